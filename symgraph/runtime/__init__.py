@@ -1,0 +1,1 @@
+"""Running graphs: the plan, the NumPy interpreter and the compiler."""

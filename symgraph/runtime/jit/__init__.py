@@ -1,0 +1,1 @@
+"""The fusing compiler, one file a stage; `docs/compiler.md` follows a graph through them."""

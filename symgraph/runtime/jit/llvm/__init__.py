@@ -1,0 +1,1 @@
+"""Writing and loading LLVM IR. Nothing in this package knows about graphs."""

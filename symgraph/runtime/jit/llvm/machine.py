@@ -1,0 +1,106 @@
+"""The processor that code is made for, and turning functions into machine code."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+
+import llvmlite.binding as llvm
+
+from symgraph.runtime.jit.llvm.function import Function
+
+# LLVM's global context is not safe across threads, nor across a fork in the middle of its work.
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+@dataclass(frozen=True)
+class Target:
+    """A processor in LLVM's terms. `features` reads like "+avx2,+fma"."""
+
+    triple: str
+    cpu: str
+    features: str = ""
+
+    def has(self, feature: str) -> bool:
+        return f"+{feature}" in self.features.split(",")
+
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86_64")
+
+    @property
+    def vector_bytes(self) -> int:
+        return 64 if self.has("avx512f") else 32 if self.has("avx") else 16
+
+    @property
+    def vector_registers(self) -> int:
+        return 16 if self.is_x86 and not self.has("avx512f") else 32
+
+
+@cache
+def host() -> Target:
+    features = llvm.get_host_cpu_features().flatten()
+    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+def _machine(target: Target) -> llvm.TargetMachine:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        cpu=target.cpu, features=target.features, opt=2, jit=True
+    )
+
+
+def _module(
+    functions: Mapping[str, Function], target: Target, machine: llvm.TargetMachine
+) -> llvm.ModuleRef:
+    declarations = {
+        name: text
+        for function in functions.values()
+        for name, text in function.declarations.items()
+        if name not in functions
+    }
+    bits = 8 * target.vector_bytes
+    lines = [
+        f'target triple = "{target.triple}"',
+        f'target datalayout = "{machine.target_data}"',
+        *declarations.values(),
+        *(function.definition(name) for name, function in functions.items()),
+        f'attributes #0 = {{ nounwind "min-legal-vector-width"="{bits}" }}',
+    ]
+    module = llvm.parse_assembly("\n".join(lines))
+    module.verify()
+    # The IR arrives vectorised and hoisted; LLVM's full pipeline would only cost time.
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    with llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()) as builder:
+        passes.run(module, builder)
+    return module
+
+
+def assembly(functions: Mapping[str, Function], target: Target) -> str:
+    """The functions in the assembly language of any target."""
+    with _lock:
+        machine = _machine(target)
+        return str(machine.emit_assembly(_module(functions, target, machine)))
+
+
+class Library:
+    """Functions as machine code in this process. The addresses hold while the library lives."""
+
+    def __init__(self, functions: Mapping[str, Function], target: Target) -> None:
+        with _lock:
+            machine = _machine(target)
+            self._engine = llvm.create_mcjit_compiler(_module(functions, target, machine), machine)
+            self._engine.finalize_object()
+            self.addresses: dict[str, int] = {
+                name: self._engine.get_function_address(name) for name in functions
+            }
