@@ -1,0 +1,133 @@
+"""Dimensions sorted by their role, and the offset tables that flatten each role to one index."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Table = NDArray[np.int64]
+LEFT, RIGHT, RESULT = range(3)
+
+
+class Dimension(NamedTuple):
+    """One loop of a contraction. Strides count elements; 0 means the operand does not vary."""
+
+    extent: int
+    left: int
+    right: int
+    result: int
+
+    def stride(self, operand: int) -> int:
+        return self[1 + operand]
+
+
+class Group(NamedTuple):
+    """Dimensions of one role, outermost first. A call visits a prefix of their flat index."""
+
+    dimensions: list[Dimension]
+    length: int
+    per_count: int  # flat indices for each unit of a call's count; 0 if the group is not tiled
+
+    def swapped(self) -> Group:
+        dimensions = [Dimension(n, right, left, out) for n, left, right, out in self.dimensions]
+        return Group(dimensions, self.length, self.per_count)
+
+    def is_flat(self, operand: int) -> bool:
+        """Whether the whole group is consecutive in the operand's memory."""
+        return len(self.dimensions) == 1 and self.dimensions[0].stride(operand) == 1
+
+    def has_runs(self, operand: int, width: int) -> bool:
+        """Whether the `width` indices from each multiple of `width` are consecutive in memory."""
+        inner = self.dimensions[-1]
+        whole = len(self.dimensions) == 1 or inner.extent % width == 0
+        return whole and inner.stride(operand) == 1
+
+
+class Groups(NamedTuple):
+    batch: Group
+    rows: Group
+    columns: Group
+    depth: Group
+
+    def swapped(self) -> Groups:
+        """The same contraction with left and right exchanged."""
+        batch, rows, columns, depth = (group.swapped() for group in self)
+        return Groups(batch, columns, rows, depth)
+
+
+def classify(dimensions: Sequence[Dimension], tiled: int | None, per_unit: int) -> Groups:
+    members: list[list[Dimension]] = [[], [], [], []]
+    outermost: list[Dimension | None] = [None] * 4
+    for index, dimension in enumerate(dimensions):
+        extent, left, right, result = dimension
+        role = 3 if not result else 1 if not right else 2 if not left else 0
+        if index == tiled:
+            outermost[role] = dimension
+        elif extent > 1:
+            members[role].append(dimension)
+    return Groups(*(_group(*pair, per_unit) for pair in zip(members, outermost, strict=True)))
+
+
+def _group(members: list[Dimension], tiled: Dimension | None, per_unit: int) -> Group:
+    members.sort(key=lambda each: (-abs(each.result), -abs(each.left) - abs(each.right)))
+    length = math.prod([each.extent for each in members])
+    merged = [] if tiled is None else [tiled]
+    for extent, left, right, result in members:
+        outer = merged[-1] if merged else None
+        if outer and (
+            outer.extent == 1 or outer[1:] == (extent * left, extent * right, extent * result)
+        ):
+            merged[-1] = Dimension(outer.extent * extent, left, right, result)
+        else:
+            merged.append(Dimension(extent, left, right, result))
+    if tiled is None:
+        return Group(merged or [Dimension(1, 0, 0, 0)], length, 0)
+    return Group(merged, length * tiled.extent, length * per_unit)
+
+
+class Segments(NamedTuple):
+    """A group cut into pieces that share one table, so tables stay small however long it is."""
+
+    size: int  # of the longest segment
+    offsets: Table  # [operand, index within a segment]
+    starts: Table  # [segment, (an offset for each operand, the flat index at which it stops)]
+
+
+def cut(group: Group, limit: int, multiple: int = 1) -> Segments:
+    """Even segments of about `limit` indices at most, if possible a multiple of `multiple`."""
+    if group.length <= limit:
+        starts = np.array([[0, 0, 0, group.length]], np.int64)
+        return Segments(group.length, _offsets(group.dimensions), starts)
+    outer, inner, size = list(group.dimensions), list[Dimension](), 1
+    while size * outer[-1].extent <= limit:
+        size *= outer[-1].extent
+        inner.insert(0, outer.pop())
+    extent, *strides = outer.pop()
+    chunk = math.ceil(extent / math.ceil(extent / (limit // size)))
+    granule = multiple // math.gcd(multiple, size)
+    if granule * size <= limit:
+        chunk = min(extent, chunk + -chunk % granule)
+    pieces = math.ceil(extent / chunk)
+    bases = _offsets([*outer, Dimension(pieces, *(chunk * stride for stride in strides))])
+    within = np.minimum(np.arange(1, pieces + 1) * (chunk * size), extent * size)
+    stops = np.arange(0, group.length, extent * size)[:, None] + within
+    starts = np.concatenate([bases, stops.reshape(1, -1)]).T
+    return Segments(chunk * size, _offsets([Dimension(chunk, *strides), *inner]), starts)
+
+
+_ORIGIN = np.zeros((3, 1), np.int64)
+
+
+def _offsets(dimensions: Sequence[Dimension]) -> Table:
+    table = _ORIGIN
+    for extent, *strides in dimensions:
+        if extent > 1:
+            steps = np.array(strides, np.int64)[:, None] * np.arange(extent)
+            table = (
+                steps if table is _ORIGIN else (table[:, :, None] + steps[:, None]).reshape(3, -1)
+            )
+    return table
