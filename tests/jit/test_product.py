@@ -12,13 +12,14 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from symgraph.runtime.jit.llvm.machine import Target, assembly, host
-from symgraph.runtime.jit.product import Dimension, prepare
+from symgraph.runtime.jit.product import Dimension, plan, prepare
 from symgraph.runtime.jit.product.geometry import geometry_of
 from symgraph.runtime.jit.product.loops import functions
 
 ROUTINE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
 GUARD = 77
 DTYPES = [np.float32, np.float64]
+AVX512 = Target("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx,+avx512f")
 TARGETS = {"host": host()}
 if host().is_x86:
     TARGETS["baseline"] = Target(host().triple, "x86-64")
@@ -85,7 +86,7 @@ def normal(random, shape, dtype):
 SHAPES = [
     (1, 1, 1), (1, 5000, 1), (37, 1, 41), (1, 333, 150), (150, 333, 1), (2, 70, 9), (33, 45, 3),
     (32, 32, 4), (29, 64, 10), (32, 16, 32), (7, 7, 8), (11, 19, 24), (13, 700, 31),
-    (256, 130, 70), (517, 9, 17), (14, 330, 530), (9, 3, 2100),
+    (256, 130, 70), (3, 50, 281), (517, 9, 17), (14, 530, 330), (9, 3, 2100),
 ]  # fmt: skip
 
 
@@ -132,6 +133,13 @@ def test_random_contractions_with_tiles(dtype, target):
         per_unit = int(random.integers(1, min(extents.get(tiled, 1), 5) + 1))
         count = int(random.integers(extents.get(tiled, 1) // per_unit + 1))
         check("{},{}->{}".format(*terms), left, right, target, order, tiled, count, per_unit)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_tiles_of_a_wider_processor(dtype, monkeypatch):
+    # LLVM splits vectors that are too wide, so any host can run AVX-512's tile shapes.
+    monkeypatch.setattr(plan, "geometry_of", lambda dtype, _: geometry_of(dtype, AVX512))
+    test_matrices_in_every_layout(dtype, host())
 
 
 @pytest.mark.parametrize(("channels", "filters"), [(3, 32), (48, 20)])
@@ -198,12 +206,12 @@ def test_nothing_is_read_beyond_the_operands(target):
 
 
 def test_shapes_and_threads_share_one_routine_and_tables_stay_small():
-    def plan(extent):
+    def square(extent):
         dimensions = [Dimension(extent, 1, 1, 0), Dimension(extent, extent, 0, 1)]
         return prepare(dimensions, np.float32, host(), tiled=None, per_unit=1)
 
     with ThreadPoolExecutor(2) as pool:
-        plans = list(pool.map(plan, [1, 2, 100, 10**7]))
+        plans = list(pool.map(square, [1, 2, 100, 10**7]))
     assert len({prepared.address for prepared in plans}) == 1
     assert plans[-1].sizes.nbytes < 2 << 20
 
@@ -221,7 +229,7 @@ def test_bad_requests_raise():
 @pytest.mark.parametrize(
     ("other", "words"),
     [
-        (Target("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx,+avx512f"), ["vfmadd", "zmm"]),
+        (AVX512, ["vfmadd", "zmm"]),
         (Target("aarch64-unknown-linux-gnu", "generic", "+neon"), ["fmla"]),
     ],
 )

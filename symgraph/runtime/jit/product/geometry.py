@@ -13,7 +13,7 @@ from symgraph.runtime.jit.llvm.values import Type
 # Each row of a tile holds a pointer, so the general registers bound these.
 TALL_ROWS, SHORT_ROWS, NARROW_ROWS, DOT_ROWS = 6, 4, 8, 4
 DOT_VECTORS = 2
-CACHE_LINE = 64
+SINGLE_ROW_LIMIT = 3  # up to this many rows go one at a time, in tiles several panels wide
 
 
 class Geometry(NamedTuple):
@@ -22,6 +22,11 @@ class Geometry(NamedTuple):
     lanes: int
     panel: int  # columns in a full tile, and in a panel of a packed operand
     short_lanes: int  # lanes in 16 bytes, within which shuffles are cheap on every processor
+
+    @property
+    def strip(self) -> int:
+        """Columns in a tile of one row: enough independent sums to hide their latency."""
+        return 8 * self.lanes
 
     @property
     def vector(self) -> Type:

@@ -1,12 +1,12 @@
 """The arithmetic: a block's product, a tile of registers at a time.
 
-A tile that reaches past the last row repeats that row, and so stores the same numbers twice.
+A tile that reaches past the last row repeats that row, and stores only the rows that exist.
 """
 
 from __future__ import annotations
 
 from symgraph.runtime.jit.llvm.function import Function, Variable
-from symgraph.runtime.jit.llvm.values import INT64, POINTER, Value
+from symgraph.runtime.jit.llvm.values import BOOL, INT64, POINTER, Value
 from symgraph.runtime.jit.product.geometry import DOT_ROWS, DOT_VECTORS, Geometry
 from symgraph.runtime.jit.product.packing import clamped_pointers, panel_offset
 from symgraph.runtime.jit.product.records import Record
@@ -24,12 +24,11 @@ def tiles(geometry: Geometry, height: int, width: int) -> Function:
     block = Record(address)
     element, vector, lanes = geometry.element, geometry.vector, geometry.lanes
     places = range(0, width, lanes)
-    spilled = function.allocate(element, height * geometry.panel)
     with function.loop(row_start, row_stop, height) as row:
         lefts = clamped_pointers(block["left"], block["left_rows"], row, height, row_stop, geometry)
         with function.loop(column_start, column_stop, width) as column:
             in_place = column < block["first_packed_column"]
-            packed_offset = panel_offset(column, block["panel_size"], geometry)
+            packed_offset = panel_offset(column, block["pitch"], geometry.panel)
             origin = in_place.select(block["right"], block["packed_right"])
             right = Variable(origin.offset(in_place.select(column, packed_offset), element))
             right_step = in_place.select(block["right_step"], geometry.panel)
@@ -49,27 +48,35 @@ def tiles(geometry: Geometry, height: int, width: int) -> Function:
                 for index, row_sums in enumerate(sums)
                 for place, total in zip(places, row_sums, strict=True)
             ]
-            direct = block["result_has_runs"].neq(0) & (column + width <= column_stop)
-            with function.when(direct):
-                corner = block["result"].offset(
-                    block["result_columns"].load(INT64, column), element
-                )
-                results = clamped_pointers(
-                    corner, block["result_rows"], row, height, row_stop, geometry
-                )
-                # All loads come before the stores, or a repeated row would be added twice.
-                with function.when(block["accumulate"].neq(0)):
-                    for index, place, total in cells:
-                        total.set(total.get() + results[index].load(vector, place))
-                for index, place, total in cells:
-                    results[index].store(total.get(), place)
-            with function.when(~direct):
+            whole = (row + height <= row_stop) & (column + width <= column_stop)
+            # One pass with a way out makes an if-else, so no sum stays live across the call.
+            with function.repeat() as leave_if:
+                with function.when(whole & block["result_has_runs"].neq(0)):
+                    _store(block, cells, row, column, height)
+                    leave_if(function.constant(True, BOOL))
+                spilled = block["spilled"]
                 for index, place, total in cells:
                     spilled.store(total.get(), index * geometry.panel + place)
                 rows = (row_stop - row).intrinsic("smin", height)
                 columns = (column_stop - column).intrinsic("smin", width)
-                function.call(SCATTER, None, address, spilled, row, rows, column, columns)
+                function.call(SCATTER, None, address, row, rows, column, columns)
+                leave_if(function.constant(True, BOOL))
     return function
+
+
+def _store(
+    block: Record, cells: list[tuple[int, int, Variable]], row: Value, column: Value, height: int
+) -> None:
+    """Writes a whole tile, given as the row, the column and the sum of each vector."""
+    vector = cells[0][2].type
+    corner = block["result"].offset(block["result_columns"].load(INT64, column), vector)
+    offsets = block["result_rows"].offset(row, INT64)
+    results = [corner.offset(offsets.load(INT64, index), vector) for index in range(height)]
+    with row.function.when(block["accumulate"].neq(0)):
+        for index, place, total in cells:
+            total.set(total.get() + results[index].load(vector, place))
+    for index, place, total in cells:
+        results[index].store(total.get(), place)
 
 
 def dots(geometry: Geometry) -> Function:
@@ -79,7 +86,6 @@ def dots(geometry: Geometry) -> Function:
     block = Record(address)
     element, width = geometry.element, DOT_VECTORS * geometry.lanes
     wide = element.with_lanes(width)
-    spilled = function.allocate(element, DOT_ROWS * geometry.panel)
     with function.loop(0, row_stop, DOT_ROWS) as row:
         lefts = clamped_pointers(
             block["left"], block["left_rows"], row, DOT_ROWS, row_stop, geometry
@@ -100,17 +106,18 @@ def dots(geometry: Geometry) -> Function:
                 factor = right.load(element, right_depths.load(INT64, step))
                 for left, total in zip(lefts, sums, strict=True):
                     total.set(left.load(element, offset).multiply_add(factor, total.get()))
+            spilled = block["spilled"]
             for index, total in enumerate(sums):
                 spilled.store(total.get(), index * geometry.panel)
             rows = (row_stop - row).intrinsic("smin", DOT_ROWS)
-            function.call(SCATTER, None, address, spilled, row, rows, column, function.constant(1))
+            function.call(SCATTER, None, address, row, rows, column, function.constant(1))
     return function
 
 
 def scatter(geometry: Geometry) -> Function:
     """Moves a tile from memory to the result, where whole vectors of it do not fit."""
-    function = Function([POINTER, POINTER] + [INT64] * 4)
-    address, spilled, first_row, rows, first_column, columns = function.parameters
+    function = Function([POINTER] + [INT64] * 4)
+    address, first_row, rows, first_column, columns = function.parameters
     block = Record(address)
     element = geometry.element
     result, accumulate = block["result"], block["accumulate"].neq(0)
@@ -121,7 +128,7 @@ def scatter(geometry: Geometry) -> Function:
     for width, start, stop in passes:
         piece = element.with_lanes(width)
         with function.loop(start, stop, width) as column:
-            source = spilled.offset(column, element)
+            source = block["spilled"].offset(column, element)
             destination = result.offset(result_columns.load(INT64, column), element)
             with function.loop(0, rows) as row:
                 cell = destination.offset(result_rows.load(INT64, row), element)

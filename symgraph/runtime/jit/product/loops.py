@@ -13,7 +13,13 @@ from typing import NamedTuple
 from symgraph.runtime.jit.llvm.function import Function, Variable
 from symgraph.runtime.jit.llvm.values import INT64, POINTER, Value
 from symgraph.runtime.jit.product import kernels, packing
-from symgraph.runtime.jit.product.geometry import NARROW_ROWS, SHORT_ROWS, TALL_ROWS, Geometry
+from symgraph.runtime.jit.product.geometry import (
+    NARROW_ROWS,
+    SHORT_ROWS,
+    SINGLE_ROW_LIMIT,
+    TALL_ROWS,
+    Geometry,
+)
 from symgraph.runtime.jit.product.groups import LEFT, RESULT, RIGHT, Groups
 from symgraph.runtime.jit.product.records import BLOCK_FIELDS, GroupHeader, Header, Record
 from symgraph.runtime.jit.product.strategy import Packing
@@ -28,6 +34,7 @@ def functions(geometry: Geometry) -> dict[str, Function]:
         "tall": kernels.tiles(geometry, TALL_ROWS, geometry.panel),
         "short": kernels.tiles(geometry, SHORT_ROWS, geometry.panel),
         "narrow": kernels.tiles(geometry, NARROW_ROWS, geometry.lanes),
+        "single": kernels.tiles(geometry, 1, geometry.strip),
         "dots": kernels.dots(geometry),
         kernels.SCATTER: kernels.scatter(geometry),
     }
@@ -75,8 +82,9 @@ def _product(geometry: Geometry) -> Function:
         return sizes.offset(position, INT64)
 
     block = Record(function.allocate(INT64, len(BLOCK_FIELDS)))
-    for name in ("right_step", "panel_size", "result_has_runs", "depth_is_flat"):
+    for name in ("right_step", "pitch", "result_has_runs", "depth_is_flat"):
         block[name] = header[name]
+    block["spilled"] = function.allocate(element, NARROW_ROWS * geometry.panel)
     block["packed_right"] = operands.load(POINTER, 3)
     block["right_columns"], block["right_depths"] = table(columns["right"]), table(depths["right"])
     block["result_rows"], block["result_columns"] = table(rows["result"]), table(columns["result"])
@@ -104,14 +112,18 @@ def _product(geometry: Geometry) -> Function:
                     packed = block["packed_right"].offset(header["packed_left"], element)
                     source = block["left"], table(rows["left"]), table(depths["left"])
                     extents = function.constant(0), row.length, block["depth"]
-                    layout = block["panel_size"], header["left_packing"]
+                    layout = (
+                        block["pitch"],
+                        function.constant(geometry.lanes),
+                        header["left_packing"],
+                    )
                     function.call("pack", None, packed, *source, *extents, *layout)
                     block["left"] = packed
                 uses_dots = header["dots"].neq(0)
                 with function.when(uses_dots):
                     function.call("dots", None, block.address, row.length, column.length)
                 with function.when(~uses_dots):
-                    _multiply(block, row.length, wide_stop, column.length)
+                    _multiply(block, row.length, wide_stop, column.length, geometry)
     return function
 
 
@@ -129,12 +141,21 @@ def _pack_right(block: Record, header: Record, columns: Value, geometry: Geometr
         source = block["right"], block["right_columns"], block["right_depths"]
         extents = first, columns, block["depth"]
         function.call(
-            "pack", None, block["packed_right"], *source, *extents, block["panel_size"], method
+            "pack",
+            None,
+            block["packed_right"],
+            *source,
+            *extents,
+            block["pitch"],
+            function.constant(geometry.panel),
+            method,
         )
     return nearly_whole.select(columns, whole_panels)
 
 
-def _multiply(block: Record, rows: Value, wide_stop: Value, columns: Value) -> None:
+def _multiply(
+    block: Record, rows: Value, wide_stop: Value, columns: Value, geometry: Geometry
+) -> None:
     function = rows.function
     zero = function.constant(0)
     # One or two rows left over join the last tall tile's, to make two short tiles.
@@ -142,8 +163,12 @@ def _multiply(block: Record, rows: Value, wide_stop: Value, columns: Value) -> N
     two_short = (spare > 0) & (spare <= 2 * SHORT_ROWS - TALL_ROWS) & (rows > TALL_ROWS)
     short_rows = (spare > SHORT_ROWS).select(0, two_short.select(spare + TALL_ROWS, spare))
     split = rows - short_rows
-    with function.when(wide_stop > 0):
-        function.call("tall", None, block.address, zero, split, zero, wide_stop)
-        function.call("short", None, block.address, split, rows, zero, wide_stop)
+    # Only an operand in place is consecutive across panels.
+    strips = (rows <= SINGLE_ROW_LIMIT).select(block["first_packed_column"] & -geometry.strip, 0)
+    with function.when(strips > 0):
+        function.call("single", None, block.address, zero, rows, zero, strips)
+    with function.when(strips < wide_stop):
+        function.call("tall", None, block.address, zero, split, strips, wide_stop)
+        function.call("short", None, block.address, split, rows, strips, wide_stop)
     with function.when(wide_stop < columns):
         function.call("narrow", None, block.address, zero, rows, wide_stop, columns)

@@ -8,9 +8,10 @@ from symgraph.runtime.jit.product.geometry import Geometry
 from symgraph.runtime.jit.product.strategy import Packing
 
 
-def panel_offset(column: Value, panel_size: Value, geometry: Geometry) -> Value:
-    """Where a column starts. Each step of depth lies `geometry.panel` elements further on."""
-    return (column >> geometry.panel.bit_length() - 1) * panel_size + (column & geometry.panel - 1)
+def panel_offset(column: Value, pitch: Value, width: Value | int) -> Value:
+    """Where a column starts, in panels of a power-of-two `width`. Depth steps by that width."""
+    within = column & width - 1
+    return (column - within) * pitch + within
 
 
 def clamped_pointers(
@@ -24,9 +25,9 @@ def clamped_pointers(
 
 def pack(geometry: Geometry) -> Function:
     """Packs columns `start` to `stop`. Spare lanes repeat the last column, and are never stored."""
-    function = Function([POINTER] * 4 + [INT64] * 5)
-    packed, source, columns, depths, start, stop, depth, panel_size, packing = function.parameters
-    element, lanes, panel = geometry.element, geometry.lanes, geometry.panel
+    function = Function([POINTER] * 4 + [INT64] * 6)
+    packed, source, columns, depths, start, stop, depth, pitch, panel, packing = function.parameters
+    element, lanes = geometry.element, geometry.lanes
 
     copied = packing.eq(Packing.COPY).select(stop & -lanes, start)
     with function.loop(0, depth, 8) as top:
@@ -34,7 +35,7 @@ def pack(geometry: Geometry) -> Function:
         bottom = (top + 8).intrinsic("smin", depth)
         with function.loop(start, copied, lanes) as column:
             origin = source.offset(columns.load(INT64, column), element)
-            destination = packed.offset(panel_offset(column, panel_size, geometry), element)
+            destination = packed.offset(panel_offset(column, pitch, panel), element)
             with function.loop(top, bottom) as step:
                 destination.store(
                     origin.load(geometry.vector, depths.load(INT64, step)), step * panel
@@ -43,7 +44,7 @@ def pack(geometry: Geometry) -> Function:
     transposed = packing.eq(Packing.TRANSPOSE).select(depth & -geometry.short_lanes, 0)
     with function.loop(copied, stop, lanes) as column:
         origins = clamped_pointers(source, columns, column, lanes, stop, geometry)
-        destination = packed.offset(panel_offset(column, panel_size, geometry), element)
+        destination = packed.offset(panel_offset(column, pitch, panel), element)
         with function.loop(0, transposed, geometry.short_lanes) as step:
             offset = depths.load(INT64, step)
             pieces = [

@@ -10,7 +10,6 @@ from numpy.typing import DTypeLike
 
 from symgraph.runtime.jit.llvm.machine import Library, Target
 from symgraph.runtime.jit.product.geometry import (
-    CACHE_LINE,
     Geometry,
     geometry_of,
 )
@@ -91,17 +90,16 @@ def prepare(
             group.length, group.per_count, place(starts), left, left + size, left + 2 * size
         )
 
-    # The spare line keeps the panels out of each other's cache sets.
-    panel_size = depth.size * panel
-    line = CACHE_LINE // geometry.itemsize
-    panel_size += -panel_size % line + line
-    workspace = packed_left = 0 if strategy.dots else -(-columns.size // panel) * panel_size
+    # The spare steps keep the panels out of each other's cache sets.
+    lanes, pitch = geometry.lanes, (depth.size + 3) // 4 * 4 + 4
+    workspace = packed_left = 0 if strategy.dots else (columns.size + -columns.size % panel) * pitch
     packed_rows = packed_depths = 0
     if strategy.left:
+        # Panels one vector wide, so that a tile's rows bring few others into the cache.
         row = np.arange(rows.size, dtype=np.int64)
-        packed_rows = place(row // panel * panel_size + row % panel)
-        packed_depths = place(np.arange(0, depth.size * panel, panel, dtype=np.int64))
-        workspace += -(-rows.size // panel) * panel_size
+        packed_rows = place(row // lanes * (lanes * pitch) + row % lanes)
+        packed_depths = place(np.arange(0, depth.size * lanes, lanes, dtype=np.int64))
+        workspace += (rows.size + -rows.size % lanes) * pitch
 
     header = Header(
         swapped=strategy.swapped,
@@ -111,7 +109,7 @@ def prepare(
         left_packing=strategy.left,
         right_packing=strategy.right,
         right_step=groups.depth.dimensions[-1].right,
-        panel_size=panel_size,
+        pitch=pitch,
         packed_left=packed_left,
         packed_rows=packed_rows,
         packed_depths=packed_depths,

@@ -28,7 +28,7 @@ class Header(NamedTuple):
     left_packing: int
     right_packing: int
     right_step: int  # along the depth, where the right operand is read in place
-    panel_size: int  # elements from one packed panel to the next
+    pitch: int  # steps of depth that a packed panel has room for
     packed_left: int  # where in the workspace, in elements; the right operand comes first
     packed_rows: int  # the tables that describe the packed left operand
     packed_depths: int
@@ -38,11 +38,11 @@ class Header(NamedTuple):
 BLOCK_POINTERS = (
     "left", "left_rows", "left_depths",
     "right", "right_columns", "right_depths", "packed_right",
-    "result", "result_rows", "result_columns",
+    "result", "result_rows", "result_columns", "spilled",
 )  # fmt: skip
 BLOCK_INTEGERS = (
     "depth", "accumulate", "first_packed_column",
-    "right_step", "panel_size", "result_has_runs", "depth_is_flat",
+    "right_step", "pitch", "result_has_runs", "depth_is_flat",
 )  # fmt: skip
 BLOCK_FIELDS = BLOCK_POINTERS + BLOCK_INTEGERS
 

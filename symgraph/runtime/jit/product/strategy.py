@@ -5,15 +5,18 @@ Nothing here depends on a call's count, so neither does the order in which a sum
 
 from __future__ import annotations
 
+import math
 from enum import IntEnum
 from typing import NamedTuple
 
-from symgraph.runtime.jit.product.geometry import DOT_VECTORS, SHORT_ROWS, TALL_ROWS, Geometry
+from symgraph.runtime.jit.product.geometry import DOT_VECTORS, SHORT_ROWS, Geometry
 from symgraph.runtime.jit.product.groups import LEFT, RESULT, RIGHT, Group, Groups
 
 # Parts of the first and second cache levels that current processors can spare for an operand.
 NEAR_BYTES, BLOCK_BYTES = 16 << 10, 256 << 10
-DEPTH_LIMIT, STREAMING_DEPTH_LIMIT, DOT_DEPTH_LIMIT = 320, 16, 4096
+# Addresses this far apart share a set of the first level, which holds only about 8 of them.
+ALIASING_BYTES = 4096
+DEPTH_LIMIT, DOT_DEPTH_LIMIT = 512, 4096
 COLUMN_LIMIT = 1024
 ROW_LIMIT, PACKED_ROW_LIMIT = 240, 96
 
@@ -55,26 +58,28 @@ def choose(groups: Groups, geometry: Geometry) -> Strategy:
     swapped = _cycles(mirror, geometry) < _cycles(groups, geometry)
     groups = mirror if swapped else groups
     _, rows, columns, depth = groups
-    step = depth.dimensions[-1]
+    left_step, right_step = (
+        abs(depth.dimensions[-1].stride(operand)) * geometry.itemsize for operand in (LEFT, RIGHT)
+    )
     depth_limit = DEPTH_LIMIT
-    block_depth = min(depth.length, depth_limit)
-
     right = _packing(columns, depth, RIGHT, geometry)
     if columns.is_flat(RIGHT) and len(depth.dimensions) == 1:
-        if block_depth * abs(step.right) * geometry.itemsize <= NEAR_BYTES:
+        if min(depth.length, depth_limit) * right_step <= NEAR_BYTES:
             right = Packing.IN_PLACE
-        elif rows.length <= 2 * TALL_ROWS:
-            # Too few rows to repay a copy. Shallow blocks keep the reads in a few straight streams.
+        elif rows.length <= SHORT_ROWS and columns.is_flat(RESULT):
+            # Too few rows to repay a copy. Shallow blocks keep the reads in a few straight streams,
+            # but a long sum of many such blocks would lose accuracy.
             right = Packing.IN_PLACE
-            if columns.length > 4 * geometry.panel:
-                block_depth = depth_limit = STREAMING_DEPTH_LIMIT
+            if columns.length > geometry.strip:
+                streams = 16 if right_step % ALIASING_BYTES else 8
+                depth_limit = min(DEPTH_LIMIT, max(streams, depth.length // 512))
+    block_depth = math.ceil(depth.length / math.ceil(depth.length / depth_limit))
 
-    left = Packing.IN_PLACE
-    # Steps of a large power of two land in a few cache sets, and evict each other.
-    step_bytes = abs(step.left) * geometry.itemsize
-    crowded = block_depth * min(step_bytes & -step_bytes, 4096) > 2 * NEAR_BYTES
-    if crowded and columns.length > geometry.panel and rows.has_runs(LEFT, geometry.lanes):
-        left = Packing.COPY
+    # A transposed left operand takes a cache line for each step; a copy pays if it is read often.
+    scattered = rows.has_runs(LEFT, geometry.lanes) and block_depth * left_step > 2 * NEAR_BYTES
+    few_panels = 2 if left_step % (ALIASING_BYTES // 2) else 1
+    copies_left = scattered and columns.length > few_panels * geometry.panel
+    left = Packing.COPY if copies_left else Packing.IN_PLACE
 
     row_limit = PACKED_ROW_LIMIT if left else ROW_LIMIT
     column_limit = min(COLUMN_LIMIT, BLOCK_BYTES // (block_depth * geometry.itemsize))
