@@ -1,0 +1,92 @@
+"""Ops that are defined by a decomposition into other ops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from symgraph.core import registry
+from symgraph.core.dtypes import Array, DType, is_floating
+from symgraph.core.errors import UnsupportedOperationError
+from symgraph.core.graph import Graph
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.shapes import is_static
+from symgraph.core.sizes import Shape, Size
+from symgraph.core.traversal import topological_order
+from symgraph.core.variable import SDVariable
+
+
+class Composite(DynamicCustomOp):
+    """Stays one named node in the user's graph, and is inlined by plans.
+
+    `decompose` gives its values, shapes and dtypes and, unless a stabler rule is registered or
+    `doDiff` is overridden, its gradient.
+    """
+
+    def decompose(self, *inputs: SDVariable) -> Sequence[SDVariable]:
+        raise self._missing("decompose(*inputs)")
+
+    @property
+    def has_own_gradient(self) -> bool:
+        kind = type(self)
+        return kind in registry.GRADIENT_RULES or kind.doDiff is not Composite.doDiff
+
+    def infer(self) -> list[tuple[DType, Shape]]:
+        graph = self._find_graph()
+        for size in self.iArgs:
+            if isinstance(size, Size):
+                graph.sizes.require_known(size)
+        self.conditions = ()
+        self.prepare()
+        # The parts are thrown away, but what they learn about sizes is kept.
+        known = len(graph.sizes.sources)
+        with graph.scratch(), graph.deriving(self.origin):
+            outputs = self.decompose(*self.inputs)
+            for part in topological_order(outputs, self.inputs):
+                self.conditions += part.conditions
+        for symbol in list(graph.sizes.sources)[known:]:
+            graph.journal.set_item(graph.sizes.sources, symbol, None)
+        return [(output.dtype, output.shape) for output in outputs]
+
+    def inline(self) -> Sequence[SDVariable]:
+        """The decomposition, as nodes of the op's graph."""
+        graph: Graph = self._find_graph()
+        with graph.deriving(self.derived_origin()):
+            outputs = self.decompose(*self.inputs)
+        for own, inlined in zip(self.outputs, outputs, strict=True):
+            if not is_static(own.shape):
+                for pair in zip(own.shape, inlined.shape, strict=True):
+                    if pair[0] != pair[1]:  # each decomposition has its own data-dependent sizes
+                        graph.sizes.unify(*pair)
+        return outputs
+
+    def _trial(self, dtypes: Sequence[DType], shapes: Sequence[Shape]) -> list[tuple[DType, Shape]]:
+        graph = self._find_graph()
+        with graph.journal.trial():
+            pairs = zip(shapes, dtypes, strict=True)
+            inputs = [graph.sd.placeholder(None, shape, dtype) for shape, dtype in pairs]
+            return [(output.dtype, output.shape) for output in self.copy(inputs).join(graph)]
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> Sequence[DType]:
+        return [dtype for dtype, _ in self._trial(dtypes, [item.shape for item in self.args()])]
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> Sequence[Shape]:
+        return [shape for _, shape in self._trial([item.dtype for item in self.args()], shapes)]
+
+    def exec(self, *arrays: Array) -> Sequence[Array]:
+        raise UnsupportedOperationError(
+            f"{self.opName} has no kernel of its own: use sg.execute(op)"
+        )
+
+    def doDiff(self, grads: Sequence[Any]) -> registry.Gradients:
+        if type(self) in registry.GRADIENT_RULES:
+            return super().doDiff(grads)
+        # Copies keep the inputs apart, should one of them depend on another.
+        inputs = [+variable for variable in self.inputs]
+        pairs = zip(self.decompose(*inputs), grads, strict=True)
+        used = {y: g for y, g in pairs if g is not None and is_floating(y.dtype)}
+        wrt = [variable for variable in inputs if is_floating(variable.dtype)]
+        results = dict(
+            zip(wrt, self.sd.grad(wrt, list(used), seed=list(used.values())), strict=True)
+        )
+        return [results.get(variable) for variable in inputs]

@@ -1,0 +1,334 @@
+"""`DynamicCustomOp`: the base of every built-in op and of users' ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Self
+
+from numpy.typing import DTypeLike
+
+from symgraph.core import arguments, registry, sizes
+from symgraph.core.dtypes import Array, DType, as_dtype
+from symgraph.core.errors import (
+    GraphError,
+    OpContractError,
+    SymgraphError,
+    UnsupportedOperationError,
+)
+from symgraph.core.graph import Graph
+from symgraph.core.operands import as_variables
+from symgraph.core.origin import Origin, user_line
+from symgraph.core.shapes import Condition, ShapeLike, is_static
+from symgraph.core.sizes import Extent, Shape, Size
+from symgraph.core.variable import Operand, SDVariable, VariableType
+
+if TYPE_CHECKING:
+    from symgraph.samediff import SameDiff
+
+Parameters = ParamSpec("Parameters")
+
+
+class DynamicCustomOp:
+    """A node, fully described by its `opName`, its inputs and its argument lists.
+
+    A subclass defines `calculateOutputDataTypes`, `calculateOutputShape`, `exec` and, to be
+    differentiable, `doDiff`. It joins the graph of its inputs at the first `outputVariables()`.
+    """
+
+    opName: ClassVar[str] = ""
+    tensorflowNames: ClassVar[tuple[str, ...]] = ()
+    onnxNames: ClassVar[tuple[str, ...]] = ()
+    is_built_in: ClassVar[bool] = True
+    has_rounding_errors: ClassVar[bool] = False
+    """Whether implementations round differently, so that comparisons need a tolerance."""
+    index_inputs: ClassVar[tuple[int, ...]] = ()
+    """Positions of the inputs that are indices or labels, and take no part in promotion."""
+    returns_view: ClassVar[bool] = False
+    """Whether `exec` may return memory of its first input."""
+
+    has_data_dependent_shape: ClassVar[bool] = False
+
+    graph: Graph | None = None
+    inputs: tuple[SDVariable, ...] = ()
+    outputs: tuple[SDVariable, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    origin: Origin
+
+    def __init_subclass__(cls) -> None:
+        cls.is_built_in = cls.__module__.startswith("symgraph.")
+        if not cls.is_built_in and "opName" not in vars(cls):
+            cls.opName = cls.__name__
+        if not isinstance(cls.opName, str):
+            raise OpContractError(f"{cls.__name__}.opName must be text, such as 'my_op'")
+        if "opName" in vars(cls):
+            (registry.BUILT_IN_OPS if cls.is_built_in else registry.USER_OPS)[cls.opName] = cls
+
+    def __init__(
+        self,
+        inputs: Iterable[Operand] = (),
+        *,
+        iArgs: Iterable[Extent] = (),
+        tArgs: Iterable[float] = (),
+        bArgs: Iterable[bool] = (),
+        dArgs: Iterable[DTypeLike] = (),
+        sArgs: Iterable[str] = (),
+        sd: SameDiff | None = None,
+    ) -> None:
+        """`sd` names the graph, which is needed only if no input is a variable."""
+        if isinstance(inputs, SDVariable | str):
+            raise OpContractError(
+                f"{self.opName} must pass a list of inputs: super().__init__([x])"
+            )
+        self.operands = tuple(inputs)
+        try:
+            self.iArgs: list[Any] = [*map(arguments.integer_argument, iArgs)]
+            self.tArgs = [*map(arguments.float_argument, tArgs)]
+            self.bArgs = [*map(arguments.bool_argument, bArgs)]
+            self.dArgs = [*map(as_dtype, dArgs)]
+            self.sArgs = [*map(arguments.string_argument, sArgs)]
+        except SymgraphError as error:
+            error.subject = self.describe()
+            raise
+        if sd is not None:
+            self.graph = sd.graph
+
+    # What a subclass defines
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> Sequence[DTypeLike]:
+        """One dtype for each output, from one for each input."""
+        raise self._missing("calculateOutputDataTypes(dtypes)")
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> Sequence[ShapeLike]:
+        """One shape for each output. A size that depends on the data is None."""
+        raise self._missing("calculateOutputShape(shapes)")
+
+    def exec(self, *arrays: Array) -> Sequence[Array]:
+        """One array for each output. The inputs are read-only."""
+        raise self._missing("exec(*arrays)")
+
+    def doDiff(self, grads: Sequence[Any]) -> registry.Gradients:
+        """A gradient (or None, for no dependence) for each input, from one for each output."""
+        rule = registry.GRADIENT_RULES.get(type(self))
+        if rule is None:
+            raise self._missing("doDiff(grads), so no gradient can pass through it")
+        return rule(self, *grads)
+
+    def prepare(self) -> None:
+        """Check the arguments against `self.inputs` and make them canonical, before inference."""
+
+    def _missing(self, method: str) -> SymgraphError:
+        return UnsupportedOperationError(f"{type(self).__name__} does not define {method}")
+
+    # Argument lists, which are open until the op joins its graph
+
+    def _extend(self, values: list[Any], more: Iterable[Any]) -> None:
+        if self.outputs:
+            raise GraphError(
+                f"{self.describe()} is already in its graph, so its arguments are fixed"
+            )
+        values.extend(list(more))
+
+    def addIArgument(self, *values: Extent) -> None:
+        self._extend(self.iArgs, map(arguments.integer_argument, values))
+
+    def addTArgument(self, *values: float) -> None:
+        self._extend(self.tArgs, map(arguments.float_argument, values))
+
+    def addBArgument(self, *values: bool) -> None:
+        self._extend(self.bArgs, map(arguments.bool_argument, values))
+
+    def addDArgument(self, *values: DTypeLike) -> None:
+        self._extend(self.dArgs, map(as_dtype, values))
+
+    def addSArgument(self, *values: str) -> None:
+        self._extend(self.sArgs, map(arguments.string_argument, values))
+
+    # The op in its graph
+
+    @classmethod
+    def of(
+        cls: Callable[Parameters, DynamicCustomOp],
+        *args: Parameters.args,
+        **kwargs: Parameters.kwargs,
+    ) -> SDVariable:
+        """Make the op and return its first output: `Exp.of(x)`."""
+        return cls(*args, **kwargs).outputVariable()
+
+    @property
+    def sd(self) -> SameDiff:
+        return self._find_graph().sd
+
+    @property
+    def output(self) -> SDVariable:
+        return self.outputs[0]
+
+    def args(self) -> list[SDVariable]:
+        """The inputs."""
+        return list(self.inputs or self.operands)  # type: ignore[arg-type]
+
+    def arg(self, index: int = 0) -> SDVariable:
+        return self.args()[index]
+
+    def outputVariables(self, name: str | None = None) -> list[SDVariable]:
+        """The outputs, called `name`, `name:1` and so on. The first call joins the graph."""
+        return list(self.outputs or self.join(self._find_graph(), name))
+
+    def outputVariable(self, name: str | None = None) -> SDVariable:
+        return (self.outputs or self.join(self._find_graph(), name))[0]
+
+    def _find_graph(self) -> Graph:
+        if self.graph is not None:
+            return self.graph
+        for operand in self.operands:
+            if isinstance(operand, SDVariable):
+                return operand.graph
+        raise GraphError(
+            f"{self.describe()} has no variable among its inputs, so it has no graph: "
+            "pass a variable, or run it at once with sg.execute(op)"
+        )
+
+    def join(self, graph: Graph, name: str | None = None) -> tuple[SDVariable, ...]:
+        """Infer the outputs and add them to `graph`; on any error, add nothing."""
+        given_graph = self.graph
+        try:
+            with graph.journal:
+                self.graph = graph
+                self.origin = origin = graph.origin or Origin(user_line())
+                self.inputs = tuple(as_variables(graph, self.operands, self.index_inputs))
+                types = self.infer()
+                names = graph.claim_names(name, self.opName, len(types))
+                self.outputs = tuple([
+                    graph.add(SDVariable(graph, text, VariableType.ARRAY, *kind, origin.line, self))
+                    for text, kind in zip(names, types, strict=True)
+                ])  # fmt: skip
+        except BaseException as error:
+            if isinstance(error, SymgraphError):
+                error.subject, error.line = self.describe(), self.origin.line
+            self.graph, self.inputs, self.outputs = given_graph, (), ()
+            raise
+        self.operands = ()
+        return self.outputs
+
+    def infer(self) -> list[tuple[DType, Shape]]:
+        """The dtype and shape of each output, for the present inputs."""
+        table = self._find_graph().sizes
+        for size in self.iArgs:
+            if type(size) is Size:
+                table.require_known(size)
+        self.conditions = ()
+        self.prepare()
+        dtypes: Any = self.calculateOutputDataTypes([variable.dtype for variable in self.inputs])
+        shapes: Any = self.calculateOutputShape([variable.shape for variable in self.inputs])
+        if not self.is_built_in:
+            _check_declarations(dtypes, shapes)
+            dtypes = map(as_dtype, dtypes)
+            shapes = [table.declare(shape, may_name=True) for shape in shapes]
+        return list(zip(dtypes, shapes, strict=True))
+
+    def copy(self, inputs: Sequence[Operand] = ()) -> Self:
+        """The same op on other inputs, not yet in a graph."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), graph=None, inputs=(), outputs=(), operands=tuple(inputs))
+        for list_name in ("iArgs", "tArgs", "bArgs", "dArgs", "sArgs"):
+            setattr(twin, list_name, list(getattr(self, list_name)))
+        return twin
+
+    def identity(self, inputs: object) -> tuple[object, ...]:
+        """A key that is equal for ops that compute the same from `inputs`."""
+        # In hexadecimal, because 0.0 == -0.0 and NaN != NaN.
+        floats = tuple(map(float.hex, self.tArgs))
+        lists = tuple(self.iArgs), floats, tuple(self.bArgs), tuple(self.dArgs), tuple(self.sArgs)
+        return type(self), inputs, lists
+
+    def with_sizes(self, evaluate: Callable[[Extent], Extent]) -> Self:
+        """This op or, if `iArgs` holds unknown sizes, a stand-in with `evaluate` applied."""
+        if is_static(self.iArgs):
+            return self
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), iArgs=list(map(evaluate, self.iArgs)))
+        return twin
+
+    # Rules on sizes, for `calculateOutputShape`
+
+    def require(self, condition: Condition) -> None:
+        """Check a condition now if its sizes are known, and at each run otherwise."""
+        left, right = condition.left, condition.right
+        if isinstance(left, int) and isinstance(right, int):
+            condition.check(left, right)
+        elif left != right and not (condition.relation == "broadcast to" and left == 1):
+            self.conditions += (condition,)
+
+    def require_equal(self, first: Extent, second: Extent, what: str) -> None:
+        self.require(Condition(first, "equal", second, what))
+
+    def unify(self, first: Extent, second: Extent, what: str = "sizes differ") -> Extent:
+        """Make two sizes that the op needs equal one size, for the whole graph."""
+        if self.graph is not None and not is_static((first, second)):
+            table = self.graph.sizes
+            first, second = table.resolve(first), table.resolve(second)
+            if first != second and not is_static((first, second)):
+                unified = table.unify(first, second)
+                if unified is not None:
+                    self.graph.revise()  # placeholders now accept less
+                    return unified
+        self.require_equal(first, second, what)
+        return second if isinstance(second, int) else first
+
+    def broadcast(self, *shapes: Shape) -> Shape:
+        """NumPy's broadcast of the shapes. It unifies nothing: an unknown size may be 1."""
+        distinct = [shape for shape in dict.fromkeys(shapes) if shape]
+        if len(distinct) <= 1:
+            return distinct[0] if distinct else ()
+        what = f"shapes {' and '.join(map(str, distinct))} do not broadcast"
+        result = []
+        for axis in range(-max(map(len, distinct)), 0):
+            members = [shape[axis] for shape in distinct if len(shape) >= -axis]
+            result.append(sizes.broadcast(*members))
+            for member in members:
+                self.require(Condition(member, "broadcast to", result[-1], what))
+        return tuple(result)
+
+    # Errors
+
+    def describe(self) -> str:
+        inputs = (
+            item.describe() if isinstance(item, SDVariable) else type(item).__name__
+            for item in self.inputs or self.operands
+        )
+        return f"{self.opName}({', '.join(inputs)})"
+
+    def derived_origin(self, *, is_backward: bool = False) -> Origin:
+        """The origin of nodes that stand for this op, or for its gradient."""
+        origin = self.origin
+        return Origin(origin.line, origin.source or self, origin.is_backward or is_backward)
+
+    def blame(self, error: BaseException) -> None:
+        """Make an error name the user's op that this op is, or was derived from."""
+        source = self.origin.source or self
+        name = f" -> {source.output.name!r}" if source.outputs else ""
+        subject = ("the gradient of " if self.origin.is_backward else "") + source.describe() + name
+        if isinstance(error, SymgraphError):
+            error.subject, error.line = subject, self.origin.line
+        else:
+            error.add_note(f"in {subject}, defined at {self.origin.line}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.blame(error)
+            raise
+
+    def __repr__(self) -> str:
+        return f"<{self.describe()}>"
+
+
+def _check_declarations(dtypes: object, shapes: object) -> None:
+    if not isinstance(dtypes, list | tuple) or not dtypes:
+        raise OpContractError(f"calculateOutputDataTypes must return a list of dtypes: {dtypes!r}")
+    if not isinstance(shapes, list | tuple) or not all(isinstance(s, list | tuple) for s in shapes):
+        raise OpContractError(f"calculateOutputShape must return a list of shapes: {shapes!r}")
+    if len(dtypes) != len(shapes):
+        raise OpContractError(f"it declares {len(dtypes)} output dtypes but {len(shapes)} shapes")

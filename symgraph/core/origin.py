@@ -1,0 +1,37 @@
+"""Where in the user's program a node came from."""
+
+from __future__ import annotations
+
+import sys
+from types import FrameType
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from symgraph.core.op import DynamicCustomOp
+
+
+class Line(NamedTuple):
+    file: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.number}"
+
+
+class Origin(NamedTuple):
+    """A node's line, and the user's op that it was derived from, if any."""
+
+    line: Line
+    source: DynamicCustomOp | None = None
+    is_backward: bool = False
+
+
+def user_line() -> Line:
+    """The innermost line of the call stack that is not symgraph's own."""
+    frame: FrameType = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OURS):
+        frame = frame.f_back
+    return Line(frame.f_code.co_filename, frame.f_lineno)
+
+
+_OURS = ("symgraph.", "contextlib")

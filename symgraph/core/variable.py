@@ -1,0 +1,272 @@
+"""`SDVariable`: a named tensor in a graph."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from symgraph.core.dtypes import Array, DType, convert
+from symgraph.core.errors import DataTypeError, GraphError, ShapeError
+from symgraph.core.origin import Line
+from symgraph.core.registry import BUILT_IN_OPS
+from symgraph.core.shapes import Axes, ShapeLike, is_static
+from symgraph.core.sizes import Shape, Size
+
+if TYPE_CHECKING:
+    from symgraph.core.graph import Graph
+    from symgraph.core.op import DynamicCustomOp
+    from symgraph.samediff import SameDiff
+
+
+class VariableType(enum.Enum):
+    VARIABLE = "stored and trained"
+    CONSTANT = "stored and fixed"
+    PLACEHOLDER = "fed to each run"
+    ARRAY = "computed by an op"
+    STATE = "stored, updated by runs and never trained"
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class SDVariable:
+    """A tensor in a graph. Operators add nodes; `==` stays identity, so compare with `.eq`."""
+
+    __slots__ = (
+        "_is_static",
+        "_shape",
+        "array",
+        "dtype",
+        "graph",
+        "line",
+        "name",
+        "op",
+        "variable_type",
+    )
+    __array_ufunc__ = None  # makes `array + variable` come here
+
+    def __init__(
+        self,
+        graph: Graph,
+        name: str,
+        variable_type: VariableType,
+        dtype: DType,
+        shape: Shape,
+        line: Line,
+        op: DynamicCustomOp | None = None,
+    ) -> None:
+        self.graph, self.name, self.variable_type = graph, name, variable_type
+        self.dtype, self.line, self.op = dtype, line, op
+        self._shape, self._is_static = shape, is_static(shape)
+        # Replaced, never written into, so that a run in another thread keeps a consistent value.
+        self.array: Array | None = None
+
+    @property
+    def sd(self) -> SameDiff:
+        return self.graph.sd
+
+    @property
+    def shape(self) -> Shape:
+        """Each size is an int, or a `Size` if it is known only at run time."""
+        if self._is_static or not self.graph.sizes.unified:
+            return self._shape
+        return tuple(map(self.graph.sizes.resolve, self._shape))
+
+    @property
+    def ndim(self) -> int:
+        return len(self._shape)
+
+    @property
+    def value(self) -> Array:
+        """A copy of the stored array. Assigning copies an array of the same shape in."""
+        return self._stored().copy()
+
+    @value.setter
+    def value(self, value: ArrayLike) -> None:
+        what = f"the new value of {self.name!r}"
+        array = convert(value, self._stored().dtype, what)
+        if array.shape != self.shape:
+            raise ShapeError(f"{what} must have shape {self.shape}, not {array.shape}")
+        self.graph.store(self, np.array(array, order="C"))
+
+    def _stored(self) -> Array:
+        if self.array is None:
+            kind = self.variable_type.value
+            raise GraphError(f"{self.name!r} is {kind} and stores no value: use .eval(feeds)")
+        return self.array
+
+    def eval(self, feeds: Feeds | None = None, *, training: bool = False) -> Array:
+        """This variable's value, computed by the interpreter."""
+        return self.sd.output(feeds, [self], training=training)[self.name]
+
+    def describe(self) -> str:
+        return f"{self.name!r}: {self.dtype}[{', '.join(map(str, self.shape))}]"
+
+    def __repr__(self) -> str:
+        return f"<{self.variable_type.name} {self.describe()}>"
+
+    def _apply(self, op_name: str, *arguments: Any, name: str | None = None) -> SDVariable:
+        return BUILT_IN_OPS[op_name](*arguments).outputVariable(name)
+
+    def sum(
+        self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
+    ) -> SDVariable:
+        return self._apply("reduce_sum", self, axis, keepdims, name=name)
+
+    def mean(
+        self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
+    ) -> SDVariable:
+        return self._apply("reduce_mean", self, axis, keepdims, name=name)
+
+    def max(
+        self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
+    ) -> SDVariable:
+        return self._apply("reduce_max", self, axis, keepdims, name=name)
+
+    def min(
+        self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
+    ) -> SDVariable:
+        return self._apply("reduce_min", self, axis, keepdims, name=name)
+
+    def prod(
+        self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
+    ) -> SDVariable:
+        return self._apply("reduce_prod", self, axis, keepdims, name=name)
+
+    def reshape(self, shape: ShapeLike, *, name: str | None = None) -> SDVariable:
+        return self._apply("reshape", self, shape, name=name)
+
+    def permute(self, axes: Sequence[int], *, name: str | None = None) -> SDVariable:
+        return self._apply("permute", self, axes, name=name)
+
+    @property
+    def T(self) -> SDVariable:
+        return self.permute(range(self.ndim)[::-1])
+
+    def cast_to(self, dtype: DTypeLike, *, name: str | None = None) -> SDVariable:
+        return self._apply("cast", self, dtype, name=name)
+
+    def eq(self, other: Operand, *, name: str | None = None) -> SDVariable:
+        return self._apply("equal", self, other, name=name)
+
+    def neq(self, other: Operand, *, name: str | None = None) -> SDVariable:
+        return self._apply("not_equal", self, other, name=name)
+
+    def __getitem__(self, key: Any) -> SDVariable:
+        return self.sd.index(self, key)
+
+    def __iter__(self) -> Iterator[SDVariable]:
+        if not self.ndim or isinstance(length := self.shape[0], Size):
+            raise ShapeError(f"cannot iterate over {self.describe()}: its length is not known")
+        return (self[index] for index in range(length))
+
+    def __bool__(self) -> NoReturn:
+        raise DataTypeError(
+            f"{self.name!r} has no truth value until the graph runs: "
+            "use sd.where to choose, and & | ~ for logic"
+        )
+
+    def __array__(self, *arguments: object, **options: object) -> NoReturn:
+        raise DataTypeError(
+            f"{self.name!r} is a node of a graph, not an array: use the ops of sd "
+            "(sd.stack for a list of variables), or .eval() for its value"
+        )
+
+    def __add__(self, other: Operand) -> SDVariable:
+        return self._apply("add", self, other)
+
+    def __radd__(self, other: Operand) -> SDVariable:
+        return self._apply("add", other, self)
+
+    def __sub__(self, other: Operand) -> SDVariable:
+        return self._apply("subtract", self, other)
+
+    def __rsub__(self, other: Operand) -> SDVariable:
+        return self._apply("subtract", other, self)
+
+    def __mul__(self, other: Operand) -> SDVariable:
+        return self._apply("multiply", self, other)
+
+    def __rmul__(self, other: Operand) -> SDVariable:
+        return self._apply("multiply", other, self)
+
+    def __truediv__(self, other: Operand) -> SDVariable:
+        return self._apply("divide", self, other)
+
+    def __rtruediv__(self, other: Operand) -> SDVariable:
+        return self._apply("divide", other, self)
+
+    def __floordiv__(self, other: Operand) -> SDVariable:
+        return self._apply("floor_divide", self, other)
+
+    def __rfloordiv__(self, other: Operand) -> SDVariable:
+        return self._apply("floor_divide", other, self)
+
+    def __mod__(self, other: Operand) -> SDVariable:
+        return self._apply("remainder", self, other)
+
+    def __rmod__(self, other: Operand) -> SDVariable:
+        return self._apply("remainder", other, self)
+
+    def __pow__(self, other: Operand) -> SDVariable:
+        return self._apply("power", self, other)
+
+    def __rpow__(self, other: Operand) -> SDVariable:
+        return self._apply("power", other, self)
+
+    def __matmul__(self, other: Operand) -> SDVariable:
+        return self._apply("matmul", self, other)
+
+    def __rmatmul__(self, other: Operand) -> SDVariable:
+        return self._apply("matmul", other, self)
+
+    def __and__(self, other: Operand) -> SDVariable:
+        return self._apply("and", self, other)
+
+    def __rand__(self, other: Operand) -> SDVariable:
+        return self._apply("and", other, self)
+
+    def __or__(self, other: Operand) -> SDVariable:
+        return self._apply("or", self, other)
+
+    def __ror__(self, other: Operand) -> SDVariable:
+        return self._apply("or", other, self)
+
+    def __xor__(self, other: Operand) -> SDVariable:
+        return self._apply("xor", self, other)
+
+    def __rxor__(self, other: Operand) -> SDVariable:
+        return self._apply("xor", other, self)
+
+    def __lt__(self, other: Operand) -> SDVariable:
+        return self._apply("less", self, other)
+
+    def __le__(self, other: Operand) -> SDVariable:
+        return self._apply("less_equal", self, other)
+
+    def __gt__(self, other: Operand) -> SDVariable:
+        return self._apply("greater", self, other)
+
+    def __ge__(self, other: Operand) -> SDVariable:
+        return self._apply("greater_equal", self, other)
+
+    def __neg__(self) -> SDVariable:
+        return self._apply("negative", self)
+
+    def __pos__(self) -> SDVariable:
+        return self._apply("identity", self)
+
+    def __abs__(self) -> SDVariable:
+        return self._apply("abs", self)
+
+    def __invert__(self) -> SDVariable:
+        return self._apply("not", self)
+
+
+VariableLike: TypeAlias = SDVariable | str
+Operand: TypeAlias = SDVariable | str | Size | ArrayLike
+Feeds: TypeAlias = Mapping[str, Any] | Mapping[SDVariable, Any] | Mapping[VariableLike, Any]
