@@ -1,0 +1,24 @@
+"""Gradients of activation functions."""
+
+from __future__ import annotations
+
+from symgraph.core.registry import Gradients, gradient
+from symgraph.core.variable import SDVariable
+from symgraph.ops.activations import Relu, Sigmoid, Softplus
+from symgraph.ops.elementwise import Where
+
+
+@gradient(Relu)
+def relu(op: Relu, grad: SDVariable) -> Gradients:
+    return [Where.of(op.arg() <= 0, 0, grad)]
+
+
+@gradient(Sigmoid)
+def sigmoid(op: Sigmoid, grad: SDVariable) -> Gradients:
+    # 1 - sigmoid(x) would round to 0 for large x, and a logarithm downstream would magnify that.
+    return [grad * (op.output * Sigmoid.of(-op.arg()))]
+
+
+@gradient(Softplus)
+def softplus(op: Softplus, grad: SDVariable) -> Gradients:
+    return [grad * Sigmoid.of(op.arg())]

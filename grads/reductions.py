@@ -1,0 +1,55 @@
+"""Gradients of reductions."""
+
+from __future__ import annotations
+
+from symgraph.core.dtypes import accumulator
+from symgraph.core.registry import Gradients, gradient
+from symgraph.core.variable import SDVariable
+from symgraph.ops import reductions as ops
+from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.logic import IsNaN
+from symgraph.ops.scans import CumProd
+from symgraph.ops.views import broadcast_to
+
+
+@gradient(ops.Sum)
+def sum_(op: ops.Sum, grad: SDVariable) -> Gradients:
+    return [broadcast_to(op.restore_axes(grad), op.arg().shape)]
+
+
+@gradient(ops.Mean)
+def mean(op: ops.Mean, grad: SDVariable) -> Gradients:
+    share = cast(grad, accumulator(grad.dtype)) / op.count
+    return [broadcast_to(op.restore_axes(share), op.arg().shape)]
+
+
+@gradient(ops.Unbroadcast)
+def unbroadcast(op: ops.Unbroadcast, grad: SDVariable) -> Gradients:
+    return [broadcast_to(grad, op.arg().shape)]
+
+
+@gradient(ops.Max, ops.Min)
+def extreme(op: ops.Reduction, grad: SDVariable) -> Gradients:
+    """Ties share the gradient equally. If the result is NaN, the NaNs take it."""
+    x = op.arg()
+    chosen = x.eq(op.restore_axes(op.output)) | IsNaN.of(x)
+    ties = cast(chosen, accumulator(grad.dtype)).sum(op.axes, keepdims=True)
+    return [Where.of(chosen, op.restore_axes(grad) / ties, 0)]
+
+
+@gradient(ops.Prod)
+def prod(op: ops.Prod, grad: SDVariable) -> Gradients:
+    """The product of all the others, as that of those before times that of those after."""
+
+    def others(rows: SDVariable) -> SDVariable:
+        before = CumProd.of(rows, -1, exclusive=True)
+        return before * CumProd.of(rows, -1, exclusive=True, reverse=True)
+
+    return [op.restore_axes(grad) * op.over_rows(others)]
+
+
+@gradient(ops.Norm2)
+def norm2(op: ops.Norm2, grad: SDVariable) -> Gradients:
+    """At the origin, where the norm has a kink, the slope is taken as 0."""
+    norm = op.restore_axes(op.output)
+    return [op.restore_axes(grad) * Where.of(norm.eq(0), 0, op.arg() / norm)]

@@ -1,0 +1,99 @@
+"""Means and variances, directly or from sufficient statistics."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from symgraph.core import sizes
+from symgraph.core.arguments import Argument
+from symgraph.core.composite import Composite
+from symgraph.core.dtypes import accumulator, floating
+from symgraph.core.shapes import Axes
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.activations import Relu
+from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.logic import IsFinite
+from symgraph.ops.reductions import OverAxes
+from symgraph.ops.sources import scalar_like
+from symgraph.ops.views import reshape
+
+
+class Statistics(NamedTuple):
+    """A mean and a biased variance that keep the reduced axes, and `x - mean`."""
+
+    mean: SDVariable
+    variance: SDVariable
+    deviations: SDVariable
+
+
+def statistics(x: SDVariable, axes: tuple[int, ...]) -> Statistics:
+    """Two passes, the second of which also measures the rounding error of the first.
+
+    Subtracting the mean in two parts keeps the deviations accurate even where the spread is
+    below the spacing of floats at the mean, and makes those of a constant exactly 0.
+    """
+    x = cast(x, accumulator(x.dtype))
+    count = sizes.product(x.shape[axis] for axis in axes)
+    rough = x.sum(axes, keepdims=True) / count
+    residuals = x - rough
+    correction = residuals.sum(axes, keepdims=True) / count
+    squares = (residuals * residuals).sum(axes, keepdims=True) / count
+    mean = Where.of(IsFinite.of(rough), rough + correction, rough)
+    return Statistics(mean, Relu.of(squares - correction * correction), residuals - correction)
+
+
+class Moments(OverAxes, Composite):
+    """The mean and the biased variance, in float32 or wider."""
+
+    opName = "moments"
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        mean, variance, _ = statistics(inputs[0], self.axes)
+        shape = self.reduced_shape(inputs[0].shape)
+        return [reshape(mean, shape), reshape(variance, shape)]
+
+
+class Deviations(OverAxes, Composite):
+    """`x` minus its mean."""
+
+    opName = "deviations"
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        return [statistics(inputs[0], self.axes).deviations]
+
+
+class SufficientStatistics(OverAxes, Composite):
+    """The count, and the sum and the sum of squares of `x - shift`."""
+
+    opName = "sufficient_statistics"
+    shift = Argument[float]("tArgs")
+
+    def __init__(self, x: Operand, axis: Axes, shift: float = 0.0, keepdims: bool = False) -> None:
+        super().__init__(x, axis, keepdims)
+        self.addTArgument(shift)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        x = cast(inputs[0], accumulator(inputs[0].dtype))
+        shifted = x - self.shift if self.shift else x
+        sums = (power.sum(self.axes, self.keepdims) for power in (shifted, shifted * shifted))
+        return [scalar_like(x, self.count), *sums]
+
+
+class NormalizeMoments(Composite):
+    """The mean and variance from sufficient statistics. The variance is not clamped at 0."""
+
+    opName = "normalize_moments"
+    tensorflowNames = ("normalize_moments",)
+    shift = Argument[float]("tArgs")
+
+    def __init__(
+        self, counts: Operand, mean_ss: Operand, variance_ss: Operand, shift: float = 0.0
+    ) -> None:
+        super().__init__([counts, mean_ss, variance_ss], tArgs=[shift])
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        dtype = floating(*(variable.dtype for variable in inputs))
+        counts, sums, squares = (cast(variable, accumulator(dtype)) for variable in inputs)
+        shifted_mean = sums / counts
+        mean = shifted_mean + self.shift if self.shift else shifted_mean
+        return [cast(mean, dtype), cast(squares / counts - shifted_mean * shifted_mean, dtype)]

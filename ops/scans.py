@@ -1,0 +1,95 @@
+"""Ops that carry a running result along one axis."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from symgraph.core.arguments import Argument
+from symgraph.core.dtypes import FLOAT64, Array, DType, floating, is_floating
+from symgraph.core.errors import ShapeError
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.shapes import normalize_axis
+from symgraph.core.sizes import Shape
+from symgraph.core.variable import Operand
+
+
+class Running(DynamicCustomOp):
+    axis = Argument[int]("iArgs")
+    reverse = Argument[bool]("bArgs", 0)
+
+    def prepare(self) -> None:
+        self.axis = normalize_axis(self.axis, self.arg().ndim)
+
+    def in_running_order(self, array: Array) -> Array:
+        """A view whose first axis is the one scanned, in the direction of the scan."""
+        return np.moveaxis(array, self.axis, 0)[:: -1 if self.reverse else 1]
+
+
+class Cumulative(Running):
+    """With `exclusive`, each result leaves out the element at its own position."""
+
+    ufunc: ClassVar[np.ufunc]
+    exclusive = Argument[bool]("bArgs", 1)
+
+    def __init__(
+        self, x: Operand, axis: int, exclusive: bool = False, reverse: bool = False
+    ) -> None:
+        super().__init__([x], iArgs=[axis], bArgs=[reverse, exclusive])
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
+        return [self.ufunc.reduce(np.zeros(1, dtypes[0])).dtype]
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [shapes[0]]
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        [x] = arrays
+        [dtype] = self.calculateOutputDataTypes([x.dtype])
+        result = np.empty(x.shape, FLOAT64 if is_floating(dtype) else dtype)
+        source, target = self.in_running_order(x), self.in_running_order(result)
+        if self.exclusive:
+            target[:1] = self.ufunc.identity
+            source, target = source[:-1], target[1:]
+        self.ufunc.accumulate(source, 0, result.dtype, target)
+        return [result.astype(dtype, copy=False)]
+
+
+class CumSum(Cumulative):
+    opName = "cumsum"
+    ufunc = np.add
+
+
+class CumProd(Cumulative):
+    opName = "cumprod"
+    ufunc = np.multiply
+
+
+class LinearRecurrence(Running):
+    """`h[i] = factors[i] * h[i - 1] + terms[i]`, from `h[0] = terms[0]`.
+
+    Gradients of running products are of this form, and so are its own. It never divides, so
+    zeros among the factors are harmless.
+    """
+
+    opName = "linear_recurrence"
+
+    def __init__(self, factors: Operand, terms: Operand, axis: int, reverse: bool = False) -> None:
+        super().__init__([factors, terms], iArgs=[axis], bArgs=[reverse])
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
+        return [floating(*dtypes)]
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        if len(shapes[0]) != len(shapes[1]):
+            raise ShapeError("factors and terms differ in rank")
+        return [tuple(map(self.unify, *shapes))]
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        result = arrays[1].astype(FLOAT64)
+        factors, running = self.in_running_order(arrays[0]), self.in_running_order(result)
+        for index in range(1, len(running)):
+            running[index] += factors[index] * running[index - 1]
+        return [result.astype(floating(arrays[0].dtype, arrays[1].dtype), copy=False)]

@@ -1,0 +1,85 @@
+"""Softmax and its kin. A row that is -inf throughout counts as fully masked."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from symgraph.core.arguments import Argument
+from symgraph.core.composite import Composite
+from symgraph.core.dtypes import accumulator, floating
+from symgraph.core.shapes import normalize_axis
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.functions import Exp, Log
+from symgraph.ops.logic import IsFinite
+from symgraph.ops.reductions import OverAxes
+from symgraph.ops.views import reshape
+
+
+class Exponentials(NamedTuple):
+    """The terms that the whole family is made of. Plans merge them where several ops need them."""
+
+    shift: SDVariable
+    shifted: SDVariable
+    powers: SDVariable
+    total: SDVariable
+
+    @property
+    def divisor(self) -> SDVariable:
+        """The total, or 1 for a fully masked row, whose probabilities are then 0."""
+        return Where.of(self.total.eq(0), 1, self.total)
+
+
+def exponentials(x: SDVariable, axes: tuple[int, ...]) -> Exponentials:
+    x = cast(x, accumulator(floating(x.dtype)))
+    largest = x.max(axes, keepdims=True)
+    shift = Where.of(IsFinite.of(largest), largest, 0)
+    shifted = x - shift
+    powers = Exp.of(shifted)
+    return Exponentials(shift, shifted, powers, powers.sum(axes, keepdims=True))
+
+
+class OverClasses(Composite):
+    """Works along `axis` or, with `flatten`, over all axes from `axis` on, as one."""
+
+    axis = Argument[int]("iArgs")
+    flatten = Argument[bool]("bArgs")
+
+    def __init__(self, x: Operand, axis: int = -1, *, flatten: bool = False) -> None:
+        super().__init__([x], iArgs=[axis], bArgs=[flatten])
+
+    def prepare(self) -> None:
+        self.axis = normalize_axis(self.axis, self.arg().ndim)
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        return tuple(range(self.axis, self.arg().ndim)) if self.flatten else (self.axis,)
+
+
+class Softmax(OverClasses):
+    opName = "softmax"
+    tensorflowNames = onnxNames = ("Softmax",)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        terms = exponentials(inputs[0], self.axes)
+        return [cast(terms.powers / terms.divisor, floating(inputs[0].dtype))]
+
+
+class LogSoftmax(OverClasses):
+    opName = "log_softmax"
+    tensorflowNames = onnxNames = ("LogSoftmax",)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        # Not x - logsumexp(x), where the logarithm is lost beside a large maximum.
+        terms = exponentials(inputs[0], self.axes)
+        return [cast(terms.shifted - Log.of(terms.divisor), floating(inputs[0].dtype))]
+
+
+class LogSumExp(OverAxes, Composite):
+    opName = "log_sum_exp"
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        [x] = inputs
+        terms = exponentials(x, self.axes)
+        result = reshape(Log.of(terms.total) + terms.shift, self.reduced_shape(x.shape))
+        return [cast(result, floating(x.dtype))]

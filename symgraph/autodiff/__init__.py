@@ -1,0 +1,1 @@
+"""Differentiation that yields ordinary nodes of the graph."""

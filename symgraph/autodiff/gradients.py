@@ -1,0 +1,142 @@
+"""Gradients as variables: checking the request, running the sweep and naming the results."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from itertools import islice
+from typing import Any
+
+from symgraph.autodiff.sweep import Sweep
+from symgraph.core.dtypes import is_floating
+from symgraph.core.errors import DataTypeError, GraphError, InvalidArgumentError, ShapeError
+from symgraph.core.graph import Graph
+from symgraph.core.operands import as_variables
+from symgraph.core.origin import Origin, user_line
+from symgraph.core.traversal import topological_order
+from symgraph.core.variable import Operand, SDVariable, VariableLike, VariableType
+from symgraph.ops.elementwise import cast
+from symgraph.ops.views import Identity, broadcast_to, full_like
+
+
+def losses(graph: Graph) -> tuple[SDVariable, ...]:
+    if not graph.losses:
+        raise GraphError("the graph has no loss: call sd.set_loss_variables(loss) first")
+    return graph.losses
+
+
+def trainable(graph: Graph) -> list[SDVariable]:
+    with graph.journal:
+        return [v for v in graph.variables.values() if v.variable_type is VariableType.VARIABLE]
+
+
+def require_floating(variables: Sequence[SDVariable]) -> None:
+    for variable in variables:
+        if not is_floating(variable.dtype):
+            raise DataTypeError(f"{variable.describe()} is not floating, so it has no gradient")
+
+
+def as_seed(output: SDVariable, seed: Operand | None) -> SDVariable:
+    """The weights of `output`'s elements, in its shape and dtype."""
+    if seed is None:
+        if any(size != 1 for size in output.shape):
+            raise ShapeError(
+                f"{output.describe()} is not a scalar: differentiate its sum, "
+                "or pass a seed of its shape"
+            )
+        return full_like(output, 1)
+    given = as_variables(output.graph, [output, seed])[1]
+    if not given.ndim:
+        return broadcast_to(cast(given, output.dtype), output.shape)
+    what = f"{given.describe()} must have the shape of {output.describe()}"
+    if given.ndim != output.ndim:
+        raise ShapeError(what)
+    checked = Identity(cast(given, output.dtype))
+    result = checked.outputVariable()
+    for pair in zip(given.shape, output.shape, strict=True):
+        # Only checked at run time: a seed must not narrow what the graph accepts.
+        checked.require_equal(*pair, what)
+    return result if result.shape == output.shape else result.reshape(output.shape)
+
+
+def requested(
+    graph: Graph,
+    wrt: Sequence[SDVariable],
+    of: VariableLike | Sequence[VariableLike] | None,
+    seed: Any,
+) -> list[SDVariable]:
+    """`gradients`, from the arguments of `sd.grad`."""
+    if of is None and seed is None:
+        return gradients(graph, wrt, losses(graph), [1] * len(graph.losses))
+    outputs = losses(graph) if of is None else graph.select(of)
+    if of is None or seed is None or isinstance(of, str | SDVariable):
+        return gradients(graph, wrt, outputs, [seed] * len(outputs))
+    if not isinstance(seed, list | tuple) or len(seed) != len(outputs):
+        raise InvalidArgumentError(f"seed must be a list of {len(outputs)}, one for each of `of`")
+    return gradients(graph, wrt, outputs, seed)
+
+
+def gradients(
+    graph: Graph,
+    wrt: Sequence[SDVariable],
+    outputs: Sequence[SDVariable],
+    seeds: Sequence[Operand | None],
+    leaves: Collection[SDVariable] = (),
+) -> list[SDVariable]:
+    """The gradient of the seeded sum of `outputs` for each of `wrt`. None passes a leaf."""
+    require_floating([*wrt, *outputs])
+    with graph.journal:
+        count = len(graph.variables)
+        origin = graph.origin or Origin(user_line(), is_backward=True)
+        with graph.scoped("gradients/"), graph.deriving(origin):
+            weights = [as_seed(*pair) for pair in zip(outputs, seeds, strict=True)]
+            found = _sweep(graph, list(dict.fromkeys(wrt)), outputs, weights, leaves)
+        results = []
+        with graph.scoped(""), graph.deriving(origin):
+            for variable in wrt:
+                gradient, bypassed = found[variable]
+                [name] = graph.claim_names(None, f"{variable.name}-grad")
+                results.append(Identity(gradient).outputVariable(name))
+                if bypassed:
+                    graph.journal.set_item(graph.bypassed, results[-1], bypassed)
+        discard_unused(graph, count, results)
+    return results
+
+
+def _sweep(
+    graph: Graph,
+    wrt: list[SDVariable],
+    outputs: Sequence[SDVariable],
+    seeds: Sequence[SDVariable],
+    leaves: Collection[SDVariable],
+) -> dict[SDVariable, tuple[SDVariable, frozenset[SDVariable]]]:
+    """A variable that a stabler formula would skip gets its own sweep, without that formula."""
+    sweeps = [Sweep(graph, outputs, wrt, leaves, ())]
+    skipped = sweeps[0].bypassed.intersection(wrt)
+    if skipped:
+        sweeps = [
+            Sweep(graph, outputs, [v for v in wrt if v not in skipped], leaves, ()),
+            Sweep(graph, outputs, [v for v in wrt if v in skipped], leaves, skipped),
+        ]
+    found = {}
+    for sweep in sweeps:
+        bypassed = frozenset(sweep.bypassed)
+        for variable, gradient in zip(sweep.wrt, sweep.run(seeds), strict=True):
+            found[variable] = gradient, bypassed
+    return found
+
+
+def discard_unused(graph: Graph, count: int, results: Sequence[SDVariable]) -> None:
+    """Remove the variables after the first `count` that `results` do not need.
+
+    Rules return a gradient for every input, wanted or not.
+    """
+    added = list(islice(reversed(graph.variables.values()), len(graph.variables) - count))
+    new = set(added)
+    roots = [*results, *(v for v in graph.sizes.sources.values() if v in new and v is not None)]
+    older = {v for variable in added if variable.op for v in variable.op.inputs if v not in new}
+    needed = set(roots)
+    for op in topological_order(roots, older):
+        needed.update(op.inputs, op.outputs)
+    for variable in added:
+        if variable not in needed:
+            graph.journal.remove_item(graph.variables, variable.name)

@@ -1,0 +1,1 @@
+"""Rewrites: named functions that give a replacement for an op, or None."""

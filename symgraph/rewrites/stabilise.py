@@ -1,0 +1,214 @@
+"""Formulas that overflow or cancel, replaced by equal ones that do not.
+
+These run before differentiation as well as before execution, so gradients gain too. Several add
+0 to a result: that turns -0 into the +0 which the written formula gives.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+from symgraph.core.dtypes import accumulator, floating
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.variable import SDVariable
+from symgraph.ops.activations import Sigmoid, Softplus
+from symgraph.ops.arithmetic import Add, Divide, Multiply, Negative, Power, Square, Subtract
+from symgraph.ops.elementwise import cast
+from symgraph.ops.functions import Exp, Expm1, Log, Log1p, Sqrt
+from symgraph.ops.indexing import Gather, TakeAlong
+from symgraph.ops.moments import Moments
+from symgraph.ops.normalization import BatchNorm, TrainingBatchNorm
+from symgraph.ops.reductions import Mean, Norm2, OverAxes, Sum
+from symgraph.ops.softmax import LogSoftmax, LogSumExp, Softmax
+from symgraph.ops.sources import scalar_like
+from symgraph.ops.views import BroadcastTo, Concat, Identity, Permute, Reshape, Slice, broadcast_to
+from symgraph.rewrites.matching import Matcher, Table, rewrite_in
+
+STABILISING: Table = {}
+stabilises = partial(rewrite_in, STABILISING)
+
+_MOVES = (Reshape, Permute, Slice, Identity, BroadcastTo, Gather, TakeAlong)
+_MOST_MOVES = 32  # keeps the search linear in the graph
+
+
+@stabilises(Log)
+def log_of_exponentials(op: Log, match: Matcher) -> SDVariable | None:
+    """The log of a softmax, sigmoid or sum of exponentials, also through reshapes and indexing."""
+    x, moves = op.arg(), list[DynamicCustomOp]()
+    while len(moves) < _MOST_MOVES and (move := match.producer(x, *_MOVES)):
+        moves.append(move)
+        x = move.arg()
+    result = _stable_log(x, match)
+    if result is not None:
+        for move in reversed(moves):
+            result = move.copy([result, *move.inputs[1:]]).outputVariable()
+    return result
+
+
+def _stable_log(x: SDVariable, match: Matcher) -> SDVariable | None:
+    if softmax := match.producer(x, Softmax):
+        return LogSoftmax.of(softmax.arg(), softmax.axis, flatten=softmax.flatten)
+    if (z := match.argument(x, Sigmoid)) is not None:
+        return 0 - Softplus.of(-z)
+    if (z := match.argument(x, Exp)) is not None:
+        return z + 0
+    if (total := match.producer(x, Sum, Mean)) and (
+        z := match.argument(total.arg(), Exp)
+    ) is not None:
+        if 0 in z.shape:
+            return None
+        result = LogSumExp.of(z, total.axes, total.keepdims)
+        return result if type(total) is Sum else result - Log.of(scalar_like(z, total.count))
+    if addition := match.producer(x, Add):
+        if (z := match.argument(match.beside(addition, 1), Exp)) is not None:
+            return Softplus.of(z)
+        first, second = (match.argument(term, Exp) for term in addition.inputs)
+        if first is not None and second is not None:
+            pair = [broadcast_to(z, x.shape).reshape((1, *x.shape)) for z in (first, second)]
+            return LogSumExp.of(Concat.of(pair, 0), 0)
+    return None
+
+
+@stabilises(Log)
+def log_near_one(op: Log, match: Matcher) -> SDVariable | None:
+    dtype = op.output.dtype
+    if op.arg().dtype != dtype:
+        return None
+    if (x := match.beside(match.producer(op.arg(), Add), 1)) is not None:
+        return Log1p.of(cast(x, dtype) + 0)
+    if (difference := match.producer(op.arg(), Subtract)) and match.is_literal(
+        difference.arg(0), 1
+    ):
+        return Log1p.of(0 - cast(difference.arg(1), dtype))
+    return None
+
+
+@stabilises(Log1p)
+def log1p_of_exponentials(op: Log1p, match: Matcher) -> SDVariable | None:
+    if (z := match.argument(op.arg(), Exp)) is not None:
+        return Softplus.of(z)
+    z = match.argument(match.argument(op.arg(), Negative), Sigmoid)
+    return None if z is None else -Softplus.of(z)
+
+
+@stabilises(Subtract)
+def difference_from_one(op: Subtract, match: Matcher) -> SDVariable | None:
+    left, right = op.inputs
+    if match.is_literal(right, 1) and (z := match.argument(left, Exp)) is not None:
+        return Expm1.of(z) + 0
+    if match.is_literal(left, 1):
+        if (z := match.argument(right, Exp)) is not None:
+            return 0 - Expm1.of(z)
+        if (z := match.argument(right, Sigmoid)) is not None:
+            return Sigmoid.of(-z)
+    return None
+
+
+@stabilises(Add)
+def exponential_plus_minus_one(op: Add, match: Matcher) -> SDVariable | None:
+    z = match.argument(match.beside(op, -1), Exp)
+    return None if z is None else Expm1.of(z) + 0
+
+
+@stabilises(Divide)
+def spelled_out_sigmoid(op: Divide, match: Matcher) -> SDVariable | None:
+    """`a / (1 + exp(z))`, whose gradient is inf / inf for large z."""
+    z = match.argument(match.beside(match.producer(op.arg(1), Add), 1), Exp)
+    if z is None:
+        return None
+    above = match.argument(op.arg(0), Exp)
+    if above is not None and match.same(above, z):
+        return Sigmoid.of(z)
+    return Sigmoid.of(-z) if match.is_literal(op.arg(0), 1) else op.arg(0) * Sigmoid.of(-z)
+
+
+def _row_reduction(
+    variable: SDVariable, kind: type[OverAxes], match: Matcher
+) -> tuple[OverAxes, int, bool] | None:
+    """A reduction that broadcasts back over its own input, with softmax's axis and flatten."""
+    restored = match.producer(variable, Reshape)
+    op = match.producer(restored.arg() if restored else variable, kind)
+    if op is None or not op.axes:
+        return None
+    rank = op.arg().ndim
+    if (1,) * (rank - variable.ndim) + variable.shape != op.kept_shape(op.arg().shape):
+        return None
+    if len(op.axes) > 1 and op.axes != tuple(range(op.axes[0], rank)):
+        return None
+    return op, op.axes[0], len(op.axes) > 1
+
+
+@stabilises(Divide)
+def spelled_out_softmax(op: Divide, match: Matcher) -> SDVariable | None:
+    z = match.argument(op.arg(0), Exp)
+    if z is None or 0 in z.shape or not (row := _row_reduction(op.arg(1), Sum, match)):
+        return None
+    total, axis, flatten = row
+    summed = match.argument(total.arg(), Exp)
+    return (
+        Softmax.of(z, axis, flatten=flatten)
+        if summed is not None and match.same(z, summed)
+        else None
+    )
+
+
+@stabilises(Subtract)
+def spelled_out_log_softmax(op: Subtract, match: Matcher) -> SDVariable | None:
+    row = _row_reduction(op.arg(1), LogSumExp, match)
+    if row is None or not match.same(op.arg(0), row[0].arg()):
+        return None
+    return LogSoftmax.of(op.arg(0), row[1], flatten=row[2])
+
+
+def _squared(op: DynamicCustomOp | None, match: Matcher) -> SDVariable | None:
+    """`x`, if `op` squares it in any of the three spellings."""
+    if op is None:
+        return None
+    is_square = (
+        type(op) is Square
+        or (type(op) is Multiply and match.same(*op.inputs))
+        or (type(op) is Power and match.is_literal(op.arg(1), 2))
+    )
+    return op.arg() if is_square else None
+
+
+@stabilises(Sqrt, Power)
+def spelled_out_norm(op: DynamicCustomOp, match: Matcher) -> SDVariable | None:
+    """The root of a sum or mean of squares, whose gradient is 0 / 0 at the origin."""
+    if type(op) is Power and not match.is_literal(op.arg(1), 0.5):
+        return None
+    total = match.producer(op.arg(), Sum, Mean)
+    x = _squared(total and match.producer(total.arg(), Square, Multiply, Power), match)
+    if total is None or x is None or x.dtype != op.output.dtype:
+        return None
+    if type(total) is Sum:
+        return Norm2.of(x, total.axes, total.keepdims)
+    norm = Norm2.of(cast(x, accumulator(x.dtype)), total.axes, total.keepdims)
+    return norm / Sqrt.of(scalar_like(norm, total.count))
+
+
+@stabilises(Square, Multiply, Power)
+def squared_norm(op: DynamicCustomOp, match: Matcher) -> SDVariable | None:
+    """Smooth at the origin, which the chain rule through the norm's kink would miss."""
+    base = _squared(op, match)
+    norm = None if base is None else match.producer(base, Norm2)
+    if norm is None:
+        return None
+    x = cast(norm.arg(), accumulator(floating(norm.arg().dtype)))
+    return (x * x).sum(norm.axes, norm.keepdims)
+
+
+@stabilises(BatchNorm)
+def batch_norm_with_own_moments(op: BatchNorm, match: Matcher) -> SDVariable | None:
+    """Avoids rounding the mean to the data's precision before it is subtracted."""
+    x, mean, variance, *affine = op.inputs
+    moments = match.producer(mean, Moments)
+    if moments is None or match.producer(variance, Moments) is not moments:
+        return None
+    is_own = match.same(moments.arg(), x) and moments.axes == op.other_axes
+    if not is_own or not (
+        match.same(mean, moments.outputs[0]) and match.same(variance, moments.outputs[1])
+    ):
+        return None
+    gamma, beta = affine[0] if op.has_gamma else None, affine[-1] if op.has_beta else None
+    return TrainingBatchNorm.of(x, gamma, beta, epsilon=op.epsilon, axis=op.axes)
