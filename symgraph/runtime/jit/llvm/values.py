@@ -126,7 +126,9 @@ class Value:
         return self.like(other) / self
 
     def __neg__(self) -> Value:
-        return self.function.assign(self.type, f"fneg {self}") if self.type.kind == "f" else 0 - self
+        return (
+            self.function.assign(self.type, f"fneg {self}") if self.type.kind == "f" else 0 - self
+        )
 
     def __invert__(self) -> Value:
         return self ^ -1
@@ -223,7 +225,9 @@ class Value:
         if isinstance(index, int) and index == 0:
             return self
         step = index if isinstance(index, Value) else f"i64 {index}"
-        return self.function.assign(POINTER, f"getelementptr {element.with_lanes(1)}, {self}, {step}")
+        return self.function.assign(
+            POINTER, f"getelementptr {element.with_lanes(1)}, {self}, {step}"
+        )
 
     def load(self, of_type: Type, index: Value | int = 0) -> Value:
         """What this pointer holds, `index` elements (not vectors) on. Any alignment will do."""

@@ -1,0 +1,1 @@
+"""Tools that look for faults in a user's graph."""

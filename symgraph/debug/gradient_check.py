@@ -1,0 +1,100 @@
+"""Comparing gradients with central differences."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symgraph.autodiff.gradients import losses, require_floating, trainable
+from symgraph.core import edits
+from symgraph.core.dtypes import FLOAT64, Array, convert, is_floating
+from symgraph.core.errors import GradientCheckError, GraphError
+from symgraph.core.variable import Feeds, SDVariable, VariableLike
+from symgraph.runtime.function import Function
+from symgraph.runtime.plan import Plan
+from symgraph.runtime.planner import make_plan
+
+if TYPE_CHECKING:
+    from symgraph.samediff import SameDiff
+
+
+def check_gradients(
+    sd: SameDiff,
+    feeds: Feeds | None = None,
+    wrt: VariableLike | Sequence[VariableLike] | None = None,
+    *,
+    training: bool = False,
+    step: float = 1e-6,
+    rtol: float = 1e-5,
+    atol: float = 1e-7,
+) -> float:
+    """Check the gradient of the summed losses against central differences, on a float64 copy.
+
+    `wrt` defaults to the trainable variables and the floating feeds. Each element costs two runs.
+    Returns the largest difference; raises `GradientCheckError`, naming the worst element, if one
+    exceeds `atol + rtol * |difference quotient|` by more than the quotient's own rounding error.
+    """
+    given: dict[Any, Any] = dict(feeds or {})
+    chosen = sd.graph.select(wrt) if wrt is not None else trainable(sd.graph)
+    if wrt is None:
+        chosen += [
+            v for v in sd.graph.select(list(given)) if is_floating(v.dtype) and v not in chosen
+        ]
+    require_floating(chosen)
+    if not chosen:
+        raise GraphError("there is nothing to check: no trainable variable and no floating feed")
+    twin = sd.dup()
+    edits.retype(twin.graph, FLOAT64)
+    values = {sd[key].name: value for key, value in given.items()}
+
+    def planning(fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
+        outputs = [twin[name] for name in wanted]
+        return make_plan(twin.graph, fed, outputs, training=training), wanted
+
+    wanted = [variable.name for variable in (*losses(sd.graph), *chosen)]
+    start = Function(twin.graph, planning)(values)
+    analytic = twin.calculate_gradients(values, [v.name for v in chosen], training=training)
+    wanted = [loss.name for loss in losses(sd.graph)]
+    run = Function(twin.graph, planning)
+    largest, worst = 0.0, (0.0, "")
+    for name in analytic:
+        point = np.array(convert(start[name], FLOAT64, repr(name)))
+        numeric, noise = _differences(run, values | {name: point}, point, step)
+        error = np.abs(analytic[name] - numeric)
+        excess = np.nan_to_num(error / (atol + rtol * np.abs(numeric) + noise), nan=np.inf)
+        if excess.size and excess.max() > worst[0]:
+            index = tuple(map(int, np.unravel_index(excess.argmax(), excess.shape)))
+            message = (
+                f"the gradient of {name!r} at {list(index)} is {analytic[name][index]:.9g}, but "
+                f"central differences give {numeric[index]:.9g} "
+                f"({(excess > 1).sum()} of its {excess.size} elements differ)"
+            )
+            worst = excess.max(), message
+        largest = max(largest, float(error.max(initial=0)))
+    if worst[0] > 1:
+        raise GradientCheckError(worst[1])
+    return largest
+
+
+def _differences(
+    run: Function, feeds: dict[str, Any], point: Array, step: float
+) -> tuple[Array, Array]:
+    """The difference quotients at `point`, which is one of the feeds, and their rounding errors."""
+    quotients, noise = np.empty(point.shape), np.empty(point.shape)
+    with np.errstate(all="ignore"):
+        for index in np.ndindex(point.shape):
+            centre = point[index]
+            if not np.isfinite(centre):  # a masked logit, say: no step moves it
+                quotients[index] = noise[index] = 0
+                continue
+            reach = max(step, abs(centre) * step / 1000)
+            totals = []
+            for point[index] in (centre + reach, centre - reach):
+                totals.append(sum(loss.sum() for loss in run(feeds).values()))
+            point[index] = centre
+            width = (centre + reach) - (centre - reach)
+            quotients[index] = (totals[0] - totals[1]) / width
+            noise[index] = 8 * np.spacing(max(map(abs, totals))) / width
+    return quotients, noise

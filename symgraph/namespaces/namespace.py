@@ -1,0 +1,60 @@
+"""What every namespace shares."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from symgraph.core.errors import SymgraphError
+from symgraph.core.graph import Graph
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.operands import as_variables
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.views import Identity
+
+
+def _whole_or_nothing(method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def wrapper(self: Namespace, *arguments: Any, **options: Any) -> Any:
+        try:
+            with self.graph.journal:
+                return method(self, *arguments, **options)
+        except SymgraphError as error:
+            if not error.subject:
+                given = (
+                    item for item in (*arguments, *options.values()) if isinstance(item, SDVariable)
+                )
+                error.subject = f"{method.__name__}({', '.join(v.describe() for v in given)})"
+            raise
+
+    return wrapper
+
+
+class Namespace:
+    """Its public methods add all their nodes or, if they fail, none.
+
+    They are wrapped when the class is made, so editors and type checkers see plain methods.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+
+    def __init_subclass__(cls, *, defines_ops: bool = True) -> None:
+        for name, method in list(vars(cls).items()):
+            if defines_ops and inspect.isfunction(method) and not name.startswith("_"):
+                setattr(cls, name, _whole_or_nothing(method))
+
+    def _add(self, op: DynamicCustomOp, name: str | None) -> SDVariable:
+        return op.join(self.graph, name)[0]
+
+    def _variables(self, *operands: Operand) -> list[SDVariable]:
+        return as_variables(self.graph, operands)
+
+    def _variable(self, operand: Operand) -> SDVariable:
+        return as_variables(self.graph, [operand])[0]
+
+    def _named(self, result: SDVariable, name: str | None) -> SDVariable:
+        """The result of several nodes, under the name that the user asked for."""
+        return result if name is None else self._add(Identity(result), name)

@@ -1,0 +1,107 @@
+"""A callable from feeds to results, which plans on first use and again after each edit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from symgraph.core.dtypes import Array, convert
+from symgraph.core.errors import FeedError
+from symgraph.core.graph import Graph
+from symgraph.core.journal import LOCK
+from symgraph.core.variable import Feeds, SDVariable
+from symgraph.runtime.interpreter import Interpreter
+from symgraph.runtime.kernels import Kernel
+from symgraph.runtime.plan import Plan
+from symgraph.runtime.size_values import SizeValues
+
+Backend: TypeAlias = Callable[[Plan], Kernel]
+Planning: TypeAlias = Callable[[Sequence[SDVariable]], tuple[Plan, Sequence[str]]]
+"""From the fed variables, the plan and the names of its leading results."""
+T = TypeVar("T")
+
+
+class Recent(dict[Hashable, T], Generic[T]):
+    """A cache that forgets its oldest entries. Reads need no lock."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+
+    def remember(self, key: Hashable, value: T) -> T:
+        with LOCK:
+            self[key] = value
+            if len(self) > self.capacity:
+                del self[next(iter(self))]
+        return value
+
+
+class Prepared(NamedTuple):
+    """All that runs with one set of feed keys share."""
+
+    revision: object
+    plan: Plan
+    names: Sequence[str]
+    feeds: list[tuple[Any, np.dtype[Any], SDVariable]]
+    run: Kernel
+    sizes: Recent[SizeValues]
+
+
+class Function:
+    def __init__(self, graph: Graph, planning: Planning, backend: Backend = Interpreter) -> None:
+        self.graph, self._planning, self._backend = graph, planning, backend
+        self._prepared = Recent[Prepared](16)
+
+    def prepare(self, feeds: Feeds) -> Prepared:
+        graph, keys = self.graph, tuple(feeds)
+        prepared = self._prepared.get(keys)
+        if prepared is not None and prepared.revision is graph.revision:
+            return prepared
+        if not isinstance(feeds, Mapping):
+            kind = type(feeds).__name__
+            raise FeedError(f"feeds must be a dict from variables or names to arrays, not a {kind}")
+        with graph.journal:
+            revision = graph.revision
+            fed = {graph[key]: key for key in keys}
+            if len(fed) < len(keys):
+                twice = next(graph[key] for key in keys if fed[graph[key]] is not key)
+                raise FeedError(f"{twice.name!r} is fed twice")
+            plan, names = self._planning(list(fed))
+        needed = [(fed[v], plan.dtypes[number], v) for v, number in plan.fed.items()]
+        prepared = Prepared(revision, plan, names, needed, self._backend(plan), Recent(64))
+        return self._prepared.remember(keys, prepared)
+
+    def __call__(self, feeds: Feeds | None = None) -> dict[str, Array]:
+        given: Any = {} if feeds is None else feeds
+        _, plan, names, needed, run, known_sizes = self.prepare(given)
+        arguments, shapes = [], []
+        for key, dtype, variable in needed:
+            array = given[key]
+            if type(array) is not np.ndarray or array.dtype is not dtype:
+                array = convert(
+                    array, dtype, f"the feed for {variable.name!r} (defined at {variable.line})"
+                )
+            arguments.append(array)
+            shapes.append(array.shape)
+        sizes = known_sizes.get(signature := tuple(shapes))
+        if sizes is None:
+            sizes = known_sizes.remember(signature, SizeValues(plan, shapes))
+        if plan.written:
+            with self.graph.state_lock:
+                results = run(_with_stored(arguments, plan), sizes)
+                self._commit(dict(zip(plan.written, results[len(names) :], strict=True)))
+        else:
+            results = run(_with_stored(arguments, plan), sizes)
+        return dict(zip(names, results, strict=False))
+
+    def _commit(self, values: dict[SDVariable, Array]) -> None:
+        journal = self.graph.journal
+        with journal:
+            for variable, array in values.items():
+                journal.set_attribute(variable, "array", array)
+
+
+def _with_stored(arguments: list[Any], plan: Plan) -> list[Array]:
+    with LOCK:  # never half of another thread's update
+        return arguments + [variable.array for variable in plan.stored]

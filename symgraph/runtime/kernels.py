@@ -1,0 +1,86 @@
+"""One instruction as a call on NumPy arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from symgraph.core.dtypes import Array
+from symgraph.core.errors import OpContractError, ShapeError
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.shapes import is_static
+from symgraph.ops.elementwise import Elementwise
+from symgraph.runtime.plan import Instruction, Plan
+from symgraph.runtime.size_values import SizeValues
+
+Kernel: TypeAlias = Callable[[list[Array], SizeValues], Sequence[Array]]
+
+
+def can_write_in_place(op: DynamicCustomOp) -> bool:
+    return (
+        isinstance(op, Elementwise) and op.is_built_in and type(op).compute is Elementwise.compute
+    )
+
+
+def in_place_kernel(op: Any, position: int) -> Kernel:
+    """Overwrites the input at `position`, which spares a fresh array and its page faults."""
+    ufunc = op.ufunc
+    return lambda arrays, sizes: [ufunc(*arrays, out=arrays[position])]
+
+
+def numpy_kernel(instruction: Instruction, plan: Plan) -> Kernel:
+    op = instruction.op
+
+    def run_fixed(arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
+        return op.exec(*arrays)
+
+    def run_with_sizes(arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
+        bound = sizes.cache.get(op) or sizes.cache.setdefault(op, op.with_sizes(sizes))
+        return bound.exec(*arrays)  # type: ignore[no-any-return]
+
+    run = run_fixed if is_static(op.iArgs) else run_with_sizes
+
+    def run_checked(arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
+        results = _checked_results(run([*map(_read_only, arrays)], sizes), instruction, plan)
+        for position, number in enumerate(instruction.outputs):
+            try:
+                sizes.match(plan.shapes[number], results[position].shape, f"output {position}")
+            except ShapeError as error:
+                if op.is_built_in:
+                    raise
+                raise OpContractError(
+                    f"{error.args[0]}, as calculateOutputShape declares"
+                ) from None
+        if plan.has_late_sizes:
+            sizes.check_conditions()
+        return results
+
+    return run if op.is_built_in and not op.has_data_dependent_shape else run_checked
+
+
+def _read_only(array: Array) -> Array:
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def _checked_results(results: object, instruction: Instruction, plan: Plan) -> list[Array]:
+    count = len(instruction.outputs)
+    if not isinstance(results, list | tuple) or len(results) != count:
+        kind = type(results).__name__
+        found = f"{len(results)} of them" if isinstance(results, list | tuple) else f"a {kind}"
+        raise OpContractError(f"exec must return a list of {count} arrays, but returned {found}")
+    for position, (result, number) in enumerate(zip(results, instruction.outputs, strict=True)):
+        if not isinstance(result, np.ndarray | np.generic):
+            raise OpContractError(f"output {position} is a {type(result).__name__}, not an array")
+        if result.dtype != plan.dtypes[number]:
+            raise OpContractError(
+                f"output {position} is {result.dtype}, but calculateOutputDataTypes "
+                f"declares {plan.dtypes[number]}"
+            )
+    # Copied, since the op may hand out memory that it writes to again.
+    return [
+        np.asarray(result) if instruction.op.is_built_in else np.array(result) for result in results
+    ]

@@ -1,0 +1,107 @@
+"""Writing ordered ops into a plan, merging duplicates and folding constants on the way."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from symgraph.core.errors import FeedError
+from symgraph.core.graph import Graph
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.shapes import is_static
+from symgraph.core.traversal import GraphView
+from symgraph.core.variable import SDVariable, VariableType
+from symgraph.runtime.plan import Instruction, Plan
+
+# Folding must not turn a few numbers into a large array that the plan then keeps.
+_FREELY_FOLDED_ELEMENTS = 256
+
+
+class Numbering:
+    def __init__(self, graph: Graph, view: GraphView, optimise: bool) -> None:
+        self.graph, self.view, self.optimise = graph, view, optimise
+        self.plan = Plan()
+        self._values: dict[SDVariable, int] = {}
+        self._computed: dict[tuple[Any, ...], tuple[int, ...]] = {}
+
+    def require_feeds(self, ops: Sequence[DynamicCustomOp], roots: Sequence[SDVariable]) -> None:
+        view = self.view
+        used = map(view.resolve, [*roots, *(variable for op in ops for variable in op.inputs)])
+        missing = dict.fromkeys(
+            variable
+            for variable in used
+            if variable.variable_type is VariableType.PLACEHOLDER and variable not in view.leaves
+        )
+        if missing:
+            listed = "; ".join(f"{v.describe()}, defined at {v.line}" for v in missing)
+            raise FeedError(f"the outputs need a feed for the placeholder {listed}")
+
+    def _new_value(self, variable: SDVariable) -> int:
+        self.plan.dtypes.append(variable.dtype)
+        self.plan.shapes.append(variable.shape)
+        return len(self.plan.dtypes) - 1
+
+    def value(self, variable: SDVariable) -> int:
+        """The number of a variable's value; a leaf gets one at its first use."""
+        variable = self.view.resolve(variable)
+        number = self._values.get(variable)
+        if number is None:
+            number = self._values[variable] = self._new_value(variable)
+            if variable in self.view.leaves:
+                self.plan.fed[variable] = number
+            elif variable.variable_type is VariableType.CONSTANT and variable.array is not None:
+                self.plan.constants[number] = variable.array
+            else:
+                self.plan.stored[variable] = number
+        return number
+
+    def add(self, op: DynamicCustomOp) -> None:
+        inputs = tuple([self.value(variable) for variable in op.inputs])
+        resolved = op.with_sizes(self.graph.sizes.resolve)
+        # A user's op may keep state that its argument lists do not show, so it always runs.
+        is_pure = self.optimise and op.is_built_in and not op.has_data_dependent_shape
+        key = resolved.identity(inputs) if is_pure else ()
+        outputs = self._computed.get(key) if is_pure else None
+        if outputs is None:
+            outputs = self._computed[key] = tuple([self._new_value(v) for v in op.outputs])
+            instruction = Instruction(resolved, inputs, outputs)
+            if not (is_pure and self._fold(instruction)):
+                self.plan.instructions.append(instruction)
+        for output, number in zip(op.outputs, outputs, strict=True):
+            if output not in self.view.leaves:
+                self._values[output] = number
+
+    def _fold(self, instruction: Instruction) -> bool:
+        op, inputs, outputs = instruction
+        constants = self.plan.constants
+        if not all(number in constants for number in inputs) or not is_static(op.iArgs):
+            return False
+        arrays = [constants[number] for number in inputs]
+        allowed = max(sum(array.size for array in arrays), _FREELY_FOLDED_ELEMENTS)
+        shapes: list[Any] = [self.plan.shapes[number] for number in outputs]
+        if not all(is_static(shape) and math.prod(shape) <= allowed for shape in shapes):
+            return False
+        with op.blamed(), np.errstate(all="ignore"):
+            constants.update(zip(outputs, map(np.asarray, op.exec(*arrays)), strict=True))
+        return True
+
+    def add_conditions(self, op: DynamicCustomOp) -> None:
+        resolve = self.graph.sizes.resolve
+        for condition in op.conditions:
+            resolved = condition._replace(
+                left=resolve(condition.left), right=resolve(condition.right)
+            )
+            self.plan.conditions.setdefault(resolved, op)
+
+    def finish(self, roots: Sequence[SDVariable]) -> Plan:
+        plan = self.plan
+        plan.results = [self.value(root) for root in roots]
+        used = {
+            *plan.results,
+            *(n for instruction in plan.instructions for n in instruction.inputs),
+        }
+        plan.constants = {n: array for n, array in plan.constants.items() if n in used}
+        return plan

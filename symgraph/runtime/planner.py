@@ -1,0 +1,142 @@
+"""Deciding what a run computes: pick the mode, stabilise, inline and simplify."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from symgraph.core import edits, sizes
+from symgraph.core.composite import Composite
+from symgraph.core.graph import Graph
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.shapes import is_static
+from symgraph.core.traversal import GraphView, Replacement
+from symgraph.core.variable import SDVariable
+from symgraph.ops.modes import ByMode
+from symgraph.rewrites.matching import apply_rewrites
+from symgraph.rewrites.simplify import SIMPLIFYING
+from symgraph.rewrites.stabilise import STABILISING
+from symgraph.runtime.numbering import Numbering
+from symgraph.runtime.plan import Plan
+
+
+def make_plan(
+    graph: Graph,
+    fed: Sequence[SDVariable],
+    outputs: Sequence[SDVariable],
+    *,
+    training: bool = False,
+    updates_state: bool = False,
+    assignments: Mapping[SDVariable, SDVariable] | None = None,
+    optimise: bool = True,
+) -> Plan:
+    """The plan for `outputs`. `assignments` give stored variables their next values.
+
+    The graph is left as it was.
+    """
+    with graph.journal.trial():
+        planner = _Planner(graph, fed, training)
+        written = dict(assignments or {})
+        ops = planner.written_order([*outputs, *written.values()])
+        if updates_state and (updates := _triggered_updates(graph, ops)):
+            written |= updates
+            ops = planner.written_order([*outputs, *written.values()])
+        roots = [*outputs, *written.values()]
+        if optimise:
+            apply_rewrites(STABILISING, planner.view, ops)
+        ops = planner.inlined_order(roots)
+        if optimise:
+            apply_rewrites(SIMPLIFYING, planner.view, ops)
+        plan = planner.number(roots, optimise)
+        plan.written = list(written)
+        return plan
+
+
+def _triggered_updates(graph: Graph, ops: list[DynamicCustomOp]) -> dict[SDVariable, SDVariable]:
+    """The next value of each state whose layer runs, forward or backward, chained in order."""
+    running = {*ops, *(op.origin.source for op in ops)} if graph.updates else ()
+    latest: dict[SDVariable, SDVariable] = {}
+    for update in graph.updates:
+        state, *others = update.inputs
+        if others[-1].op in running:
+            with graph.deriving(update.origin):
+                latest[state] = update.copy([latest.get(state, state), *others]).outputVariable()
+    return latest
+
+
+class _Planner:
+    def __init__(self, graph: Graph, fed: Sequence[SDVariable], training: bool) -> None:
+        self.graph, self.fed, self.training = graph, fed, training
+        self.view = GraphView(fed)
+        self.conditional: dict[DynamicCustomOp, None] = {}
+
+    def _pick_mode(self, op: DynamicCustomOp) -> Replacement:
+        if op.conditions:
+            self.conditional[op] = None  # they hold even if a rewrite removes the op
+        return [op.branch(self.training)] if type(op) is ByMode else None
+
+    def _inline(self, op: DynamicCustomOp) -> Replacement:
+        picked = self._pick_mode(op)
+        return op.inline() if isinstance(op, Composite) else picked
+
+    def written_order(self, roots: Sequence[SDVariable]) -> list[DynamicCustomOp]:
+        ops = self.view.order(roots, self._pick_mode)
+        if self.graph.bypassed:
+            used = set(ops)
+            gradients = [gradient for gradient in self.graph.bypassed if gradient.op in used]
+            edits.require_not_bypassed(self.fed, gradients, "fed")
+        return ops
+
+    def inlined_order(self, roots: Sequence[SDVariable]) -> list[DynamicCustomOp]:
+        return self.view.order(roots, self._inline)
+
+    def number(self, roots: Sequence[SDVariable], optimise: bool) -> Plan:
+        """Also brings in, ahead of the rest, the variables that tell the sizes in use."""
+        sources: list[SDVariable] = []
+        while True:
+            ops = self.inlined_order([*sources, *roots])
+            needed, late = self._size_sources(ops, [*sources, *roots])
+            if set(needed) <= set(sources):
+                break
+            sources = list(dict.fromkeys([*needed, *sources]))
+        numbering = Numbering(self.graph, self.view, optimise)
+        numbering.require_feeds(ops, [*sources, *roots])
+        for source in sources:
+            if source in self.view.leaves:
+                numbering.value(source)
+        for op in ops:
+            numbering.add(op)
+        for op in self.conditional:
+            numbering.add_conditions(op)
+        numbering.plan.has_late_sizes = late
+        return numbering.finish(roots)
+
+    def _size_sources(
+        self, ops: list[DynamicCustomOp], roots: Sequence[SDVariable]
+    ) -> tuple[list[SDVariable], bool]:
+        table, view = self.graph.sizes, self.view
+        if not table.sources:
+            return [], False
+        extents: set[sizes.Extent] = set()
+        reached = set(map(view.resolve, roots))
+        for op in ops:
+            reached.update(view.inputs(op))
+            for shape in (op.iArgs, *(output.shape for output in op.outputs)):
+                if not is_static(shape):
+                    extents.update(map(table.resolve, shape))
+        wanted = _symbols(extents)
+        used_feeds = [variable for variable in self.fed if variable in reached]
+        sources, late = [], False
+        for symbol, first in table.sources.items():
+            if symbol not in wanted or any(symbol in map(str, v.shape) for v in used_feeds):
+                continue
+            telling = [v for v in self.fed if symbol in map(str, v.shape)]
+            telling += [v for v in (*used_feeds, *self.fed) if symbol in _symbols(v.shape)]
+            source = telling[0] if telling else first
+            late |= not telling
+            if source is not None:
+                sources.append(source)
+        return sources, late
+
+
+def _symbols(extents: Iterable[sizes.Extent]) -> set[str]:
+    return {symbol for extent in extents for symbol in sizes.symbols(extent)}

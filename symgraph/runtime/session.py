@@ -1,0 +1,59 @@
+"""The functions that a graph runs, cached by what was asked."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+
+from symgraph.autodiff.gradients import gradients
+from symgraph.core.arguments import bool_argument
+from symgraph.core.graph import Graph
+from symgraph.core.variable import SDVariable
+from symgraph.runtime.function import Function, Planning, Recent
+from symgraph.runtime.plan import Plan
+from symgraph.runtime.planner import make_plan
+
+
+def outputs_planning(graph: Graph, outputs: Sequence[SDVariable], training: bool) -> Planning:
+    training = bool_argument(training)
+
+    def planning(fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
+        plan = make_plan(
+            graph, fed, graph.select(outputs), training=training, updates_state=training
+        )
+        return plan, [output.name for output in outputs]
+
+    return planning
+
+
+def gradients_planning(
+    graph: Graph, losses: Sequence[SDVariable], wrt: Sequence[SDVariable], training: bool
+) -> Planning:
+    """The gradient nodes exist only while the plan is made, so none can go stale."""
+    training = bool_argument(training)
+
+    def planning(fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
+        with graph.journal.trial():
+            results = gradients(graph, wrt, losses, [1] * len(losses), leaves=fed)
+            return make_plan(graph, fed, results, training=training), [v.name for v in wrt]
+
+    return planning
+
+
+class Session:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._functions = Recent[Function](64)
+
+    def _function(self, key: Hashable, planning: Planning) -> Function:
+        return self._functions.get(key) or self._functions.remember(
+            key, Function(self.graph, planning)
+        )
+
+    def outputs(self, outputs: Sequence[SDVariable], training: bool) -> Function:
+        return self._function((*outputs, training), outputs_planning(self.graph, outputs, training))
+
+    def gradients(
+        self, losses: Sequence[SDVariable], wrt: Sequence[SDVariable], training: bool
+    ) -> Function:
+        key = (tuple(losses), *wrt, training)
+        return self._function(key, gradients_planning(self.graph, losses, wrt, training))

@@ -1,0 +1,174 @@
+"""`SameDiff`, the one object that users hold. It only delegates."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any, overload
+
+from numpy.typing import ArrayLike, DTypeLike
+
+from symgraph.autodiff import gradients
+from symgraph.core import edits
+from symgraph.core.dtypes import FLOAT32, Array, as_dtype, storable
+from symgraph.core.errors import InvalidArgumentError
+from symgraph.core.graph import Graph
+from symgraph.core.shapes import ShapeLike
+from symgraph.core.variable import Feeds, SDVariable, VariableLike, VariableType
+from symgraph.display.summary import text_summary, totals
+from symgraph.namespaces.base import BaseOps
+from symgraph.namespaces.loss import Loss
+from symgraph.namespaces.math import Math
+from symgraph.namespaces.nn import NeuralNetwork
+from symgraph.rewrites.unfuse import unfuse_batch_norm
+from symgraph.runtime.compiled import CompiledFunction
+from symgraph.runtime.session import Session, outputs_planning
+from symgraph.training.initializers import Initializer, initial_value
+
+Variables = VariableLike | Sequence[VariableLike]
+
+
+class SameDiff(BaseOps, defines_ops=False):
+    """A graph: define it with variables and ops, then run it. `seed` fixes all its randomness."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        super().__init__(Graph(self, seed))
+        self.math = Math(self.graph)
+        self.nn = NeuralNetwork(self.graph)
+        self.loss = Loss(self.graph)
+        self._session = Session(self.graph)
+
+    # Variables
+
+    def placeholder(
+        self, name: str | None, shape: ShapeLike, dtype: DTypeLike = "float32"
+    ) -> SDVariable:
+        """An input that each run is fed. A size is an int, a name, or None (or -1) for any."""
+        with self.graph.journal:
+            declared = self.graph.sizes.declare(shape, may_name=True)
+            return self.graph.add_leaf(name, VariableType.PLACEHOLDER, as_dtype(dtype), declared)
+
+    def var(
+        self,
+        name: str | None,
+        value: ArrayLike | None = None,
+        *,
+        shape: ShapeLike | None = None,
+        init: str | Initializer | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> SDVariable:
+        """A trainable variable: a copy of `value`, or float32 of `shape`, filled by `init`."""
+        with self.graph.journal:
+            if (value is None) == (shape is None) or (value is not None and init is not None):
+                raise InvalidArgumentError(f"give {name!r} either a value, or a shape and an init")
+            if shape is not None:
+                value, dtype = (
+                    initial_value(self.graph, name, init or "zeros", shape),
+                    dtype or FLOAT32,
+                )
+            array = storable(value, dtype, f"the value of {name!r}", trained=True)
+            return self.graph.add_stored(name, VariableType.VARIABLE, array)
+
+    def constant(
+        self, name: str | None, value: ArrayLike, dtype: DTypeLike | None = None
+    ) -> SDVariable:
+        """A stored copy of `value` that training leaves alone."""
+        array = storable(value, dtype, f"the value of {name!r}")
+        return self.graph.add_stored(name, VariableType.CONSTANT, array)
+
+    def name_scope(self, scope: str) -> AbstractContextManager[None]:
+        """Within `with sd.name_scope("block"):`, new names start with "block/"."""
+        return self.graph.scoped(f"{self.graph.scope}{scope}/")
+
+    def __getitem__(self, name: VariableLike) -> SDVariable:
+        return self.graph[name]
+
+    def __contains__(self, name: object) -> bool:
+        return self.graph.has(name)
+
+    @property
+    def variables(self) -> list[SDVariable]:
+        """Every variable, in order of definition."""
+        with self.graph.journal:
+            return list(self.graph.variables.values())
+
+    def summary(self) -> str:
+        """A table of the variables."""
+        return text_summary(self.graph)
+
+    def __repr__(self) -> str:
+        return f"<SameDiff: {totals(self.graph)}>"
+
+    # Differentiation
+
+    def set_loss_variables(self, *losses: Variables) -> None:
+        """Make these the graph's losses, in place of earlier ones. Their elements are summed."""
+        chosen = [variable for loss in losses for variable in self.graph.select(loss)]
+        gradients.require_floating(chosen)
+        self.graph.losses = tuple(dict.fromkeys(chosen))
+
+    def add_loss_variable(self, loss: VariableLike) -> None:
+        """Add one more loss to those set so far."""
+        self.set_loss_variables(self.graph.losses, loss)
+
+    @overload
+    def grad(  # type: ignore[overload-overlap]
+        self, wrt: VariableLike, of: Variables | None = None, *, seed: Any = None
+    ) -> SDVariable: ...
+
+    @overload
+    def grad(
+        self, wrt: Sequence[VariableLike], of: Variables | None = None, *, seed: Any = None
+    ) -> list[SDVariable]: ...
+
+    def grad(
+        self, wrt: Variables, of: Variables | None = None, *, seed: Any = None
+    ) -> SDVariable | list[SDVariable]:
+        """The gradient for `wrt`, as variables that can be run, compiled or differentiated again.
+
+        `of` defaults to the summed losses. If it is not a scalar, `seed` weighs its elements; for
+        a list `of`, `seed` is a list too.
+        """
+        results = gradients.requested(self.graph, self.graph.select(wrt), of, seed)
+        return results[0] if isinstance(wrt, str | SDVariable) else results
+
+    # Running
+
+    def output(
+        self, feeds: Feeds | None, outputs: Variables, *, training: bool = False
+    ) -> dict[str, Array]:
+        """The outputs by name, computed in NumPy. With `training`, layers update their state."""
+        return self._session.outputs(self.graph.select(outputs), training)(feeds)
+
+    def calculate_gradients(
+        self, feeds: Feeds | None = None, wrt: Variables | None = None, *, training: bool = False
+    ) -> dict[str, Array]:
+        """The gradients of the summed losses by name; by default for all trainable variables."""
+        chosen = gradients.trainable(self.graph) if wrt is None else self.graph.select(wrt)
+        return self._session.gradients(gradients.losses(self.graph), chosen, training)(feeds)
+
+    def compile(self, outputs: Variables, *, training: bool = False) -> CompiledFunction:
+        """A function from feeds to results like `output`'s, which runs as native code."""
+        return CompiledFunction(
+            self.graph, outputs_planning(self.graph, self.graph.select(outputs), training)
+        )
+
+    # Edits
+
+    def unfuse_batch_norm(self) -> None:
+        """Swap each `FusedBatchNorm` for differentiable ops. Its outputs keep their names."""
+        unfuse_batch_norm(self.graph)
+
+    def convert_to_variables(self, names: Variables) -> None:
+        """Make stored variables trainable."""
+        edits.convert_stored(self.graph, self.graph.select(names), VariableType.VARIABLE)
+
+    def convert_to_constants(self, names: Variables) -> None:
+        """Freeze stored variables."""
+        edits.convert_stored(self.graph, self.graph.select(names), VariableType.CONSTANT)
+
+    def dup(self) -> SameDiff:
+        """An independent copy of the graph and its values."""
+        twin = SameDiff()
+        edits.copy_into(self.graph, twin.graph)
+        return twin

@@ -1,0 +1,1 @@
+"""Layers that own variables, and training."""

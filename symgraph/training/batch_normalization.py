@@ -1,0 +1,106 @@
+"""The `BatchNormalization` layer, after tfjs-layers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from symgraph.core.arguments import bool_argument, float_argument
+from symgraph.core.dtypes import accumulator, floating
+from symgraph.core.errors import GraphError, InvalidArgumentError, ShapeError, SymgraphError
+from symgraph.core.shapes import as_integer, normalize_axis
+from symgraph.core.variable import SDVariable, VariableType
+from symgraph.ops.modes import ByMode, MovingAverage
+from symgraph.ops.moments import Moments
+from symgraph.ops.normalization import BatchNorm, TrainingBatchNorm
+
+
+class BatchNormalization:
+    """Normalises over all axes but `axis`, and keeps moving statistics for inference.
+
+    Its variables are made at the first call, under the layer's name. Later calls share them.
+    """
+
+    def __init__(
+        self,
+        axis: int = -1,
+        momentum: float = 0.99,
+        epsilon: float = 1e-3,
+        center: bool = True,
+        scale: bool = True,
+        name: str | None = None,
+    ) -> None:
+        self.axis, self.name = as_integer(axis, "axis"), name
+        self.momentum, self.epsilon = float_argument(momentum), float_argument(epsilon)
+        self.center, self.scale = bool_argument(center), bool_argument(scale)
+        if not 0 <= self.momentum <= 1:
+            raise InvalidArgumentError(f"momentum must be in [0, 1], not {momentum}")
+        self.gamma: SDVariable | None = None
+        self.beta: SDVariable | None = None
+        self.moving_mean: SDVariable | None = None
+        self.moving_variance: SDVariable | None = None
+        self._scope = ""
+
+    def __call__(self, x: SDVariable, training: bool | None = None) -> SDVariable:
+        """`training` fixes whether the batch's statistics are used; None follows the run."""
+        if not isinstance(x, SDVariable):
+            raise GraphError(f"BatchNormalization takes a variable, not a {type(x).__name__}")
+        graph = x.graph
+        try:
+            with graph.journal:
+                if self.moving_mean is None:
+                    self._build(x)
+                with graph.scoped(self._scope):
+                    return self._apply(x, None if training is None else bool_argument(training))
+        except SymgraphError as error:
+            error.subject = f"BatchNormalization({x.describe()})"
+            raise
+
+    def _build(self, x: SDVariable) -> None:
+        graph = x.graph
+        channels = x.shape[normalize_axis(self.axis, x.ndim)]
+        if not isinstance(channels, int):
+            raise ShapeError(f"the number of channels, on axis {self.axis}, must be known")
+        [base] = (
+            graph.claim_names(None, "batch_normalization")
+            if self.name is None
+            else [graph.scope + self.name]
+        )
+        graph.journal.set_attribute(self, "_scope", f"{base}/")
+        parts = (
+            ("gamma", VariableType.VARIABLE, 1, self.scale),
+            ("beta", VariableType.VARIABLE, 0, self.center),
+            ("moving_mean", VariableType.STATE, 0, True),
+            ("moving_variance", VariableType.STATE, 1, True),
+        )
+        with graph.scoped(self._scope):
+            for name, variable_type, start, is_wanted in parts:
+                if is_wanted:
+                    array = np.full(channels, start, accumulator(floating(x.dtype)))
+                    graph.journal.set_attribute(
+                        self, name, graph.add_stored(name, variable_type, array)
+                    )
+
+    def _apply(self, x: SDVariable, training: bool | None) -> SDVariable:
+        assert self.moving_mean is not None and self.moving_variance is not None
+        graph, moving = x.graph, (self.moving_mean, self.moving_variance)
+        modes = []
+        if training is not False:
+            op = TrainingBatchNorm(x, self.gamma, self.beta, epsilon=self.epsilon, axis=self.axis)
+            modes.append(op.outputVariable())
+            with graph.scratch():
+                op.spread(graph[moving[0]])  # refuses another number of channels
+            measured = Moments(x, op.other_axes).outputVariables()
+            updates = [
+                MovingAverage(*pair, modes[0], self.momentum)
+                for pair in zip(moving, measured, strict=True)
+            ]
+            for update in updates:
+                update.outputVariable()
+            graph.journal.set_attribute(graph, "updates", (*graph.updates, *updates))
+        if training is not True:
+            modes.append(
+                BatchNorm.of(
+                    x, *moving, self.gamma, self.beta, epsilon=self.epsilon, axis=self.axis
+                )
+            )
+        return ByMode.of(*modes) if training is None else modes[0]
