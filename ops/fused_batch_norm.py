@@ -26,7 +26,7 @@ from symgraph.core.errors import (
     ShapeError,
     UnsupportedOperationError,
 )
-from symgraph.core.variable import Operand, SDVariable, VariableType
+from symgraph.core.variable import Operand, SDVariable, VariableLike, VariableType
 from symgraph.ops.elementwise import cast
 from symgraph.ops.moments import Moments
 from symgraph.ops.normalization import BatchNorm, TrainingBatchNorm
@@ -35,8 +35,10 @@ from symgraph.ops.sources import scalar_like
 NHWC, NCHW = 0, 1
 
 
-def _flag(value: int | SDVariable, what: str) -> int:
+def _flag(value: int | VariableLike, x: Operand, what: str) -> int:
     number: Any = value
+    if isinstance(x, SDVariable) and (isinstance(value, SDVariable) or x.graph.has(value)):
+        value = x.graph[number]
     if isinstance(value, SDVariable):
         if value.variable_type is not VariableType.CONSTANT or value.value.size != 1:
             raise InvalidArgumentError(f"{what} must be a constant scalar, and {value!r} is not")
@@ -69,21 +71,26 @@ class FusedBatchNorm(Composite):
         mean: Operand | None = None,
         variance: Operand | None = None,
         *,
-        data_format: int | SDVariable = NHWC,
-        is_training: int | SDVariable = 1,
+        data_format: int | VariableLike = NHWC,
+        is_training: int | VariableLike = 1,
         epsilon: float = 1e-3,
         dtype: DTypeLike | None = None,
     ) -> None:
         super().__init__(
             [x, scale, offset, *(given for given in (mean, variance) if given is not None)],
             iArgs=[
-                _flag(data_format, "fused_batch_norm's data_format (0 for NHWC, 1 for NCHW)"),
-                _flag(is_training, "fused_batch_norm's is_training"),
+                _flag(data_format, x, "fused_batch_norm's data_format (0 for NHWC, 1 for NCHW)"),
+                _flag(is_training, x, "fused_batch_norm's is_training"),
             ],
             tArgs=[epsilon],
             dArgs=[] if dtype is None else [dtype],
         )
         self._check_input_count()
+
+    @property
+    def axis(self) -> int:
+        """That of the channels."""
+        return 1 if self.data_format == NCHW else self.arg().ndim - 1
 
     def _check_input_count(self) -> None:
         count = len(self.args())
@@ -108,10 +115,10 @@ class FusedBatchNorm(Composite):
         if x.ndim not in (4, 5):
             raise ShapeError(f"x must have rank 4 or 5, not {x.ndim}: sd.nn.batch_norm takes any")
         for vector in vectors:
+            what = f"{vector.name!r} must be a vector with one value for each channel of {x.name!r}"
             if vector.ndim != 1:
-                raise ShapeError(
-                    f"{vector.name!r} must be a vector with one value for each channel"
-                )
+                raise ShapeError(what)
+            self.unify(vector.shape[0], x.shape[self.axis], what)
         for dtype in self.dArgs:
             require_kind(dtype, "f", "the output dtype")
         if not self.is_training:
@@ -127,8 +134,7 @@ class FusedBatchNorm(Composite):
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         x, scale, offset, *given = inputs
         dtypes = self.calculateOutputDataTypes([variable.dtype for variable in inputs])
-        x = cast(x, accumulator(x.dtype, dtypes[0]))
-        axis = 1 if self.data_format == NCHW else x.ndim - 1
+        x, axis = cast(x, accumulator(x.dtype, dtypes[0])), self.axis
         if self.is_training:
             others = [other for other in range(x.ndim) if other != axis]
             count = sizes.product(x.shape[other] for other in others)

@@ -8,6 +8,7 @@ from symgraph.core import sizes
 from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
 from symgraph.core.dtypes import accumulator, floating
+from symgraph.core.errors import ShapeError
 from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.activations import Relu
@@ -90,6 +91,14 @@ class NormalizeMoments(Composite):
         self, counts: Operand, mean_ss: Operand, variance_ss: Operand, shift: float = 0.0
     ) -> None:
         super().__init__([counts, mean_ss, variance_ss], tArgs=[shift])
+
+    def prepare(self) -> None:
+        _, sums, squares = self.inputs
+        what = f"the sums {sums.name!r} and {squares.name!r} must have one shape"
+        if sums.ndim != squares.ndim:
+            raise ShapeError(what)
+        for pair in zip(sums.shape, squares.shape, strict=True):
+            self.unify(*pair, what)
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         dtype = floating(*(variable.dtype for variable in inputs))

@@ -16,6 +16,11 @@ from symgraph.ops.moments import Deviations, Moments
 from symgraph.ops.views import reshape
 
 
+def check_epsilon(epsilon: float) -> None:
+    if not 0 <= epsilon < float("inf"):
+        raise InvalidArgumentError(f"epsilon must be finite and not negative, not {epsilon}")
+
+
 class Normalization(Composite):
     """`deviations / sqrt(variance + epsilon) * gamma + beta`. Gamma and beta are the last inputs.
 
@@ -44,10 +49,7 @@ class Normalization(Composite):
 
     def prepare(self) -> None:
         self.axes = tuple(sorted(normalize_axes(self.axes, self.arg().ndim)))
-        if not 0 <= self.epsilon < float("inf"):
-            raise InvalidArgumentError(
-                f"epsilon must be finite and not negative, not {self.epsilon}"
-            )
+        check_epsilon(self.epsilon)
 
     @property
     def other_axes(self) -> tuple[int, ...]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from numpy.typing import DTypeLike
 
 from symgraph.core.shapes import Axes
-from symgraph.core.variable import Operand, SDVariable
+from symgraph.core.variable import Operand, SDVariable, VariableLike
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.activations import Relu, Sigmoid, Softplus
 from symgraph.ops.fused_batch_norm import FusedBatchNorm
@@ -72,8 +72,8 @@ class NeuralNetwork(Namespace):
         mean: Operand | None = None,
         variance: Operand | None = None,
         *,
-        data_format: int | SDVariable = 0,
-        is_training: int | SDVariable = 1,
+        data_format: int | VariableLike = 0,
+        is_training: int | VariableLike = 1,
         epsilon: float = 1e-3,
         dtype: DTypeLike | None = None,
         name: str | None = None,
@@ -84,7 +84,7 @@ class NeuralNetwork(Namespace):
         given in inference only. `sd.unfuse_batch_norm()` makes a graph with this op differentiable.
         """
         op = FusedBatchNorm(
-            x,
+            self.graph[x] if isinstance(x, str) else x,
             scale,
             offset,
             mean,

@@ -11,7 +11,7 @@ from symgraph.core.shapes import as_integer, normalize_axis
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.modes import ByMode, MovingAverage
 from symgraph.ops.moments import Moments
-from symgraph.ops.normalization import BatchNorm, TrainingBatchNorm
+from symgraph.ops.normalization import BatchNorm, TrainingBatchNorm, check_epsilon
 
 
 class BatchNormalization:
@@ -34,6 +34,9 @@ class BatchNormalization:
         self.center, self.scale = bool_argument(center), bool_argument(scale)
         if not 0 <= self.momentum <= 1:
             raise InvalidArgumentError(f"momentum must be in [0, 1], not {momentum}")
+        check_epsilon(self.epsilon)
+        if name is not None and not isinstance(name, str):
+            raise GraphError(f"a name must be text, not a {type(name).__name__}")
         self.gamma: SDVariable | None = None
         self.beta: SDVariable | None = None
         self.moving_mean: SDVariable | None = None
