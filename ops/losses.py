@@ -36,6 +36,7 @@ def weighted(values: SDVariable, weights: SDVariable) -> SDVariable:
 
 class ReduceLoss(Composite):
     opName = "reduce_loss"
+    index_inputs = (1,)  # a Python number as the weight is not rounded to float16
     code = Argument[int]("iArgs")
 
     def __init__(self, losses: Operand, weights: Operand | None, reduction: LossReduce) -> None:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from symgraph.core import sizes
 from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
-from symgraph.core.dtypes import accumulator, floating
-from symgraph.core.errors import ShapeError
+from symgraph.core.dtypes import DType, accumulator, as_dtype, floating
+from symgraph.core.errors import DataTypeError, ShapeError
 from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.activations import Relu
@@ -90,7 +93,14 @@ class NormalizeMoments(Composite):
     def __init__(
         self, counts: Operand, mean_ss: Operand, variance_ss: Operand, shift: float = 0.0
     ) -> None:
+        if isinstance(counts, int | float) and float(counts).is_integer():
+            counts = np.array(int(counts))  # as a weak scalar, it could overflow float16
         super().__init__([counts, mean_ss, variance_ss], tArgs=[shift])
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
+        if len(dtypes) != 3:
+            raise DataTypeError(f"expected 3 input dtypes, but got {len(dtypes)}")
+        return [floating(*map(as_dtype, dtypes))] * 2
 
     def prepare(self) -> None:
         _, sums, squares = self.inputs
@@ -101,7 +111,7 @@ class NormalizeMoments(Composite):
             self.unify(*pair, what)
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
-        dtype = floating(*(variable.dtype for variable in inputs))
+        dtype, _ = self.calculateOutputDataTypes([variable.dtype for variable in inputs])
         counts, sums, squares = (cast(variable, accumulator(dtype)) for variable in inputs)
         shifted_mean = sums / counts
         mean = shifted_mean + self.shift if self.shift else shifted_mean

@@ -24,6 +24,21 @@ def test_an_integer_count_gives_floats(sums, expected):
     assert mean.dtype == variance.dtype == expected
 
 
+@pytest.mark.parametrize("count", [70000, 70000.0])
+def test_a_count_beyond_float16(count):
+    mean, variance = sg.execute(NormalizeMoments(count, np.float16([17504]), np.float16([35008])))
+    assert mean.dtype == variance.dtype == np.float16
+    assert_allclose([mean, variance], [[0.25], [0.4375]], rtol=1e-3)
+
+
+def test_output_dtypes_need_no_graph():
+    op = NormalizeMoments(2, np.ones(3), np.ones(3))
+    dtypes = [np.dtype(name) for name in ("int32", "float32", "float32")]
+    assert op.calculateOutputDataTypes(dtypes) == dtypes[1:]
+    with pytest.raises(sg.DataTypeError, match="expected 3"):
+        op.calculateOutputDataTypes(dtypes[1:])
+
+
 def test_the_two_sums_have_one_shape():
     sd = sg.SameDiff()
     sums = sd.placeholder("sums", (None,))

@@ -101,6 +101,14 @@ def test_reductions(reduction, factor, run):
     assert_allclose(loss, np.multiply(factor, LN2))
 
 
+@pytest.mark.parametrize("weight", [1e-9, 1e5])
+def test_a_scalar_weight_beyond_float16(weight, run):
+    define = sparse([0], weights=weight, reduction=sg.LossReduce.MEAN_BY_WEIGHT)
+    loss, slope = value_and_slope(run, [[0, 0]], define, "float16")
+    assert loss == np.float16(LN2)
+    assert_array_equal(slope, [[-0.5, 0.5]])
+
+
 @pytest.mark.parametrize("define", [dense([1, 0]), sparse(0)])
 def test_hessian(define, run):
     _, row = value_and_slope(run, [0, 0], lambda sd, z: sd.grad(z, define(sd, z))[0])
