@@ -14,7 +14,7 @@ from symgraph.core.composite import Composite
 from symgraph.core.dtypes import BOOL, FLOAT16, Array, DType, require_kind
 from symgraph.core.errors import DataTypeError, InvalidArgumentError
 from symgraph.core.op import DynamicCustomOp
-from symgraph.core.sizes import Shape
+from symgraph.core.sizes import Shape, Size
 from symgraph.core.variable import Operand, SDVariable
 
 
@@ -43,6 +43,12 @@ class Elementwise(DynamicCustomOp):
     def compute(self, *arrays: Array) -> Array:
         assert self.ufunc is not None
         return self.ufunc(*arrays)  # type: ignore[no-any-return]
+
+    def scalar_dtype(self, value: float | Size, promoted: DType) -> DType:
+        """Integers are divided as floats, so the 256 of `pixels / 256` need not fit in uint8."""
+        if self.ufunc is None or promoted.kind not in "iu":
+            return promoted
+        return self.signature([promoted] * self.ufunc.nin)[0]
 
     def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
         expected = self.ufunc.nin if self.ufunc else self.arity

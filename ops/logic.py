@@ -4,35 +4,48 @@ from __future__ import annotations
 
 import numpy as np
 
+from symgraph.core.dtypes import INT64, DType
+from symgraph.core.sizes import Size
 from symgraph.ops.elementwise import Elementwise
 
 
-class Equal(Elementwise):
+class Comparison(Elementwise):
+    def scalar_dtype(self, value: float | Size, promoted: DType) -> DType:
+        """Integers compare by value, also with one that their dtype cannot hold."""
+        if promoted.kind not in "iu":
+            return promoted
+        if isinstance(value, Size):
+            return INT64
+        limits = np.iinfo(promoted)
+        return promoted if limits.min <= value <= limits.max else INT64
+
+
+class Equal(Comparison):
     opName = "equal"
     ufunc = np.equal
 
 
-class NotEqual(Elementwise):
+class NotEqual(Comparison):
     opName = "not_equal"
     ufunc = np.not_equal
 
 
-class Less(Elementwise):
+class Less(Comparison):
     opName = "less"
     ufunc = np.less
 
 
-class LessEqual(Elementwise):
+class LessEqual(Comparison):
     opName = "less_equal"
     ufunc = np.less_equal
 
 
-class Greater(Elementwise):
+class Greater(Comparison):
     opName = "greater"
     ufunc = np.greater
 
 
-class GreaterEqual(Elementwise):
+class GreaterEqual(Comparison):
     opName = "greater_equal"
     ufunc = np.greater_equal
 

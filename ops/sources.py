@@ -33,12 +33,13 @@ class Scalar(Source):
     opName = "scalar"
 
     def __init__(self, value: float | Size, dtype: DTypeLike, sd: SameDiff | None = None) -> None:
-        if isinstance(value, float | np.floating):
-            super().__init__(tArgs=[float(value)], dArgs=[dtype], sd=sd)
+        number: Any = value
+        if isinstance(number, np.generic | np.ndarray) and not number.ndim:
+            number = number.item()
+        if isinstance(number, int | Size):
+            super().__init__(iArgs=[number], dArgs=[dtype], sd=sd)
         else:
-            super().__init__(
-                iArgs=[value if isinstance(value, Size) else int(value)], dArgs=[dtype], sd=sd
-            )
+            super().__init__(tArgs=[number], dArgs=[dtype], sd=sd)
 
     @property
     def value(self) -> Any:

@@ -86,7 +86,15 @@ def _without_ellipsis(items: list[Any], x: SDVariable) -> list[Any]:
 def _position(index: Extent, size: Extent) -> Extent:
     if isinstance(index, int) and isinstance(size, int):
         return int(checked_positions(np.array(index), size))
-    return index + size if isinstance(index, int) and index < 0 else index
+    return _from_front(index, size)
+
+
+def _from_front(index: Extent, size: Extent) -> Extent:
+    """A negative index counts from the end, even if only a run can tell its sign."""
+    if sizes.is_never_negative(index):
+        return index
+    is_negative = sizes.minimum(sizes.maximum(-index, 0), 1)
+    return index + is_negative * size
 
 
 def slice_grid(item: slice, size: Extent) -> tuple[Extent, int, Extent]:
@@ -102,8 +110,7 @@ def slice_grid(item: slice, size: Extent) -> tuple[Extent, int, Extent]:
         if isinstance(value, Size):
             if sizes.is_never_negative(value):
                 return sizes.minimum(value, high)
-            is_negative = sizes.minimum(sizes.maximum(-value, 0), 1)
-            return sizes.minimum(sizes.maximum(value + is_negative * size, low), high)
+            return sizes.minimum(sizes.maximum(_from_front(value, size), low), high)
         value = as_integer(value, "a slice's bound")
         return sizes.maximum(value + size, low) if value < 0 else sizes.minimum(value, high)
 

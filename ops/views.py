@@ -150,7 +150,11 @@ class Windowed(DynamicCustomOp):
         for start, step, count, size in zip(self.starts, self.steps, small, large, strict=True):
             if isinstance(step, Size) or step == 0:
                 raise InvalidArgumentError("a step must be a known integer other than 0")
-            if (start, step, count) != (0, 1, size):
+            if (start, step, count) == (0, 1, size):
+                continue
+            if count == 1:
+                self.require(Condition(start, "index", size, what))
+            else:
                 last = start + step * (count - 1)
                 low, high = (start, last) if step > 0 else (last, start)
                 used = sizes.minimum(count, 1)  # an empty grid may start anywhere

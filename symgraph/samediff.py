@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from symgraph.autodiff import gradients
 from symgraph.core import edits
 from symgraph.core.dtypes import FLOAT32, Array, as_dtype, storable
-from symgraph.core.errors import InvalidArgumentError
+from symgraph.core.errors import InvalidArgumentError, ShapeError, about
 from symgraph.core.graph import Graph
 from symgraph.core.shapes import ShapeLike
 from symgraph.core.variable import Feeds, SDVariable, VariableLike, VariableType
@@ -44,7 +44,11 @@ class SameDiff(BaseOps, defines_ops=False):
         self, name: str | None, shape: ShapeLike, dtype: DTypeLike = "float32"
     ) -> SDVariable:
         """An input that each run is fed. A size is an int, a name, or None (or -1) for any."""
-        with self.graph.journal:
+        with self.graph.journal, about(f"placeholder({name!r})"):
+            if shape is None or isinstance(shape, str):
+                raise ShapeError(
+                    f"the shape must be a tuple with a size for each axis, not {shape!r}"
+                )
             declared = self.graph.sizes.declare(shape, may_name=True)
             return self.graph.add_leaf(name, VariableType.PLACEHOLDER, as_dtype(dtype), declared)
 
@@ -58,23 +62,24 @@ class SameDiff(BaseOps, defines_ops=False):
         dtype: DTypeLike | None = None,
     ) -> SDVariable:
         """A trainable variable: a copy of `value`, or float32 of `shape`, filled by `init`."""
-        with self.graph.journal:
+        with self.graph.journal, about(f"var({name!r})"):
             if (value is None) == (shape is None) or (value is not None and init is not None):
-                raise InvalidArgumentError(f"give {name!r} either a value, or a shape and an init")
+                raise InvalidArgumentError("give either a value, or a shape and an init")
             if shape is not None:
                 value, dtype = (
                     initial_value(self.graph, name, init or "zeros", shape),
                     dtype or FLOAT32,
                 )
-            array = storable(value, dtype, f"the value of {name!r}", trained=True)
+            array = storable(value, dtype, "the value", trained=True)
             return self.graph.add_stored(name, VariableType.VARIABLE, array)
 
     def constant(
         self, name: str | None, value: ArrayLike, dtype: DTypeLike | None = None
     ) -> SDVariable:
         """A stored copy of `value` that training leaves alone."""
-        array = storable(value, dtype, f"the value of {name!r}")
-        return self.graph.add_stored(name, VariableType.CONSTANT, array)
+        with about(f"constant({name!r})"):
+            array = storable(value, dtype, "the value")
+            return self.graph.add_stored(name, VariableType.CONSTANT, array)
 
     def name_scope(self, scope: str) -> AbstractContextManager[None]:
         """Within `with sd.name_scope("block"):`, new names start with "block/"."""

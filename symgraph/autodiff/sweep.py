@@ -101,7 +101,7 @@ class Sweep:
                 try:
                     self._pass_through(op)
                 except Exception as error:
-                    op.blame(error)
+                    op.blame(error, is_backward=True)
                     raise
         finally:
             graph.origin = outer

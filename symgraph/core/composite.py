@@ -7,7 +7,7 @@ from typing import Any
 
 from symgraph.core import registry
 from symgraph.core.dtypes import Array, DType, is_floating
-from symgraph.core.errors import UnsupportedOperationError
+from symgraph.core.errors import OpContractError, UnsupportedOperationError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import is_static
@@ -42,6 +42,7 @@ class Composite(DynamicCustomOp):
         known = len(graph.sizes.sources)
         with graph.scratch(), graph.deriving(self.origin):
             outputs = self.decompose(*self.inputs)
+            _check_decomposition(graph, outputs)
             for part in topological_order(outputs, self.inputs):
                 self.conditions += part.conditions
         for symbol in list(graph.sizes.sources)[known:]:
@@ -90,3 +91,9 @@ class Composite(DynamicCustomOp):
             zip(wrt, self.sd.grad(wrt, list(used), seed=list(used.values())), strict=True)
         )
         return [results.get(variable) for variable in inputs]
+
+
+def _check_decomposition(graph: Graph, outputs: object) -> None:
+    items = outputs if isinstance(outputs, list | tuple) else ()
+    if not items or not all(isinstance(item, SDVariable) and graph.has(item) for item in items):
+        raise OpContractError("decompose must return a list of variables of its inputs' graph")

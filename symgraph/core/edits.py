@@ -28,7 +28,7 @@ def rename(variable: SDVariable, name: str) -> None:
 def replace(graph: Graph, replacements: Mapping[SDVariable, SDVariable]) -> None:
     """Compute each key as a copy of its value. It keeps its name, its users and its identity."""
     with graph.journal:
-        for old, new in replacements.items():
+        for old, new in map(graph.select, replacements.items()):
             if (old.dtype, old.ndim) != (new.dtype, new.ndim):
                 error = ShapeError if old.dtype == new.dtype else DataTypeError
                 raise error(f"cannot replace {old.describe()} by {new.describe()}")
@@ -36,6 +36,7 @@ def replace(graph: Graph, replacements: Mapping[SDVariable, SDVariable]) -> None
                 copy = (+new).op
             assert copy is not None
             for sizes in zip(old.shape, new.shape, strict=True):
+                graph.sizes.hand_over(old, *sizes)
                 copy.unify(*sizes, f"cannot replace {old.describe()} by {new.describe()}")
             copy.outputs = (old,)
             _detach(old, VariableType.ARRAY, None)

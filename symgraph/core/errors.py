@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import difflib
 import linecache
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from symgraph.core.origin import Line, user_line
 
@@ -65,6 +66,16 @@ class UnsupportedOperationError(SymgraphError, NotImplementedError):
 
 class GradientCheckError(SymgraphError, AssertionError):
     """A gradient differs from finite differences."""
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Errors raised inside name this subject."""
+    try:
+        yield
+    except SymgraphError as error:
+        error.subject = subject
+        raise
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

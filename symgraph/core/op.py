@@ -117,6 +117,10 @@ class DynamicCustomOp:
     def prepare(self) -> None:
         """Check the arguments against `self.inputs` and make them canonical, before inference."""
 
+    def scalar_dtype(self, value: float | Size, promoted: DType) -> DType:
+        """The dtype for a Python scalar among the inputs, given what they promote to."""
+        return promoted
+
     def _missing(self, method: str) -> SymgraphError:
         return UnsupportedOperationError(f"{type(self).__name__} does not define {method}")
 
@@ -195,7 +199,7 @@ class DynamicCustomOp:
             with graph.journal:
                 self.graph = graph
                 self.origin = origin = graph.origin or Origin(user_line())
-                self.inputs = tuple(as_variables(graph, self.operands, self.index_inputs))
+                self.inputs = tuple(as_variables(graph, self.operands, self))
                 types = self.infer()
                 names = graph.claim_names(name, self.opName, len(types))
                 self.outputs = tuple([
@@ -256,7 +260,7 @@ class DynamicCustomOp:
         left, right = condition.left, condition.right
         if isinstance(left, int) and isinstance(right, int):
             condition.check(left, right)
-        elif left != right and not (condition.relation == "broadcast to" and left == 1):
+        elif not condition.always_holds:
             self.conditions += (condition,)
 
     def require_equal(self, first: Extent, second: Extent, what: str) -> None:
@@ -303,11 +307,12 @@ class DynamicCustomOp:
         origin = self.origin
         return Origin(origin.line, origin.source or self, origin.is_backward or is_backward)
 
-    def blame(self, error: BaseException) -> None:
+    def blame(self, error: BaseException, *, is_backward: bool = False) -> None:
         """Make an error name the user's op that this op is, or was derived from."""
         source = self.origin.source or self
         name = f" -> {source.output.name!r}" if source.outputs else ""
-        subject = ("the gradient of " if self.origin.is_backward else "") + source.describe() + name
+        prefix = "the gradient of " if is_backward or self.origin.is_backward else ""
+        subject = prefix + source.describe() + name
         if isinstance(error, SymgraphError):
             error.subject, error.line = subject, self.origin.line
         else:

@@ -7,7 +7,13 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from symgraph.core import sizes
-from symgraph.core.errors import AxisError, InvalidArgumentError, ShapeError, suggestion
+from symgraph.core.errors import (
+    AxisError,
+    InvalidArgumentError,
+    OutOfRangeError,
+    ShapeError,
+    suggestion,
+)
 from symgraph.core.journal import Journal
 from symgraph.core.sizes import Extent, Shape, Size
 
@@ -24,11 +30,22 @@ class Condition(NamedTuple):
     """A relation between sizes that an op needs, and that only a run can settle."""
 
     left: Extent
-    relation: Literal["equal", "broadcast to", "be at least"]
+    relation: Literal["equal", "broadcast to", "be at least", "index"]
     right: Extent
     what: str
 
+    @property
+    def always_holds(self) -> bool:
+        if self.left == self.right:
+            return self.relation != "index"
+        return self.relation == "broadcast to" and self.left == 1
+
     def check(self, left: int, right: int) -> None:
+        if self.relation == "index":
+            if not 0 <= left < right:
+                index = left - right if left < 0 else left  # as it was written, from the end
+                raise OutOfRangeError(f"index {index} is out of range for an axis of size {right}")
+            return
         holds = left >= right if self.relation == "be at least" else left == right
         if not holds and not (self.relation == "broadcast to" and left == 1):
             raise ShapeError(f"{self.what}: {left} must {self.relation} {right}")
@@ -127,6 +144,14 @@ class SizeTable:
         while isinstance(size, Size) and any(name in self.unified for name in sizes.symbols(size)):
             size = sizes.substitute(size, self.unified)
         return size
+
+    def hand_over(self, source: SDVariable, size: Extent, successor: Extent) -> None:
+        """`source` will no longer tell its sizes, so a symbol that it brought takes this value."""
+        size, successor = self.resolve(size), self.resolve(successor)
+        is_computed = isinstance(successor, Size) and not successor.is_symbol
+        is_own = self.sources.get(str(size)) is source and str(size) not in sizes.symbols(successor)
+        if is_computed and is_own:
+            self._journal.set_item(self.unified, str(size), successor)
 
     def unify(self, first: Extent, second: Extent) -> Extent | None:
         """Make two resolved sizes one, if one is a symbol and the other a symbol or a number."""

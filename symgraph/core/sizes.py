@@ -168,14 +168,14 @@ def exact_quotient(dividend: Extent, divisor: Extent) -> Extent | None:
     quotient: Extent = 0
     while dividend != 0:  # long division
         monomial, factor = min(_terms(dividend).items(), key=rank)
-        atoms = list(monomial)
+        rest = list(monomial)
         for atom in leading:
-            if atom not in atoms:
+            if atom not in rest:
                 return None
-            atoms.remove(atom)
+            rest.remove(atom)
         if factor % leading_factor:
             return None
-        step = _polynomial({tuple(atoms): factor // leading_factor})
+        step = _polynomial({tuple(rest): factor // leading_factor})
         quotient, dividend = quotient + step, dividend - step * divisor
     return quotient
 
@@ -270,14 +270,18 @@ def _substitute_atom(atom: Atom, values: Mapping[str, Extent]) -> Extent:
     return FUNCTIONS[atom.function](*(substitute(operand, values) for operand in atom.operands))
 
 
-def symbols(size: Extent) -> Iterator[str]:
-    """The text of each symbol in `size`."""
+def atoms(size: Extent) -> Iterator[Atom]:
+    """Each atom in `size`, at any depth."""
     for monomial in _terms(size):
         for atom in monomial:
-            if not atom.function:
-                yield atom.text
+            yield atom
             for operand in atom.operands:
-                yield from symbols(operand)
+                yield from atoms(operand)
+
+
+def symbols(size: Extent) -> Iterator[str]:
+    """The text of each symbol in `size`."""
+    return (atom.text for atom in atoms(size) if not atom.function)
 
 
 def solve(size: Size, value: int) -> tuple[str, int] | None:

@@ -18,18 +18,26 @@ from symgraph.ops.views import Identity
 def _whole_or_nothing(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def wrapper(self: Namespace, *arguments: Any, **options: Any) -> Any:
-        try:
-            with self.graph.journal:
+        graph = self.graph
+        with graph.journal:
+            count = len(graph.variables)
+            try:
                 return method(self, *arguments, **options)
-        except SymgraphError as error:
-            if not error.subject:
-                given = (
-                    item for item in (*arguments, *options.values()) if isinstance(item, SDVariable)
-                )
-                error.subject = f"{method.__name__}({', '.join(v.describe() for v in given)})"
-            raise
+            except SymgraphError as error:
+                # An op that failed after others names nodes that the user has never seen.
+                if not error.subject or len(graph.variables) > count:
+                    given = [*arguments, *(options[key] for key in options if key != "name")]
+                    error.subject = f"{method.__name__}({_describe(graph, given)})"
+                raise
 
     return wrapper
+
+
+def _describe(graph: Graph, arguments: list[Any]) -> str:
+    """The variables among the arguments, whether given in a list or by name."""
+    groups = (item if isinstance(item, list | tuple) else [item] for item in arguments)
+    found = (graph[item] if graph.has(item) else item for group in groups for item in group)
+    return ", ".join(item.describe() for item in found if isinstance(item, SDVariable))
 
 
 class Namespace:

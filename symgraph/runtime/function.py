@@ -54,13 +54,13 @@ class Function:
         self._prepared = Recent[Prepared](16)
 
     def prepare(self, feeds: Feeds) -> Prepared:
+        if not isinstance(feeds, (dict, Mapping)):  # dict first, because it is quicker to test
+            kind = type(feeds).__name__
+            raise FeedError(f"feeds must be a dict from variables or names to arrays, not a {kind}")
         graph, keys = self.graph, tuple(feeds)
         prepared = self._prepared.get(keys)
         if prepared is not None and prepared.revision is graph.revision:
             return prepared
-        if not isinstance(feeds, Mapping):
-            kind = type(feeds).__name__
-            raise FeedError(f"feeds must be a dict from variables or names to arrays, not a {kind}")
         with graph.journal:
             revision = graph.revision
             fed = {graph[key]: key for key in keys}

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from symgraph.core import sizes
 from symgraph.core.errors import FeedError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
-from symgraph.core.shapes import is_static
+from symgraph.core.shapes import Condition, is_static
 from symgraph.core.traversal import GraphView
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.runtime.plan import Instruction, Plan
@@ -95,6 +96,17 @@ class Numbering:
                 left=resolve(condition.left), right=resolve(condition.right)
             )
             self.plan.conditions.setdefault(resolved, op)
+
+    def add_broadcast_conditions(self) -> None:
+        """A size that came of broadcasting can be in use although the op that made it is not."""
+        arguments = {size: op for op, *_ in self.plan.instructions for size in op.iArgs}
+        for size, op in arguments.items():
+            for atom in sizes.atoms(size):
+                if atom.function == "broadcast":
+                    result, what = sizes.of_atom(atom), f"the sizes in {atom.text} do not broadcast"
+                    for member in atom.operands:
+                        condition = Condition(member, "broadcast to", result, what)
+                        self.plan.conditions.setdefault(condition, op)
 
     def finish(self, roots: Sequence[SDVariable]) -> Plan:
         plan = self.plan

@@ -70,8 +70,10 @@ class _Planner:
         self.conditional: dict[DynamicCustomOp, None] = {}
 
     def _pick_mode(self, op: DynamicCustomOp) -> Replacement:
-        if op.conditions:
-            self.conditional[op] = None  # they hold even if a rewrite removes the op
+        # Conditions hold even if a rewrite removes the op, or only its gradient runs.
+        for holder in (op, op.origin.source):
+            if holder is not None and holder.conditions:
+                self.conditional[holder] = None
         return [op.branch(self.training)] if type(op) is ByMode else None
 
     def _inline(self, op: DynamicCustomOp) -> Replacement:
@@ -107,6 +109,7 @@ class _Planner:
             numbering.add(op)
         for op in self.conditional:
             numbering.add_conditions(op)
+        numbering.add_broadcast_conditions()
         numbering.plan.has_late_sizes = late
         return numbering.finish(roots)
 
