@@ -1,0 +1,182 @@
+"""The checks that every record gets. A record's samples share one graph, and one compilation."""
+
+import importlib
+import inspect
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import symgraph as sg
+from symgraph.core.registry import BUILT_IN_OPS
+from symgraph.namespaces.base import BaseOps
+from symgraph.namespaces.namespace import Namespace
+from tests.ops.case import Case, all_feeds, is_floating
+from tests.ops.record import BadData
+from tests.snapshots import unchanged
+
+RECORDS = [
+    record
+    for path in sorted(Path(__file__).with_name("records").glob("*.py"))
+    for record in importlib.import_module(f"tests.ops.records.{path.stem}").RECORDS
+]
+STEP = 1e-6
+
+
+def for_each(records):
+    return pytest.mark.parametrize("record", records, ids=lambda record: record.name)
+
+
+def define(sd, record, dtypes, named):
+    return [
+        Case(sd, record, sample, dtype, named=named).define()
+        for dtype in dtypes
+        for sample in record.samples
+        if sample.fits(dtype)
+    ]
+
+
+def assert_close(actual, expected, tolerance, case):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), case
+    if is_floating(expected):
+        close = np.isclose(actual, expected, tolerance, tolerance, equal_nan=True)
+    else:
+        close = actual == expected
+    assert close.all(), f"{case}: got {actual[~close]} instead of {expected[~close]}"
+
+
+def tolerance(record, dtype):
+    return record.roundings * float(np.finfo(dtype).eps) if dtype.kind == "f" else 0
+
+
+def assert_declared(case, variable, actual):
+    assert (variable.dtype, variable.ndim) == (actual.dtype, actual.ndim), case
+    for inferred, size in zip(case.inferred_shape(variable), actual.shape, strict=True):
+        depends_on_data = inferred is None and variable.op.has_data_dependent_shape
+        assert inferred == size or depends_on_data, case
+
+
+def assert_values(case, results):
+    for output, expected in zip(case.outputs, case.expected(), strict=True):
+        actual = results[output.name]
+        assert_close(actual, expected, tolerance(case.record, expected.dtype), case)
+        assert_declared(case, output, actual)
+
+
+def test_every_built_in_op_has_a_record():
+    sd = sg.SameDiff()
+    cases = [Case(sd, r, r.samples[0], r.dtypes[0], named=False).define() for r in RECORDS]
+    assert not set(BUILT_IN_OPS) - {case.outputs[0].op.opName for case in cases}
+
+
+def test_every_namespace_method_has_a_record():
+    members = vars(sg.SameDiff()).items()
+    namespaces = {f"sd.{name}": type(item) for name, item in members if isinstance(item, Namespace)}
+    methods = {
+        f"{prefix}.{name}"
+        for prefix, namespace in {"sd": BaseOps, **namespaces}.items()
+        for name, _ in inspect.getmembers(namespace, inspect.isfunction)
+        if not name.startswith("_")
+    }
+    assert not methods - {record.name for record in RECORDS}
+
+
+@for_each(RECORDS)
+def test_values_dtypes_and_shapes(record):
+    sd = sg.SameDiff()
+    cases = define(sd, record, record.dtypes, False) + define(sd, record, record.dtypes[:1], True)
+    results = sd.output(all_feeds(cases), [y for case in cases for y in case.outputs])
+    for case in cases:
+        assert_values(case, results)
+
+
+def reference_gradient(case, variable):
+    """Central differences of the reference's weighted outputs."""
+    arrays = [array.copy() for array in case.arrays]
+    point = arrays[case.inputs.index(variable)]
+    weights = [case.feeds[case.weights[y]] if y in case.weights else 0 for y in case.outputs]
+    result = np.empty(point.shape)
+    for index in np.ndindex(point.shape):
+        centre, totals = point[index], []
+        for point[index] in (centre + STEP, centre - STEP):
+            values = case.record.expected(arrays, case.sample.options)
+            totals.append(sum(np.vdot(w, y) for w, y in zip(weights, values, strict=True)))
+        point[index] = centre
+        result[index] = (totals[0] - totals[1]) / (2 * STEP)
+    return result
+
+
+def moved(cases, distance):
+    """The feeds, with each floating input moved in its direction."""
+    return all_feeds(cases) | {
+        x: case.feeds[x] + distance * case.feeds[direction]
+        for case in cases
+        for x, direction in zip(case.wrt, case.directions, strict=True)
+    }
+
+
+def has_gradient(record):
+    case = Case(sg.SameDiff(), record, record.samples[0], record.dtypes[0], named=False)
+    return case.define().has_gradient
+
+
+@for_each([record for record in RECORDS if record.differentiable and has_gradient(record)])
+def test_first_and_second_gradients(record):
+    sd = sg.SameDiff()
+    cases = define(sd, record, ["float64"], False) + define(sd, record, ["float64"], True)
+    cases = [case.differentiate() for case in cases if case.has_gradient]
+    wanted = [v for case in cases for v in (*case.first, *case.weights, *case.second)]
+    results, ahead, behind = (sd.output(moved(cases, step), wanted) for step in (0, STEP, -STEP))
+    for case in cases:
+        for x, gradient in zip(case.wrt, case.first, strict=True):
+            assert_close(results[gradient.name], reference_gradient(case, x), 1e-6, case)
+            assert_declared(case, gradient, results[gradient.name])
+        # Second derivatives are symmetric, so along the direction these change at these rates.
+        for changing, rate in zip([*case.first, *case.weights], case.second, strict=True):
+            quotient = (ahead[changing.name] - behind[changing.name]) / (2 * STEP)
+            assert_close(results[rate.name], quotient, 1e-6, f"second order, {case}")
+
+
+@for_each([record for record in RECORDS if not record.differentiable])
+def test_a_gradient_is_refused(record):
+    case = Case(sg.SameDiff(), record, record.samples[0], "float64", named=False).define()
+    with unchanged(case.sd), pytest.raises(sg.UnsupportedOperationError):
+        case.sd.grad(case.inputs[0], case.outputs[0], seed=1)
+
+
+@for_each(RECORDS)
+def test_compiled(record):
+    """Every sample runs in the second dtype (float32, as a rule), and the first in all dtypes."""
+    sd, first, dtypes = sg.SameDiff(), record.samples[0], record.dtypes
+    cases = define(sd, record, dtypes[:2][-1:], named=True)
+    if record.differentiable and cases[0].has_gradient:
+        cases[0].differentiate()
+    cases += [Case(sd, record, first, dtype, named=False).define() for dtype in dtypes]
+    gradients = [*cases[0].first, *cases[0].second]
+    results = sd.compile([y for case in cases for y in case.outputs] + gradients)(all_feeds(cases))
+    for case in cases:
+        assert_values(case, results)
+    for name, interpreted in sd.output(cases[0].feeds, gradients).items():
+        assert_close(results[name], interpreted, 1e-4, f"{name}, {cases[0]}")
+
+
+@for_each([record for record in RECORDS if record.bad])
+def test_bad_input(record):
+    for bad in record.bad:
+        case = Case(sg.SameDiff(), record, bad, "float32", named=False)
+        if isinstance(bad, BadData):
+            case.define()
+            attempts = [case.sd.compile(case.outputs), case.outputs[0].eval]
+        else:
+            attempts = [lambda feeds, case=case: case.define()]
+        for attempt in attempts:
+            with unchanged(case.sd), pytest.raises(bad.error) as caught:
+                attempt(case.feeds)
+            assert isinstance(caught.value, sg.SymgraphError)
+            assert Path(caught.value.line.file).is_relative_to(Path(__file__).parent), case
+            assert not case.inputs or any(repr(x.name) in str(caught.value) for x in case.inputs)
+
+        # With named sizes, the fault may come to light only in the run.
+        case = Case(sg.SameDiff(), record, bad, "float32", named=True)
+        with pytest.raises(sg.SymgraphError):
+            case.sd.output(case.feeds, case.define().outputs)
