@@ -24,6 +24,7 @@ from symgraph.debug.gradient_check import check_gradients
 from symgraph.execution import execute
 from symgraph.ops.losses import LossReduce
 from symgraph.runtime.compiled import CompiledFunction
+from symgraph.runtime.threads import get_threads, set_threads
 from symgraph.samediff import SameDiff
 from symgraph.training.batch_normalization import BatchNormalization
 
@@ -51,5 +52,7 @@ __all__ = [
     "VariableType",
     "check_gradients",
     "execute",
+    "get_threads",
     "ops",
+    "set_threads",
 ]

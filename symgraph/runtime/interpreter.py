@@ -36,7 +36,7 @@ class Interpreter:
 
     def __init__(self, plan: Plan, work: Sequence[Instruction | Block] | None = None) -> None:
         self.plan, self.arguments = plan, plan.arguments
-        work = plan.instructions if work is None else work
+        self.work = work = plan.instructions if work is None else work
         self._initial: list[Any] = [plan.constants.get(n) for n in range(len(plan.dtypes))]
 
         owner: dict[int, int] = {}  # the value made by this run whose memory each value is in

@@ -31,6 +31,7 @@ class Function:
         self.result = result
         self.declarations: dict[str, str] = {}
         self._allocations: list[str] = []
+        self._entry: list[str] = []
         self._lines: list[str] = []
         self._count = 0
 
@@ -84,6 +85,13 @@ class Function:
         self.write(f"ret {value or 'void'}\n{self._fresh('after')}:")
 
     @contextmanager
+    def at_entry(self) -> Iterator[None]:
+        """Straight-line code written inside goes to the top, where everything can use it."""
+        lines, self._lines = self._lines, self._entry
+        yield
+        self._lines = lines
+
+    @contextmanager
     def when(self, condition: Value) -> Iterator[None]:
         body, after = self._fresh("then"), self._fresh("after")
         self.write(f"br {condition}, label %{body}, label %{after}\n{body}:")
@@ -116,7 +124,7 @@ class Function:
     def definition(self, name: str) -> str:
         parameters = ", ".join(map(str, self.parameters))
         ending = "unreachable" if self.result else "ret void"
-        body = "\n".join([*self._allocations, *self._lines, ending])
+        body = "\n".join([*self._allocations, *self._entry, *self._lines, ending])
         return f"define {self.result or 'void'} @{name}({parameters}) #0 {{\n{body}\n}}"
 
 
