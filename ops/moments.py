@@ -10,16 +10,18 @@ import numpy as np
 from symgraph.core import sizes
 from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
-from symgraph.core.dtypes import DType, accumulator, as_dtype, floating
+from symgraph.core.dtypes import FLOAT32, FLOAT64, DType, accumulator, as_dtype, floating
 from symgraph.core.errors import DataTypeError, ShapeError
 from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.activations import Relu
 from symgraph.ops.elementwise import Where, cast
 from symgraph.ops.logic import IsFinite
-from symgraph.ops.reductions import OverAxes
+from symgraph.ops.reductions import First, OverAxes
 from symgraph.ops.sources import scalar_like
 from symgraph.ops.views import reshape
+
+_ROUNDING = {FLOAT32: 2.0**-17, FLOAT64: 2.0**-40}  # more than the relative error of an average
 
 
 class Statistics(NamedTuple):
@@ -38,11 +40,14 @@ def statistics(x: SDVariable, axes: tuple[int, ...]) -> Statistics:
     """
     x = cast(x, accumulator(x.dtype))
     count = sizes.product(x.shape[axis] for axis in axes)
-    rough = x.sum(axes, keepdims=True) / count
+    average, first = x.sum(axes, keepdims=True) / count, First.of(x, axes)
+    # For a constant, only an element is close enough: the square of any rounding error in a huge
+    # average would overflow, as may the sum itself.
+    rough = Where.of(abs(first - average) > abs(average) * _ROUNDING[x.dtype], average, first)
     residuals = x - rough
     correction = residuals.sum(axes, keepdims=True) / count
     squares = (residuals * residuals).sum(axes, keepdims=True) / count
-    mean = Where.of(IsFinite.of(rough), rough + correction, rough)
+    mean = Where.of(IsFinite.of(rough), rough + correction, average)
     return Statistics(mean, Relu.of(squares - correction * correction), residuals - correction)
 
 

@@ -142,6 +142,26 @@ class ArgMin(ArgMax):
     ufunc = np.minimum
 
 
+class First(OverAxes):
+    """The first element along the axes, which are kept; 0 if there is none."""
+
+    opName = "first"
+
+    def __init__(self, x: Operand, axis: Axes) -> None:
+        super().__init__(x, axis, keepdims=True)
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
+        return [dtypes[0]]
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [self.kept_shape(shapes[0])]
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        [x] = arrays
+        corner = tuple(slice(1 if axis in self.axes else None) for axis in range(x.ndim))
+        return [np.array(x[corner]) if x.size else np.zeros(self.kept_shape(x.shape), x.dtype)]
+
+
 class Mean(OverAxes, Composite):
     opName = "reduce_mean"
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from symgraph.core.graph import Graph
+from symgraph.core.variable import Feeds
 from symgraph.runtime.function import Function, Planning
 from symgraph.runtime.kernels import Kernel
 from symgraph.runtime.plan import Plan
@@ -19,3 +20,10 @@ class CompiledFunction(Function):
 
     def __init__(self, graph: Graph, planning: Planning) -> None:
         super().__init__(graph, planning, native_backend)
+
+    def explain(self, feeds: Feeds | None = None) -> str:
+        """What is fused for these feeds: each kernel with its loops, and each op left to NumPy."""
+        from symgraph.runtime.jit.report import describe
+
+        prepared, _, sizes = self.checked(feeds)
+        return describe(prepared.run, sizes)

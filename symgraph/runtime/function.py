@@ -72,9 +72,10 @@ class Function:
         prepared = Prepared(revision, plan, names, needed, self._backend(plan), Recent(64))
         return self._prepared.remember(keys, prepared)
 
-    def __call__(self, feeds: Feeds | None = None) -> dict[str, Array]:
+    def checked(self, feeds: Feeds | None) -> tuple[Prepared, list[Array], SizeValues]:
+        """The feeds as arrays that fit the plan, and the sizes that they tell."""
         given: Any = {} if feeds is None else feeds
-        _, plan, names, needed, run, known_sizes = self.prepare(given)
+        _, plan, _, needed, _, known_sizes = prepared = self.prepare(given)
         arguments, shapes = [], []
         for key, dtype, variable in needed:
             array = given[key]
@@ -87,6 +88,10 @@ class Function:
         sizes = known_sizes.get(signature := tuple(shapes))
         if sizes is None:
             sizes = known_sizes.remember(signature, SizeValues(plan, shapes))
+        return prepared, arguments, sizes
+
+    def __call__(self, feeds: Feeds | None = None) -> dict[str, Array]:
+        (_, plan, names, _, run, _), arguments, sizes = self.checked(feeds)
         if plan.written:
             with self.graph.state_lock:
                 results = run(_with_stored(arguments, plan), sizes)

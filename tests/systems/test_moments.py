@@ -64,6 +64,8 @@ def test_counts_may_differ_by_channel(run):
         np.float32(2**24) + np.array([0, 2, 2], "float32"),
         np.full(100, 1e10, "float32"),
         np.full(7, 12345.678, "float32"),
+        np.full(1001, 1.2e30, "float32"),
+        np.full(1000, 2.0**127, "float32"),
         np.tile(np.array([-300, 500], "float16"), 35000),
     ],
 )

@@ -60,7 +60,7 @@ class Access(NamedTuple):
     strides: Shape
     offset: Extent = 0
     is_whole: bool = True
-    """Whether it only reorders or repeats the whole buffer."""
+    """Whether each of its axes runs over whole axes of the buffer, from end to end."""
     place: Expression | None = None
     place_stride: Extent = 0
     step: Extent = 0

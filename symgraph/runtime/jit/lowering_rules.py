@@ -170,15 +170,21 @@ def broadcast(
     return low.spread(x, shape)
 
 
-def _grid(formula: Expression, starts: Sequence[Extent], steps: Sequence[int], shape: Shape) -> Any:
-    """The formula at `starts + steps * position`."""
+def _grid(tensor: Tensor, starts: Sequence[Extent], steps: Sequence[int], shape: Shape) -> Any:
+    """The tensor's formula at `starts + steps * position`."""
+    own, formula = tensor
 
     def change(access: Access) -> Access:
         strides = aligned(access.strides, len(shape))
         offset = sum((a * b for a, b in zip(starts, strides, strict=True)), access.offset)
         moves = zip(strides, steps, shape, strict=True)
         stepped = tuple(0 if size == 1 else stride * step for stride, step, size in moves)
-        return access._replace(strides=stepped, offset=offset, is_whole=False)
+        is_whole = access.is_whole and all(
+            size in (1, full) for size, full in zip(shape, own, strict=True)
+        )
+        return access._replace(
+            strides=stepped, offset=offset, is_whole=is_whole and min(steps, default=1) > 0
+        )
 
     return map_accesses(formula, change)
 
@@ -189,7 +195,9 @@ def slice_(low: Lowering, op: views.Slice, shape: Shape, dtype: DType, x: int) -
     has_check = any(
         isinstance(part, Apply) and part.operation is CheckIndex for part in walk(low[x].formula)
     )
-    return _grid(low.stored(x) if has_check else low[x].formula, op.starts, op.steps, shape)
+    return _grid(
+        Tensor(low[x].shape, low.stored(x)) if has_check else low[x], op.starts, op.steps, shape
+    )
 
 
 @lowers(views.Pad)
@@ -197,7 +205,11 @@ def pad(low: Lowering, op: views.Pad, shape: Shape, dtype: DType, x: int) -> Exp
     result = low.new_access(dtype, shape)
     low.write(Statement(shape, result, Constant.of(op.fill_as(dtype), dtype)))
     low.write(
-        Statement(low[x].shape, _grid(result, op.starts, op.steps, low[x].shape), low[x].formula)
+        Statement(
+            low[x].shape,
+            _grid(Tensor(shape, result), op.starts, op.steps, low[x].shape),
+            low[x].formula,
+        )
     )
     return result
 
@@ -208,7 +220,11 @@ def concat(low: Lowering, op: views.Concat, shape: Shape, dtype: DType, *parts: 
     starts: Shape = (0,) * len(shape)
     for own, formula in map(low.__getitem__, parts):
         low.write(
-            Statement(own, _grid(result, starts, [1] * len(own), own), converted(formula, dtype))
+            Statement(
+                own,
+                _grid(Tensor(shape, result), starts, [1] * len(own), own),
+                converted(formula, dtype),
+            )
         )
         starts = with_size(starts, op.axis, starts[op.axis] + own[op.axis])
     return result
@@ -232,7 +248,7 @@ def _reduce(
             formula = low.store(tensor)
         corners = itertools.product(*(range(own[a] if a in axes else 1) for a in range(len(own))))  # type: ignore[arg-type]
         terms = (
-            [_grid(formula, corner, [1] * len(own), kept) for corner in corners]
+            [_grid(Tensor(own, formula), corner, [1] * len(own), kept) for corner in corners]
             if count > 1
             else [formula]
         )
@@ -250,6 +266,11 @@ def reduction(
 ) -> Expression:
     tensor = Tensor(low[x].shape, converted(low[x].formula, dtype))
     return _reduce(low, tensor, op.axes, _REDUCERS[type(op)], shape)
+
+
+@lowers(reductions.First)
+def first(low: Lowering, op: reductions.First, shape: Shape, dtype: DType, x: int) -> Any:
+    return _grid(low[x], [0] * len(shape), [1] * len(shape), shape)
 
 
 @lowers(reductions.Unbroadcast)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from symgraph.core.dtypes import FLOAT16
 from symgraph.runtime.interpreter import Block, Interpreter
 from symgraph.runtime.jit.lowering import Rule
 from symgraph.runtime.jit.lowering_rules import rule_for
@@ -58,6 +59,7 @@ def partition(plan: Plan) -> list[Instruction | Block]:
 
 def compile_plan(plan: Plan) -> Kernel:
     work = [(i, rule) for i in plan.instructions if (rule := rule_for(i, plan)) is not None]
-    if work and len(work) == len(plan.instructions):
+    can_copy_results = all(plan.dtypes[number] != FLOAT16 for number in plan.results)
+    if work and len(work) == len(plan.instructions) and can_copy_results:
         return Region(plan, work, plan.arguments, plan.results)  # the whole call is native
     return Interpreter(plan, partition(plan))

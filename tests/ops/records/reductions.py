@@ -52,6 +52,14 @@ RECORDS = [
     ),
     reduction("sd.norm2", norm),
     Record(
+        "first",
+        lambda x, axis: (
+            np.take(x, [0], axis) if x.size else np.sum(x, axis, x.dtype, keepdims=True)
+        ),
+        [Sample((3, 4), axis=0), Sample((2, 3, 2), axis=1), Sample((0, 2), axis=0)],
+        differentiable=False,
+    ),
+    Record(
         "unbroadcast",
         unbroadcast,
         [Sample((3, 4), shape=(1, 4)), Sample((2, 3), shape=(2, 3)), Sample((0, 2), shape=(1, 1))],

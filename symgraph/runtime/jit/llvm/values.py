@@ -40,7 +40,7 @@ class Type(NamedTuple):
 
     def __str__(self) -> str:
         if self.kind == "f":
-            element = "float" if self.bits == 32 else "double"
+            element = {32: "float", 64: "double"}[self.bits]
         else:
             element = "ptr" if self.kind == "p" else f"i{self.bits}"
         return element if self.lanes == 1 else f"<{self.lanes} x {element}>"
