@@ -188,7 +188,10 @@ def product(graph, x):
 
 @step(2, rank=1)
 def softmax(graph, x):
-    return graph.pick([graph.sd.nn.softmax, graph.sd.nn.log_softmax])(x, some_axis(graph, x))
+    axis = some_axis(graph, x)
+    if not graph.least([x.shape[axis]]):
+        return None
+    return graph.pick([graph.sd.nn.softmax, graph.sd.nn.log_softmax])(x, axis)
 
 
 @step(2, rank=2)

@@ -99,6 +99,7 @@ class Lowering:
             isinstance(access, Access)
             and access.buffer.storage is Storage.TEMPORARY
             and access == whole(access.buffer, tensor.shape)
+            and access.buffer.size == sizes.product(tensor.shape)  # not just its first row
         ):
             access = self.store(tensor)
         access.buffer.storage, access.buffer.position = Storage.ARRAY, position
