@@ -59,6 +59,13 @@ def test_compiled_equals_interpreted_on_large_arrays(seed, length):
     assert_compiles_right(RandomGraph(seed, length, large=True))
 
 
+@examples(2)
+@given(SEEDS, LENGTHS)
+def test_compiled_equals_interpreted_with_many_tiles_in_each_part(seed, length):
+    with tiny_tiles(2048):
+        assert_compiles_right(RandomGraph(seed, length, large=True))
+
+
 @examples(15)
 @given(SEEDS, LENGTHS)
 def test_gradients_equal_finite_differences(seed, length):
