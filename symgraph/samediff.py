@@ -8,13 +8,13 @@ from typing import Any, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from symgraph.autodiff import gradients
+from symgraph.autodiff import gradients, jacobians
 from symgraph.core import edits
 from symgraph.core.dtypes import FLOAT32, Array, as_dtype, storable
 from symgraph.core.errors import InvalidArgumentError, ShapeError, about
 from symgraph.core.graph import Graph
 from symgraph.core.shapes import ShapeLike
-from symgraph.core.variable import Feeds, SDVariable, VariableLike, VariableType
+from symgraph.core.variable import Feeds, Operand, SDVariable, VariableLike, VariableType
 from symgraph.display.summary import text_summary, totals
 from symgraph.namespaces.base import BaseOps
 from symgraph.namespaces.loss import Loss
@@ -136,6 +136,21 @@ class SameDiff(BaseOps, defines_ops=False):
         """
         results = gradients.requested(self.graph, self.graph.select(wrt), of, seed)
         return results[0] if isinstance(wrt, str | SDVariable) else results
+
+    def jacobian(self, y: VariableLike, x: VariableLike) -> SDVariable:
+        """The derivative of each element of `y` by each of `x`, of shape `y.shape + x.shape`."""
+        return jacobians.jacobian(self[y], self[x])
+
+    def hessian(self, y: VariableLike, x: VariableLike) -> SDVariable:
+        """The second derivatives of the scalar `y`, of shape `x.shape + x.shape`.
+
+        For its product with a vector, `sd.jvp(sd.grad(x, of=y), x, v)` never forms it.
+        """
+        return jacobians.hessian(self[y], self[x])
+
+    def jvp(self, y: VariableLike, x: VariableLike, v: Operand) -> SDVariable:
+        """The derivative of `y` as `x` moves in the direction `v`, shaped like `y`."""
+        return jacobians.jvp(self[y], self[x], v)
 
     # Running
 

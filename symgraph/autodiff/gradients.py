@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from itertools import islice
 from typing import Any
 
 from symgraph.autodiff.sweep import Sweep
 from symgraph.core.dtypes import is_floating
 from symgraph.core.errors import DataTypeError, GraphError, InvalidArgumentError, ShapeError
 from symgraph.core.graph import Graph
+from symgraph.core.journal import collection_paused
 from symgraph.core.operands import as_variables
 from symgraph.core.origin import Origin, user_line
-from symgraph.core.traversal import topological_order
 from symgraph.core.variable import Operand, SDVariable, VariableLike, VariableType
 from symgraph.ops.elementwise import cast
 from symgraph.ops.views import Identity, broadcast_to, full_like
@@ -84,7 +83,7 @@ def gradients(
 ) -> list[SDVariable]:
     """The gradient of the seeded sum of `outputs` for each of `wrt`. None passes a leaf."""
     require_floating([*wrt, *outputs])
-    with graph.journal:
+    with graph.journal, collection_paused():
         count = len(graph.variables)
         origin = graph.origin or Origin(user_line(), is_backward=True)
         with graph.scoped("gradients/"), graph.deriving(origin):
@@ -110,6 +109,7 @@ def _sweep(
     leaves: Collection[SDVariable],
 ) -> dict[SDVariable, tuple[SDVariable, frozenset[SDVariable]]]:
     """A variable that a stabler formula would skip gets its own sweep, without that formula."""
+    count = len(graph.variables)
     sweeps = [Sweep(graph, outputs, wrt, leaves, ())]
     skipped = sweeps[0].bypassed.intersection(wrt)
     if skipped:
@@ -117,9 +117,9 @@ def _sweep(
             Sweep(graph, outputs, [v for v in wrt if v not in skipped], leaves, ()),
             Sweep(graph, outputs, [v for v in wrt if v in skipped], leaves, skipped),
         ]
-    found = {}
+    found, new = {}, set(graph.added_since(count))
     for sweep in sweeps:
-        bypassed = frozenset(sweep.bypassed)
+        bypassed = frozenset(v for v in sweep.bypassed if v not in new)
         for variable, gradient in zip(sweep.wrt, sweep.run(seeds), strict=True):
             found[variable] = gradient, bypassed
     return found
@@ -130,13 +130,11 @@ def discard_unused(graph: Graph, count: int, results: Sequence[SDVariable]) -> N
 
     Rules return a gradient for every input, wanted or not.
     """
-    added = list(islice(reversed(graph.variables.values()), len(graph.variables) - count))
-    new = set(added)
-    roots = [*results, *(v for v in graph.sizes.sources.values() if v in new and v is not None)]
-    older = {v for variable in added if variable.op for v in variable.op.inputs if v not in new}
-    needed = set(roots)
-    for op in topological_order(roots, older):
-        needed.update(op.inputs, op.outputs)
-    for variable in added:
-        if variable not in needed:
-            graph.journal.remove_item(graph.variables, variable.name)
+    added = graph.added_since(count)
+    needed = {*results, *graph.sizes.sources.values()}
+    for variable in reversed(added):  # each comes after its inputs
+        op = variable.op
+        if op is not None and not needed.isdisjoint(op.outputs):
+            needed.update(op.inputs)
+        elif variable not in needed:
+            graph.discard(variable)

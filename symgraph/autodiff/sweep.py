@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 from symgraph.autodiff import masks
 from symgraph.autodiff.contributions import (
@@ -26,6 +27,9 @@ from symgraph.ops.reductions import unbroadcast
 from symgraph.ops.views import StopGradient, full_like
 from symgraph.rewrites.matching import apply_rewrites
 from symgraph.rewrites.stabilise import STABILISING
+
+SUBGRAPH_RULES: dict[type[DynamicCustomOp], Callable[[Any, Gradients, list[bool]], Gradients]] = {}
+"""Rules that are also told which inputs need a gradient, since each costs them a sweep's work."""
 
 
 class Sweep:
@@ -75,6 +79,7 @@ class Sweep:
         self.active = active = {view.resolve(variable) for variable in self.wrt}
         # Variables whose gradient may meet an infinite slope, and so needs its mask.
         self.exposed = exposed = set[SDVariable]()
+        self.guarded = guarded = set[SDVariable]()  # the same, counting the mixing ops too
         dependent = []
         for op in ops:
             inputs = view.inputs(op) if view.replacements else op.inputs
@@ -84,10 +89,12 @@ class Sweep:
             outputs = [v for v in op.outputs if is_floating(v.dtype) and v not in view.leaves]
             active.update(outputs)
             kind = type(op)
-            if kind in masks.REACH and not (
-                kind in masks.KEEPS_ZEROS and exposed.isdisjoint(inputs)
-            ):
-                exposed.update(outputs)
+            if kind in masks.REACH:
+                is_steep = kind not in masks.KEEPS_ZEROS
+                if is_steep or not guarded.isdisjoint(inputs):
+                    guarded.update(outputs)
+                if kind not in masks.MIXING and (is_steep or not exposed.isdisjoint(inputs)):
+                    exposed.update(outputs)
         return dependent
 
     def run(self, seeds: Sequence[SDVariable]) -> list[SDVariable]:
@@ -130,11 +137,14 @@ class Sweep:
                 has_masks = same_shape and mask is not None and part.mask is not None
                 mask = mask | part.mask if has_masks else None  # type: ignore[operator]
 
-        inputs, kind = self.view.inputs(op), type(op)
+        inputs, kind = self.view.inputs(op) if self.view.replacements else op.inputs, type(op)
         reached: Gradients = [None] * len(inputs)
+        at_risk = self.guarded if mask is not None or masks.is_guard(op) else self.exposed
         if kind in masks.REACH and mask is not None:
             reached = masks.REACH[kind](op, mask)
-        elif kind in masks.SELECTING and not self.exposed.isdisjoint(inputs):
+            if kind in masks.MIXING:
+                op = masks.without_unreached(op, reached)
+        elif kind in masks.SELECTING and not at_risk.isdisjoint(inputs):
             reached = masks.REACH[kind](op, masks.everywhere(op.output))
 
         gradients = self._apply_rule(op, values)
@@ -148,15 +158,18 @@ class Sweep:
                     continue
             if reach is not None and mask is not None and kind not in masks.KEEPS_ZEROS:
                 gradient = Where.of(reach, gradient, 0)
-            is_needed = reach is not None and variable in self.exposed
+            is_needed = reach is not None and variable in at_risk
             reach = unbroadcast(reach, variable.shape) if reach is not None and is_needed else None
             part = Contribution(fitted(gradient, variable), reach, mode)
             self.parts.setdefault(variable, []).append(part)
 
-    @staticmethod
-    def _apply_rule(op: DynamicCustomOp, values: list[SDVariable | None]) -> Gradients:
+    def _apply_rule(self, op: DynamicCustomOp, values: list[SDVariable | None]) -> Gradients:
         if type(op) is ByMode:
             return values * 2
+        if type(op) in SUBGRAPH_RULES:
+            return SUBGRAPH_RULES[type(op)](
+                op, values, [v in self.active for v in self.view.inputs(op)]
+            )
         if op.is_built_in:
             return op.doDiff(values)
         pairs = zip(values, op.outputs, strict=True)

@@ -29,6 +29,8 @@ def as_dtype(dtype: DTypeLike) -> DType:
     """The supported dtype that `dtype` names, in this machine's byte order."""
     try:
         if dtype is not None:
+            if isinstance(dtype, np.dtype) and dtype in _SUPPORTED:
+                return _SUPPORTED[dtype]
             return _SUPPORTED[np.dtype(dtype).newbyteorder("=")]
     except (KeyError, TypeError, ValueError, SyntaxError):
         pass

@@ -8,6 +8,7 @@ from symgraph.core.dtypes import Array, DType, convert, is_floating
 from symgraph.core.errors import DataTypeError, GraphError, ShapeError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
+from symgraph.core.subgraph import ControlFlow, retyped_arguments
 from symgraph.core.traversal import GraphView, topological_order
 from symgraph.core.variable import SDVariable, VariableType
 
@@ -118,7 +119,11 @@ def retype(graph: Graph, dtype: DType) -> None:
                     array = convert(variable.array, dtype, repr(variable.name))
                     journal.set_attribute(variable, "array", array)
         for op in topological_order(graph.variables.values()):
-            journal.set_attribute(op, "dArgs", [dtype if is_floating(d) else d for d in op.dArgs])
+            journal.set_attribute(op, "dArgs", retyped_arguments(op, dtype))
+            if isinstance(op, ControlFlow):
+                journal.set_attribute(
+                    op, "subgraphs", tuple(s.retyped(dtype) for s in op.subgraphs)
+                )
             twin = op.copy(op.inputs)
             with journal.trial(), op.blamed():
                 inferred = [output.dtype for output in twin.join(graph)]

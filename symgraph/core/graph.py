@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from symgraph.core.dtypes import Array, DType
@@ -106,11 +107,21 @@ class Graph:
             f"Use that one as sd[{name!r}], choose another name, or start a new SameDiff()"
         )
 
-    def add(self, variable: SDVariable) -> SDVariable:
+    def add(self, variable: SDVariable, *, has_new_sizes: bool = True) -> SDVariable:
         self.journal.set_item(self.variables, variable.name, variable)
-        if not variable._is_static:
+        if has_new_sizes:
             self.sizes.note_source(variable)
         return variable
+
+    def added_since(self, count: int) -> list[SDVariable]:
+        """The variables after the first `count`."""
+        return [*islice(reversed(self.variables.values()), len(self.variables) - count)][::-1]
+
+    def discard(self, variable: SDVariable) -> None:
+        """Take out a variable that nothing in the graph uses."""
+        self.journal.remove_item(self.variables, variable.name)
+        if variable in self.bypassed:
+            self.journal.remove_item(self.bypassed, variable)
 
     def add_leaf(
         self, name: str | None, variable_type: VariableType, dtype: DType, shape: Shape

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -37,6 +38,18 @@ def _restore_item(mapping: dict[Any, Any], key: object, value: object) -> None:
         mapping.pop(key, None)
     else:
         mapping[key] = value
+
+
+@contextmanager
+def collection_paused() -> Iterator[None]:
+    """For passes that make many objects and no garbage: collecting meanwhile doubles their time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Journal:

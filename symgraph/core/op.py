@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
 
 Parameters = ParamSpec("Parameters")
+_ARRAY = VariableType.ARRAY
+_NONE = ()  # the default of every argument list
 
 
 class DynamicCustomOp:
@@ -76,17 +78,19 @@ class DynamicCustomOp:
         sd: SameDiff | None = None,
     ) -> None:
         """`sd` names the graph, which is needed only if no input is a variable."""
-        if isinstance(inputs, SDVariable | str):
+        if isinstance(inputs, (SDVariable, str)):
             raise OpContractError(
                 f"{self.opName} must pass a list of inputs: super().__init__([x])"
             )
         self.operands = tuple(inputs)
         try:
-            self.iArgs: list[Any] = [*map(arguments.integer_argument, iArgs)]
-            self.tArgs = [*map(arguments.float_argument, tArgs)]
-            self.bArgs = [*map(arguments.bool_argument, bArgs)]
-            self.dArgs = [*map(as_dtype, dArgs)]
-            self.sArgs = [*map(arguments.string_argument, sArgs)]
+            self.iArgs: list[Any] = (
+                [*map(arguments.integer_argument, iArgs)] if iArgs is not _NONE else []
+            )
+            self.tArgs = [*map(arguments.float_argument, tArgs)] if tArgs is not _NONE else []
+            self.bArgs = [*map(arguments.bool_argument, bArgs)] if bArgs is not _NONE else []
+            self.dArgs = [*map(as_dtype, dArgs)] if dArgs is not _NONE else []
+            self.sArgs = [*map(arguments.string_argument, sArgs)] if sArgs is not _NONE else []
         except SymgraphError as error:
             error.subject = self.describe()
             raise
@@ -200,12 +204,17 @@ class DynamicCustomOp:
                 self.graph = graph
                 self.origin = origin = graph.origin or Origin(user_line())
                 self.inputs = tuple(as_variables(graph, self.operands, self))
+                symbols = len(graph.sizes.sources)
                 types = self.infer()
-                names = graph.claim_names(name, self.opName, len(types))
-                self.outputs = tuple([
-                    graph.add(SDVariable(graph, text, VariableType.ARRAY, *kind, origin.line, self))
-                    for text, kind in zip(names, types, strict=True)
-                ])  # fmt: skip
+                names, outputs = graph.claim_names(name, self.opName, len(types)), []
+                for position, (dtype, shape) in enumerate(types):
+                    output = SDVariable(
+                        graph, names[position], _ARRAY, dtype, shape, origin.line, self
+                    )
+                    outputs.append(
+                        graph.add(output, has_new_sizes=len(graph.sizes.sources) > symbols)
+                    )
+                self.outputs = tuple(outputs)
         except BaseException as error:
             if isinstance(error, SymgraphError):
                 error.subject, error.line = self.describe(), self.origin.line
@@ -241,13 +250,12 @@ class DynamicCustomOp:
     def identity(self, inputs: object) -> tuple[object, ...]:
         """A key that is equal for ops that compute the same from `inputs`."""
         # In hexadecimal, because 0.0 == -0.0 and NaN != NaN.
-        floats = tuple(map(float.hex, self.tArgs))
-        lists = tuple(self.iArgs), floats, tuple(self.bArgs), tuple(self.dArgs), tuple(self.sArgs)
-        return type(self), inputs, lists
+        floats = map(float.hex, self.tArgs)
+        return type(self), inputs, *self.iArgs, ..., *floats, *self.bArgs, *self.dArgs, *self.sArgs
 
     def with_sizes(self, evaluate: Callable[[Extent], Extent]) -> Self:
         """This op or, if `iArgs` holds unknown sizes, a stand-in with `evaluate` applied."""
-        if is_static(self.iArgs):
+        if not self.iArgs or is_static(self.iArgs):
             return self
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), iArgs=list(map(evaluate, self.iArgs)))
@@ -281,9 +289,10 @@ class DynamicCustomOp:
 
     def broadcast(self, *shapes: Shape) -> Shape:
         """NumPy's broadcast of the shapes. It unifies nothing: an unknown size may be 1."""
+        longest = max(shapes, key=len)
+        if shapes.count(longest) + (shapes.count(()) if longest else 0) == len(shapes):
+            return longest
         distinct = [shape for shape in dict.fromkeys(shapes) if shape]
-        if len(distinct) <= 1:
-            return distinct[0] if distinct else ()
         what = f"shapes {' and '.join(map(str, distinct))} do not broadcast"
         result = []
         for axis in range(-max(map(len, distinct)), 0):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symgraph.core.dtypes import as_array
+from symgraph.core.dtypes import DType, as_array, as_dtype
 from symgraph.core.graph import Graph
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.core.sizes import Size
@@ -16,7 +17,18 @@ from symgraph.core.variable import Operand, SDVariable, VariableType
 if TYPE_CHECKING:
     from symgraph.core.op import DynamicCustomOp
 
-_WEAK = (bool, int, float, Size)
+_WEAK: dict[type, float] = {bool: False, int: 0, float: 0.0, Size: 0}
+
+
+@lru_cache(maxsize=1024)
+def _promotions(kinds: tuple[Any, ...], index_positions: tuple[int, ...]) -> list[DType]:
+    """The dtype that a scalar takes at each position."""
+    models = [_WEAK.get(kind, kind) for kind in kinds]
+    shared = [model for position, model in enumerate(models) if position not in index_positions]
+    return [
+        as_dtype(np.result_type(*([model] if position in index_positions else shared)))
+        for position, model in enumerate(models)
+    ]
 
 
 def as_variables(
@@ -30,7 +42,7 @@ def as_variables(
     results: list[Any] = []
     has_scalars = False
     for operand in operands:
-        if isinstance(operand, SDVariable | str):
+        if isinstance(operand, (SDVariable, str)):
             results.append(graph[operand])
         elif type(operand) in _WEAK:
             results.append(operand)
@@ -43,13 +55,13 @@ def as_variables(
                 else scalar(array.item(), array.dtype).join(graph)[0]
             )
     if has_scalars:
-        index_positions = op.index_inputs if op else ()
-        kinds = [0 if type(item) is Size else getattr(item, "dtype", item) for item in results]
-        shared = [kind for position, kind in enumerate(kinds) if position not in index_positions]
+        # Only a scalar's type counts in promotion, and a size is an int.
+        kinds: Any = tuple(
+            [type(item) if type(item) in _WEAK else item.dtype.char for item in results]
+        )
+        promoted = _promotions(kinds, op.index_inputs if op else ())
         for position, item in enumerate(results):
             if type(item) in _WEAK:
-                peers = [kinds[position]] if position in index_positions else shared
-                promoted = np.result_type(*peers)
-                dtype = op.scalar_dtype(item, promoted) if op else promoted
+                dtype = op.scalar_dtype(item, promoted[position]) if op else promoted[position]
                 results[position] = scalar(item, dtype).join(graph)[0]
     return results

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import lru_cache
 from types import FrameType
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -26,12 +27,15 @@ class Origin(NamedTuple):
     is_backward: bool = False
 
 
+_line = lru_cache(maxsize=1024)(Line)  # the nodes of a loop share one
+
+
 def user_line() -> Line:
     """The innermost line of the call stack that is not symgraph's own."""
     frame: FrameType = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OURS):
         frame = frame.f_back
-    return Line(frame.f_code.co_filename, frame.f_lineno)
+    return _line(frame.f_code.co_filename, frame.f_lineno)
 
 
 _OURS = ("symgraph.", "contextlib")

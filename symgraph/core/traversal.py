@@ -32,8 +32,17 @@ class GraphView:
 
     def producer(self, variable: SDVariable) -> DynamicCustomOp | None:
         """The op that computes `variable`; None for a leaf."""
-        variable = self.resolve(variable)
+        if variable in self.replacements:
+            variable = self.resolve(variable)
         return None if variable in self.leaves else variable.op
+
+    def leaves_of(
+        self, ops: Iterable[DynamicCustomOp], outputs: Iterable[SDVariable]
+    ) -> dict[SDVariable, None]:
+        """The variables that these ops and outputs start from, in order."""
+        used = dict.fromkeys([*outputs, *(variable for op in ops for variable in op.inputs)])
+        resolved = map(self.resolve, used) if self.replacements else used
+        return dict.fromkeys(v for v in resolved if v.op is None or v in self.leaves)
 
     def replace(self, op: DynamicCustomOp, replacement: Sequence[SDVariable]) -> None:
         for old, new in zip(op.outputs, replacement, strict=True):

@@ -10,14 +10,13 @@ import numpy as np
 from symgraph.core.dtypes import Array, convert
 from symgraph.core.errors import FeedError
 from symgraph.core.graph import Graph
-from symgraph.core.journal import LOCK
+from symgraph.core.journal import LOCK, collection_paused
 from symgraph.core.variable import Feeds, SDVariable
 from symgraph.runtime.interpreter import Interpreter
-from symgraph.runtime.kernels import Kernel
+from symgraph.runtime.kernels import Backend, Kernel
 from symgraph.runtime.plan import Plan
 from symgraph.runtime.size_values import SizeValues
 
-Backend: TypeAlias = Callable[[Plan], Kernel]
 Planning: TypeAlias = Callable[[Sequence[SDVariable]], tuple[Plan, Sequence[str]]]
 """From the fed variables, the plan and the names of its leading results."""
 T = TypeVar("T")
@@ -61,7 +60,7 @@ class Function:
         prepared = self._prepared.get(keys)
         if prepared is not None and prepared.revision is graph.revision:
             return prepared
-        with graph.journal:
+        with graph.journal, collection_paused():
             revision = graph.revision
             fed = {graph[key]: key for key in keys}
             if len(fed) < len(keys):

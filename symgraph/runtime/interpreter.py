@@ -8,9 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symgraph.core.dtypes import Array
+from symgraph.core.journal import LOCK, collection_paused
 from symgraph.core.op import DynamicCustomOp
 from symgraph.ops.views import Permute, Reshape
-from symgraph.runtime.kernels import Kernel, can_write_in_place, in_place_kernel, numpy_kernel
+from symgraph.runtime.control_flow import CONTROL_FLOW
+from symgraph.runtime.kernels import (
+    Backend,
+    Kernel,
+    can_write_in_place,
+    in_place_kernel,
+    numpy_kernel,
+)
 from symgraph.runtime.plan import Instruction, Plan
 from symgraph.runtime.size_values import SizeValues
 
@@ -34,9 +42,20 @@ class _Step(NamedTuple):
 class Interpreter:
     """Holds nothing of a run, so any number of threads can use it at once."""
 
-    def __init__(self, plan: Plan, work: Sequence[Instruction | Block] | None = None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        work: Sequence[Instruction | Block] | None = None,
+        backend: Backend | None = None,
+    ) -> None:
+        """`backend` runs the bodies of loops and branches; by default, an interpreter."""
+        self._backend = backend or Interpreter
         self.plan, self.arguments = plan, plan.arguments
-        self.work = work = plan.instructions if work is None else work
+        self.work = plan.instructions if work is None else work
+        with LOCK, collection_paused():
+            self._schedule(plan, self.work)
+
+    def _schedule(self, plan: Plan, work: Sequence[Instruction | Block]) -> None:
         self._initial: list[Any] = [plan.constants.get(n) for n in range(len(plan.dtypes))]
 
         owner: dict[int, int] = {}  # the value made by this run whose memory each value is in
@@ -78,6 +97,8 @@ class Interpreter:
 
     def _kernel(self, instruction: Instruction, dying: list[int]) -> Kernel:
         dtypes, shapes, output = self.plan.dtypes, self.plan.shapes, instruction.outputs[0]
+        if type(instruction.op) in CONTROL_FLOW:
+            return CONTROL_FLOW[type(instruction.op)](instruction, self.plan, self._backend)
         if dying and shapes[output] and can_write_in_place(instruction.op):
             for number in dying:
                 if (dtypes[number], shapes[number]) == (dtypes[output], shapes[output]):
@@ -96,7 +117,7 @@ class Interpreter:
                 try:
                     results = kernel([values[number] for number in inputs], sizes)
                 except Exception as error:
-                    if op is not None:
+                    if op is not None and type(op) not in CONTROL_FLOW:
                         op.blame(error)
                     raise
                 for position, number in enumerate(outputs):

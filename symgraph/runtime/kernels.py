@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ from symgraph.runtime.plan import Instruction, Plan
 from symgraph.runtime.size_values import SizeValues
 
 Kernel: TypeAlias = Callable[[list[Array], SizeValues], Sequence[Array]]
+Backend: TypeAlias = Callable[[Plan], Kernel]
 
 
 def can_write_in_place(op: DynamicCustomOp) -> bool:
@@ -26,21 +28,32 @@ def can_write_in_place(op: DynamicCustomOp) -> bool:
 
 def in_place_kernel(op: Any, position: int) -> Kernel:
     """Overwrites the input at `position`, which spares a fresh array and its page faults."""
-    ufunc = op.ufunc
+    return _in_place(op.ufunc, position)
+
+
+@cache
+def _in_place(ufunc: np.ufunc, position: int) -> Kernel:
     return lambda arrays, sizes: [ufunc(*arrays, out=arrays[position])]
+
+
+def _run_fixed(op: DynamicCustomOp, arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
+    return op.exec(*arrays)
 
 
 def numpy_kernel(instruction: Instruction, plan: Plan) -> Kernel:
     op = instruction.op
+    is_trusted = op.is_built_in and not op.has_data_dependent_shape
+    if is_trusted and is_static(op.iArgs):
+        return partial(_run_fixed, op)
+    return _sized_kernel(instruction, plan, is_trusted)
 
-    def run_fixed(arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
-        return op.exec(*arrays)
 
-    def run_with_sizes(arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
+def _sized_kernel(instruction: Instruction, plan: Plan, is_trusted: bool) -> Kernel:
+    op = instruction.op
+
+    def run(arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
         bound = sizes.cache.get(op) or sizes.cache.setdefault(op, op.with_sizes(sizes))
         return bound.exec(*arrays)  # type: ignore[no-any-return]
-
-    run = run_fixed if is_static(op.iArgs) else run_with_sizes
 
     def run_checked(arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
         results = _checked_results(run([*map(_read_only, arrays)], sizes), instruction, plan)
@@ -57,7 +70,7 @@ def numpy_kernel(instruction: Instruction, plan: Plan) -> Kernel:
             sizes.check_conditions()
         return results
 
-    return run if op.is_built_in and not op.has_data_dependent_shape else run_checked
+    return run if is_trusted else run_checked
 
 
 def _read_only(array: Array) -> Array:

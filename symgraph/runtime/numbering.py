@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from symgraph.core.errors import FeedError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import Condition, is_static
+from symgraph.core.subgraph import ControlFlow
 from symgraph.core.traversal import GraphView
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.runtime.plan import Instruction, Plan
@@ -28,14 +29,9 @@ class Numbering:
         self._values: dict[SDVariable, int] = {}
         self._computed: dict[tuple[Any, ...], tuple[int, ...]] = {}
 
-    def require_feeds(self, ops: Sequence[DynamicCustomOp], roots: Sequence[SDVariable]) -> None:
-        view = self.view
-        used = map(view.resolve, [*roots, *(variable for op in ops for variable in op.inputs)])
-        missing = dict.fromkeys(
-            variable
-            for variable in used
-            if variable.variable_type is VariableType.PLACEHOLDER and variable not in view.leaves
-        )
+    def require_feeds(self, leaves: Iterable[SDVariable]) -> None:
+        unfed = (variable for variable in leaves if variable not in self.view.leaves)
+        missing = [v for v in unfed if v.variable_type is VariableType.PLACEHOLDER]
         if missing:
             listed = "; ".join(f"{v.describe()}, defined at {v.line}" for v in missing)
             raise FeedError(f"the outputs need a feed for the placeholder {listed}")
@@ -60,25 +56,32 @@ class Numbering:
         return number
 
     def add(self, op: DynamicCustomOp) -> None:
-        inputs = tuple([self.value(variable) for variable in op.inputs])
-        resolved = op.with_sizes(self.graph.sizes.resolve)
+        values, plan = self._values, self.plan
+        inputs = tuple([values[v] if v in values else self.value(v) for v in op.inputs])
+        resolved = op.with_sizes(self.graph.sizes.resolve) if op.iArgs else op
         # A user's op may keep state that its argument lists do not show, so it always runs.
-        is_pure = self.optimise and op.is_built_in and not op.has_data_dependent_shape
+        is_pure = (
+            self.optimise
+            and op.is_built_in
+            and not op.has_data_dependent_shape
+            and not isinstance(op, ControlFlow)
+        )
         key = resolved.identity(inputs) if is_pure else ()
         outputs = self._computed.get(key) if is_pure else None
         if outputs is None:
-            outputs = self._computed[key] = tuple([self._new_value(v) for v in op.outputs])
+            outputs = self._computed[key] = tuple(map(self._new_value, op.outputs))
             instruction = Instruction(resolved, inputs, outputs)
-            if not (is_pure and self._fold(instruction)):
-                self.plan.instructions.append(instruction)
-        for output, number in zip(op.outputs, outputs, strict=True):
-            if output not in self.view.leaves:
-                self._values[output] = number
+            is_constant = is_pure and all(map(plan.constants.__contains__, inputs))
+            if not (is_constant and self._fold(instruction)):
+                plan.instructions.append(instruction)
+        for position, output in enumerate(op.outputs):
+            if output not in self.view.leaves and output not in self.view.replacements:
+                values[output] = outputs[position]
 
     def _fold(self, instruction: Instruction) -> bool:
         op, inputs, outputs = instruction
         constants = self.plan.constants
-        if not all(number in constants for number in inputs) or not is_static(op.iArgs):
+        if not is_static(op.iArgs):
             return False
         arrays = [constants[number] for number in inputs]
         allowed = max(sum(array.size for array in arrays), _FREELY_FOLDED_ELEMENTS)
@@ -111,7 +114,7 @@ class Numbering:
     def finish(self, roots: Sequence[SDVariable]) -> Plan:
         plan = self.plan
         plan.results = [self.value(root) for root in roots]
-        used = {
+        plan.used = used = {
             *plan.results,
             *(n for instruction in plan.instructions for n in instruction.inputs),
         }

@@ -20,6 +20,16 @@ class Instruction(NamedTuple):
     outputs: tuple[int, ...]
 
 
+class Subplan(NamedTuple):
+    """The plan of a subgraph."""
+
+    plan: Plan
+    parameters: list[int]
+    """The positions of the parameters that are its arguments."""
+    results: list[int]
+    """The positions of the subgraph's results that it computes."""
+
+
 @dataclass
 class Plan:
     """Values are numbered. A run's arguments are the fed values, then the stored ones."""
@@ -34,6 +44,10 @@ class Plan:
     written: list[SDVariable] = field(default_factory=list)
     """The stored variables that take the last results as their next values."""
     conditions: dict[Condition, DynamicCustomOp] = field(default_factory=dict)
+    used: set[int] = field(default_factory=set)
+    """The values that are results, or inputs of an instruction."""
+    subplans: dict[tuple[int, ...], list[Subplan]] = field(default_factory=dict)
+    """By the outputs of the instruction that runs them."""
     has_late_sizes: bool = False
     """Whether some size becomes known only when an op has run."""
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import islice
 
 from symgraph.core import edits, sizes
 from symgraph.core.composite import Composite
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
-from symgraph.core.shapes import is_static
+from symgraph.core.subgraph import ControlFlow, Subgraph, parameters
 from symgraph.core.traversal import GraphView, Replacement
 from symgraph.core.variable import SDVariable
 from symgraph.ops.modes import ByMode
@@ -16,7 +17,7 @@ from symgraph.rewrites.matching import apply_rewrites
 from symgraph.rewrites.simplify import SIMPLIFYING
 from symgraph.rewrites.stabilise import STABILISING
 from symgraph.runtime.numbering import Numbering
-from symgraph.runtime.plan import Plan
+from symgraph.runtime.plan import Plan, Subplan
 
 
 def make_plan(
@@ -28,13 +29,14 @@ def make_plan(
     updates_state: bool = False,
     assignments: Mapping[SDVariable, SDVariable] | None = None,
     optimise: bool = True,
+    known_symbols: int = 0,
 ) -> Plan:
     """The plan for `outputs`. `assignments` give stored variables their next values.
 
-    The graph is left as it was.
+    The graph's first `known_symbols` sizes need no feed to tell them. The graph is left as it was.
     """
     with graph.journal.trial():
-        planner = _Planner(graph, fed, training)
+        planner = _Planner(graph, fed, training, known_symbols)
         written = dict(assignments or {})
         ops = planner.written_order([*outputs, *written.values()])
         if updates_state and (updates := _triggered_updates(graph, ops)):
@@ -48,7 +50,30 @@ def make_plan(
             apply_rewrites(SIMPLIFYING, planner.view, ops)
         plan = planner.number(roots, optimise)
         plan.written = list(written)
+        for op, _, numbers in plan.instructions:
+            if isinstance(op, ControlFlow):
+                is_used = [number in plan.used for number in numbers]
+                plan.subplans[numbers] = [
+                    _subplan(op, body, is_used, training, optimise) for body in op.subgraphs
+                ]
         return plan
+
+
+def _subplan(
+    op: ControlFlow, body: Subgraph, is_used: list[bool], training: bool, optimise: bool
+) -> Subplan:
+    graph = op.sd.graph
+    known = len(graph.sizes.sources)
+    with graph.scratch():
+        fed = parameters(graph, op.parameter_types())
+        results = body.replay(graph, fed)
+        wanted = op.needed_results(body, is_used)
+        outputs = [results[position] for position in wanted]
+        plan = make_plan(
+            graph, fed, outputs, training=training, optimise=optimise, known_symbols=known
+        )
+    positions = {variable: position for position, variable in enumerate(fed)}
+    return Subplan(plan, [positions[variable] for variable in plan.fed], wanted)
 
 
 def _triggered_updates(graph: Graph, ops: list[DynamicCustomOp]) -> dict[SDVariable, SDVariable]:
@@ -64,16 +89,22 @@ def _triggered_updates(graph: Graph, ops: list[DynamicCustomOp]) -> dict[SDVaria
 
 
 class _Planner:
-    def __init__(self, graph: Graph, fed: Sequence[SDVariable], training: bool) -> None:
+    def __init__(
+        self, graph: Graph, fed: Sequence[SDVariable], training: bool, known_symbols: int
+    ) -> None:
+        self.known_symbols = known_symbols
         self.graph, self.fed, self.training = graph, fed, training
         self.view = GraphView(fed)
+        self._latest: tuple[object, list[DynamicCustomOp]] = None, []
         self.conditional: dict[DynamicCustomOp, None] = {}
 
     def _pick_mode(self, op: DynamicCustomOp) -> Replacement:
         # Conditions hold even if a rewrite removes the op, or only its gradient runs.
-        for holder in (op, op.origin.source):
-            if holder is not None and holder.conditions:
-                self.conditional[holder] = None
+        source = op.origin.source
+        if op.conditions:
+            self.conditional[op] = None
+        if source is not None and source.conditions:
+            self.conditional[source] = None
         return [op.branch(self.training)] if type(op) is ByMode else None
 
     def _inline(self, op: DynamicCustomOp) -> Replacement:
@@ -81,7 +112,7 @@ class _Planner:
         return op.inline() if isinstance(op, Composite) else picked
 
     def written_order(self, roots: Sequence[SDVariable]) -> list[DynamicCustomOp]:
-        ops = self.view.order(roots, self._pick_mode)
+        ops = self._order(roots, self._pick_mode)
         if self.graph.bypassed:
             used = set(ops)
             gradients = [gradient for gradient in self.graph.bypassed if gradient.op in used]
@@ -89,19 +120,31 @@ class _Planner:
         return ops
 
     def inlined_order(self, roots: Sequence[SDVariable]) -> list[DynamicCustomOp]:
-        return self.view.order(roots, self._inline)
+        basis, ops = self._latest
+        is_current = basis == (len(self.view.replacements), *roots)
+        if is_current and not any(issubclass(kind, Composite) for kind in set(map(type, ops))):
+            return ops
+        return self._order(roots, self._inline)
+
+    def _order(
+        self, roots: Sequence[SDVariable], rewrite: Callable[[DynamicCustomOp], Replacement]
+    ) -> list[DynamicCustomOp]:
+        ops = self.view.order(roots, rewrite)
+        self._latest = (len(self.view.replacements), *roots), ops
+        return ops
 
     def number(self, roots: Sequence[SDVariable], optimise: bool) -> Plan:
         """Also brings in, ahead of the rest, the variables that tell the sizes in use."""
         sources: list[SDVariable] = []
         while True:
             ops = self.inlined_order([*sources, *roots])
-            needed, late = self._size_sources(ops, [*sources, *roots])
+            reached = self.view.leaves_of(ops, [*sources, *roots])
+            needed, late = self._size_sources(ops, reached)
             if set(needed) <= set(sources):
                 break
             sources = list(dict.fromkeys([*needed, *sources]))
         numbering = Numbering(self.graph, self.view, optimise)
-        numbering.require_feeds(ops, [*sources, *roots])
+        numbering.require_feeds(reached)
         for source in sources:
             if source in self.view.leaves:
                 numbering.value(source)
@@ -114,22 +157,20 @@ class _Planner:
         return numbering.finish(roots)
 
     def _size_sources(
-        self, ops: list[DynamicCustomOp], roots: Sequence[SDVariable]
+        self, ops: list[DynamicCustomOp], reached: Collection[SDVariable]
     ) -> tuple[list[SDVariable], bool]:
-        table, view = self.graph.sizes, self.view
+        table = self.graph.sizes
         if not table.sources:
             return [], False
-        extents: set[sizes.Extent] = set()
-        reached = set(map(view.resolve, roots))
-        for op in ops:
-            reached.update(view.inputs(op))
-            for shape in (op.iArgs, *(output.shape for output in op.outputs)):
-                if not is_static(shape):
-                    extents.update(map(table.resolve, shape))
-        wanted = _symbols(extents)
+        extents = {size for op in ops for size in op.iArgs}
+        extents.update(*{output.shape for op in ops for output in op.outputs})
+        extents.update(
+            size for op in ops if isinstance(op, ControlFlow) for size in op.sizes_in_use()
+        )
+        wanted = _symbols(map(table.resolve, extents))
         used_feeds = [variable for variable in self.fed if variable in reached]
         sources, late = [], False
-        for symbol, first in table.sources.items():
+        for symbol, first in islice(table.sources.items(), self.known_symbols, None):
             if symbol not in wanted or any(symbol in map(str, v.shape) for v in used_feeds):
                 continue
             telling = [v for v in self.fed if symbol in map(str, v.shape)]

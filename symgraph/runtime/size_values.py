@@ -39,6 +39,13 @@ class SizeValues:
         twin.values, twin._told_by, twin.cache = dict(self.values), dict(self._told_by), {}
         return twin
 
+    def within(self, plan: Plan) -> SizeValues:
+        """These sizes for the plan of a subgraph, checked against its conditions."""
+        inner = self.branch()
+        inner._pending = plan.conditions
+        inner.check_conditions()
+        return inner
+
     def __call__(self, size: Extent) -> int:
         value = sizes.substitute(size, self.values)
         if isinstance(value, Size):

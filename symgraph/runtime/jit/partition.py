@@ -62,4 +62,4 @@ def compile_plan(plan: Plan) -> Kernel:
     can_copy_results = all(plan.dtypes[number] != FLOAT16 for number in plan.results)
     if work and len(work) == len(plan.instructions) and can_copy_results:
         return Region(plan, work, plan.arguments, plan.results)  # the whole call is native
-    return Interpreter(plan, partition(plan))
+    return Interpreter(plan, partition(plan), compile_plan)
