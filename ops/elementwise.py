@@ -33,7 +33,10 @@ class Elementwise(DynamicCustomOp):
     arity: ClassVar[int] = 1
 
     def __init__(self, *inputs: Operand) -> None:
-        super().__init__(inputs)
+        if self.is_built_in:
+            self.operands = inputs
+        else:
+            super().__init__(inputs)
 
     def signature(self, dtypes: Sequence[DType]) -> Sequence[DType]:
         """The dtype that each input is cast to, then that of the result."""
@@ -55,6 +58,13 @@ class Elementwise(DynamicCustomOp):
         if len(dtypes) != expected:
             raise InvalidArgumentError(f"takes {expected} inputs, not {len(dtypes)}")
         return [self.signature(dtypes)[-1]]
+
+    def infer(self) -> list[tuple[DType, Shape]]:
+        """A shortcut for the commonest nodes of all."""
+        if self.ufunc is None or len(self.inputs) != self.ufunc.nin or not self.is_built_in:
+            return super().infer()
+        dtype = self.signature([variable.dtype for variable in self.inputs])[-1]
+        return [(dtype, self.broadcast(*[variable.shape for variable in self.inputs]))]
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
         return [self.broadcast(*shapes)]

@@ -10,7 +10,7 @@ import numpy as np
 from symgraph.core import sizes
 from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
-from symgraph.core.dtypes import BOOL, INT64, Array, DType, accumulator, floating
+from symgraph.core.dtypes import BOOL, FLOAT64, INT64, Array, DType, accumulator, floating
 from symgraph.core.errors import ShapeError
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import Axes, Condition, as_tuple, normalize_axes
@@ -178,7 +178,7 @@ class Norm2(OverAxes, Composite):
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         dtype = floating(inputs[0].dtype)
-        x = cast(inputs[0], accumulator(dtype))
+        x = cast(inputs[0], FLOAT64)  # where no square of a narrower float overflows or vanishes
         return [cast(Sqrt.of((x * x).sum(self.axes, self.keepdims)), dtype)]
 
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from symgraph.core.arguments import Argument
-from symgraph.core.dtypes import Array, DType, require_kind
+from symgraph.core.arguments import Argument, float_argument, integer_argument
+from symgraph.core.dtypes import Array, DType, as_dtype, require_kind
 from symgraph.core.errors import DataTypeError
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import Condition
@@ -34,12 +34,17 @@ class Scalar(Source):
 
     def __init__(self, value: float | Size, dtype: DTypeLike, sd: SameDiff | None = None) -> None:
         number: Any = value
-        if isinstance(number, np.generic | np.ndarray) and not number.ndim:
+        if isinstance(number, (np.generic, np.ndarray)) and not number.ndim:
             number = number.item()
-        if isinstance(number, int | Size):
-            super().__init__(iArgs=[number], dArgs=[dtype], sd=sd)
+        self.operands, self.dArgs, self.graph = (
+            (),
+            [as_dtype(dtype)],
+            None if sd is None else sd.graph,
+        )
+        if isinstance(number, (int, Size)):
+            self.iArgs = [integer_argument(number)]
         else:
-            super().__init__(tArgs=[number], dArgs=[dtype], sd=sd)
+            self.tArgs = [number if type(number) is float else float_argument(number)]
 
     @property
     def value(self) -> Any:

@@ -24,6 +24,8 @@ class Contribution(NamedTuple):
     """Where the value matters; it is 0 elsewhere. None means everywhere."""
     training: bool | None = None
     """The only mode in which it counts. None means both."""
+    is_guarded: bool = False
+    """Whether a `where` of the user's shaped the mask."""
 
 
 def fitted(gradient: SDVariable, variable: SDVariable) -> SDVariable:
@@ -38,7 +40,12 @@ def combine(parts: Sequence[Contribution]) -> Contribution:
         return Contribution(in_both_modes(parts, parts[0].value))
     masks = [part.mask for part in parts if part.mask is not None]
     mask = reduce(operator.or_, dict.fromkeys(masks)) if len(masks) == len(parts) else None
-    return Contribution(_total([part.value for part in parts]), mask, parts[0].training)
+    return Contribution(
+        _total([part.value for part in parts]),
+        mask,
+        parts[0].training,
+        any(part.is_guarded for part in parts),
+    )
 
 
 def in_both_modes(parts: Sequence[Contribution], model: SDVariable) -> SDVariable:

@@ -23,6 +23,8 @@ from symgraph.ops.logic import IsNaN
 from symgraph.ops.losses import CrossEntropy
 from symgraph.ops.modes import ByMode
 from symgraph.ops.moments import Deviations
+from symgraph.ops.normalization import BatchNorm, Normalization, TrainingBatchNorm
+from symgraph.ops.products import MatMul
 from symgraph.ops.scans import CumSum, Running
 from symgraph.ops.softmax import OverClasses
 from symgraph.ops.sources import Scalar
@@ -39,6 +41,7 @@ REACH: dict[type[DynamicCustomOp], Callable[[Any, SDVariable], Gradients]] = {}
 
 SELECTING = {
     Where,
+    Relu,
     views.Slice,
     TakeAlong,
     arithmetic.Maximum,
@@ -61,11 +64,30 @@ KEEPS_ZEROS = {
 }
 """Ops whose rules turn a zero gradient into zeros whatever the data, and need no masking."""
 
+MIXING = {MatMul, BatchNorm, TrainingBatchNorm}
+"""Ops whose rules sum over elements. Masks cost most here, so only a guard starts one for them."""
+
 reach = partial(register_in, REACH)
 
 
 def everywhere(variable: SDVariable) -> SDVariable:
     return views.broadcast_to(Scalar.of(True, bool, variable.sd), variable.shape)
+
+
+def is_guard(op: DynamicCustomOp) -> bool:
+    """Whether `op` is a `where` that the user wrote, and not part of another op or a gradient."""
+    return type(op) is Where and op.origin.source is None and not op.origin.is_backward
+
+
+def without_unreached(op: DynamicCustomOp, reached: Gradients) -> DynamicCustomOp:
+    """`op` on data that is 0 outside its mask, for a rule that would sum the NaNs there."""
+    inputs = list(op.inputs)
+    for position in {MatMul: (0, 1), BatchNorm: (0,)}.get(type(op), ()):
+        if (mask := reached[position]) is not None and inputs[position].dtype.kind == "f":
+            inputs[position] = Where.of(mask, inputs[position], 0)
+    copy = op.copy(inputs)
+    copy.outputVariables()
+    return copy
 
 
 @reach(*_built_in(Elementwise, ElementwiseComposite))
@@ -76,6 +98,38 @@ def elementwise(op: DynamicCustomOp, mask: SDVariable) -> Gradients:
 @reach(Where)
 def where(op: Where, mask: SDVariable) -> Gradients:
     return [None, mask & op.arg(0), mask & ~op.arg(0)]
+
+
+@reach(Relu)
+def positive(op: Relu, mask: SDVariable) -> Gradients:
+    return [mask & ~(op.arg() <= 0)]
+
+
+@reach(MatMul)
+def rows_and_columns(op: MatMul, mask: SDVariable) -> Gradients:
+    left, right = op.inputs
+    if right.ndim == 1:
+        mask = views.reshape(mask, (*mask.shape, 1))
+    if left.ndim == 1:
+        mask = views.reshape(mask, (*mask.shape[:-1], 1, mask.shape[-1]))
+
+    def used(operand: SDVariable, axis: int) -> SDVariable:
+        if operand.ndim == 1:
+            return views.broadcast_to(reductions.AnyTrue.of(mask), operand.shape)
+        lines = reductions.AnyTrue.of(mask, axis, keepdims=True)
+        shape = with_size(operand.shape, operand.ndim + axis, 1)
+        return views.broadcast_to(reductions.unbroadcast(lines, shape), operand.shape)
+
+    return [used(left, -1), used(right, -2)]
+
+
+@reach(BatchNorm, TrainingBatchNorm)
+def channels(op: Normalization, mask: SDVariable) -> Gradients:
+    used = reductions.AnyTrue.of(mask, op.other_axes, keepdims=True)
+    return [
+        mask if type(op) is BatchNorm else views.broadcast_to(used, mask.shape),
+        *(views.reshape(used, given.shape) if given.ndim else used for given in op.inputs[1:]),
+    ]
 
 
 @reach(arithmetic.Maximum, arithmetic.Minimum)

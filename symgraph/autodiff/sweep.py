@@ -77,9 +77,9 @@ class Sweep:
         """The ops that a gradient can pass through. Also sets `active` and `exposed`."""
         view = self.view
         self.active = active = {view.resolve(variable) for variable in self.wrt}
-        # Variables whose gradient may meet an infinite slope, and so needs its mask.
-        self.exposed = exposed = set[SDVariable]()
-        self.guarded = guarded = set[SDVariable]()  # the same, counting the mixing ops too
+        # Variables whose gradient may meet an infinite slope, and so needs its mask: for any
+        # mask, and for that of a guard, which also passes ops that mix elements.
+        self.exposed: dict[bool, set[SDVariable]] = {False: set(), True: set()}
         dependent = []
         for op in ops:
             inputs = view.inputs(op) if view.replacements else op.inputs
@@ -91,10 +91,10 @@ class Sweep:
             kind = type(op)
             if kind in masks.REACH:
                 is_steep = kind not in masks.KEEPS_ZEROS
-                if is_steep or not guarded.isdisjoint(inputs):
-                    guarded.update(outputs)
-                if kind not in masks.MIXING and (is_steep or not exposed.isdisjoint(inputs)):
-                    exposed.update(outputs)
+                for is_guarded, exposed in self.exposed.items():
+                    passes = is_guarded or kind not in masks.MIXING
+                    if passes and (is_steep or not exposed.isdisjoint(inputs)):
+                        exposed.update(outputs)
         return dependent
 
     def run(self, seeds: Sequence[SDVariable]) -> list[SDVariable]:
@@ -139,7 +139,8 @@ class Sweep:
 
         inputs, kind = self.view.inputs(op) if self.view.replacements else op.inputs, type(op)
         reached: Gradients = [None] * len(inputs)
-        at_risk = self.guarded if mask is not None or masks.is_guard(op) else self.exposed
+        is_guarded = masks.is_guard(op) or (mask is not None and present[0].is_guarded)
+        at_risk = self.exposed[is_guarded]
         if kind in masks.REACH and mask is not None:
             reached = masks.REACH[kind](op, mask)
             if kind in masks.MIXING:
@@ -147,7 +148,7 @@ class Sweep:
         elif kind in masks.SELECTING and not at_risk.isdisjoint(inputs):
             reached = masks.REACH[kind](op, masks.everywhere(op.output))
 
-        gradients = self._apply_rule(op, values)
+        gradients = self._apply_rule(op, values, inputs)
         for position, variable in enumerate(inputs):
             gradient, reach, mode = gradients[position], reached[position], training
             if gradient is None or variable not in self.active:
@@ -160,16 +161,16 @@ class Sweep:
                 gradient = Where.of(reach, gradient, 0)
             is_needed = reach is not None and variable in at_risk
             reach = unbroadcast(reach, variable.shape) if reach is not None and is_needed else None
-            part = Contribution(fitted(gradient, variable), reach, mode)
+            part = Contribution(fitted(gradient, variable), reach, mode, is_guarded)
             self.parts.setdefault(variable, []).append(part)
 
-    def _apply_rule(self, op: DynamicCustomOp, values: list[SDVariable | None]) -> Gradients:
+    def _apply_rule(
+        self, op: DynamicCustomOp, values: list[SDVariable | None], inputs: Sequence[SDVariable]
+    ) -> Gradients:
         if type(op) is ByMode:
             return values * 2
         if type(op) in SUBGRAPH_RULES:
-            return SUBGRAPH_RULES[type(op)](
-                op, values, [v in self.active for v in self.view.inputs(op)]
-            )
+            return SUBGRAPH_RULES[type(op)](op, values, [v in self.active for v in inputs])
         if op.is_built_in:
             return op.doDiff(values)
         pairs = zip(values, op.outputs, strict=True)

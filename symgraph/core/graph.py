@@ -89,6 +89,9 @@ class Graph:
             raise GraphError(f"a name must be text, not a {type(name).__name__}")
         base = self.scope + (default if name is None else name)
         number = self._name_counts.get(base, 0) if name is None else 0
+        if number and count == 1 and (first := f"{base}_{number}") not in self.variables:
+            self.journal.set_item(self._name_counts, base, number + 1)
+            return [first]
         while True:
             first = f"{base}_{number}" if number else base
             names = [first] if count == 1 else [first, *(f"{first}:{i}" for i in range(1, count))]

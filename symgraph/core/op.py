@@ -18,7 +18,7 @@ from symgraph.core.errors import (
 )
 from symgraph.core.graph import Graph
 from symgraph.core.operands import as_variables
-from symgraph.core.origin import Origin, user_line
+from symgraph.core.origin import Origin, user_origin
 from symgraph.core.shapes import Condition, ShapeLike, is_static
 from symgraph.core.sizes import Extent, Shape, Size
 from symgraph.core.variable import Operand, SDVariable, VariableType
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 Parameters = ParamSpec("Parameters")
 _ARRAY = VariableType.ARRAY
-_NONE = ()  # the default of every argument list
+_NO_ARGUMENTS: Any = ()
 
 
 class DynamicCustomOp:
@@ -50,6 +50,13 @@ class DynamicCustomOp:
     """Whether `exec` may return memory of its first input."""
 
     has_data_dependent_shape: ClassVar[bool] = False
+
+    # The commonest built-in ops keep these, since five empty lists would double a node's cost.
+    iArgs: list[Any] = _NO_ARGUMENTS
+    tArgs: list[float] = _NO_ARGUMENTS
+    bArgs: list[bool] = _NO_ARGUMENTS
+    dArgs: list[DType] = _NO_ARGUMENTS
+    sArgs: list[str] = _NO_ARGUMENTS
 
     graph: Graph | None = None
     inputs: tuple[SDVariable, ...] = ()
@@ -84,13 +91,11 @@ class DynamicCustomOp:
             )
         self.operands = tuple(inputs)
         try:
-            self.iArgs: list[Any] = (
-                [*map(arguments.integer_argument, iArgs)] if iArgs is not _NONE else []
-            )
-            self.tArgs = [*map(arguments.float_argument, tArgs)] if tArgs is not _NONE else []
-            self.bArgs = [*map(arguments.bool_argument, bArgs)] if bArgs is not _NONE else []
-            self.dArgs = [*map(as_dtype, dArgs)] if dArgs is not _NONE else []
-            self.sArgs = [*map(arguments.string_argument, sArgs)] if sArgs is not _NONE else []
+            self.iArgs = [*map(arguments.integer_argument, iArgs)]
+            self.tArgs = [*map(arguments.float_argument, tArgs)]
+            self.bArgs = [*map(arguments.bool_argument, bArgs)]
+            self.dArgs = [*map(as_dtype, dArgs)]
+            self.sArgs = [*map(arguments.string_argument, sArgs)]
         except SymgraphError as error:
             error.subject = self.describe()
             raise
@@ -130,27 +135,27 @@ class DynamicCustomOp:
 
     # Argument lists, which are open until the op joins its graph
 
-    def _extend(self, values: list[Any], more: Iterable[Any]) -> None:
+    def _extend(self, list_name: str, more: Iterable[Any]) -> None:
         if self.outputs:
             raise GraphError(
                 f"{self.describe()} is already in its graph, so its arguments are fixed"
             )
-        values.extend(list(more))
+        setattr(self, list_name, [*getattr(self, list_name), *more])
 
     def addIArgument(self, *values: Extent) -> None:
-        self._extend(self.iArgs, map(arguments.integer_argument, values))
+        self._extend("iArgs", map(arguments.integer_argument, values))
 
     def addTArgument(self, *values: float) -> None:
-        self._extend(self.tArgs, map(arguments.float_argument, values))
+        self._extend("tArgs", map(arguments.float_argument, values))
 
     def addBArgument(self, *values: bool) -> None:
-        self._extend(self.bArgs, map(arguments.bool_argument, values))
+        self._extend("bArgs", map(arguments.bool_argument, values))
 
     def addDArgument(self, *values: DTypeLike) -> None:
-        self._extend(self.dArgs, map(as_dtype, values))
+        self._extend("dArgs", map(as_dtype, values))
 
     def addSArgument(self, *values: str) -> None:
-        self._extend(self.sArgs, map(arguments.string_argument, values))
+        self._extend("sArgs", map(arguments.string_argument, values))
 
     # The op in its graph
 
@@ -202,7 +207,7 @@ class DynamicCustomOp:
         try:
             with graph.journal:
                 self.graph = graph
-                self.origin = origin = graph.origin or Origin(user_line())
+                self.origin = origin = graph.origin or user_origin()
                 self.inputs = tuple(as_variables(graph, self.operands, self))
                 symbols = len(graph.sizes.sources)
                 types = self.infer()
@@ -229,7 +234,8 @@ class DynamicCustomOp:
         for size in self.iArgs:
             if type(size) is Size:
                 table.require_known(size)
-        self.conditions = ()
+        if self.conditions:
+            self.conditions = ()
         self.prepare()
         dtypes: Any = self.calculateOutputDataTypes([variable.dtype for variable in self.inputs])
         shapes: Any = self.calculateOutputShape([variable.shape for variable in self.inputs])

@@ -27,15 +27,21 @@ class Origin(NamedTuple):
     is_backward: bool = False
 
 
-_line = lru_cache(maxsize=1024)(Line)  # the nodes of a loop share one
+@lru_cache(maxsize=1024)  # the nodes of a loop share one
+def _origin(file: str, number: int) -> Origin:
+    return Origin(Line(file, number))
 
 
-def user_line() -> Line:
+def user_origin() -> Origin:
     """The innermost line of the call stack that is not symgraph's own."""
     frame: FrameType = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OURS):
         frame = frame.f_back
-    return _line(frame.f_code.co_filename, frame.f_lineno)
+    return _origin(frame.f_code.co_filename, frame.f_lineno)
+
+
+def user_line() -> Line:
+    return user_origin().line
 
 
 _OURS = ("symgraph.", "contextlib")

@@ -54,8 +54,30 @@ class Matcher:
                     return other
         return None
 
-    def same(self, first: SDVariable, second: SDVariable) -> bool:
-        return self.view.resolve(first) is self.view.resolve(second)
+    def same(self, first: SDVariable, second: SDVariable, depth: int = 4) -> bool:
+        """Whether they are one variable, or one short formula that was written out twice."""
+        if self.view.resolve(first) is self.view.resolve(second):
+            return True
+        one, other = self.view.producer(first), self.view.producer(second)
+        if not depth or one is None or other is None or not _is_same_function(one, other):
+            return False
+        pairs = zip(one.inputs, other.inputs, strict=True)
+        return all(self.same(*pair, depth - 1) for pair in pairs) and all(
+            self.producer(variable, type(one)) for variable in (first, second)
+        )
+
+
+def _is_same_function(one: DynamicCustomOp, other: DynamicCustomOp) -> bool:
+    def description(op: DynamicCustomOp) -> tuple[object, ...]:
+        # The repr tells 0.0 from -0.0.
+        return len(op.inputs), op.iArgs, repr(op.tArgs), op.bArgs, op.dArgs, op.sArgs
+
+    return (
+        type(one) is type(other)
+        and one.is_built_in
+        and len(one.outputs) == 1
+        and description(one) == description(other)
+    )
 
 
 Rewrite: TypeAlias = Callable[[Any, Matcher], SDVariable | None]

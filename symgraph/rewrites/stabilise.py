@@ -6,6 +6,7 @@ These run before differentiation as well as before execution, so gradients gain 
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 from symgraph.core.dtypes import accumulator, floating
@@ -13,59 +14,51 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable
 from symgraph.ops.activations import Sigmoid, Softplus
 from symgraph.ops.arithmetic import Add, Divide, Multiply, Negative, Power, Square, Subtract
-from symgraph.ops.elementwise import cast
-from symgraph.ops.functions import Exp, Expm1, Log, Log1p, Sqrt
-from symgraph.ops.indexing import Gather, TakeAlong
-from symgraph.ops.moments import Moments
+from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.functions import Exp, Expm1, Log, Log1p, Sqrt, Tanh
+from symgraph.ops.logic import IsInfinite
+from symgraph.ops.moments import Deviations, Moments
 from symgraph.ops.normalization import BatchNorm, TrainingBatchNorm
-from symgraph.ops.reductions import Mean, Norm2, OverAxes, Sum
+from symgraph.ops.reductions import Max, Mean, Norm2, OverAxes, Sum
 from symgraph.ops.softmax import LogSoftmax, LogSumExp, Softmax
 from symgraph.ops.sources import scalar_like
-from symgraph.ops.views import BroadcastTo, Concat, Identity, Permute, Reshape, Slice, broadcast_to
+from symgraph.ops.views import Reshape
+from symgraph.rewrites.logarithms import LogarithmSearch
 from symgraph.rewrites.matching import Matcher, Table, rewrite_in
 
 STABILISING: Table = {}
 stabilises = partial(rewrite_in, STABILISING)
 
-_MOVES = (Reshape, Permute, Slice, Identity, BroadcastTo, Gather, TakeAlong)
-_MOST_MOVES = 32  # keeps the search linear in the graph
-
 
 @stabilises(Log)
 def log_of_exponentials(op: Log, match: Matcher) -> SDVariable | None:
-    """The log of a softmax, sigmoid or sum of exponentials, also through reshapes and indexing."""
-    x, moves = op.arg(), list[DynamicCustomOp]()
-    while len(moves) < _MOST_MOVES and (move := match.producer(x, *_MOVES)):
-        moves.append(move)
-        x = move.arg()
-    result = _stable_log(x, match)
-    if result is not None:
-        for move in reversed(moves):
-            result = move.copy([result, *move.inputs[1:]]).outputVariable()
-    return result
+    return LogarithmSearch(match).stable(op.arg(), op.output.dtype)
 
 
-def _stable_log(x: SDVariable, match: Matcher) -> SDVariable | None:
-    if softmax := match.producer(x, Softmax):
-        return LogSoftmax.of(softmax.arg(), softmax.axis, flatten=softmax.flatten)
-    if (z := match.argument(x, Sigmoid)) is not None:
-        return 0 - Softplus.of(-z)
-    if (z := match.argument(x, Exp)) is not None:
-        return z + 0
-    if (total := match.producer(x, Sum, Mean)) and (
-        z := match.argument(total.arg(), Exp)
-    ) is not None:
-        if 0 in z.shape:
-            return None
-        result = LogSumExp.of(z, total.axes, total.keepdims)
-        return result if type(total) is Sum else result - Log.of(scalar_like(z, total.count))
-    if addition := match.producer(x, Add):
-        if (z := match.argument(match.beside(addition, 1), Exp)) is not None:
-            return Softplus.of(z)
-        first, second = (match.argument(term, Exp) for term in addition.inputs)
-        if first is not None and second is not None:
-            pair = [broadcast_to(z, x.shape).reshape((1, *x.shape)) for z in (first, second)]
-            return LogSumExp.of(Concat.of(pair, 0), 0)
+@stabilises(Log)
+def log_of_tanh_slope(op: Log, match: Matcher) -> SDVariable | None:
+    """`log(1 - tanh(z)**2)`, which is -inf as soon as the tanh rounds to 1."""
+    difference = match.producer(op.arg(), Subtract)
+    if difference is None or not match.is_literal(difference.arg(0), 1):
+        return None
+    base = _squared(match.producer(difference.arg(1), Square, Multiply, Power), match)
+    if (z := match.argument(base, Tanh)) is None:
+        return None
+    size = abs(z := cast(z, op.output.dtype))
+    far = 2 * (math.log(2) - size - Softplus.of(-2 * size))
+    return Where.of(size < 1, Log1p.of(0 - Square.of(Tanh.of(z))), far)
+
+
+@stabilises(Multiply)
+def weighted_log_probability(op: Multiply, match: Matcher) -> SDVariable | None:
+    """A masked class with target 0 adds nothing to a handwritten cross-entropy or entropy."""
+    for logs, weights in (op.inputs, op.inputs[::-1]):
+        # Looked at, but not bypassed: the replacement still reads `logs`.
+        source = match.view.producer(logs)
+        if type(source) is Negative:
+            source = match.view.producer(source.arg())
+        if type(source) is LogSoftmax:
+            return Where.of(weights.eq(0) & IsInfinite.of(logs), 0, logs) * weights
     return None
 
 
@@ -145,11 +138,18 @@ def spelled_out_softmax(op: Divide, match: Matcher) -> SDVariable | None:
         return None
     total, axis, flatten = row
     summed = match.argument(total.arg(), Exp)
-    return (
-        Softmax.of(z, axis, flatten=flatten)
-        if summed is not None and match.same(z, summed)
-        else None
-    )
+    if summed is None or not match.same(z, summed):
+        return None
+    return Softmax.of(_unshifted(z, total.axes, match), axis, flatten=flatten)
+
+
+def _unshifted(z: SDVariable, axes: tuple[int, ...], match: Matcher) -> SDVariable:
+    """`x`, if `z` is `x - max(x)`: softmax shifts by itself, and copes with a fully masked row."""
+    difference = match.producer(z, Subtract)
+    row = difference and _row_reduction(difference.arg(1), Max, match)
+    if difference and row and row[0].axes == axes and match.same(difference.arg(), row[0].arg()):
+        return difference.arg()
+    return z
 
 
 @stabilises(Subtract)
@@ -166,7 +166,7 @@ def _squared(op: DynamicCustomOp | None, match: Matcher) -> SDVariable | None:
         return None
     is_square = (
         type(op) is Square
-        or (type(op) is Multiply and match.same(*op.inputs))
+        or (type(op) is Multiply and match.same(op.arg(0), op.arg(1)))
         or (type(op) is Power and match.is_literal(op.arg(1), 2))
     )
     return op.arg() if is_square else None
@@ -185,6 +185,18 @@ def spelled_out_norm(op: DynamicCustomOp, match: Matcher) -> SDVariable | None:
         return Norm2.of(x, total.axes, total.keepdims)
     norm = Norm2.of(cast(x, accumulator(x.dtype)), total.axes, total.keepdims)
     return norm / Sqrt.of(scalar_like(norm, total.count))
+
+
+@stabilises(Sqrt, Power)
+def standard_deviation(op: DynamicCustomOp, match: Matcher) -> SDVariable | None:
+    """A norm too, whose gradient is 0 / 0 for constant data."""
+    if type(op) is Power and not match.is_literal(op.arg(1), 0.5):
+        return None
+    moments = match.producer(op.arg(), Moments)
+    if moments is None or not match.same(op.arg(), moments.outputs[1]):
+        return None
+    norm = Norm2.of(Deviations.of(moments.arg(), moments.axes), moments.axes, moments.keepdims)
+    return norm / Sqrt.of(scalar_like(norm, moments.count))
 
 
 @stabilises(Square, Multiply, Power)

@@ -1,0 +1,123 @@
+"""The logarithm of something made of exponentials, computed without forming that thing."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from symgraph.core.dtypes import DType, accumulator, is_floating
+from symgraph.core.variable import SDVariable
+from symgraph.ops.activations import Sigmoid, Softplus
+from symgraph.ops.arithmetic import Add, Minimum, Multiply
+from symgraph.ops.elementwise import Cast, Where, cast
+from symgraph.ops.functions import Exp, Log
+from symgraph.ops.indexing import Gather, TakeAlong
+from symgraph.ops.logic import IsFinite
+from symgraph.ops.reductions import Mean, OverAxes, Sum
+from symgraph.ops.softmax import LogSoftmax, LogSumExp, Softmax
+from symgraph.ops.sources import scalar_like
+from symgraph.ops.views import (
+    BroadcastTo,
+    Concat,
+    Identity,
+    Permute,
+    Reshape,
+    Slice,
+    StopGradient,
+    broadcast_to,
+)
+from symgraph.rewrites.matching import Matcher
+
+_MOVES = (Reshape, Permute, Slice, Identity, BroadcastTo, Gather, TakeAlong)
+_MOST_STEPS = 64  # keeps the search linear in the graph
+_SMALL_LOGARITHM = -30  # above it, a probability is far from underflow in float32
+
+
+class LogarithmSearch:
+    """Moves one logarithm towards the inputs, until it meets an exponential."""
+
+    def __init__(self, match: Matcher) -> None:
+        self.match, self.steps = match, 0
+
+    def stable(self, x: SDVariable, dtype: DType) -> SDVariable | None:
+        """`log(x)` in `dtype` or wider, or None if there is nothing better than the plain one."""
+        self.steps += 1
+        if self.steps > _MOST_STEPS or not is_floating(x.dtype):
+            return None
+        match, dtype = self.match, np.result_type(dtype, x.dtype)
+        if softmax := match.producer(x, Softmax):
+            return LogSoftmax.of(cast(softmax.arg(), dtype), softmax.axis, flatten=softmax.flatten)
+        if (z := match.argument(x, Sigmoid)) is not None:
+            return 0 - Softplus.of(-cast(z, dtype))
+        if (z := match.argument(x, Exp)) is not None:
+            return cast(z, dtype) + 0
+        if conversion := match.producer(x, Cast):
+            return self.stable(conversion.arg(), dtype)
+        if move := match.producer(x, *_MOVES):
+            inner = self.stable(move.arg(), dtype)
+            return None if inner is None else move.copy([inner, *move.inputs[1:]]).outputVariable()
+        if choice := match.producer(x, Where, Concat):
+            start = int(type(choice) is Where)
+            logs = self._of_each(list(choice.inputs[start:]), dtype)
+            return choice.copy([*choice.inputs[:start], *logs]).outputVariable() if logs else None
+        if total := match.producer(x, Sum, Mean):
+            return self._of_total(total, dtype)
+        if addition := match.producer(x, Add):
+            return self._of_addition(addition, dtype)
+        return None
+
+    def _of_each(self, parts: list[SDVariable], dtype: DType) -> list[SDVariable]:
+        """The logarithms of all parts, if any of them has a stable one."""
+        logs = [self.stable(part, dtype) for part in parts]
+        if all(log is None for log in logs):
+            return []
+        pairs = zip(parts, logs, strict=True)
+        return [Log.of(cast(part, dtype)) if log is None else log for part, log in pairs]
+
+    def _of_total(self, total: OverAxes, dtype: DType) -> SDVariable | None:
+        terms, dtype = total.arg(), accumulator(dtype)
+        if 0 in terms.shape:
+            return None
+        if product := self.match.producer(terms, Multiply):
+            result = self._of_weighted_sum(total, product, dtype)
+        else:
+            logs = self.stable(terms, dtype) if self._is_positive(terms) else None
+            result = None if logs is None else LogSumExp.of(logs, total.axes, total.keepdims)
+        if result is None or type(total) is Sum:
+            return result
+        return result - Log.of(scalar_like(result, total.count))
+
+    def _is_positive(self, x: SDVariable) -> bool:
+        """Whether `x` holds only exponentials or probabilities."""
+        for _ in range(_MOST_STEPS):
+            if (move := self.match.producer(x, *_MOVES)) is None:
+                break
+            x = move.arg()
+        return self.match.producer(x, Exp, Softmax, Sigmoid) is not None
+
+    def _of_weighted_sum(
+        self, total: OverAxes, product: Multiply, dtype: DType
+    ) -> SDVariable | None:
+        """`log(sum(softmax * weights))`, as when a one-hot row picks the class."""
+        for p, weights in (product.inputs, product.inputs[::-1]):
+            if self.match.producer(p, Softmax) and (logs := self.stable(p, dtype)) is not None:
+                largest = Where.of(weights.eq(0), -math.inf, logs).max(total.axes, keepdims=True)
+                is_small = IsFinite.of(largest) & (largest < _SMALL_LOGARITHM)
+                shift = StopGradient.of(Where.of(is_small, largest, 0))
+                # Only a term of weight 0 can reach the cap, which spares it 0 * inf.
+                cap = math.floor(math.log(np.finfo(dtype).max))
+                scaled = Exp.of(Minimum.of(logs - shift, cap)) * weights
+                result = Log.of(scaled.sum(total.axes, keepdims=True)) + shift
+                return result.reshape(total.output.shape)
+        return None
+
+    def _of_addition(self, addition: Add, dtype: DType) -> SDVariable | None:
+        match, shape = self.match, addition.output.shape
+        if (z := match.argument(match.beside(addition, 1), Exp)) is not None:
+            return Softplus.of(cast(z, dtype))
+        first, second = (match.argument(term, Exp) for term in addition.inputs)
+        if first is None or second is None:
+            return None
+        pair = [broadcast_to(cast(z, dtype), shape).reshape((1, *shape)) for z in (first, second)]
+        return LogSumExp.of(Concat.of(pair, 0), 0)

@@ -1,0 +1,58 @@
+"""The first two derivatives of each elementwise op, against SymPy's."""
+
+import numpy as np
+import pytest
+import sympy
+
+from symgraph.core.registry import GRADIENT_RULES
+from symgraph.ops.elementwise import Cast, Elementwise, ElementwiseComposite, Where
+
+a, b = sympy.symbols("a b", real=True)
+NAMED = "sqrt exp log sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc"
+FORMULAS = {name: getattr(sympy, name)(a) for name in NAMED.split()} | {
+    "add": a + b,
+    "subtract": a - b,
+    "multiply": a * b,
+    "divide": a / b,
+    "power": a**b,
+    "atan2": sympy.atan2(a, b),
+    "negative": -a,
+    "square": a**2,
+    "expm1": sympy.exp(a) - 1,
+    "log1p": sympy.log(1 + a),
+    "sigmoid": 1 / (1 + sympy.exp(-a)),
+    "softplus": sympy.log(1 + sympy.exp(a)),
+    "abs": sympy.Piecewise((a, a > 0), (-a, True)),
+    "relu": sympy.Piecewise((a, a > 0), (0, True)),
+    "maximum": sympy.Piecewise((a, a > b), (b, True)),
+    "minimum": sympy.Piecewise((a, a < b), (b, True)),
+    "remainder": sympy.Piecewise((a + b, a < 0), (a, a < b), (a - b, True)),  # for -b < a < 2b
+}
+STEPS = {"sign": [a], "floor": [a], "ceil": [a], "round": [a], "floor_divide": [a, b]}
+POSITIVE = dict.fromkeys(["sqrt", "log", "power", "acosh"], (1.2, 2.5, 7.0))
+KINDS = [
+    kind
+    for kind in GRADIENT_RULES
+    if issubclass(kind, Elementwise | ElementwiseComposite) and kind not in (Cast, Where)
+]
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.opName)
+def test_derivatives(sd, run, kind):
+    name = kind.opName
+    formula = sympy.Integer(0) if name in STEPS else FORMULAS[name]
+    symbols = STEPS.get(name) or sorted(formula.free_symbols, key=str)
+    points = {a: POSITIVE.get(name, (-0.4, 0.3, 0.9)), b: (0.7, 0.6, 0.8)}
+    inputs = {symbol: sd.var(str(symbol), np.array(points[symbol])) for symbol in symbols}
+    y, expected = kind.of(*inputs.values()), {}
+    for first in symbols:
+        slope = sd.grad(inputs[first], of=y.sum())
+        expected[slope] = sympy.diff(formula, first)
+        for second in symbols:
+            expected[sd.grad(inputs[second], of=slope.sum())] = sympy.diff(formula, first, second)
+    results = run(sd, {}, list(expected))
+    for variable, derivative in expected.items():
+        values = [
+            float(derivative.subs({a: x, b: y})) for x, y in zip(*points.values(), strict=True)
+        ]
+        np.testing.assert_allclose(results[variable.name], values, rtol=1e-12, atol=1e-15)
