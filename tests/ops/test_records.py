@@ -160,6 +160,26 @@ def test_compiled(record):
         assert_close(results[name], interpreted, 1e-4, f"{name}, {cases[0]}")
 
 
+@for_each(RECORDS)
+def test_save_and_load(record, tmp_path):
+    sd = sg.SameDiff()
+    cases = define(sd, record, record.dtypes[:1], named=True)
+    if record.differentiable and cases[0].has_gradient:
+        cases[0].differentiate()
+    cases += [Case(sd, record, record.samples[0], d, named=False).define() for d in record.dtypes]
+    sd.save(tmp_path / "model")
+    loaded = sg.SameDiff.load(tmp_path / "model")
+    assert [*map(repr, loaded.variables)] == [*map(repr, sd.variables)]
+    feeds = {x.name: value for x, value in all_feeds(cases).items()}
+    gradients = [v.name for v in (*cases[0].first, *cases[0].second)]
+    names = [y.name for case in cases for y in case.outputs] + gradients
+    results, original = loaded.output(feeds, names), sd.output(feeds, names)
+    for case in cases:
+        assert_values(case, results)
+    for name in names:
+        assert results[name].tobytes() == original[name].tobytes(), name
+
+
 @for_each([record for record in RECORDS if record.bad])
 def test_bad_input(record):
     for bad in record.bad:

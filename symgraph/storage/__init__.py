@@ -1,0 +1,1 @@
+"""Saving and loading: a model as a document and arrays (`model`), and those as a file (`file`)."""

@@ -1,0 +1,49 @@
+"""A whole model in memory, as a JSON-able document and a list of arrays that it refers to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from symgraph.core.dtypes import Array
+from symgraph.core.errors import StorageError, SymgraphError
+from symgraph.core.journal import collection_paused
+from symgraph.storage.limits import expect, natural
+from symgraph.storage.reading import GraphReader
+from symgraph.storage.writing import GraphWriter
+
+if TYPE_CHECKING:
+    from symgraph.samediff import SameDiff
+
+
+def snapshot(sd: SameDiff) -> tuple[dict[str, Any], list[Array]]:
+    """The arrays are the graph's own, which are replaced but never written into."""
+    with sd.graph.state_lock, sd.graph.journal, collection_paused():
+        writer = GraphWriter(sd.graph)
+        graph = writer.document()
+        training, named = sd.trainer.snapshot()
+    numbers = {name: number for number, name in enumerate(named, len(writer.arrays))}
+    document = {"graph": graph, "training": training, "training_arrays": numbers}
+    return document, [*writer.arrays, *named.values()]
+
+
+def restore(sd: SameDiff, document: Any, arrays: Sequence[Array]) -> None:
+    """Fill the empty `sd`, which takes the arrays over. After an error it is of no use."""
+    with refusing_malformed(), collection_paused():
+        GraphReader(sd.graph, document["graph"], arrays).read()
+        numbers = expect(document["training_arrays"], dict).items()
+        named = {name: arrays[natural(number)] for name, number in numbers}
+        sd.trainer.restore(document["training"], named)
+
+
+@contextmanager
+def refusing_malformed() -> Iterator[None]:
+    """Whatever goes wrong in reading untrusted content is a fault of that content."""
+    try:
+        yield
+    except (StorageError, MemoryError):
+        raise
+    except Exception as error:
+        cause = error.args[0] if isinstance(error, SymgraphError) else repr(error)[:300]
+        raise StorageError(f"its content is malformed: {cause}") from error

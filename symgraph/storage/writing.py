@@ -1,0 +1,168 @@
+"""A graph as a JSON-able document and a list of arrays. Nothing here knows a particular op."""
+
+from __future__ import annotations
+
+import math
+import ntpath
+from collections.abc import Hashable
+from typing import Any, TypeVar
+
+from symgraph.core import arguments
+from symgraph.core.dtypes import Array, DType, as_dtype
+from symgraph.core.errors import StorageError
+from symgraph.core.graph import Graph
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.origin import Line
+from symgraph.core.subgraph import ControlFlow, Subgraph
+from symgraph.core.traversal import topological_order
+from symgraph.core.variable import SDVariable
+from symgraph.storage import limits
+from symgraph.storage.size_records import SizeWriter
+
+Key = TypeVar("Key", bound=Hashable)
+
+_LISTS = {"iArgs", "tArgs", "bArgs", "dArgs", "sArgs"}
+_ATTRIBUTES = _LISTS | {"graph", "operands", "inputs", "outputs", "conditions", "origin"}
+_CONTROL_FLOW_ATTRIBUTES = _ATTRIBUTES | {"subgraphs", "inner_symbols"}
+
+
+def _number(table: dict[Key, int], key: Key) -> int:
+    return table.setdefault(key, len(table))
+
+
+def _float(value: object) -> float | str:
+    number = arguments.float_argument(value)
+    if math.isfinite(number):
+        return number
+    return ("-" if math.copysign(1, number) < 0 else "") + str(abs(number))
+
+
+def _require_no_other_state(op: DynamicCustomOp) -> None:
+    known = _CONTROL_FLOW_ATTRIBUTES if isinstance(op, ControlFlow) else _ATTRIBUTES
+    names = vars(op).keys() - known
+    if hasattr(op, "__slots__") and isinstance(state := object.__getstate__(op), tuple):
+        names |= state[1].keys()
+    if names:
+        raise StorageError(
+            f"the op {op.opName!r} keeps {', '.join(map(repr, sorted(names)))} in plain "
+            "attributes, which loading could not restore. Keep settings in the argument lists "
+            "(iArgs, tArgs, bArgs, dArgs, sArgs), and pass arrays as inputs",
+            op.origin.line,
+        )
+
+
+class GraphWriter:
+    def __init__(self, graph: Graph) -> None:
+        self.arrays: list[Array] = []
+        self._graph, self._sizes = graph, SizeWriter(graph.sizes)
+        ordered = topological_order(graph.variables.values())
+        self._ops = {op: number for number, op in enumerate(ordered)}
+        self._variables = {v: number for number, v in enumerate(graph.variables.values())}
+        self._lines: dict[Line, int] = {}
+        self._former_ops: dict[DynamicCustomOp, int] = {}
+        self._dtype_names: dict[DType, str] = {}  # NumPy works a name out anew each time
+
+    def document(self) -> dict[str, Any]:
+        graph, numbers = self._graph, self._variables
+        ops = [
+            self._op(op, 0)
+            | {
+                "inputs": [_number(numbers, variable) for variable in op.inputs],
+                "outputs": [_number(numbers, variable) for variable in op.outputs],
+            }
+            for op in self._ops
+        ]
+        return {
+            "ops": ops,
+            "variables": [*map(self._variable, numbers)],
+            "listed": len(graph.variables),
+            "former_ops": [*map(self._former_op, self._former_ops)],
+            "losses": [numbers[loss] for loss in graph.losses],
+            "updates": [self._ops[update] for update in graph.updates],
+            "bypassed": [
+                [numbers[gradient], sorted(numbers[v] for v in skipped if v in numbers)]
+                for gradient, skipped in graph.bypassed.items()
+                if gradient in numbers
+            ],
+            "random": list(graph.random),
+            "generator": None if graph.generator is None else numbers[graph.generator],
+            "name_counts": dict(graph.name_counts),
+            "size_sources": [
+                None if v is None else numbers.get(v) for v in graph.sizes.sources.values()
+            ],
+            # These two come last, since writing the rest fills them.
+            "sizes": self._sizes.finish(),
+            # Folders tell who saved a model, and where. ntpath knows both separators.
+            "lines": [[ntpath.basename(file), number or 0] for file, number in self._lines],
+        }
+
+    def _dtype(self, dtype: DType) -> str:
+        if dtype not in self._dtype_names:
+            self._dtype_names[dtype] = as_dtype(dtype).name
+        return self._dtype_names[dtype]
+
+    def _described(self, variable: SDVariable) -> dict[str, Any]:
+        return {
+            "name": str(variable.name),
+            "type": variable.variable_type.name,
+            "dtype": self._dtype(variable.dtype),
+            "shape": self._sizes.shape(variable.declared_shape),
+            "line": _number(self._lines, variable.line),
+        }
+
+    def _variable(self, variable: SDVariable) -> dict[str, Any]:
+        record = self._described(variable)
+        if variable.array is not None:
+            record["array"] = len(self.arrays)
+            self.arrays.append(variable.array)
+        return record
+
+    def _op(self, op: DynamicCustomOp, depth: int) -> dict[str, Any]:
+        _require_no_other_state(op)
+        line, source, is_backward = op.origin
+        record: dict[str, Any] = {"op": op.opName, "line": _number(self._lines, line)}
+        if source in self._ops:
+            record["source"] = self._ops[source]
+        elif source is not None:
+            record["source"] = len(self._ops) + _number(self._former_ops, source)
+        if is_backward:
+            record["backward"] = True
+        if not op.is_built_in:
+            record["user"] = True
+        if op.iArgs:
+            record["iArgs"] = [self._sizes.extent(arguments.integer_argument(i)) for i in op.iArgs]
+        if op.tArgs:
+            record["tArgs"] = [*map(_float, op.tArgs)]
+        if op.bArgs:
+            record["bArgs"] = [*map(arguments.bool_argument, op.bArgs)]
+        if op.dArgs:
+            record["dArgs"] = [*map(self._dtype, op.dArgs)]
+        if op.sArgs:
+            record["sArgs"] = [str(arguments.string_argument(text)) for text in op.sArgs]
+        if op.conditions:
+            record["conditions"] = self._sizes.conditions(op.conditions)
+        if isinstance(op, ControlFlow):
+            record["subgraphs"] = [self._subgraph(body, depth + 1) for body in op.subgraphs]
+        return record
+
+    def _subgraph(self, body: Subgraph, depth: int) -> dict[str, Any]:
+        limits.require_within(depth, limits.SUBGRAPH_DEPTH, "the nesting of loops and branches")
+        return {
+            "ops": [
+                self._op(op, depth)
+                | {"inputs": list(inputs), "shapes": [*map(self._sizes.shape, shapes)]}
+                for op, inputs, shapes in body.nodes
+            ],
+            "results": list(body.results),
+            "local_symbols": sorted(self._sizes.symbols[name] for name in body.local_symbols),
+        }
+
+    def _former_op(self, op: DynamicCustomOp) -> dict[str, Any]:
+        """An op that left the graph. Derived nodes still blame it, and take its conditions."""
+        return {
+            "op": op.opName,
+            "line": _number(self._lines, op.origin.line),
+            "inputs": [*map(self._described, op.inputs)],
+            "outputs": [*map(self._described, op.outputs)],
+            "conditions": self._sizes.conditions(op.conditions),
+        }
