@@ -5,7 +5,7 @@ from __future__ import annotations
 from symgraph.core import sizes
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
-from symgraph.ops.products import MatMul
+from symgraph.ops.products import Contract, MatMul
 from symgraph.ops.reductions import unbroadcast
 from symgraph.ops.views import move_axis, reshape
 
@@ -32,4 +32,13 @@ def matmul(op: MatMul, grad: SDVariable) -> Gradients:
     return [
         reshape(unbroadcast(by_left, left.shape), op.arg(0).shape),
         reshape(unbroadcast(by_right, right.shape), op.arg(1).shape),
+    ]
+
+
+@gradient(Contract)
+def contract(op: Contract, grad: SDVariable) -> Gradients:
+    left, right, result = op.labels
+    return [
+        Contract.of(grad, op.arg(1), result, right, left),
+        Contract.of(op.arg(0), grad, left, result, right),
     ]

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from symgraph.core.arguments import Argument
 from symgraph.core.dtypes import Array, DType
-from symgraph.core.errors import ShapeError
+from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand
@@ -38,3 +39,69 @@ class MatMul(DynamicCustomOp):
             rows = left.reshape(math.prod(left.shape[:-1]), left.shape[-1])
             return [(rows @ right).reshape(*left.shape[:-1], right.shape[1])]
         return [left @ right]
+
+
+class Contract(DynamicCustomOp):
+    """An Einstein sum of two inputs, with one letter for each axis.
+
+    A letter stands at most once in each of the three, and in at least two. So nothing broadcasts,
+    and the gradient for either input is a `Contract` of the other two.
+    """
+
+    opName = "contract"
+    labels = Argument[tuple[str, ...]]("sArgs", slice(None))
+
+    def __init__(
+        self, left: Operand, right: Operand, left_labels: str, right_labels: str, labels: str
+    ) -> None:
+        super().__init__([left, right], sArgs=[left_labels, right_labels, labels])
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
+        return [np.result_type(*dtypes)]
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        letters = "".join(self.labels)
+        if any(len(set(part)) < len(part) for part in self.labels) or 1 in map(
+            letters.count, letters
+        ):
+            raise InvalidArgumentError(
+                f"each letter of {self.labels} must stand once in two or three"
+            )
+        if [*map(len, shapes)] != [*map(len, self.labels[:2])]:
+            raise ShapeError(f"the labels {self.labels[:2]} do not fit the ranks")
+        known = dict(zip(self.labels[0], shapes[0], strict=True))
+        for letter, size in zip(self.labels[1], shapes[1], strict=True):
+            known[letter] = self.unify(
+                known.get(letter, size), size, f"the sizes of {letter!r} differ"
+            )
+        return [tuple(known[letter] for letter in self.labels[2])]
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        left, right, result = self.labels
+        size = dict(zip(left + right, arrays[0].shape + arrays[1].shape, strict=True))
+        batch = [letter for letter in result if letter in left and letter in right]
+        rows, columns = ([c for c in result if c not in other] for other in (right, left))
+        summed = [
+            letter
+            for letter in max(left, right, key=lambda s: math.prod(map(size.__getitem__, s)))
+            if letter not in result
+        ]
+
+        def count(letters: list[str]) -> int:
+            return math.prod(size[letter] for letter in letters)
+
+        def matrices(array: Array, labels: str, first: list[str], second: list[str]) -> Array:
+            if first and second and labels.index(first[-1]) > labels.index(second[-1]):
+                return matrices(
+                    array, labels, second, first
+                ).mT  # copies in memory order, if at all
+            moved = array.transpose([labels.index(letter) for letter in batch + first + second])
+            return moved.reshape(count(batch), count(first), count(second))
+
+        product = matrices(arrays[0], left, rows, summed) @ matrices(
+            arrays[1], right, summed, columns
+        )
+        order = batch + rows + columns
+        return [
+            product.reshape([size[c] for c in order]).transpose([order.index(c) for c in result])
+        ]

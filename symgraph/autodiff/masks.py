@@ -28,8 +28,17 @@ from symgraph.ops.products import MatMul
 from symgraph.ops.scans import CumSum, Running
 from symgraph.ops.softmax import OverClasses
 from symgraph.ops.sources import Scalar
+from symgraph.ops.windows import Overlap
 
-_MOVES = (views.View, views.Pad, views.Concat, TakeAlong, ScatterAlong, reductions.Unbroadcast)
+_MOVES = (
+    Overlap,
+    views.View,
+    views.Pad,
+    views.Concat,
+    TakeAlong,
+    ScatterAlong,
+    reductions.Unbroadcast,
+)
 
 
 def _built_in(*bases: type[DynamicCustomOp]) -> list[type[DynamicCustomOp]]:

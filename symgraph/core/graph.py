@@ -27,6 +27,7 @@ class Graph:
     def __init__(self, sd: SameDiff, seed: int | None) -> None:
         self.sd = sd
         self.random = RandomState.from_seed(seed)
+        self.generator: SDVariable | None = None  # the state that random nodes draw from
         self.journal = Journal()
         self.state_lock = ProcessLock()  # makes runs that write state take turns
         self.sizes = SizeTable(self.journal)
@@ -40,7 +41,7 @@ class Graph:
         self.revision = object()
         self.scope = ""
         self.origin: Origin | None = None
-        self._name_counts: dict[str, int] = {}
+        self.name_counts: dict[str, int] = {}
 
     def revise(self) -> None:
         self.journal.set_attribute(self, "revision", object())
@@ -88,9 +89,9 @@ class Graph:
         if name is not None and not isinstance(name, str):
             raise GraphError(f"a name must be text, not a {type(name).__name__}")
         base = self.scope + (default if name is None else name)
-        number = self._name_counts.get(base, 0) if name is None else 0
+        number = self.name_counts.get(base, 0) if name is None else 0
         if number and count == 1 and (first := f"{base}_{number}") not in self.variables:
-            self.journal.set_item(self._name_counts, base, number + 1)
+            self.journal.set_item(self.name_counts, base, number + 1)
             return [first]
         while True:
             first = f"{base}_{number}" if number else base
@@ -101,7 +102,7 @@ class Graph:
                 raise self.name_clash(next(taken for taken in names if taken in self.variables))
             number += 1
         if name is None:
-            self.journal.set_item(self._name_counts, base, number + 1)
+            self.journal.set_item(self.name_counts, base, number + 1)
         return names
 
     def name_clash(self, name: str) -> GraphError:
@@ -150,13 +151,13 @@ class Graph:
     @contextmanager
     def scratch(self) -> Iterator[None]:
         """Nodes made inside can be used, but leave the graph, and free their names, at the end."""
-        count, name_counts = len(self.variables), self._name_counts
-        self._name_counts = {}
+        count, name_counts = len(self.variables), self.name_counts
+        self.name_counts = {}
         try:
             with self.scoped(f"\0{count}/"):  # a prefix that no name in use has
                 yield
         finally:
-            self._name_counts = name_counts
+            self.name_counts = name_counts
             while len(self.variables) > count:
                 self.variables.popitem()
 

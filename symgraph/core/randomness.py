@@ -1,4 +1,4 @@
-"""A graph's randomness: a seed, and counters of what has been drawn from it."""
+"""A graph's randomness: a seed, and a count of what has been drawn from it."""
 
 from __future__ import annotations
 
@@ -15,8 +15,6 @@ class RandomState(NamedTuple):
     seed: int
     streams: int = 0
     """How many initialisers and random nodes have taken a stream of their own."""
-    runs: int = 0
-    """How many runs have drawn random numbers."""
 
     @staticmethod
     def from_seed(seed: int | None) -> RandomState:
@@ -25,4 +23,4 @@ class RandomState(NamedTuple):
         return RandomState(int.from_bytes(os.urandom(8)) if seed is None else int(seed))
 
     def generator(self, *purpose: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, *purpose])
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=purpose))

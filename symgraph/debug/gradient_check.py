@@ -48,6 +48,8 @@ def check_gradients(
     twin = sd.dup()
     edits.retype(twin.graph, FLOAT64)
     values = {sd[key].name: value for key, value in given.items()}
+    if sd.graph.generator is not None:  # fed, so that every run draws the same numbers
+        values.setdefault(sd.graph.generator.name, sd.graph.generator.value)
 
     def planning(fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
         outputs = [twin[name] for name in wanted]

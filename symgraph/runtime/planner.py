@@ -13,6 +13,7 @@ from symgraph.core.subgraph import ControlFlow, Subgraph, parameters
 from symgraph.core.traversal import GraphView, Replacement
 from symgraph.core.variable import SDVariable
 from symgraph.ops.modes import ByMode
+from symgraph.ops.random import advanced
 from symgraph.rewrites.matching import apply_rewrites
 from symgraph.rewrites.simplify import SIMPLIFYING
 from symgraph.rewrites.stabilise import STABILISING
@@ -42,6 +43,9 @@ def make_plan(
         if updates_state and (updates := _triggered_updates(graph, ops)):
             written |= updates
             ops = planner.written_order([*outputs, *written.values()])
+        state = graph.generator
+        if state is not None and state not in fed and any(state in op.inputs for op in ops):
+            written[state] = advanced(state)
         roots = [*outputs, *written.values()]
         if optimise:
             apply_rewrites(STABILISING, planner.view, ops)

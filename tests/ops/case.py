@@ -39,9 +39,9 @@ class Case:
         self.random = np.random.default_rng(0)
         self.arrays = [draw(item, dtype, record.domain, self.random) for item in sample.inputs]
         self.feeds, self.sizes, self.inputs = {}, {}, []
-        for array in self.arrays:
+        for position, array in enumerate(self.arrays):
             shape = array.shape
-            if named:
+            if named and position not in record.known_shapes:
                 shape = [f"size_{len(sd.graph.variables)}_{axis}" for axis in range(array.ndim)]
                 self.sizes.update(zip(shape, array.shape, strict=True))
             self.inputs.append(self.feed(array, shape))

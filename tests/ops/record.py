@@ -86,6 +86,8 @@ class Record:
     """From the dtype under test to that of the results, if it is not the reference's."""
     differentiable: bool = True
     """If not, asking for a gradient must raise."""
+    known_shapes: Sequence[int] = ()
+    """The positions of the inputs whose sizes the op must know at definition."""
     roundings: float = 4
     """The error allowed, in epsilons of the result's dtype, both relative and absolute."""
 

@@ -20,7 +20,7 @@ from symgraph.runtime.jit.expressions import (
     Storage,
 )
 from symgraph.runtime.jit.llvm.function import Function, Variable
-from symgraph.runtime.jit.llvm.values import BOOL, BYTE, INT64, POINTER, Type, Value
+from symgraph.runtime.jit.llvm.values import BOOL, BYTE, INT32, INT64, POINTER, Type, Value
 from symgraph.runtime.jit.nesting import COUNT, Nest, per_unit, same_place, varies
 from symgraph.runtime.jit.operations import OPERATIONS
 
@@ -200,6 +200,13 @@ class Evaluation:
         places = self.value(access.place, lanes, known)
         spacing = self.size(access.place_stride)
         return [p.offset(places.lane(lane) * spacing, element) for lane, p in enumerate(pointers)]
+
+    def prefetch(self, access: Access, index: Value, ahead: Extent) -> None:
+        """Only a hint, so the address may lie past the end."""
+        [pointer] = self.addresses(access, Lanes(index, 1, 1), {})
+        read, second_level, data = (self.function.constant(flag, INT32) for flag in (0, 2, 1))
+        address = pointer.offset(self.size(ahead), in_memory(access.dtype))
+        self.function.call("llvm.prefetch.p0", None, address, read, second_level, data)
 
     def load(self, access: Access, lanes: Lanes | None, known: dict[Expression, Value]) -> Value:
         pointers = self.addresses(access, lanes, known)

@@ -56,14 +56,13 @@ def _is_tiny(statement: Statement) -> bool:
 
 
 def _can_tile(statement: Statement, axis: int) -> bool:
-    target, length = statement.target, nominal(statement.shape[axis])
+    target = statement.target
     if target.strides[axis] == 0:  # each thread would need its own copy of the result
         if statement.accumulates:
             return False
-        return (
-            length >= (512 if statement.is_product else 16)
-            and nominal(target.buffer.size) <= 1 << 16
-        )
+        terms = statement.elements // nominal(target.buffer.size)
+        is_long = terms >= (512 if statement.is_product else 16)
+        return is_long and nominal(target.buffer.size) <= 1 << 16
     if statement.accumulates and target.place is None and span(statement, target, axis) is None:
         return False  # neighbouring units may add to one place
     for access in [target] if statement.is_product else statement.accesses:
@@ -224,4 +223,19 @@ class _Growth:
 
 def fuse(statements: list[Statement]) -> list[Group]:
     """The kernels, in an order in which they can run."""
-    return _Scheduler(statements).run()
+    return [part for group in _Scheduler(statements).run() for part in _with_backgrounds(group)]
+
+
+def _with_backgrounds(group: Group) -> list[Group]:
+    """A buffer is filled tile by tile just before it is written or, failing that, beforehand."""
+    groups, axes = [], {}
+    for statement, axis in group.axes.items():
+        buffer = statement.target.buffer
+        if statement.background is not None:
+            fill = Statement((buffer.size,), Access(buffer, (1,)), statement.background)
+            if group.units is None or span(statement, statement.target, axis) == buffer.size:
+                axes[fill] = 0
+            else:
+                groups.append(Group(buffer.size, {fill: 0}))
+        axes[statement] = axis
+    return [*groups, Group(group.units, axes)]

@@ -119,6 +119,9 @@ class _Loops:
         def steps(start: Value | int, stop: Value | int) -> None:
             with function.loop(start, stop, step) as index:
                 for copy, accumulators in enumerate(sums):
+                    for access, ahead in self.nest.prefetches:
+                        if copy * width * access.dtype.itemsize % 64 == 0:
+                            self.evaluation.prefetch(access, index + copy * width, ahead)
                     self._body(
                         Lanes(index + copy * width if copy else index, width, width), accumulators
                     )

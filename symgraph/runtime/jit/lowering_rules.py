@@ -19,8 +19,9 @@ from symgraph.ops.elementwise import Cast, Elementwise, Where
 from symgraph.ops.functions import Sqrt
 from symgraph.ops.indexing import CheckIndex, ScatterAlong, TakeAlong
 from symgraph.ops.logic import And, Equal, Or
-from symgraph.ops.products import MatMul
+from symgraph.ops.products import Contract, MatMul
 from symgraph.ops.sources import Arange, Scalar
+from symgraph.ops.windows import Overlap, Sliding, Windows
 from symgraph.runtime.jit.expressions import (
     Access,
     Apply,
@@ -37,7 +38,7 @@ from symgraph.runtime.jit.expressions import (
     walk,
 )
 from symgraph.runtime.jit.lowering import Lowering, Rule, Tensor, whole
-from symgraph.runtime.jit.operations import OPERATIONS, is_slow
+from symgraph.runtime.jit.operations import OPERATIONS, cost
 from symgraph.runtime.jit.statements import Statement
 from symgraph.runtime.plan import Instruction, Plan
 
@@ -51,6 +52,7 @@ _REDUCERS: dict[type, type] = {
     reductions.AllTrue: And,
 }
 _LONGEST_UNROLLED_REDUCTION = 4
+_MOST_UNROLLED_COST = 48
 
 
 def lowers(
@@ -73,7 +75,7 @@ def rule_for(instruction: Instruction, plan: Plan) -> Rule | None:
         operands = set(op.signature(dtypes[:-1])[type(op) is Where : -1])
         if len(operands) > 1 or operands.pop().kind not in OPERATIONS[type(op)].kinds:
             return None
-    if type(op) is MatMul and dtypes[-1].kind != "f":
+    if type(op) in (MatMul, Contract) and dtypes[-1].kind != "f":
         return None
     if type(op) is Scalar and dtypes[-1].kind != "f" and dtypes[-1] != INT64:
         return None  # NumPy checks that the size fits
@@ -203,14 +205,9 @@ def slice_(low: Lowering, op: views.Slice, shape: Shape, dtype: DType, x: int) -
 @lowers(views.Pad)
 def pad(low: Lowering, op: views.Pad, shape: Shape, dtype: DType, x: int) -> Expression:
     result = low.new_access(dtype, shape)
-    low.write(Statement(shape, result, Constant.of(op.fill_as(dtype), dtype)))
-    low.write(
-        Statement(
-            low[x].shape,
-            _grid(Tensor(shape, result), op.starts, op.steps, low[x].shape),
-            low[x].formula,
-        )
-    )
+    own, formula = low[x]
+    target = _grid(Tensor(shape, result), op.starts, op.steps, own)
+    low.write(Statement(own, target, formula, background=Constant.of(op.fill_as(dtype), dtype)))
     return result
 
 
@@ -230,6 +227,46 @@ def concat(low: Lowering, op: views.Concat, shape: Shape, dtype: DType, *parts: 
     return result
 
 
+def _windows(op: Sliding, image: Tensor, shape: Shape) -> Any:
+    def change(access: Access) -> Access:
+        strides = op.windows_strides(aligned(access.strides, len(image.shape)))
+        strides = tuple(
+            0 if size == 1 else stride for size, stride in zip(shape, strides, strict=True)
+        )
+        return access._replace(
+            strides=strides, is_whole=access.is_whole and _tiles_exactly(op, image.shape)
+        )
+
+    return map_accesses(image.formula, change)
+
+
+def _tiles_exactly(op: Sliding, image: Shape) -> bool:
+    """Whether each element is in just one window."""
+    axes = zip(op.slides, op.split(image)[1], strict=True)
+    return all(
+        s.kernel == s.stride and s.dilation == 1 and size % s.kernel == 0 for s, size in axes
+    )
+
+
+@lowers(Windows)
+def windows(low: Lowering, op: Windows, shape: Shape, dtype: DType, x: int) -> Any:
+    own = low[x].shape
+    return _windows(op, low[x] if _tiles_exactly(op, own) else Tensor(own, low.stored(x)), shape)
+
+
+@lowers(Overlap)
+def overlap(low: Lowering, op: Overlap, shape: Shape, dtype: DType, x: int) -> Expression:
+    result = low.new_access(dtype, shape)
+    statement = Statement(
+        low[x].shape, _windows(op, Tensor(shape, result), low[x].shape), low[x].formula
+    )
+    if not _tiles_exactly(op, shape):
+        statement.background = Constant.of(0, dtype)
+        statement.reducer, statement.accumulates = Or if dtype == BOOL else Add, True
+    low.write(statement)
+    return result
+
+
 # Reductions and products
 
 
@@ -244,7 +281,7 @@ def _reduce(
     count = sizes.product(own[axis] for axis in axes)
     if isinstance(count, int) and count <= _LONGEST_UNROLLED_REDUCTION:
         # So few terms are better added as whole vectors than within one.
-        if count > 1 and (is_slow(formula) or sum(1 for _ in walk(formula)) > 16):
+        if count > 1 and count * cost(formula) > _MOST_UNROLLED_COST:
             formula = low.store(tensor)
         corners = itertools.product(*(range(own[a] if a in axes else 1) for a in range(len(own))))  # type: ignore[arg-type]
         terms = (
@@ -330,6 +367,22 @@ def matmul(low: Lowering, op: MatMul, shape: Shape, dtype: DType, *inputs: int) 
     return contract(low, box, factors[0], factors[1], [len(box) - 1], shape)
 
 
+@lowers(Contract, needs_memory=(0, 1))
+def einstein_sum(
+    low: Lowering, op: Contract, shape: Shape, dtype: DType, *inputs: int
+) -> Expression:
+    left, right, result = op.labels
+    size = dict(zip(left + right, low[inputs[0]].shape + low[inputs[1]].shape, strict=True))
+    letters = [*result, *(letter for letter in left if letter not in result)]
+    factors = []
+    for number, labels in zip(inputs, (left, right), strict=True):
+        access = factor(low, number, dtype)
+        stride = dict(zip(labels, access.strides, strict=True))
+        factors.append(access._replace(strides=tuple(stride.get(letter, 0) for letter in letters)))
+    box = tuple(size[letter] for letter in letters)
+    return contract(low, box, factors[0], factors[1], range(len(result), len(box)), shape)
+
+
 # Gather and scatter
 
 
@@ -356,7 +409,15 @@ def scatter_along(
     count = own[op.axis]
     may_be_crowded = not (isinstance(count, int) and count <= 256)
     result = low.new_access(FLOAT64 if dtype == FLOAT32 and may_be_crowded else dtype, shape)
-    low.write(Statement(shape, result, Constant.of(0, result.dtype)))
     target = _indexed(result, op.axis, _checked(low.spread(indices, own), op.size))
-    low.write(Statement(own, target, formula, Or if dtype == BOOL else Add, accumulates=True))
+    low.write(
+        Statement(
+            own,
+            target,
+            formula,
+            Or if dtype == BOOL else Add,
+            accumulates=True,
+            background=Constant.of(0, result.dtype),
+        )
+    )
     return converted(result, dtype)

@@ -27,6 +27,8 @@ class Nest:
     statements: list[Statement]
     unstored: set[Statement] = field(default_factory=set)
     """Those whose value is needed only in this nest, in registers."""
+    prefetches: list[tuple[Access, Extent]] = field(default_factory=list)
+    """Memory that it does not use but asks for, and how many elements ahead."""
     is_generic: bool = False
     """Whether to take even known sizes at run time, so that more nests share the code."""
 

@@ -17,6 +17,7 @@ from symgraph.ops.arithmetic import Add
 from symgraph.runtime.jit.expressions import Access, Buffer, Storage, converted, nominal
 from symgraph.runtime.jit.fusion import Group
 from symgraph.runtime.jit.nesting import Nest, nest_statements, per_unit
+from symgraph.runtime.jit.prefetching import plan_prefetches
 from symgraph.runtime.jit.statements import Statement, identity_of, merge_axes, reduced_count
 
 BLOCK = 256
@@ -154,4 +155,6 @@ def stage(groups: list[Group], vector_bytes: int) -> list[Kernel]:
         for nest in nest_statements(group, vector_bytes):
             _stage(kernel, nest)
     _shrink_buffers(kernels)
+    for kernel in kernels:
+        plan_prefetches(kernel.nests)
     return kernels

@@ -34,6 +34,8 @@ class Statement:
     """Whether what the target already holds is combined too."""
     is_product: bool = False
     """Whether it sums the product of two accesses, by the contraction routine."""
+    background: Constant | None = None
+    """What the whole of the target's buffer is filled with first."""
     source: DynamicCustomOp | None = None
 
     @cached_property
