@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
-from symgraph.ops.activations import Relu, Sigmoid, Softplus
+from symgraph.ops.activations import Relu, Sigmoid, Softplus, Softsign
 from symgraph.ops.elementwise import Where
 
 
@@ -22,3 +22,10 @@ def sigmoid(op: Sigmoid, grad: SDVariable) -> Gradients:
 @gradient(Softplus)
 def softplus(op: Softplus, grad: SDVariable) -> Gradients:
     return [grad * Sigmoid.of(op.arg())]
+
+
+@gradient(Softsign)
+def softsign(op: Softsign, grad: SDVariable) -> Gradients:
+    # The two terms of the quotient rule cancel for large x.
+    divisor = 1 + abs(op.arg())
+    return [grad / divisor / divisor]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import enum
+import functools
+import operator
 
 from symgraph.core import sizes
 from symgraph.core.arguments import Argument
@@ -34,16 +36,25 @@ def weighted(values: SDVariable, weights: SDVariable) -> SDVariable:
     return Where.of(weights.eq(0) & ~IsFinite.of(values), 0, values) * weights
 
 
+def check_smoothing(smoothing: float) -> None:
+    if not 0 <= smoothing <= 1:
+        raise InvalidArgumentError(f"label_smoothing must be in [0, 1], not {smoothing}")
+
+
 class ReduceLoss(Composite):
+    """`factors`, such as those of classes and of ignored labels, multiply the weights."""
+
     opName = "reduce_loss"
     index_inputs = (1,)  # a Python number as the weight is not rounded to float16
     code = Argument[int]("iArgs")
 
-    def __init__(self, losses: Operand, weights: Operand | None, reduction: LossReduce) -> None:
+    def __init__(
+        self, losses: Operand, weights: Operand | None, reduction: LossReduce, *factors: SDVariable
+    ) -> None:
         if not isinstance(reduction, LossReduce):
             raise InvalidArgumentError(f"reduction must be one of sg.LossReduce, not {reduction!r}")
         super().__init__(
-            [losses] if weights is None else [losses, weights], iArgs=[reduction.value]
+            [losses, *([] if weights is None else [weights]), *factors], iArgs=[reduction.value]
         )
 
     @property
@@ -51,17 +62,20 @@ class ReduceLoss(Composite):
         return LossReduce(self.code)
 
     def prepare(self) -> None:
-        losses, weights = self.inputs[0], self.inputs[-1]
-        what = f"weights of shape {weights.shape} do not fit losses of shape {losses.shape}"
-        if weights.ndim not in (0, losses.ndim):
-            raise ShapeError(f"{what}: give a scalar, or the same rank")
-        for size, target in zip(weights.shape, losses.shape, strict=False):
-            self.require(Condition(size, "broadcast to", target, what))
+        losses = self.arg()
+        for weights in self.inputs[1:]:
+            what = f"weights of shape {weights.shape} do not fit losses of shape {losses.shape}"
+            if weights.ndim not in (0, losses.ndim):
+                raise ShapeError(f"{what}: give a scalar, or the same rank")
+            for size, target in zip(weights.shape, losses.shape, strict=False):
+                self.require(Condition(size, "broadcast to", target, what))
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         dtype = floating(inputs[0].dtype)
         losses, *given = (cast(variable, accumulator(dtype)) for variable in inputs)
-        weights = broadcast_to(given[0], losses.shape) if given else None
+        weights = (
+            broadcast_to(functools.reduce(operator.mul, given), losses.shape) if given else None
+        )
         if weights is not None:
             losses = weighted(losses, weights)
         if self.reduction is LossReduce.NONE:
@@ -91,8 +105,7 @@ class CrossEntropy(Composite):
     def prepare(self) -> None:
         labels, logits = self.inputs
         self.axis = normalize_axis(self.axis, logits.ndim)
-        if not 0 <= self.smoothing <= 1:
-            raise InvalidArgumentError(f"label_smoothing must be in [0, 1], not {self.smoothing}")
+        check_smoothing(self.smoothing)
         expected = self.labels_shape(logits.shape)
         what = f"labels of shape {labels.shape} do not fit logits of shape {logits.shape}"
         if labels.ndim != len(expected):

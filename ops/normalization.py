@@ -143,3 +143,25 @@ class TrainingBatchNorm(Normalization):
         x = cast(inputs[0], accumulator(self.dtype))
         _, variance = Moments(x, self.other_axes, keepdims=True).outputVariables()
         return Deviations.of(x, self.other_axes), variance
+
+
+class LayerNorm(Normalization):
+    """Normalises each sample over `axes`, along which gamma and beta vary too."""
+
+    opName = "layer_norm"
+
+    def __init__(
+        self,
+        x: Operand,
+        gamma: Operand | None = None,
+        beta: Operand | None = None,
+        *,
+        epsilon: float = 1e-5,
+        axis: Axes = -1,
+    ) -> None:
+        super().__init__([x], gamma, beta, epsilon, axis)
+
+    def centre(self, inputs: Sequence[SDVariable]) -> tuple[SDVariable, SDVariable]:
+        x = cast(inputs[0], accumulator(self.dtype))
+        _, variance = Moments(x, self.axes, keepdims=True).outputVariables()
+        return Deviations.of(x, self.axes), variance

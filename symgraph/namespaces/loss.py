@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
+from symgraph.ops import paired_losses as paired
+from symgraph.ops.channels import per_channel
+from symgraph.ops.elementwise import Cast, Where
+from symgraph.ops.indexing import Gather
 from symgraph.ops.losses import (
     LossReduce,
     ReduceLoss,
@@ -15,7 +19,32 @@ _MEAN = LossReduce.MEAN_BY_NONZERO_WEIGHT_COUNT
 
 
 class Loss(Namespace):
-    """Losses. `weights` is a scalar, or has the rank of the unreduced loss and broadcasts to it."""
+    """Losses. `weights` is a scalar, or has the rank of the unreduced loss and broadcasts to it.
+
+    Labels have the shape of the predictions; an elementwise loss also takes one scalar label.
+    """
+
+    def _reduce(
+        self,
+        op: paired.PairedLoss,
+        weights: Operand | None,
+        reduction: LossReduce,
+        name: str | None,
+        *factors: SDVariable,
+    ) -> SDVariable:
+        losses = self._add(op, None)
+        reduce = ReduceLoss(losses, weights, reduction, *factors)
+        if losses.dtype == op.dtype:
+            return self._add(reduce, name)
+        return self._add(Cast(self._add(reduce, None), op.dtype), name)
+
+    def _without(self, labels: Operand, ignored: int | None) -> tuple[Operand, list[SDVariable]]:
+        """The labels with 0 for the ignored one, and the factor that drops its positions."""
+        if ignored is None:
+            return labels, []
+        labels = self._variable(labels)
+        kept = labels.neq(ignored)
+        return Where.of(kept, labels, 0), [kept]
 
     def softmax_cross_entropy(
         self,
@@ -23,14 +52,22 @@ class Loss(Namespace):
         logits: Operand,
         weights: Operand | None = None,
         *,
+        class_weights: Operand | None = None,
         label_smoothing: float = 0.0,
         axis: int = -1,
         reduction: LossReduce = _MEAN,
         name: str | None = None,
     ) -> SDVariable:
-        """`-sum(labels * log_softmax(logits))` along `axis`; `labels` is shaped like `logits`."""
-        losses = self._add(SoftmaxCrossEntropy(labels, logits, axis, label_smoothing), None)
-        return self._add(ReduceLoss(losses, weights, reduction), name)
+        """`-sum(labels * log_softmax(logits))` along `axis`; `labels` is shaped like `logits`.
+
+        `class_weights` multiplies each position's weight by `sum(labels * class_weights)`.
+        """
+        op = SoftmaxCrossEntropy(labels, logits, axis, label_smoothing)
+        losses, factors = self._add(op, None), []
+        if class_weights is not None:
+            spread = per_channel(self._variable(class_weights), op.arg(1), axis, "class_weights")
+            factors.append((op.arg(0) * spread).sum(axis))
+        return self._add(ReduceLoss(losses, weights, reduction, *factors), name)
 
     def sparse_softmax_cross_entropy(
         self,
@@ -38,11 +75,173 @@ class Loss(Namespace):
         logits: Operand,
         weights: Operand | None = None,
         *,
+        class_weights: Operand | None = None,
+        ignore_label: int | None = None,
         label_smoothing: float = 0.0,
         axis: int = -1,
         reduction: LossReduce = _MEAN,
         name: str | None = None,
     ) -> SDVariable:
-        """The cross-entropy for integer labels, which are shaped like `logits` without `axis`."""
-        losses = self._add(SparseSoftmaxCrossEntropy(labels, logits, axis, label_smoothing), None)
-        return self._add(ReduceLoss(losses, weights, reduction), name)
+        """The cross-entropy for integer labels, which are shaped like `logits` without `axis`.
+
+        A position's weight is multiplied by its label's entry in `class_weights`, and is 0 if
+        its label is `ignore_label`. `MEAN_BY_WEIGHT` divides by the sum of these products.
+        """
+        labels, factors = self._without(labels, ignore_label)
+        op = SparseSoftmaxCrossEntropy(labels, logits, axis, label_smoothing)
+        losses = self._add(op, None)
+        if class_weights is not None:
+            spread = per_channel(self._variable(class_weights), op.arg(1), axis, "class_weights")
+            factors.append(Gather.of(spread.reshape(spread.shape[:1]), op.arg(0)))
+        return self._add(ReduceLoss(losses, weights, reduction, *factors), name)
+
+    def sigmoid_cross_entropy(
+        self,
+        labels: Operand,
+        logits: Operand,
+        weights: Operand | None = None,
+        *,
+        ignore_label: int | None = None,
+        label_smoothing: float = 0.0,
+        reduction: LossReduce = _MEAN,
+        name: str | None = None,
+    ) -> SDVariable:
+        """The binary cross-entropy of `sigmoid(logits)`. `ignore_label` gets the weight 0."""
+        labels, factors = self._without(labels, ignore_label)
+        op = paired.SigmoidCrossEntropy(labels, logits, None, label_smoothing)
+        return self._reduce(op, weights, reduction, name, *factors)
+
+    def weighted_cross_entropy_with_logits(
+        self,
+        labels: Operand,
+        logits: Operand,
+        positive_weight: Operand,
+        weights: Operand | None = None,
+        *,
+        ignore_label: int | None = None,
+        reduction: LossReduce = _MEAN,
+        name: str | None = None,
+    ) -> SDVariable:
+        """`sigmoid_cross_entropy` with the positive term scaled, by a scalar or for each class."""
+        labels, factors = self._without(labels, ignore_label)
+        op = paired.SigmoidCrossEntropy(labels, logits, positive_weight)
+        return self._reduce(op, weights, reduction, name, *factors)
+
+    def l2_loss(
+        self,
+        x: Operand,
+        weights: Operand | None = None,
+        *,
+        reduction: LossReduce = LossReduce.SUM,
+        name: str | None = None,
+    ) -> SDVariable:
+        """`x**2 / 2`, summed by default."""
+        return self._reduce(paired.HalfSquare(x), weights, reduction, name)
+
+    def absolute_difference(
+        self,
+        labels: Operand,
+        predictions: Operand,
+        weights: Operand | None = None,
+        *,
+        reduction: LossReduce = _MEAN,
+        name: str | None = None,
+    ) -> SDVariable:
+        """`abs(predictions - labels)`."""
+        return self._reduce(
+            paired.AbsoluteDifference(labels, predictions), weights, reduction, name
+        )
+
+    def mean_squared_error(
+        self,
+        labels: Operand,
+        predictions: Operand,
+        weights: Operand | None = None,
+        *,
+        reduction: LossReduce = _MEAN,
+        name: str | None = None,
+    ) -> SDVariable:
+        """`(predictions - labels)**2`."""
+        return self._reduce(paired.SquaredError(labels, predictions), weights, reduction, name)
+
+    def huber_loss(
+        self,
+        labels: Operand,
+        predictions: Operand,
+        weights: Operand | None = None,
+        *,
+        delta: float = 1.0,
+        reduction: LossReduce = _MEAN,
+        name: str | None = None,
+    ) -> SDVariable:
+        """Half the squared error up to `delta`, and linear with that slope beyond."""
+        return self._reduce(paired.HuberLoss(labels, predictions, delta), weights, reduction, name)
+
+    def hinge_loss(
+        self,
+        labels: Operand,
+        predictions: Operand,
+        weights: Operand | None = None,
+        *,
+        reduction: LossReduce = _MEAN,
+        name: str | None = None,
+    ) -> SDVariable:
+        """`max(0, 1 - sign * predictions)`, for labels of 1, and 0 or -1."""
+        return self._reduce(paired.HingeLoss(labels, predictions), weights, reduction, name)
+
+    def log_loss(
+        self,
+        labels: Operand,
+        predictions: Operand,
+        weights: Operand | None = None,
+        *,
+        epsilon: float = 1e-7,
+        reduction: LossReduce = _MEAN,
+        name: str | None = None,
+    ) -> SDVariable:
+        """The binary cross-entropy of probabilities, with `epsilon` added in each logarithm."""
+        return self._reduce(paired.LogLoss(labels, predictions, epsilon), weights, reduction, name)
+
+    def log_poisson(
+        self,
+        labels: Operand,
+        log_predictions: Operand,
+        weights: Operand | None = None,
+        *,
+        full: bool = False,
+        reduction: LossReduce = _MEAN,
+        name: str | None = None,
+    ) -> SDVariable:
+        """Poisson's negative log-likelihood. `full` adds Stirling's form of `log(labels!)`."""
+        return self._reduce(
+            paired.LogPoisson(labels, log_predictions, full), weights, reduction, name
+        )
+
+    def cosine_distance(
+        self,
+        labels: Operand,
+        predictions: Operand,
+        weights: Operand | None = None,
+        *,
+        axis: int = -1,
+        reduction: LossReduce = _MEAN,
+        name: str | None = None,
+    ) -> SDVariable:
+        """1 minus the cosine of the vectors along `axis`, which is 1 for a zero vector."""
+        return self._reduce(
+            paired.CosineDistance(labels, predictions, axis), weights, reduction, name
+        )
+
+    def mean_pairwise_squared_error(
+        self,
+        labels: Operand,
+        predictions: Operand,
+        weights: Operand | None = None,
+        *,
+        reduction: LossReduce = _MEAN,
+        name: str | None = None,
+    ) -> SDVariable:
+        """For each sample on axis 0, the mean of `(error[i] - error[j])**2` over its pairs."""
+        return self._reduce(
+            paired.PairwiseSquaredError(labels, predictions), weights, reduction, name
+        )

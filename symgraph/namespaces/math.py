@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from symgraph.core.shapes import Axes
+from symgraph.core.shapes import Axes, normalize_axis
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops import arithmetic, functions, logic
+from symgraph.ops.indexing import CheckIndex, Gather
 from symgraph.ops.moments import Moments, NormalizeMoments, SufficientStatistics
 from symgraph.ops.softmax import LogSumExp
 
@@ -176,6 +177,14 @@ class Math(Namespace):
     def is_finite(self, x: Operand, *, name: str | None = None) -> SDVariable:
         """Whether each element is neither infinite nor NaN."""
         return self._add(logic.IsFinite(x), name)
+
+    def embedding_lookup(
+        self, table: Operand, indices: Operand, *, name: str | None = None
+    ) -> SDVariable:
+        """The rows of `table` at `indices`. Unlike in `sd.gather`, a negative index is an error."""
+        table = self._variable(table)
+        rows = table.shape[normalize_axis(0, table.ndim)]
+        return self._add(Gather(table, CheckIndex.of(self._variable(indices), rows, True)), name)
 
     def log_sum_exp(
         self, x: Operand, axis: Axes = None, keepdims: bool = False, *, name: str | None = None

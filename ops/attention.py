@@ -1,0 +1,92 @@
+"""Scaled dot-product attention, on arrays shaped `(..., positions, features)`."""
+
+from __future__ import annotations
+
+from symgraph.core import sizes
+from symgraph.core.arguments import Argument
+from symgraph.core.composite import Composite
+from symgraph.core.dtypes import accumulator, floating, require_kind
+from symgraph.core.errors import ShapeError
+from symgraph.core.shapes import Condition
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.functions import Sqrt
+from symgraph.ops.softmax import Softmax
+from symgraph.ops.sources import Arange, scalar_like
+from symgraph.ops.views import along, move_axis, reshape
+
+
+class DotProductAttention(Composite):
+    opName = "dot_product_attention"
+    causal = Argument[bool]("bArgs")
+
+    def __init__(
+        self,
+        queries: Operand,
+        keys: Operand,
+        values: Operand,
+        mask: Operand | None = None,
+        causal: bool = False,
+        scale: float | None = None,
+    ) -> None:
+        super().__init__(
+            [queries, keys, values, *([] if mask is None else [mask])],
+            tArgs=[] if scale is None else [scale],
+            bArgs=[causal],
+        )
+
+    def prepare(self) -> None:
+        queries, keys, values = self.inputs[:3]
+        _require_sequences(queries, keys, values)
+        self.unify(queries.shape[-1], keys.shape[-1], "queries and keys must have equal features")
+        self.unify(keys.shape[-2], values.shape[-2], "each key needs one value")
+        if len(self.inputs) > 3:
+            leading = self.broadcast(queries.shape[:-2], keys.shape[:-2])
+            self.check_mask(self.arg(3), (*leading, queries.shape[-2], keys.shape[-2]))
+
+    def check_mask(self, mask: SDVariable, scores: sizes.Shape) -> None:
+        require_kind(mask.dtype, "b", "the mask")
+        what = f"a mask of shape {mask.shape} does not fit scores of shape {scores}"
+        # Otherwise (batch, keys) would pass for (queries, keys) whenever the sizes agree.
+        if mask.ndim != len(scores):
+            raise ShapeError(f"{what}: give the same rank, with 1 on the axes that share it")
+        for size, target in zip(mask.shape, scores, strict=True):
+            self.require(Condition(size, "broadcast to", target, what))
+
+    def scores(self, queries: SDVariable, keys: SDVariable) -> SDVariable:
+        if self.tArgs:
+            queries = queries * self.tArgs[0]
+        else:
+            queries = queries / Sqrt.of(scalar_like(queries, queries.shape[-1]))
+        return queries @ move_axis(keys, -1, -2)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        dtype = floating(*(variable.dtype for variable in inputs[:3]))
+        queries, keys, values = (cast(variable, accumulator(dtype)) for variable in inputs[:3])
+        scores, masks = self.scores(queries, keys), list(inputs[3:])
+        if self.causal:
+            rows, columns = (Arange.of(size, "int32", self.sd) for size in scores.shape[-2:])
+            masks.append(along(rows, 0, 2) >= columns)
+        for mask in masks:
+            scores = Where.of(mask, scores, -float("inf"))
+        return [cast(Softmax.of(scores) @ values, dtype)]
+
+
+def _require_sequences(*variables: SDVariable) -> None:
+    for x in variables:
+        if x.ndim < 2:
+            raise ShapeError(f"expected the shape (..., positions, features), not {x.shape}")
+
+
+def split_heads(x: SDVariable, heads: int) -> SDVariable:
+    """From `(..., positions, heads * size)` to `(..., heads, positions, size)`."""
+    _require_sequences(x)
+    features = x.shape[-1]
+    if isinstance(features, int) and features % heads:
+        raise ShapeError(f"{features} projected features cannot be split into {heads} heads")
+    return move_axis(reshape(x, (*x.shape[:-1], heads, features // heads)), -2, -3)
+
+
+def merge_heads(x: SDVariable) -> SDVariable:
+    x = move_axis(x, -3, -2)
+    return reshape(x, (*x.shape[:-2], sizes.product(x.shape[-2:])))
