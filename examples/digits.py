@@ -1,4 +1,4 @@
-"""Train a dense, batch-norm, softmax classifier on 8x8 digits, through compiled gradients.
+"""Train a dense, batch-norm, softmax classifier on 8x8 digits, and check its gradients.
 
 The data is scikit-learn's copy of "Optical Recognition of Handwritten Digits" (E. Alpaydin and
 C. Kaynak, UCI Machine Learning Repository).
@@ -39,19 +39,13 @@ def compare_gradients(sd, step, gradients, feeds):
     print(f"largest gradient difference, interpreter against finite differences: {gap:.1e}")
 
 
-def train(sd, step, gradients, images, labels):
+def train(sd, images, labels):
     """Gradient descent with momentum, at a rate that falls to nothing."""
-    generator, velocities = np.random.default_rng(0), dict.fromkeys(PARAMETERS, 0.0)
-    for epoch in range(EPOCHS):
-        rate, losses = LEARNING_RATE * (1 - epoch / EPOCHS), []
-        for rows in np.array_split(generator.permutation(len(images)), len(images) // BATCH_SIZE):
-            results = step({"x": images[rows], "labels": labels[rows]})
-            losses.append(results["loss"])
-            for name, gradient in zip(PARAMETERS, gradients, strict=True):
-                velocities[name] = MOMENTUM * velocities[name] + results[gradient.name]
-                sd[name].value -= rate * velocities[name]
-        if epoch % 5 == 4:
-            print(f"epoch {epoch + 1:2}: loss {np.mean(losses):.4f}")
+    rate = sg.PolySchedule(LEARNING_RATE, 1, EPOCHS, by="epoch")
+    sd.set_training_config(sg.TrainingConfig(updater=sg.Nesterovs(rate, MOMENTUM)))
+    history = sd.fit({"x": images, "labels": labels}, EPOCHS, BATCH_SIZE)
+    for epoch in history.records[4::5]:
+        print(f"epoch {epoch.number:2}: loss {epoch.loss:.4f}")
 
 
 def main():
@@ -63,9 +57,9 @@ def main():
     gradients = sd.grad(PARAMETERS)
     step = sd.compile(["loss", *gradients], training=True)
     compare_gradients(sd, step, gradients, {"x": images[:16], "labels": labels[:16]})
-    train(sd, step, gradients, images, labels)
-    probabilities = sd.compile(["probabilities"])({"x": test_images})["probabilities"]
-    accuracy = np.mean(probabilities.argmax(1) == test_labels)
+    train(sd, images, labels)
+    held_out = {"x": test_images, "labels": test_labels}
+    accuracy = sd.evaluate(held_out, output="probabilities", labels="labels").accuracy
     print(f"held-out accuracy on {len(test_labels)} digits: {accuracy:.1%}")
 
 

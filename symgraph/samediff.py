@@ -17,13 +17,21 @@ from symgraph.core.shapes import ShapeLike
 from symgraph.core.variable import Feeds, Operand, SDVariable, VariableLike, VariableType
 from symgraph.display.summary import text_summary, totals
 from symgraph.namespaces.base import BaseOps
+from symgraph.namespaces.cnn import Convolutions
 from symgraph.namespaces.loss import Loss
 from symgraph.namespaces.math import Math
 from symgraph.namespaces.nn import NeuralNetwork
 from symgraph.rewrites.unfuse import unfuse_batch_norm
 from symgraph.runtime.compiled import CompiledFunction
 from symgraph.runtime.session import Session, outputs_planning
+from symgraph.storage import file, model
+from symgraph.training.config import TrainingConfig
+from symgraph.training.data import Data
+from symgraph.training.evaluation import Evaluation
+from symgraph.training.history import History
 from symgraph.training.initializers import Initializer, initial_value
+from symgraph.training.listeners import Listener
+from symgraph.training.trainer import Trainer
 
 Variables = VariableLike | Sequence[VariableLike]
 
@@ -35,8 +43,10 @@ class SameDiff(BaseOps, defines_ops=False):
         super().__init__(Graph(self, seed))
         self.math = Math(self.graph)
         self.nn = NeuralNetwork(self.graph)
+        self.cnn = Convolutions(self.graph)
         self.loss = Loss(self.graph)
         self._session = Session(self.graph)
+        self.trainer = Trainer(self.graph)
 
     # Variables
 
@@ -173,6 +183,66 @@ class SameDiff(BaseOps, defines_ops=False):
             self.graph, outputs_planning(self.graph, self.graph.select(outputs), training)
         )
 
+    # Storage
+
+    def save(self, path: file.FilePath) -> None:
+        """Write the graph, its values and its training state to one file, atomically."""
+        with about(f"cannot save {str(path)!r}"):
+            file.write(path, *model.snapshot(self))
+
+    @staticmethod
+    def load(path: file.FilePath) -> SameDiff:
+        """The model that `save` wrote. Custom ops must be defined first; no code is read."""
+        sd = SameDiff()
+        with about(f"cannot load {str(path)!r}"):
+            model.restore(sd, *file.read(path))
+        return sd
+
+    # Training
+
+    def set_training_config(self, config: TrainingConfig) -> None:
+        """Choose the updater, regularisation and clipping that `fit` uses."""
+        self.trainer.configure(config)
+
+    def fit(
+        self,
+        data: Data,
+        epochs: int = 1,
+        batch_size: int | None = None,
+        *,
+        shuffle: bool = True,
+        validation: Data | None = None,
+        listeners: Listener | Sequence[Listener] = (),
+        compiled: bool = True,
+        progress: bool | None = None,
+    ) -> History:
+        """Train for `epochs` more epochs, and return their losses.
+
+        A dict of arrays or a frame is shuffled and cut into batches, of 32 rows by default. An
+        iterable of batches is taken as it comes. `progress=None` shows a bar except in logs.
+        """
+        return self.trainer.fit(
+            data, epochs, batch_size, shuffle, validation, listeners, compiled, progress
+        )
+
+    def predict(
+        self, data: Data, outputs: Variables, batch_size: int = 256, *, compiled: bool = True
+    ) -> dict[str, Array]:
+        """The outputs by name for all rows of `data`, computed in batches in inference mode."""
+        return self.trainer.predict(data, self.graph.select(outputs), batch_size, compiled)
+
+    def evaluate(
+        self,
+        data: Data,
+        output: VariableLike,
+        labels: VariableLike,
+        batch_size: int = 256,
+        *,
+        compiled: bool = True,
+    ) -> Evaluation:
+        """Classification, ROC and regression figures for `output` against `labels`."""
+        return self.trainer.evaluate(data, self[output], labels, batch_size, compiled)
+
     # Edits
 
     def unfuse_batch_norm(self) -> None:
@@ -190,5 +260,7 @@ class SameDiff(BaseOps, defines_ops=False):
     def dup(self) -> SameDiff:
         """An independent copy of the graph and its values."""
         twin = SameDiff()
-        edits.copy_into(self.graph, twin.graph)
+        with self.graph.journal:
+            edits.copy_into(self.graph, twin.graph)
+            twin.trainer.restore(*self.trainer.snapshot())
         return twin

@@ -64,6 +64,14 @@ class UnsupportedOperationError(SymgraphError, NotImplementedError):
     """symgraph does not do this, and will not compute something else instead."""
 
 
+class StorageError(SymgraphError, ValueError):
+    """A model cannot be saved, or a file cannot be loaded."""
+
+
+class NonFiniteError(SymgraphError, FloatingPointError):
+    """A training step met NaN or infinity, and was not taken."""
+
+
 class GradientCheckError(SymgraphError, AssertionError):
     """A gradient differs from finite differences."""
 

@@ -48,7 +48,16 @@ class Prepared(NamedTuple):
 
 
 class Function:
-    def __init__(self, graph: Graph, planning: Planning, backend: Backend = Interpreter) -> None:
+    """`accept` sees the results in the transaction that writes state. If it raises, none is."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        planning: Planning,
+        backend: Backend = Interpreter,
+        accept: Callable[[Sequence[Array]], None] | None = None,
+    ) -> None:
+        self._accept = accept
         self.graph, self._planning, self._backend = graph, planning, backend
         self._prepared = Recent[Prepared](16)
 
@@ -94,15 +103,17 @@ class Function:
         if plan.written:
             with self.graph.state_lock:
                 results = run(_with_stored(arguments, plan), sizes)
-                self._commit(dict(zip(plan.written, results[len(names) :], strict=True)))
+                self._commit(plan.written, results)
         else:
             results = run(_with_stored(arguments, plan), sizes)
         return dict(zip(names, results, strict=False))
 
-    def _commit(self, values: dict[SDVariable, Array]) -> None:
+    def _commit(self, written: list[SDVariable], results: Sequence[Array]) -> None:
         journal = self.graph.journal
         with journal:
-            for variable, array in values.items():
+            if self._accept is not None:
+                self._accept(results)
+            for variable, array in zip(written, results[-len(written) :], strict=True):
                 journal.set_attribute(variable, "array", array)
 
 

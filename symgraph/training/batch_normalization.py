@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from symgraph.core import edits
 from symgraph.core.arguments import bool_argument, float_argument
 from symgraph.core.dtypes import accumulator, floating
 from symgraph.core.errors import GraphError, InvalidArgumentError, ShapeError, SymgraphError
@@ -28,7 +29,10 @@ class BatchNormalization:
         center: bool = True,
         scale: bool = True,
         name: str | None = None,
+        *,
+        trainable: bool = True,
     ) -> None:
+        self._trainable = bool_argument(trainable)
         self.axis, self.name = as_integer(axis, "axis"), name
         self.momentum, self.epsilon = float_argument(momentum), float_argument(epsilon)
         self.center, self.scale = bool_argument(center), bool_argument(scale)
@@ -42,6 +46,24 @@ class BatchNormalization:
         self.moving_mean: SDVariable | None = None
         self.moving_variance: SDVariable | None = None
         self._scope = ""
+
+    @property
+    def trainable(self) -> bool:
+        """Whether `fit` moves gamma and beta. The mode, and so the statistics, are set apart."""
+        made = [v.variable_type is VariableType.VARIABLE for v in self._parameters()]
+        return any(made) if made else self._trainable
+
+    @trainable.setter
+    def trainable(self, trainable: bool) -> None:
+        self._trainable = bool_argument(trainable)
+        if made := self._parameters():
+            edits.convert_stored(made[0].graph, made, self._parameter_type())
+
+    def _parameters(self) -> list[SDVariable]:
+        return [variable for variable in (self.gamma, self.beta) if variable is not None]
+
+    def _parameter_type(self) -> VariableType:
+        return VariableType.VARIABLE if self._trainable else VariableType.CONSTANT
 
     def __call__(self, x: SDVariable, training: bool | None = None) -> SDVariable:
         """`training` fixes whether the batch's statistics are used; None follows the run."""
@@ -70,8 +92,8 @@ class BatchNormalization:
         )
         graph.journal.set_attribute(self, "_scope", f"{base}/")
         parts = (
-            ("gamma", VariableType.VARIABLE, 1, self.scale),
-            ("beta", VariableType.VARIABLE, 0, self.center),
+            ("gamma", self._parameter_type(), 1, self.scale),
+            ("beta", self._parameter_type(), 0, self.center),
             ("moving_mean", VariableType.STATE, 0, True),
             ("moving_variance", VariableType.STATE, 1, True),
         )

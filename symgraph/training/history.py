@@ -1,0 +1,53 @@
+"""The losses of a run of epochs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+class Epoch(NamedTuple):
+    number: int
+    """Counted from 1, over all calls of `fit`."""
+    loss: float
+    validation_loss: float | None
+
+
+@dataclass(frozen=True)
+class History:
+    """Each loss is the mean over an epoch's batches, weighted by their rows."""
+
+    records: tuple[Epoch, ...] = ()
+
+    @property
+    def epochs(self) -> list[int]:
+        return [record.number for record in self.records]
+
+    @property
+    def loss(self) -> list[float]:
+        return [record.loss for record in self.records]
+
+    @property
+    def validation_loss(self) -> list[float | None]:
+        """None for an epoch that had no validation data."""
+        return [record.validation_loss for record in self.records]
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draw the losses on matplotlib axes, new ones by default, and return the axes."""
+        if axes is None:
+            try:
+                from matplotlib import pyplot
+            except ImportError as error:
+                raise ImportError("plotting needs matplotlib, from the `viz` extra") from error
+            axes = pyplot.subplots()[1]
+        axes.plot(self.epochs, self.loss, marker=".", label="training")
+        if any(loss is not None for loss in self.validation_loss):
+            axes.plot(self.epochs, self.validation_loss, marker=".", label="validation")
+        axes.set(xlabel="epoch", ylabel="loss")
+        axes.locator_params(axis="x", integer=True)
+        axes.legend()
+        return axes
+
+    def __repr__(self) -> str:
+        last = f", last loss {self.loss[-1]:.4g}" if self.records else ""
+        return f"<History: {len(self.records)} epochs{last}>"

@@ -1,0 +1,159 @@
+"""Learning rates that change with the iteration or the epoch, both counted from 0."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import field
+from typing import Annotated, Any, TypeAlias
+
+from symgraph.core.errors import InvalidArgumentError
+from symgraph.training.settings import (
+    Count,
+    Finite,
+    Fraction,
+    NonNegative,
+    Positive,
+    Settings,
+    count,
+    non_negative,
+    one_of,
+)
+
+
+class Schedule(Settings):
+    """A subclass declares its fields and defines `at`."""
+
+    by: Annotated[str, one_of("iteration", "epoch")] = field(default="iteration", kw_only=True)
+
+    def at(self, time: int) -> float:
+        """The rate after `time` iterations or epochs."""
+        raise NotImplementedError
+
+    def __call__(self, iteration: int, epoch: int) -> float:
+        return self.at(epoch if self.by == "epoch" else iteration)
+
+
+def _rate(value: object) -> float | Schedule:
+    return value if isinstance(value, Schedule) else non_negative(value)
+
+
+Rate: TypeAlias = Annotated[float | Schedule, _rate]
+
+
+def rate_at(rate: float | Schedule, iteration: int, epoch: int) -> float:
+    return rate(iteration, epoch) if isinstance(rate, Schedule) else rate
+
+
+class FixedSchedule(Schedule):
+    """Always `value`."""
+
+    value: NonNegative
+
+    def at(self, time: int) -> float:
+        return self.value
+
+
+class ExponentialSchedule(Schedule):
+    """`initial * gamma ** t`."""
+
+    initial: NonNegative
+    gamma: Positive
+
+    def at(self, time: int) -> float:
+        return self.initial * self.gamma**time
+
+
+class InverseSchedule(Schedule):
+    """`initial / (1 + gamma * t) ** power`."""
+
+    initial: NonNegative
+    gamma: NonNegative
+    power: NonNegative = 1.0
+
+    def at(self, time: int) -> float:
+        return self.initial * math.pow(1 + self.gamma * time, -self.power)
+
+
+class StepSchedule(Schedule):
+    """`initial * decay ** (t // step)`."""
+
+    initial: NonNegative
+    decay: Positive
+    step: Count
+
+    def at(self, time: int) -> float:
+        return self.initial * self.decay ** (time // self.step)
+
+
+class SigmoidSchedule(Schedule):
+    """`initial / (1 + exp(-gamma * (t - step)))`, which falls if `gamma` is negative."""
+
+    initial: NonNegative
+    gamma: Finite
+    step: Finite
+
+    def at(self, time: int) -> float:
+        exponent = self.gamma * (time - self.step)
+        return self.initial * math.exp(min(exponent, 0)) / (1 + math.exp(-abs(exponent)))
+
+
+class PolySchedule(Schedule):
+    """`initial * (1 - t / length) ** power`, and 0 from `length` on."""
+
+    initial: NonNegative
+    power: Positive
+    length: Count
+
+    def at(self, time: int) -> float:
+        return self.initial * math.pow(max(1 - time / self.length, 0), self.power)
+
+
+def _changes(values: Any) -> tuple[tuple[int, float], ...]:
+    rates = dict(values) if isinstance(values, Mapping | tuple) else {}
+    if 0 not in rates:
+        raise InvalidArgumentError("expected a dict from times to rates, with a rate for time 0")
+    return tuple(sorted((count(t, "a time", 0), non_negative(rate)) for t, rate in rates.items()))
+
+
+class MapSchedule(Schedule):
+    """`{time: rate}`: each rate holds from its time until the next."""
+
+    values: Annotated[Any, _changes]
+
+    def at(self, time: int) -> float:
+        return float(self.values[bisect_right(self.values, (time, math.inf)) - 1][1])
+
+
+class RampSchedule(Schedule):
+    """A warm-up: `base`, a rate or a schedule, times `min(1, (t + 1) / length)`."""
+
+    base: Rate
+    length: Count
+
+    def at(self, time: int) -> float:
+        return self(time, time)
+
+    def __call__(self, iteration: int, epoch: int) -> float:
+        time = epoch if self.by == "epoch" else iteration
+        return rate_at(self.base, iteration, epoch) * min(1, (time + 1) / self.length)
+
+
+class CycleSchedule(Schedule):
+    """Every `length`: straight up from `initial` to `maximum`, and down again.
+
+    The last share `annealing` of each cycle falls on, geometrically, towards `initial * decay`.
+    """
+
+    initial: NonNegative
+    maximum: NonNegative
+    length: Count
+    annealing: Fraction = 0.1
+    decay: Positive = 0.01
+
+    def at(self, time: int) -> float:
+        phase, turning = time % self.length / self.length, 1 - self.annealing
+        if phase > turning:
+            return self.initial * math.pow(self.decay, (phase - turning) / self.annealing)
+        return self.maximum - (self.maximum - self.initial) * abs(2 * phase / turning - 1)

@@ -1,0 +1,253 @@
+"""`Trainer`: the loops of `fit`, `predict` and `evaluate`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from symgraph.autodiff import gradients
+from symgraph.core.arguments import bool_argument
+from symgraph.core.dtypes import Array
+from symgraph.core.errors import GraphError, InvalidArgumentError, NonFiniteError, ShapeError
+from symgraph.core.graph import Graph
+from symgraph.core.variable import SDVariable, VariableLike
+from symgraph.runtime.compiled import native_backend
+from symgraph.runtime.function import Function, Recent
+from symgraph.runtime.interpreter import Interpreter
+from symgraph.runtime.kernels import Backend
+from symgraph.runtime.plan import Plan
+from symgraph.runtime.session import outputs_planning
+from symgraph.training.config import TrainingConfig
+from symgraph.training.data import Batches, Data
+from symgraph.training.evaluation import Evaluation
+from symgraph.training.history import Epoch, History
+from symgraph.training.listeners import Listener, ProgressBar, is_watched
+from symgraph.training.schedules import rate_at
+from symgraph.training.settings import count
+from symgraph.training.snapshot import TrainingState, restored, snapshot
+from symgraph.training.step import BAD_LOSS, FINE, outside_state, plan_step
+
+_SHUFFLING = 0  # with the epoch it makes a pair, which no other user of the seed has
+
+
+def _backend(compiled: bool) -> Backend:
+    return native_backend if compiled else Interpreter
+
+
+def _without_rate(config: TrainingConfig) -> TrainingConfig:
+    return replace(config, updater=replace(config.updater, learning_rate=0.0))
+
+
+class Trainer:
+    """A graph's training configuration, updater state, counters and history."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._state = TrainingState()
+        self._rate = outside_state(graph, np.zeros(()))  # state, so a new rate needs no new plan
+        self._step: Function | None = None
+        self._step_key: object = None
+        self._functions = Recent[Function](16)
+
+    @property
+    def config(self) -> TrainingConfig | None:
+        return self._state.config
+
+    @property
+    def iteration(self) -> int:
+        """How many steps have been taken."""
+        return self._state.iteration
+
+    @property
+    def epoch(self) -> int:
+        """How many epochs have been finished."""
+        return len(self._state.epochs)
+
+    @property
+    def history(self) -> History:
+        """The epochs of all calls of `fit`."""
+        return History(tuple(self._state.epochs))
+
+    def configure(self, config: TrainingConfig) -> None:
+        """The counters go on, and so does the updater's state unless its class changes."""
+        if not isinstance(config, TrainingConfig):
+            raise InvalidArgumentError(f"expected sg.TrainingConfig(updater=...), not {config!r}")
+        with self.graph.state_lock:
+            old = self.config
+            if old is None or _without_rate(old) != _without_rate(config):
+                self._step = None
+            if old is None or type(old.updater) is not type(config.updater):
+                self._state.slots = {}
+            self._state.config = config
+
+    def snapshot(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """All that training needs to go on: a document that JSON can hold, and arrays."""
+        with self.graph.journal:
+            return snapshot(self.graph, self._state)
+
+    def restore(self, document: Any, arrays: Mapping[str, Array]) -> None:
+        """Take over a snapshot. A malformed one raises, and changes nothing."""
+        self._state, self._step = restored(self.graph, document, arrays), None
+
+    # Training
+
+    def fit(
+        self,
+        data: Data,
+        epochs: int,
+        batch_size: int | None,
+        shuffle: bool,
+        validation: Data | None,
+        listeners: Listener | Iterable[Listener],
+        compiled: bool,
+        progress: bool | None,
+    ) -> History:
+        graph, epochs = self.graph, count(epochs, "epochs", 0)
+        shuffle, compiled = bool_argument(shuffle), bool_argument(compiled)
+        self._required_config()
+        gradients.losses(graph)
+        hooks = list(listeners) if isinstance(listeners, Iterable) else [listeners]
+        for hook in hooks:
+            if not isinstance(hook, Listener):
+                raise InvalidArgumentError(f"a listener must be an sg.Listener, not {hook!r}")
+        batches, held_out = Batches(graph, data, batch_size, passes=epochs), None
+        if validation is not None:
+            held_out = Batches(graph, validation, batch_size, passes=epochs)
+            if isinstance(validation, Mapping):  # a missing or misshapen array shows at once
+                self._function(graph.losses, compiled).checked(next(held_out.epoch())[0])
+        first = self.epoch
+        with ExitStack() as stack:
+            if is_watched() if progress is None else bool_argument(progress):
+                bar = ProgressBar(batches.count and batches.count * epochs)
+                stack.enter_context(bar.bar)
+                hooks.append(bar)
+            for hook in hooks:
+                hook.fit_started(graph.sd)
+            for _ in range(epochs):
+                loss = self._train_epoch(batches, shuffle, compiled, hooks)
+                if loss is None:
+                    break
+                checked = None if held_out is None else self._mean_loss(held_out, compiled)
+                self._state.epochs.append(epoch := Epoch(self.epoch + 1, loss, checked))
+                stops = [hook.epoch_done(graph.sd, epoch) for hook in hooks]
+                if any(stops):
+                    break
+            for hook in hooks:
+                hook.fit_done(graph.sd)
+        return History(tuple(self._state.epochs[first:]))
+
+    def _required_config(self) -> TrainingConfig:
+        if self._state.config is None:
+            raise GraphError(
+                "call sd.set_training_config(sg.TrainingConfig(updater=...)) before fit"
+            )
+        return self._state.config
+
+    def _train_epoch(
+        self, batches: Batches, shuffle: bool, compiled: bool, hooks: list[Listener]
+    ) -> float | None:
+        """The mean loss, or None if a listener stopped the epoch."""
+        graph, epoch, total, seen = self.graph, self.epoch, 0.0, 0
+        shuffler = graph.random.generator(_SHUFFLING, epoch) if shuffle else None
+        for batch, rows in batches.epoch(shuffler):
+            self._set_rate(epoch)
+            if self._step is None or self._step_key != (graph.losses, compiled):
+                self._step = Function(graph, self._plan, _backend(compiled), self._accept)
+                self._step_key = graph.losses, compiled
+            loss = float(self._step(batch)["loss"])
+            total, seen = total + loss * rows, seen + rows
+            if hooks:
+                stops = [hook.iteration_done(graph.sd, self.iteration, loss) for hook in hooks]
+                if any(stops):
+                    return None
+        return total / seen
+
+    def _set_rate(self, epoch: int) -> None:
+        iteration = self._state.iteration
+        try:
+            rate = rate_at(self._required_config().updater.learning_rate, iteration, epoch)
+        except OverflowError:
+            rate = math.inf
+        if not 0 <= rate < math.inf:
+            raise InvalidArgumentError(f"the learning rate after {iteration} steps is {rate}")
+        self._rate.array = np.array(rate, np.float64)
+
+    def _plan(self, fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
+        return plan_step(self.graph, fed, self._required_config(), self._rate, self._state.slots)
+
+    def _accept(self, results: Sequence[Array]) -> None:
+        """Runs in the transaction that stores a step's values, so the counter moves with them."""
+        state, fault = self._state, int(results[1])
+        if fault != FINE:
+            cause = f"the loss is {results[0]}"
+            if fault != BAD_LOSS:
+                variable = gradients.trainable(self.graph)[fault]
+                cause = (
+                    f"the gradient or the update of {variable.name!r} "
+                    f"(defined at {variable.line}) is not finite"
+                )
+            raise NonFiniteError(
+                f"{cause} at iteration {state.iteration + 1}, in epoch {self.epoch + 1}. That step "
+                "changed nothing. Look for NaN in the data, or lower the learning rate"
+            )
+        self.graph.journal.set_attribute(state, "iteration", state.iteration + 1)
+
+    # Inference
+
+    def _function(self, outputs: Sequence[SDVariable], compiled: bool) -> Function:
+        key = (*outputs, bool_argument(compiled))
+        return self._functions.get(key) or self._functions.remember(
+            key,
+            Function(self.graph, outputs_planning(self.graph, outputs, False), _backend(compiled)),
+        )
+
+    def _mean_loss(self, batches: Batches, compiled: bool) -> float:
+        function, total, seen = self._function(self.graph.losses, compiled), 0.0, 0
+        for batch, rows in batches.epoch():
+            total += rows * sum(float(v.sum(dtype=np.float64)) for v in function(batch).values())
+            seen += rows
+        return total / seen
+
+    def predict(
+        self,
+        data: Data,
+        outputs: Sequence[SDVariable],
+        batch_size: int | None,
+        compiled: bool,
+        extra: str | None = None,
+    ) -> dict[str, Array]:
+        """The outputs for all rows, and the column `extra` of the data."""
+        function, parts = self._function(outputs, compiled), dict[str, list[Array]]()
+        for batch, rows in Batches(self.graph, data, batch_size, extra=extra).epoch():
+            passed = {} if extra is None else {extra: batch.pop(extra)}
+            for name, array in (function(batch) | passed).items():
+                if array.shape[:1] != (rows,):
+                    raise ShapeError(
+                        f"{name!r} has shape {array.shape} for a batch of {rows}, so its batches "
+                        "cannot be joined: use sd.output"
+                    )
+                parts.setdefault(name, []).append(array.copy() if name in passed else array)
+        for name, arrays in parts.items():
+            if len({array.shape[1:] for array in arrays}) > 1:
+                raise ShapeError(f"the rows of {name!r} differ in shape from batch to batch")
+        return {name: np.concatenate(arrays) for name, arrays in parts.items()}
+
+    def evaluate(
+        self,
+        data: Data,
+        output: SDVariable,
+        labels: VariableLike,
+        batch_size: int | None,
+        compiled: bool,
+    ) -> Evaluation:
+        if isinstance(labels, str) and not self.graph.has(labels):
+            results = self.predict(data, [output], batch_size, compiled, labels)
+            return Evaluation(results[output.name], results[labels])
+        truth = self.graph[labels]
+        results = self.predict(data, [output, truth], batch_size, compiled)
+        return Evaluation(results[output.name], results[truth.name])

@@ -1,0 +1,155 @@
+"""Updaters: from a gradient to a direction, as graph ops, so that a whole step compiles as one."""
+
+from __future__ import annotations
+
+from typing import ClassVar, TypeAlias
+
+from symgraph.core.variable import SDVariable
+from symgraph.ops.arithmetic import Abs, Maximum
+from symgraph.ops.elementwise import cast
+from symgraph.ops.functions import Sqrt
+from symgraph.training.schedules import Rate
+from symgraph.training.settings import Fraction, Positive, Settings
+
+State: TypeAlias = dict[str, SDVariable]
+STEPS = "steps"
+"""The one slot that is a scalar: how often its variable has been updated, this step included."""
+
+
+class Updater(Settings):
+    """A step subtracts `learning_rate * direction` from each variable."""
+
+    learning_rate: Rate = 1e-3
+    slots: ClassVar[tuple[str, ...]] = ()
+    """What is remembered for each variable. Each starts as zeros of the variable's shape."""
+
+    def direction(self, gradient: SDVariable, state: State) -> SDVariable:
+        """Also replaces the entries of `state` by their next values."""
+        raise NotImplementedError
+
+
+def _average(state: State, slot: str, value: SDVariable, decay: float) -> SDVariable:
+    state[slot] = decay * state[slot] + (1 - decay) * value
+    return state[slot]
+
+
+def _unbiased(average: SDVariable, decay: float, steps: SDVariable) -> SDVariable:
+    """Makes up for the zeros that an average starts from."""
+    return average * cast(1 / (1 - decay**steps), average.dtype)
+
+
+class Sgd(Updater):
+    """Plain gradient descent."""
+
+    def direction(self, gradient: SDVariable, state: State) -> SDVariable:
+        return gradient
+
+
+class Nesterovs(Updater):
+    """Nesterov's momentum."""
+
+    learning_rate: Rate = 0.1
+    momentum: Fraction = 0.9
+    slots = ("velocity",)
+
+    def direction(self, gradient: SDVariable, state: State) -> SDVariable:
+        state["velocity"] = self.momentum * state["velocity"] + gradient
+        return gradient + self.momentum * state["velocity"]
+
+
+class Adam(Updater):
+    """Kingma and Ba (2015), algorithm 1."""
+
+    beta1: Fraction = 0.9
+    beta2: Fraction = 0.999
+    epsilon: Positive = 1e-8
+    slots: ClassVar[tuple[str, ...]] = (STEPS, "mean", "spread")
+
+    def direction(self, gradient: SDVariable, state: State) -> SDVariable:
+        _average(state, "mean", gradient, self.beta1)
+        return self._numerator(gradient, state) / (self._scale(gradient, state) + self.epsilon)
+
+    def _numerator(self, gradient: SDVariable, state: State) -> SDVariable:
+        return _unbiased(state["mean"], self.beta1, state[STEPS])
+
+    def _scale(self, gradient: SDVariable, state: State) -> SDVariable:
+        return Sqrt.of(_unbiased(self._spread(gradient, state), self.beta2, state[STEPS]))
+
+    def _spread(self, gradient: SDVariable, state: State) -> SDVariable:
+        return _average(state, "spread", gradient * gradient, self.beta2)
+
+
+class AdaMax(Adam):
+    """Adam, scaled by a decaying maximum of the gradient's size."""
+
+    def _scale(self, gradient: SDVariable, state: State) -> SDVariable:
+        state["spread"] = Maximum.of(self.beta2 * state["spread"], Abs.of(gradient))
+        return state["spread"]
+
+
+class Nadam(Adam):
+    """Adam with Nesterov's momentum: Dozat (2016), with a constant `beta1`."""
+
+    def _numerator(self, gradient: SDVariable, state: State) -> SDVariable:
+        ahead = _unbiased(state["mean"], self.beta1, state[STEPS] + 1)
+        return self.beta1 * ahead + (1 - self.beta1) * _unbiased(gradient, self.beta1, state[STEPS])
+
+
+class AMSGrad(Adam):
+    """Adam, scaled by the largest average of squares so far: Reddi et al. (2018)."""
+
+    slots = (*Adam.slots, "largest")
+
+    def _spread(self, gradient: SDVariable, state: State) -> SDVariable:
+        state["largest"] = Maximum.of(state["largest"], super()._spread(gradient, state))
+        return state["largest"]
+
+
+class AdaBelief(Adam):
+    """Adam, scaled by the gradient's distance from its average: Zhuang et al. (2020)."""
+
+    epsilon: Positive = 1e-14
+
+    def _spread(self, gradient: SDVariable, state: State) -> SDVariable:
+        surprise = gradient - state["mean"]
+        state["spread"] = _average(state, "spread", surprise * surprise, self.beta2) + self.epsilon
+        return state["spread"]
+
+
+class AdaGrad(Updater):
+    """Scales by the root of the sum of all squared gradients."""
+
+    learning_rate: Rate = 0.1
+    epsilon: Positive = 1e-6
+    slots = ("squares",)
+
+    def direction(self, gradient: SDVariable, state: State) -> SDVariable:
+        state["squares"] = state["squares"] + gradient * gradient
+        return gradient / (Sqrt.of(state["squares"]) + self.epsilon)
+
+
+class AdaDelta(Updater):
+    """Zeiler (2012), which is the rule at the default rate of 1."""
+
+    learning_rate: Rate = 1.0
+    rho: Fraction = 0.95
+    epsilon: Positive = 1e-6
+    slots = ("squares", "moves")
+
+    def direction(self, gradient: SDVariable, state: State) -> SDVariable:
+        squares = _average(state, "squares", gradient * gradient, self.rho)
+        move = gradient * Sqrt.of((state["moves"] + self.epsilon) / (squares + self.epsilon))
+        _average(state, "moves", move * move, self.rho)
+        return move
+
+
+class RmsProp(Updater):
+    """Scales by the root of a moving average of squared gradients."""
+
+    decay: Fraction = 0.95
+    epsilon: Positive = 1e-8
+    slots = ("squares",)
+
+    def direction(self, gradient: SDVariable, state: State) -> SDVariable:
+        squares = _average(state, "squares", gradient * gradient, self.decay)
+        return gradient / (Sqrt.of(squares) + self.epsilon)
