@@ -48,3 +48,8 @@ def test_digits(tmp_path):
     assert len(gaps) == 2
     assert max(map(float, gaps)) < 1e-5
     assert float(re.search(r"held-out accuracy.*: (\S+)%", output)[1]) >= 96
+
+
+def test_digits_cnn(tmp_path):
+    output = output_of(ROOT / "examples" / "digits_cnn.py", tmp_path)
+    assert float(re.search(r"held-out accuracy.*: (\S+)%", output)[1]) > 98
