@@ -13,7 +13,7 @@ def snapshot(sd):
         "order": [v.name for v in sd.variables],
         "values": {v.name: v.array.tobytes() for v in sd.variables if v.array is not None},
         "sizes": (dict(graph.sizes.sources), dict(graph.sizes.unified)),
-        "next names": dict(graph._name_counts),
+        "next names": dict(graph.name_counts),
         "rest": (graph.losses, graph.updates, graph.random, graph.scope, graph.revision),
     }
 

@@ -19,7 +19,7 @@ FLOAT16: DType = np.dtype(np.float16)
 FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
 
-_SUPPORTED = {
+SUPPORTED = {
     np.dtype(code): np.dtype(code)
     for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "e", "f", "d"]
 }
@@ -29,9 +29,9 @@ def as_dtype(dtype: DTypeLike) -> DType:
     """The supported dtype that `dtype` names, in this machine's byte order."""
     try:
         if dtype is not None:
-            if isinstance(dtype, np.dtype) and dtype in _SUPPORTED:
-                return _SUPPORTED[dtype]
-            return _SUPPORTED[np.dtype(dtype).newbyteorder("=")]
+            if isinstance(dtype, np.dtype) and dtype in SUPPORTED:
+                return SUPPORTED[dtype]
+            return SUPPORTED[np.dtype(dtype).newbyteorder("=")]
     except (KeyError, TypeError, ValueError, SyntaxError):
         pass
     raise DataTypeError(f"{dtype!r} is not a supported dtype: use bool, an integer or a float type")

@@ -141,8 +141,12 @@ def anonymous(number: int) -> Size:
     return of_atom(Atom(f"?{number}"))
 
 
+def call(function: str, *operands: Extent) -> Atom:
+    return Atom(f"{function}({', '.join(map(str, operands))})", function, operands)
+
+
 def _apply(function: str, *operands: Extent) -> Size:
-    return of_atom(Atom(f"{function}({', '.join(map(str, operands))})", function, operands))
+    return of_atom(call(function, *operands))
 
 
 def product(sizes: Iterable[Extent]) -> Extent:

@@ -77,6 +77,11 @@ class SDVariable:
         return tuple(map(self.graph.sizes.resolve, self._shape))
 
     @property
+    def declared_shape(self) -> Shape:
+        """The shape as it was defined, before any later unification."""
+        return self._shape
+
+    @property
     def ndim(self) -> int:
         return len(self._shape)
 

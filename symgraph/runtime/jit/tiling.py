@@ -44,7 +44,7 @@ def _fewest_units(statement: Statement, units: int, evaluate: Callable[[Extent],
         step, size = abs(evaluate(access.step)), evaluate(access.buffer.size)
         if 0 < step * units < size:  # a strip of each row
             fewest = max(fewest, _ceiling(4 * SHORTEST_RUN, step))
-        elif not step and (statement.is_product or access is statement.target):
+        elif not step and size > 1 and (statement.is_product or access is statement.target):
             # Every tile packs or flushes this again, which enough uses of each element outweigh.
             uses = max(math.prod(map(evaluate, statement.shape)) // size, 1)
             fewest = max(fewest, _ceiling(_PRODUCT_ROWS if statement.is_product else 16, uses))
