@@ -21,3 +21,12 @@ def test_a_block_and_its_gradients(data_format, stride, groups, kernel):
     expected = sd.output(feeds, outputs)
     for name, result in sd.compile(outputs)(feeds).items():
         np.testing.assert_allclose(result, expected[name], atol=1e-9)
+
+
+def test_a_value_that_stays_in_registers_is_not_prefetched():
+    sd = sg.SameDiff()
+    x = sd.placeholder("x", (2048, 128), "float64")
+    ratio = x / 3
+    y = sd.math.exp(x - (ratio * ratio).sum(1, keepdims=True) - ratio.max(1, keepdims=True))
+    feeds = {x: np.random.default_rng(0).normal(size=x.shape)}
+    np.testing.assert_allclose(sd.compile(y)(feeds)[y.name], y.eval(feeds))

@@ -18,6 +18,7 @@ FORMULAS = {name: getattr(sympy, name)(a) for name in NAMED.split()} | {
     "atan2": sympy.atan2(a, b),
     "negative": -a,
     "square": a**2,
+    "softsign": sympy.Piecewise((a / (1 + a), a > 0), (a / (1 - a), True)),
     "expm1": sympy.exp(a) - 1,
     "log1p": sympy.log(1 + a),
     "sigmoid": 1 / (1 + sympy.exp(-a)),

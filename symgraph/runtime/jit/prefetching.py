@@ -6,7 +6,7 @@ memory, and the others leave memory idle. The busiest loop therefore asks for wh
 
 from __future__ import annotations
 
-from symgraph.runtime.jit.expressions import Storage, nominal, restride
+from symgraph.runtime.jit.expressions import Buffer, Storage, nominal, restride
 from symgraph.runtime.jit.nesting import COUNT, Nest
 from symgraph.runtime.jit.operations import cost
 
@@ -23,11 +23,12 @@ def plan_prefetches(nests: list[Nest]) -> None:
     host = max(loops, key=lambda nest: _cost(nest) * nest.statements[0].elements, default=None)
     if host is None or _cost(host) < _BUSY_COST:
         return
-    seen, has_passed_host = set(), False
+    seen, has_passed_host = set[Buffer](), False
     for nest in nests:
         has_passed_host |= nest is host
+        seen.update(statement.target.buffer for statement in nest.unstored)  # never in memory
         for statement in nest.statements:
-            for access in statement.accesses[statement in nest.unstored :]:
+            for access in statement.accesses:
                 buffer = access.buffer
                 is_far = (
                     buffer.storage in (Storage.ARRAY, Storage.TEMPORARY)
