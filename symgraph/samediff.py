@@ -15,6 +15,8 @@ from symgraph.core.errors import InvalidArgumentError, ShapeError, about
 from symgraph.core.graph import Graph
 from symgraph.core.shapes import ShapeLike
 from symgraph.core.variable import Feeds, Operand, SDVariable, VariableLike, VariableType
+from symgraph.debug.nan_tracing import NanOrigin, find_nan
+from symgraph.debug.profiling import Profile, profile
 from symgraph.display.summary import text_summary, totals
 from symgraph.namespaces.base import BaseOps
 from symgraph.namespaces.cnn import Convolutions
@@ -94,6 +96,17 @@ class SameDiff(BaseOps, defines_ops=False):
     def name_scope(self, scope: str) -> AbstractContextManager[None]:
         """Within `with sd.name_scope("block"):`, new names start with "block/"."""
         return self.graph.scoped(f"{self.graph.scope}{scope}/")
+
+    def redefining(self) -> AbstractContextManager[None]:
+        """Within `with sd.redefining():`, a name that is taken goes to the new variable.
+
+        The old one leaves the graph, with all that was computed from it. If the block fails, none
+        of it happened.
+        """
+        return self.graph.redefining()
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return [variable.name for variable in self.variables]
 
     def __getitem__(self, name: VariableLike) -> SDVariable:
         return self.graph[name]
@@ -242,6 +255,20 @@ class SameDiff(BaseOps, defines_ops=False):
     ) -> Evaluation:
         """Classification, ROC and regression figures for `output` against `labels`."""
         return self.trainer.evaluate(data, self[output], labels, batch_size, compiled)
+
+    # Debugging
+
+    def find_nan(
+        self, feeds: Feeds | None, outputs: Variables, *, training: bool = False
+    ) -> NanOrigin | None:
+        """Where a NaN or infinity that reaches these outputs began, or None. No state changes."""
+        return find_nan(self.graph, feeds, self.graph.select(outputs), training)
+
+    def profile(
+        self, feeds: Feeds | None, outputs: Variables, *, training: bool = False
+    ) -> Profile:
+        """The interpreter's time and memory for each op and its gradient. It changes no state."""
+        return profile(self.graph, feeds, self.graph.select(outputs), training)
 
     # Edits
 

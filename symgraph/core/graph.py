@@ -40,6 +40,7 @@ class Graph:
         # Replaced by each change that can alter what existing variables compute; plans hold it.
         self.revision = object()
         self.scope = ""
+        self.is_redefining = False
         self.origin: Origin | None = None
         self.name_counts: dict[str, int] = {}
 
@@ -99,7 +100,11 @@ class Graph:
             if self.variables.keys().isdisjoint(names):
                 break
             if name is not None:
-                raise self.name_clash(next(taken for taken in names if taken in self.variables))
+                taken = next(taken for taken in names if taken in self.variables)
+                if not self.is_redefining:
+                    raise self.name_clash(taken)
+                self.drop(self.variables[taken])
+                continue
             number += 1
         if name is None:
             self.journal.set_item(self.name_counts, base, number + 1)
@@ -108,7 +113,8 @@ class Graph:
     def name_clash(self, name: str) -> GraphError:
         return GraphError(
             f"the name {name!r} is taken by the variable defined at {self.variables[name].line}. "
-            f"Use that one as sd[{name!r}], choose another name, or start a new SameDiff()"
+            f"Use that one as sd[{name!r}], choose another name or, to replace it (as when a cell "
+            "runs again), define it under `with sd.redefining():`"
         )
 
     def add(self, variable: SDVariable, *, has_new_sizes: bool = True) -> SDVariable:
@@ -126,6 +132,40 @@ class Graph:
         self.journal.remove_item(self.variables, variable.name)
         if variable in self.bypassed:
             self.journal.remove_item(self.bypassed, variable)
+
+    def drop(self, variable: SDVariable) -> None:
+        """Take out a variable, and all that is computed from it."""
+        users: dict[SDVariable, list[DynamicCustomOp]] = {}
+        for op in self.ops():
+            for given in op.inputs:
+                users.setdefault(given, []).append(op)
+        dropped, pending = (
+            set[SDVariable](),
+            [*(variable.op.outputs if variable.op else [variable])],
+        )
+        while pending:
+            if (item := pending.pop()) not in dropped:
+                dropped.add(item)
+                pending += [output for op in users.get(item, ()) for output in op.outputs]
+        change = self.journal.set_attribute
+        change(self, "variables", {n: v for n, v in self.variables.items() if v not in dropped})
+        change(
+            self, "bypassed", {g: s - dropped for g, s in self.bypassed.items() if g not in dropped}
+        )
+        change(self, "losses", tuple(loss for loss in self.losses if loss not in dropped))
+        change(self, "updates", tuple(op for op in self.updates if op.output not in dropped))
+        change(self, "generator", None if self.generator in dropped else self.generator)
+        self.sizes.forget_unused(list(self.variables.values()))
+        self.revise()
+
+    @contextmanager
+    def redefining(self, is_allowed: bool = True) -> Iterator[None]:
+        with self.journal:
+            outer, self.is_redefining = self.is_redefining, is_allowed
+            try:
+                yield
+            finally:
+                self.is_redefining = outer
 
     def add_leaf(
         self, name: str | None, variable_type: VariableType, dtype: DType, shape: Shape

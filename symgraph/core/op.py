@@ -212,6 +212,10 @@ class DynamicCustomOp:
                 symbols = len(graph.sizes.sources)
                 types = self.infer()
                 names, outputs = graph.claim_names(name, self.opName, len(types)), []
+                if graph.is_redefining and not all(map(graph.has, self.inputs)):
+                    raise GraphError(
+                        f"the new {name!r} cannot be computed from the one it replaces"
+                    )
                 for position, (dtype, shape) in enumerate(types):
                     output = SDVariable(
                         graph, names[position], _ARRAY, dtype, shape, origin.line, self

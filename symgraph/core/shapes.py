@@ -126,7 +126,7 @@ class SizeTable:
                 self._journal.set_item(self.sources, size.text, None)
             else:
                 self.require_known(size)
-        return tuple(self.fresh() if size == -1 else self.resolve(size) for size in extents)
+        return tuple(self.fresh() if size == -1 else size for size in extents)
 
     def require_known(self, size: Size) -> None:
         for symbol in sizes.symbols(size):
@@ -138,6 +138,21 @@ class SizeTable:
         for size in variable.shape:
             if isinstance(size, Size) and self.sources.get(size.text, variable) is None:
                 self._journal.set_item(self.sources, size.text, variable)
+
+    def forget_unused(self, variables: Sequence[SDVariable]) -> None:
+        """After some variables have gone: find new sources, and free names that nothing has."""
+        remaining = set(variables)
+        for symbol, source in self.sources.items():
+            if source not in remaining:
+                self._journal.set_item(self.sources, symbol, None)
+        in_use = set[str]()
+        for variable in variables:
+            self.note_source(variable)
+            for size in (*variable.declared_shape, *(variable.op.iArgs if variable.op else ())):
+                in_use.update(sizes.symbols(size))
+        for symbol in [name for name in self.unified if name not in in_use]:
+            if not any(symbol in sizes.symbols(size) for size in self.unified.values()):
+                self._journal.remove_item(self.unified, symbol)
 
     def resolve(self, size: Extent) -> Extent:
         """`size` in terms of the symbols that unification has left."""

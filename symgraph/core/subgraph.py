@@ -109,7 +109,7 @@ def record(
     Stored variables that a body makes stay in the graph. With `hoist`, so do the ops that do not
     depend on a parameter, which then run once, whether or not the body does.
     """
-    with graph.journal:
+    with graph.redefining(False):  # dropping variables would upset the count of new ones
         traces, captures = [], dict[SDVariable, None]()
         for types, body in bodies:
             count, symbols, updates = len(graph.variables), len(graph.sizes.sources), graph.updates

@@ -102,10 +102,10 @@ class Function:
         (_, plan, names, _, run, _), arguments, sizes = self.checked(feeds)
         if plan.written:
             with self.graph.state_lock:
-                results = run(_with_stored(arguments, plan), sizes)
+                results = run(with_stored(arguments, plan), sizes)
                 self._commit(plan.written, results)
         else:
-            results = run(_with_stored(arguments, plan), sizes)
+            results = run(with_stored(arguments, plan), sizes)
         return dict(zip(names, results, strict=False))
 
     def _commit(self, written: list[SDVariable], results: Sequence[Array]) -> None:
@@ -117,6 +117,6 @@ class Function:
                 journal.set_attribute(variable, "array", array)
 
 
-def _with_stored(arguments: list[Any], plan: Plan) -> list[Array]:
+def with_stored(arguments: list[Any], plan: Plan) -> list[Array]:
     with LOCK:  # never half of another thread's update
         return arguments + [variable.array for variable in plan.stored]

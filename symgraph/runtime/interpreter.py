@@ -39,6 +39,12 @@ class _Step(NamedTuple):
     op: DynamicCustomOp | None
 
 
+def kernel_for(instruction: Instruction, plan: Plan, backend: Backend) -> Kernel:
+    if type(instruction.op) in CONTROL_FLOW:
+        return CONTROL_FLOW[type(instruction.op)](instruction, plan, backend)
+    return numpy_kernel(instruction, plan)
+
+
 class Interpreter:
     """Holds nothing of a run, so any number of threads can use it at once."""
 
@@ -97,13 +103,11 @@ class Interpreter:
 
     def _kernel(self, instruction: Instruction, dying: list[int]) -> Kernel:
         dtypes, shapes, output = self.plan.dtypes, self.plan.shapes, instruction.outputs[0]
-        if type(instruction.op) in CONTROL_FLOW:
-            return CONTROL_FLOW[type(instruction.op)](instruction, self.plan, self._backend)
         if dying and shapes[output] and can_write_in_place(instruction.op):
             for number in dying:
                 if (dtypes[number], shapes[number]) == (dtypes[output], shapes[output]):
                     return in_place_kernel(instruction.op, instruction.inputs.index(number))
-        return numpy_kernel(instruction, self.plan)
+        return kernel_for(instruction, self.plan, self._backend)
 
     def __call__(self, arguments: list[Array], sizes: SizeValues) -> list[Array]:
         values = self._initial.copy()

@@ -23,8 +23,8 @@ _FREELY_FOLDED_ELEMENTS = 256
 
 
 class Numbering:
-    def __init__(self, graph: Graph, view: GraphView, optimise: bool) -> None:
-        self.graph, self.view, self.optimise = graph, view, optimise
+    def __init__(self, graph: Graph, view: GraphView, optimise: bool, fold: bool) -> None:
+        self.graph, self.view, self.optimise, self.fold = graph, view, optimise, fold
         self.plan = Plan()
         self._values: dict[SDVariable, int] = {}
         self._computed: dict[tuple[Any, ...], tuple[int, ...]] = {}
@@ -49,7 +49,8 @@ class Numbering:
             number = self._values[variable] = self._new_value(variable)
             if variable in self.view.leaves:
                 self.plan.fed[variable] = number
-            elif variable.variable_type is VariableType.CONSTANT and variable.array is not None:
+            elif self.fold and variable.variable_type is VariableType.CONSTANT:
+                assert variable.array is not None
                 self.plan.constants[number] = variable.array
             else:
                 self.plan.stored[variable] = number
@@ -71,7 +72,7 @@ class Numbering:
         if outputs is None:
             outputs = self._computed[key] = tuple(map(self._new_value, op.outputs))
             instruction = Instruction(resolved, inputs, outputs)
-            is_constant = is_pure and all(map(plan.constants.__contains__, inputs))
+            is_constant = is_pure and self.fold and all(map(plan.constants.__contains__, inputs))
             if not (is_constant and self._fold(instruction)):
                 plan.instructions.append(instruction)
         for position, output in enumerate(op.outputs):

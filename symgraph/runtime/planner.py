@@ -30,6 +30,7 @@ def make_plan(
     updates_state: bool = False,
     assignments: Mapping[SDVariable, SDVariable] | None = None,
     optimise: bool = True,
+    fold: bool = True,
     known_symbols: int = 0,
 ) -> Plan:
     """The plan for `outputs`. `assignments` give stored variables their next values.
@@ -52,7 +53,7 @@ def make_plan(
         ops = planner.inlined_order(roots)
         if optimise:
             apply_rewrites(SIMPLIFYING, planner.view, ops)
-        plan = planner.number(roots, optimise)
+        plan = planner.number(roots, optimise, fold)
         plan.written = list(written)
         for op, _, numbers in plan.instructions:
             if isinstance(op, ControlFlow):
@@ -137,7 +138,7 @@ class _Planner:
         self._latest = (len(self.view.replacements), *roots), ops
         return ops
 
-    def number(self, roots: Sequence[SDVariable], optimise: bool) -> Plan:
+    def number(self, roots: Sequence[SDVariable], optimise: bool, fold: bool) -> Plan:
         """Also brings in, ahead of the rest, the variables that tell the sizes in use."""
         sources: list[SDVariable] = []
         while True:
@@ -147,7 +148,7 @@ class _Planner:
             if set(needed) <= set(sources):
                 break
             sources = list(dict.fromkeys([*needed, *sources]))
-        numbering = Numbering(self.graph, self.view, optimise)
+        numbering = Numbering(self.graph, self.view, optimise, fold)
         numbering.require_feeds(reached)
         for source in sources:
             if source in self.view.leaves:

@@ -1,0 +1,131 @@
+"""Following one NaN or infinity from an output back to where it began."""
+
+from __future__ import annotations
+
+import linecache
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from symgraph.autodiff import masks
+from symgraph.core.dtypes import Array, is_floating
+from symgraph.core.graph import Graph
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.origin import Line
+from symgraph.core.variable import Feeds, SDVariable
+from symgraph.debug.stepwise import Executed, StepwiseRun
+from symgraph.ops.elementwise import Elementwise
+from symgraph.ops.reductions import unbroadcast
+from symgraph.runtime.size_values import SizeValues
+
+Index: TypeAlias = tuple[int, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class NanOrigin:
+    """Where a NaN or infinity began. Printing it tells the whole story."""
+
+    variable: SDVariable
+    """The input that holds it, or the output of the user's op that made it."""
+    op: DynamicCustomOp | None
+    """That op, which is the forward one if `in_gradient`; None for an input."""
+    in_gradient: bool
+    line: Line
+    value: float
+    cause: str
+    output: SDVariable
+    """The output that it reaches."""
+
+    def __repr__(self) -> str:
+        place = self.variable.describe()
+        if self.op is not None:
+            prefix = "the gradient of " if self.in_gradient else ""
+            place = f"{prefix}{self.op.describe()} -> {self.variable.name!r}"
+        lines = [f"{self.value} began in {place}", f"  {self.cause}", f"  at {self.line}"]
+        if code := linecache.getline(*self.line).strip():
+            lines.append(f"    {code}")
+        return "\n".join([*lines, f"  and reaches the output {self.output.name!r}"])
+
+
+def _first_bad(
+    arrays: Sequence[Array], allowed: Sequence[Array | bool]
+) -> tuple[int, Index] | None:
+    """Which array holds a bad element among those allowed, and where. NaNs come first."""
+    for is_bad in (np.isnan, np.isinf):
+        for position, (array, mask) in enumerate(zip(arrays, allowed, strict=True)):
+            if is_floating(array.dtype) and (bad := is_bad(array) & mask).any():
+                return position, tuple(map(int, np.unravel_index(bad.argmax(), bad.shape)))
+    return None
+
+
+def _contributors(step: Executed, index: Index, sizes: SizeValues) -> list[Array | bool]:
+    """The elements of each input that go into one element of the output, by the gradient masks."""
+    op = step.instruction.op
+    if type(op) not in masks.REACH:
+        return [True] * len(step.inputs)
+    element = np.zeros(step.outputs[0].shape, bool)
+    element[index] = True
+    is_plain = isinstance(op, Elementwise) and type(op) not in masks.SELECTING
+    if is_plain and all(array.shape in (element.shape, ()) for array in step.inputs):
+        return [element if array.ndim else True for array in step.inputs]
+    sd = type(op.sd)()
+    inputs = [sd.placeholder(None, array.shape, array.dtype) for array in step.inputs]
+    twin = op.with_sizes(sizes).copy(inputs)
+    twin.join(sd.graph)
+    reached = masks.REACH[type(op)](twin, sd.constant(None, element))
+    feeds = dict(zip(inputs, step.inputs, strict=True))
+    pairs = zip(reached, inputs, strict=True)
+    return [
+        False if mask is None else unbroadcast(mask, given.shape).eval(feeds)
+        for mask, given in pairs
+    ]
+
+
+def _cause(step: Executed, allowed: Sequence[Array | bool], index: Index) -> str:
+    op, operands = step.instruction.op, []
+    for variable, array, mask in zip(op.inputs, step.inputs, allowed, strict=True):
+        used = array[np.broadcast_to(mask, array.shape)]
+        name = f"{variable.name} = " if variable.graph.has(variable) and array.ndim else ""
+        if used.size:
+            operands.append(
+                name + (str(used[0]) if used.size == 1 else f"{used.min()!s} to {used.max()!s}")
+            )
+    position = f" at {list(index)}" if index else ""
+    return (
+        f"from {op.opName}({', '.join(operands)}){position}"
+        if operands
+        else "as a number in the code"
+    )
+
+
+def find_nan(
+    graph: Graph, feeds: Feeds | None, outputs: Sequence[SDVariable], training: bool
+) -> NanOrigin | None:
+    run = StepwiseRun(graph, feeds, outputs, training, fold=False)
+    plan, values, steps = run.plan, dict(run.leaves), dict[int, Executed]()
+    for step in run:
+        values.update(zip(step.instruction.outputs, step.outputs, strict=True))
+        steps.update(dict.fromkeys(step.instruction.outputs, step))
+    found = _first_bad(
+        [values[number] for number in plan.results[: len(outputs)]], [True] * len(outputs)
+    )
+    if found is None:
+        return None
+    output, number, index = outputs[found[0]], plan.results[found[0]], found[1]
+    while number in steps:
+        step = steps[number]
+        allowed = _contributors(step, index, run.sizes)
+        found = _first_bad(step.inputs, allowed)
+        if found is None:
+            op, value = step.instruction.op, float(values[number][index])
+            source, origin = op.origin.source or op, op.origin
+            cause = _cause(step, allowed, index)
+            return NanOrigin(
+                source.output, source, origin.is_backward, origin.line, value, cause, output
+            )
+        number, index = step.instruction.inputs[found[0]], found[1]
+    [leaf] = [variable for variable, own in (plan.fed | plan.stored).items() if own == number]
+    cause = f"in its {'feed' if leaf in plan.fed else 'stored value'}, at {list(index)}"
+    return NanOrigin(leaf, None, False, leaf.line, float(values[number][index]), cause, output)
