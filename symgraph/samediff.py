@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -26,7 +27,6 @@ from symgraph.namespaces.nn import NeuralNetwork
 from symgraph.rewrites.unfuse import unfuse_batch_norm
 from symgraph.runtime.compiled import CompiledFunction
 from symgraph.runtime.session import Session, outputs_planning
-from symgraph.storage import file, model
 from symgraph.training.config import TrainingConfig
 from symgraph.training.data import Data
 from symgraph.training.evaluation import Evaluation
@@ -34,6 +34,9 @@ from symgraph.training.history import History
 from symgraph.training.initializers import Initializer, initial_value
 from symgraph.training.listeners import Listener
 from symgraph.training.trainer import Trainer
+
+if TYPE_CHECKING:
+    from symgraph.display.picture import Picture
 
 Variables = VariableLike | Sequence[VariableLike]
 
@@ -127,6 +130,31 @@ class SameDiff(BaseOps, defines_ops=False):
     def __repr__(self) -> str:
         return f"<SameDiff: {totals(self.graph)}>"
 
+    def _repr_html_(self) -> str:
+        from symgraph.display.html_summary import html_summary
+
+        return html_summary(self.graph)
+
+    def draw(
+        self,
+        outputs: Variables | None = None,
+        *,
+        collapse: str | Sequence[str] = (),
+        max_boxes: int = 100,
+    ) -> Picture:
+        """A picture of the graph, or of what `outputs` need. It takes the `viz` extra.
+
+        Each name scope in `collapse` is one box. Past `max_boxes`, the picture is an overview.
+        """
+        from symgraph.display.picture import draw
+
+        return draw(self.graph, outputs, collapse, max_boxes)
+
+    def _formula(self, variable: SDVariable, *, latex: bool) -> str:
+        from symgraph.symbolic.formulas import formula
+
+        return formula(variable, latex=latex)
+
     # Differentiation
 
     def set_loss_variables(self, *losses: Variables) -> None:
@@ -196,16 +224,36 @@ class SameDiff(BaseOps, defines_ops=False):
             self.graph, outputs_planning(self.graph, self.graph.select(outputs), training)
         )
 
+    # SymPy, which is slow to import
+
+    def to_sympy(self, variable: VariableLike, training: bool = False) -> Any:
+        """Exact formulas for small known shapes: a SymPy expression, or an `Array` of them."""
+        from symgraph.symbolic.to_sympy import to_sympy
+
+        return to_sympy(self[variable], training)
+
+    def from_sympy(
+        self, expression: Any, bindings: Mapping[Any, VariableLike], *, name: str | None = None
+    ) -> SDVariable:
+        """Nodes that compute a SymPy expression, with a variable in place of each symbol."""
+        from symgraph.symbolic.from_sympy import from_sympy
+
+        return from_sympy(self.graph, expression, bindings, name)
+
     # Storage
 
-    def save(self, path: file.FilePath) -> None:
+    def save(self, path: str | os.PathLike[str]) -> None:
         """Write the graph, its values and its training state to one file, atomically."""
+        from symgraph.storage import file, model
+
         with about(f"cannot save {str(path)!r}"):
             file.write(path, *model.snapshot(self))
 
     @staticmethod
-    def load(path: file.FilePath) -> SameDiff:
+    def load(path: str | os.PathLike[str]) -> SameDiff:
         """The model that `save` wrote. Custom ops must be defined first; no code is read."""
+        from symgraph.storage import file, model
+
         sd = SameDiff()
         with about(f"cannot load {str(path)!r}"):
             model.restore(sd, *file.read(path))

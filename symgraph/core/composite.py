@@ -38,6 +38,15 @@ class Composite(DynamicCustomOp):
                 graph.sizes.require_known(size)
         self.conditions = ()
         self.prepare()
+        # Composites nest, so without this each level would decompose all those below it again.
+        key = (
+            self.identity(tuple([(v.dtype, v.shape) for v in self.inputs]))
+            if self.is_built_in
+            else None
+        )
+        if key in graph.inferred:
+            return graph.inferred[key]
+        revision = graph.revision
         # The parts are thrown away, but what they learn about sizes is kept.
         known = len(graph.sizes.sources)
         with graph.scratch(), graph.deriving(self.origin):
@@ -47,7 +56,11 @@ class Composite(DynamicCustomOp):
                 self.conditions += part.conditions
         for symbol in list(graph.sizes.sources)[known:]:
             graph.journal.set_item(graph.sizes.sources, symbol, None)
-        return [(output.dtype, output.shape) for output in outputs]
+        types = [(output.dtype, output.shape) for output in outputs]
+        learned = graph.revision is not revision or len(graph.sizes.sources) > known
+        if key is not None and not learned and not self.conditions:
+            graph.inferred[key] = types
+        return types
 
     def inline(self) -> Sequence[SDVariable]:
         """The decomposition, as nodes of the op's graph."""

@@ -39,6 +39,7 @@ class Graph:
         self.bypassed: dict[SDVariable, frozenset[SDVariable]] = {}
         # Replaced by each change that can alter what existing variables compute; plans hold it.
         self.revision = object()
+        self.inferred: dict[object, list[tuple[DType, Shape]]] = {}  # by a composite's description
         self.scope = ""
         self.is_redefining = False
         self.origin: Origin | None = None

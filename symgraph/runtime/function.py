@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -20,6 +21,7 @@ from symgraph.runtime.size_values import SizeValues
 Planning: TypeAlias = Callable[[Sequence[SDVariable]], tuple[Plan, Sequence[str]]]
 """From the fed variables, the plan and the names of its leading results."""
 T = TypeVar("T")
+_array_of = attrgetter("array")
 
 
 class Recent(dict[Hashable, T], Generic[T]):
@@ -61,14 +63,8 @@ class Function:
         self.graph, self._planning, self._backend = graph, planning, backend
         self._prepared = Recent[Prepared](16)
 
-    def prepare(self, feeds: Feeds) -> Prepared:
-        if not isinstance(feeds, (dict, Mapping)):  # dict first, because it is quicker to test
-            kind = type(feeds).__name__
-            raise FeedError(f"feeds must be a dict from variables or names to arrays, not a {kind}")
+    def _prepare(self, feeds: Feeds) -> Prepared:
         graph, keys = self.graph, tuple(feeds)
-        prepared = self._prepared.get(keys)
-        if prepared is not None and prepared.revision is graph.revision:
-            return prepared
         with graph.journal, collection_paused():
             revision = graph.revision
             fed = {graph[key]: key for key in keys}
@@ -83,7 +79,13 @@ class Function:
     def checked(self, feeds: Feeds | None) -> tuple[Prepared, list[Array], SizeValues]:
         """The feeds as arrays that fit the plan, and the sizes that they tell."""
         given: Any = {} if feeds is None else feeds
-        _, plan, _, needed, _, known_sizes = prepared = self.prepare(given)
+        if type(given) is not dict and not isinstance(given, Mapping):
+            kind = type(feeds).__name__
+            raise FeedError(f"feeds must be a dict from variables or names to arrays, not a {kind}")
+        prepared = self._prepared.get(tuple(given))
+        if prepared is None or prepared.revision is not self.graph.revision:
+            prepared = self._prepare(given)
+        _, plan, _, needed, _, known_sizes = prepared
         arguments, shapes = [], []
         for key, dtype, variable in needed:
             array = given[key]
@@ -106,7 +108,7 @@ class Function:
                 self._commit(plan.written, results)
         else:
             results = run(with_stored(arguments, plan), sizes)
-        return dict(zip(names, results, strict=False))
+        return dict(zip(names, results))  # noqa: B905  (the keyword alone costs a tenth of a small call)
 
     def _commit(self, written: list[SDVariable], results: Sequence[Array]) -> None:
         journal = self.graph.journal
@@ -119,4 +121,5 @@ class Function:
 
 def with_stored(arguments: list[Any], plan: Plan) -> list[Array]:
     with LOCK:  # never half of another thread's update
-        return arguments + [variable.array for variable in plan.stored]
+        arguments += map(_array_of, plan.stored)
+    return arguments

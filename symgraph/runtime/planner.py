@@ -100,6 +100,7 @@ class _Planner:
         self.known_symbols = known_symbols
         self.graph, self.fed, self.training = graph, fed, training
         self.view = GraphView(fed)
+        self._inlined: dict[object, Sequence[SDVariable]] = {}
         self._latest: tuple[object, list[DynamicCustomOp]] = None, []
         self.conditional: dict[DynamicCustomOp, None] = {}
 
@@ -114,7 +115,13 @@ class _Planner:
 
     def _inline(self, op: DynamicCustomOp) -> Replacement:
         picked = self._pick_mode(op)
-        return op.inline() if isinstance(op, Composite) else picked
+        if not isinstance(op, Composite):
+            return picked
+        # A gradient often asks for what the forward part has, such as the same softmax.
+        key = op.identity(tuple(self.view.inputs(op))) if op.is_built_in else op
+        if key not in self._inlined:
+            self._inlined[key] = op.inline()
+        return self._inlined[key]
 
     def written_order(self, roots: Sequence[SDVariable]) -> list[DynamicCustomOp]:
         ops = self._order(roots, self._pick_mode)

@@ -99,11 +99,11 @@ def test_a_new_rate_needs_no_new_plan(by, moved):
     sd.set_loss_variables(sd.var("w", 0.0))
     sd.set_training_config(sg.TrainingConfig(sg.Sgd(sg.ExponentialSchedule(1, 0.5, by=by))))
     sd.fit([{}, {}], 2, compiled=False)
-    plan = sd.trainer._step.prepare({}).plan
+    plan = sd.trainer._step.checked({})[0].plan
     sd.set_training_config(sg.TrainingConfig(sg.Sgd(10)))
     sd.fit({}, compiled=False)
     assert sd["w"].value == -moved - 10
-    assert sd.trainer._step.prepare({}).plan is plan
+    assert sd.trainer._step.checked({})[0].plan is plan
 
 
 @pytest.mark.parametrize(

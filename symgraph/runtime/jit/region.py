@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from symgraph.core.dtypes import Array, DType
+from symgraph.core.dtypes import Array
 from symgraph.runtime import threads
 from symgraph.runtime.function import Recent
 from symgraph.runtime.jit.arena import RECYCLED_BYTES, Recycler, aligned_bytes
@@ -25,7 +26,8 @@ class _Call(NamedTuple):
     requested_threads: int | None
     binding: Binding | None
     """None if some array is empty: the generated loops assume that none is."""
-    results: list[tuple[Callable[..., Array], tuple[int, ...], DType]]
+    results: tuple[tuple[Any, ...], ...]
+    """For all results: what makes them, their shapes and their dtypes."""
 
 
 class Region:
@@ -63,7 +65,9 @@ class Region:
                     recycler if math.prod(shape) * dtype.itemsize >= RECYCLED_BYTES else np.empty
                 )
                 results.append((make, shape, dtype))
-            call = self._calls.remember(key, _Call(requested, binding, results))
+            call = self._calls.remember(
+                key, _Call(requested, binding, tuple(zip(*results, strict=True)) or ((),))
+            )
         sizes.cache[self] = call
         return call
 
@@ -77,10 +81,9 @@ class Region:
         return program
 
     def __call__(self, arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
-        call = sizes.cache.get(self)
-        if call is None or call.requested_threads != threads.requested:
-            call = self._bind(sizes)
-        _, binding, layouts = call
+        requested, binding, layouts = sizes.cache.get(self) or self._bind(sizes)
+        if requested != threads.requested:
+            _, binding, layouts = self._bind(sizes)
         if binding is None:
             return self._interpret(arrays, sizes)
         try:
@@ -92,7 +95,7 @@ class Region:
         pool = self._pool
         if 1 < binding.parts > pool.threads:
             pool.ensure(binding.parts)
-        results = [make(shape, dtype) for make, shape, dtype in layouts]
+        results = [*map(operator.call, *layouts)]
         everything = (arena, *map(np.ascontiguousarray, arrays), *results)
         failed = pool.run(binding.address, everything, pool.address if binding.parts > 1 else None)
         self._arenas.append(arena)
