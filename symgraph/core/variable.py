@@ -108,11 +108,29 @@ class SDVariable:
         """This variable's value, computed by the interpreter."""
         return self.sd.output(feeds, [self], training=training)[self.name]
 
+    def to_sympy(self, training: bool = False) -> Any:
+        """Exact formulas for small known shapes: a SymPy expression, or an `Array` of them."""
+        return self.sd.to_sympy(self, training)
+
     def describe(self) -> str:
         return f"{self.name!r}: {self.dtype}[{', '.join(map(str, self.shape))}]"
 
     def __repr__(self) -> str:
         return f"<{self.variable_type.name} {self.describe()}>"
+
+    def to_latex(self) -> str:
+        """This variable's formula in LaTeX, without dollar signs. `str` gives it in plain text."""
+        return self.sd._formula(self, latex=True)
+
+    def __str__(self) -> str:
+        return self.sd._formula(self, latex=False) if self.op else repr(self)
+
+    def _repr_latex_(self) -> str | None:
+        # A leaf's formula is only its name, which says less than its repr.
+        return f"$\\displaystyle {self.to_latex()}$" if self.op else None
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
 
     def _apply(self, op_name: str, *arguments: Any, name: str | None = None) -> SDVariable:
         return BUILT_IN_OPS[op_name](*arguments).outputVariable(name)

@@ -1,0 +1,1 @@
+"""Variables as mathematics: formulas to read, and SymPy expressions."""

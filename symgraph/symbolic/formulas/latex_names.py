@@ -1,0 +1,45 @@
+"""Users' text in LaTeX. All is in math mode, since renderers disagree on escapes inside text."""
+
+from __future__ import annotations
+
+import re
+
+_GREEK = {
+    *("alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa"),
+    *("lambda", "mu", "nu", "xi", "pi", "rho", "sigma", "tau", "upsilon", "phi", "chi", "psi"),
+    *("omega", "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"),
+}
+_ESCAPES = {
+    **{character: "\\" + character for character in "_%#&$ "},
+    "\\": r"{\backslash}",
+    "{": r"{\lbrace}",
+    "}": r"{\rbrace}",
+    "<": r"{\lt}",
+    ">": r"{\gt}",
+    "|": r"{\vert}",
+    "~": r"{\sim}",
+    "^": r"\hat{\ }",
+    "`": r"\grave{\ }",
+}
+
+
+def _character(character: str) -> str:
+    if character.isascii() and character.isalnum():
+        return character
+    if not character.isprintable():
+        return "".join(map(_character, ascii(character)[1:-1]))
+    return _ESCAPES.get(character, rf"\text{{{character}}}")
+
+
+def upright(text: str) -> str:
+    return rf"\mathrm{{{''.join(map(_character, text))}}}"
+
+
+def symbol(name: str) -> str:
+    """A letter takes its digits, or else its scope, as a subscript: `w1`, `bn/gamma`."""
+    match = re.fullmatch(r"(?:(.+)/)?([A-Za-z]+)([0-9]*)", name)
+    if not match or (len(match[2]) > 1 and match[2] not in _GREEK) or (match[1] and match[3]):
+        return upright(name)
+    scope, letter, digits = match.groups()
+    subscript = upright(scope) if scope else digits
+    return "\\" * (letter in _GREEK) + letter + (f"_{{{subscript}}}" if subscript else "")

@@ -1,0 +1,61 @@
+"""What the two printers share: templates, and where brackets go."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from symgraph.symbolic.formulas.layout import Formula
+from symgraph.symbolic.formulas.terms import Term
+
+ANY, COMPARISON, SUM, SIGN, PRODUCT, FRACTION, POWER, ATOM = range(8)
+
+
+class Template(NamedTuple):
+    """`pattern` has a `%s` for each child. One that binds less than it needs is bracketed."""
+
+    pattern: str
+    binding: int = ATOM
+    needs: tuple[int, ...] = (ANY, ANY, ANY)
+
+
+def comparison(sign: str) -> Template:
+    return Template(f"%s {sign} %s", COMPARISON, (SUM, SUM))
+
+
+class Printer(ABC):
+    templates: dict[str, Template]
+    brackets: str
+    names: dict[Term, Term]
+
+    @abstractmethod
+    def plain(self, term: Term, children: list[str]) -> str:
+        """A term whose kind has no template."""
+
+    @abstractmethod
+    def join(self, rows: list[tuple[str, str, str]], note: str) -> str:
+        """The whole formula, from each row's leading word, left side and right side."""
+
+    def formula(self, formula: Formula) -> str:
+        self.names = formula.names
+        subject = self.write(formula.subject) if formula.subject else ""
+        rows = [("", subject, self.expand(formula.body))]
+        for position, term in enumerate(formula.definitions):
+            rows.append(("" if position else "where", self.write(term), self.expand(term)))
+        for term in formula.assumptions:
+            rows.append(("given", self.write(term.children[0]), self.write(term.children[1])))
+        return self.join(rows, formula.note)
+
+    def binding(self, term: Term) -> int:
+        return self.templates[term.kind].binding if term.kind in self.templates else ATOM
+
+    def write(self, term: Term, needs: int = ANY) -> str:
+        term = self.names.get(term, term)
+        text = self.expand(term)
+        return self.brackets % text if self.binding(term) < needs else text
+
+    def expand(self, term: Term) -> str:
+        template = self.templates.get(term.kind)
+        if template is None:
+            return self.plain(term, [self.write(child) for child in term.children])
+        return template.pattern % tuple(map(self.write, term.children, template.needs))
