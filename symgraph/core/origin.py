@@ -16,7 +16,10 @@ class Line(NamedTuple):
     number: int
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.number}"
+        """In a notebook, where the file is a temporary one, the cell is named instead."""
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        cell = shell and shell.compile.format_code_name(self.file)
+        return f"{cell[1]}, line {self.number}" if cell else f"{self.file}:{self.number}"
 
 
 class Origin(NamedTuple):

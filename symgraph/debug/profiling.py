@@ -43,7 +43,7 @@ class Profile:
         lines = [f"{'ms':>9} {'share':>6} {'KB':>10}  op"]
         for name, op_name, is_gradient, seconds, size, line in self.rows[:_MOST_PRINTED]:
             op = f"{'gradient of ' * is_gradient}{op_name} -> {name!r}"
-            place = f"{os.path.basename(line.file)}:{line.number}"
+            place = os.path.basename(str(line))
             share = seconds / (total or 1)
             lines.append(f"{seconds * 1e3:9.3f} {share:6.1%} {size / 1e3:10,.1f}  {op} ({place})")
         if len(self.rows) > _MOST_PRINTED:

@@ -1,14 +1,14 @@
 """Stage 1: instructions become statements.
 
 A value stays a formula for as long as it can, so that its users compute it in registers. This
-file decides which values are stored instead; `lowering_rules` says what each kind of op means.
+file decides which values are stored instead; `rules` says what each kind of op means.
 """
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,6 +49,19 @@ class Rule(NamedTuple):
     """The positions of the inputs that it reads by address."""
     is_relabelling: bool = False
     """Whether its output is its input's memory, all of it, under other strides."""
+
+
+RULES: dict[type, Rule] = {}
+
+
+def lowers(
+    *kinds: type, **traits: Any
+) -> Callable[[Callable[..., Expression]], Callable[..., Expression]]:
+    def register(function: Callable[..., Expression]) -> Callable[..., Expression]:
+        RULES.update(dict.fromkeys(kinds, Rule(function, **traits)))
+        return function
+
+    return register
 
 
 def whole(buffer: Buffer, shape: Shape) -> Access:

@@ -7,8 +7,8 @@ from collections import defaultdict
 from symgraph.core.dtypes import FLOAT16
 from symgraph.runtime.interpreter import Block, Interpreter
 from symgraph.runtime.jit.lowering import Rule
-from symgraph.runtime.jit.lowering_rules import rule_for
 from symgraph.runtime.jit.region import Region
+from symgraph.runtime.jit.rules import rule_for
 from symgraph.runtime.kernels import Kernel
 from symgraph.runtime.plan import Instruction, Plan
 

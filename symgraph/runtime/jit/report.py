@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -59,4 +60,4 @@ def describe(compiled: object, sizes: SizeValues) -> str:
         ).kernels:
             count += 1
             lines += _kernel_lines(kernel, count)
-    return "\n".join(lines)
+    return "\n".join(textwrap.fill(line, 96, subsequent_indent=" " * 8) for line in lines)

@@ -1,0 +1,81 @@
+"""The code generator assumes no particular processor, and its threads behave."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import symgraph as sg
+from symgraph.runtime.jit import pool
+from symgraph.runtime.jit.llvm import machine
+
+X86 = "x86_64-unknown-linux-gnu"
+AVX512 = machine.Target(X86, "skylake-avx512", "+avx,+avx2,+fma,+avx512f")
+AARCH64 = machine.Target("aarch64-unknown-linux-gnu", "generic", "+neon")
+
+
+def check_a_training_step():
+    sd = sg.SameDiff(seed=0)
+    x, labels = sd.placeholder("x", ("batch", 37)), sd.placeholder("labels", ("batch",), "int64")
+    w = sd.var("w", shape=(37, 21), init="xavier")
+    logits = sd.nn.gelu(sg.BatchNormalization()(sd.math.floor(x) @ w, training=True))
+    loss = sd.loss.sparse_softmax_cross_entropy(labels, logits)
+    outputs = [loss, sd.grad(w, of=loss)]
+    feeds = {x: np.random.default_rng(0).normal(size=(1003, 37)), labels: np.arange(1003) % 21}
+    expected = sd.output(feeds, outputs)
+    for name, result in sd.compile(outputs)(feeds).items():
+        np.testing.assert_allclose(result, expected[name], rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.skipif(not machine.host().is_x86, reason="needs an x86-64 processor")
+def test_the_baseline_x86_build_runs(monkeypatch):
+    baseline = machine.Target(machine.host().triple, "x86-64")
+    monkeypatch.setattr(machine, "host", lambda: baseline)
+    check_a_training_step()
+
+
+@pytest.mark.parametrize(("target", "register"), [(AVX512, "zmm"), (AARCH64, ".4s")])
+def test_code_is_emitted_for_other_processors(monkeypatch, target, register):
+    """The target's IR also runs here, since LLVM splits vectors that are too wide."""
+    host, load, texts = machine.host(), machine.Library.__init__, []
+    pool.the_pool()
+
+    def emit_and_load(self, functions, _):
+        texts.append(machine.assembly(functions, target))
+        load(self, functions, host)
+
+    monkeypatch.setattr(machine, "host", lambda: target)
+    monkeypatch.setattr(machine.Library, "__init__", emit_and_load)
+    check_a_training_step()
+    assert register in "".join(texts)
+    assert "run_part" in machine.assembly(pool.pool_functions(target), target)
+
+
+SCRIPT = """
+import os, threading, time
+import numpy as np
+import symgraph as sg
+
+def workers():
+    sd = sg.SameDiff()
+    sd.compile(sd.math.exp(sd.var("x", np.ones(1_000_000))))({})
+    return [thread for thread in threading.enumerate() if thread.name.startswith("symgraph")]
+
+def is_asleep(thread):
+    with open(f"/proc/self/task/{thread.native_id}/stat") as file:
+        return file.read().rsplit(")")[-1].split()[0] == "S"
+
+os.sched_setaffinity(0, list(os.sched_getaffinity(0))[:1])
+assert sg.get_threads() == 1 and not workers()
+sg.set_threads(3)
+assert len(threads := workers()) == 2
+while not all(map(is_asleep, threads)):
+    time.sleep(0.01)
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+def test_threads_follow_the_cpus_and_the_user_and_sleep_when_idle():
+    subprocess.run([sys.executable, "-c", SCRIPT], check=True, timeout=120)
