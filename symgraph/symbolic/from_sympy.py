@@ -1,0 +1,210 @@
+"""SymPy expressions as nodes."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import sympy
+
+from symgraph.core.dtypes import BOOL, FLOAT32
+from symgraph.core.errors import (
+    DataTypeError,
+    InvalidArgumentError,
+    ShapeError,
+    UnsupportedOperationError,
+    about,
+)
+from symgraph.core.graph import Graph
+from symgraph.core.registry import BUILT_IN_OPS
+from symgraph.core.variable import SDVariable, VariableLike
+from symgraph.ops.elementwise import cast
+from symgraph.ops.views import Identity, broadcast_to, reshape
+from symgraph.symbolic.elements import SAME_NAME
+
+_ARRAYS = (sympy.MatrixBase, sympy.NDimArray)
+_OPS = {getattr(sympy, name): name for name in SAME_NAME} | {
+    sympy.Abs: "abs",
+    sympy.ceiling: "ceil",
+    sympy.Mod: "remainder",
+    sympy.Eq: "equal",
+    sympy.Ne: "not_equal",
+    sympy.Lt: "less",
+    sympy.Le: "less_equal",
+    sympy.Gt: "greater",
+    sympy.Ge: "greater_equal",
+    sympy.Not: "not",
+    sympy.ITE: "where",
+}
+_CHAINS = {
+    sympy.Add: "add",
+    sympy.Max: "maximum",
+    sympy.Min: "minimum",
+    sympy.And: "and",
+    sympy.Or: "or",
+    sympy.Xor: "xor",
+}
+_RECIPROCALS = {
+    sympy.sec: "cos",
+    sympy.csc: "sin",
+    sympy.cot: "tan",
+    sympy.sech: "cosh",
+    sympy.csch: "sinh",
+    sympy.coth: "tanh",
+}
+
+
+def from_sympy(
+    graph: Graph, expression: Any, bindings: Mapping[Any, VariableLike], name: str | None
+) -> SDVariable:
+    with graph.journal, about("from_sympy"):
+        builder = _Builder(graph, bindings)
+        try:
+            result = builder.result(expression)
+        except RecursionError:
+            raise UnsupportedOperationError("the expression is nested too deeply") from None
+        return result if name is None else Identity(result).outputVariable(name)
+
+
+def _entries(array: Any) -> list[Any]:
+    return [array[index] for index in np.ndindex(*map(int, array.shape))]
+
+
+class _Builder:
+    """Each subexpression is built once. Numbers stay Python's, so that they are weak."""
+
+    def __init__(self, graph: Graph, bindings: Mapping[Any, VariableLike]) -> None:
+        if not isinstance(bindings, Mapping):
+            raise DataTypeError("the bindings must be a dict from symbols to variables")
+        self.sd = graph.sd
+        self.built: dict[Any, Any] = {}
+        for key, given in bindings.items():
+            variable = graph[given]
+            if isinstance(key, _ARRAYS):
+                if key.shape != variable.shape:
+                    raise ShapeError(
+                        f"symbols of shape {key.shape} do not fit {variable.describe()}"
+                    )
+                self.built.update({key[i]: variable[i] for i in np.ndindex(*map(int, key.shape))})
+            elif isinstance(key, sympy.Basic):
+                self.built[key] = variable
+            else:
+                raise DataTypeError(f"{key!r} must be a SymPy symbol, not {type(key).__name__}")
+        dtypes = {variable.dtype for variable in self.built.values()} - {BOOL}
+        floats = {dtype for dtype in dtypes if dtype.kind == "f"}
+        self.dtype = np.result_type(*(floats or dtypes or {FLOAT32}))
+
+    def result(self, expression: Any) -> SDVariable:
+        if isinstance(expression, int | float):
+            return self.variable(expression)
+        if not isinstance(expression, (sympy.Basic, *_ARRAYS)):
+            raise DataTypeError(f"expected a SymPy expression, not {type(expression).__name__}")
+        if not isinstance(expression, _ARRAYS):
+            return self.variable(self.build(expression))
+        shape = tuple(map(int, expression.shape))
+        entries = [self.variable(self.build(entry)) for entry in _entries(expression)]
+        if not entries:
+            return broadcast_to(self.variable(0), shape)
+        common = Identity(entries[0]).outputVariable().op
+        assert common is not None
+        inner = common.broadcast(*(entry.shape for entry in entries))
+        stacked = self.sd.stack([broadcast_to(entry, inner) for entry in entries])
+        return reshape(stacked, shape + inner)
+
+    def variable(self, value: Any) -> SDVariable:
+        if isinstance(value, SDVariable):
+            return value
+        return self.sd.scalar(
+            value, BOOL if type(value) is bool else np.result_type(self.dtype, value)
+        )
+
+    def apply(self, name: str, *operands: Any) -> SDVariable:
+        values = operands[1:] if name == "where" else operands
+        if not any(isinstance(value, SDVariable) for value in values):
+            operands = (*operands[:-1], self.variable(operands[-1]))
+        return BUILT_IN_OPS[name](*operands).outputVariable()
+
+    def build(self, term: Any) -> Any:
+        if term not in self.built:
+            self.built[term] = self.convert(term)
+        return self.built[term]
+
+    def condition(self, term: Any) -> SDVariable:
+        return cast(self.variable(self.build(term)), BOOL)
+
+    def convert(self, term: Any) -> Any:
+        kind = term.func
+        if term is sympy.true or term is sympy.false:
+            return bool(term)
+        if term.is_Symbol:
+            alike = any(str(key) == str(term) for key in self.built)
+            hint = "; a bound symbol has that name, but other assumptions" if alike else ""
+            raise InvalidArgumentError(f"the symbol {str(term)!r} is bound to no variable{hint}")
+        if term.is_Integer and abs(term) < 2**63:
+            return int(term)
+        if term.is_number:
+            try:
+                return float(term)
+            except TypeError:
+                raise UnsupportedOperationError(f"{term} is not a real number") from None
+        if kind in _OPS:
+            return self.apply(_OPS[kind], *map(self.build, term.args))
+        if kind in _CHAINS:
+            return reduce(lambda a, b: self.apply(_CHAINS[kind], a, b), map(self.build, term.args))
+        if kind in _RECIPROCALS:
+            return 1 / self.apply(_RECIPROCALS[kind], self.build(term.args[0]))
+        special: dict[Any, Callable[..., Any]] = {
+            sympy.Mul: self.product,
+            sympy.Pow: self.power,
+            sympy.Piecewise: self.piecewise,
+            sympy.Heaviside: self.step,
+            sympy.KroneckerDelta: self.delta,
+        }
+        if kind not in special:
+            raise UnsupportedOperationError(f"SymPy's {kind.__name__} has no op")
+        return special[kind](*term.args)
+
+    def product(self, *factors: Any) -> Any:
+        """SymPy writes a / b as a * b**-1, which would round twice."""
+        above, below = [], []
+        for factor in factors:
+            if (
+                factor.is_Pow
+                and factor.exp.is_Number
+                and factor.exp < 0
+                and factor not in self.built
+            ):
+                below.append(self.build(factor.base**-factor.exp))
+            elif factor.is_Rational and factor.p in (1, -1) and 1 < factor.q <= 2048:
+                above += [-1] * (factor.p < 0)
+                below.append(factor.q)
+            else:
+                above.append(self.build(factor))
+        result = reduce(operator.mul, above or [1])
+        return result / reduce(operator.mul, below) if below else result
+
+    def power(self, base: Any, exponent: Any) -> Any:
+        if exponent is sympy.S.Half:
+            return self.apply("sqrt", self.build(base))
+        if exponent.is_Number and exponent < 0:
+            return 1 / self.build(base**-exponent)
+        return self.apply("power", self.build(base), self.build(exponent))
+
+    def step(self, x: Any, at_zero: Any = sympy.S.Half) -> Any:
+        return self.piecewise((0, x < 0), (at_zero, sympy.Eq(x, 0)), (1, x > 0))
+
+    def delta(self, first: Any, second: Any) -> Any:
+        return self.piecewise((1, sympy.Eq(first, second)), (0, True))
+
+    def piecewise(self, *cases: Any) -> Any:
+        result: Any = math.nan  # as in SymPy, where no case holds
+        for value, condition in map(sympy.sympify, reversed(cases)):
+            if condition is sympy.true:
+                result = self.build(value)
+            else:
+                result = self.apply("where", self.condition(condition), self.build(value), result)
+        return result

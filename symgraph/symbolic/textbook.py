@@ -1,0 +1,55 @@
+"""Plain decompositions of the composites whose own ones work around rounding and overflow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from symgraph.core.dtypes import FLOAT64
+from symgraph.core.variable import SDVariable
+from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.functions import Exp, Log
+from symgraph.ops.losses import SparseSoftmaxCrossEntropy, without_masked
+from symgraph.ops.moments import Deviations, Moments
+from symgraph.ops.softmax import LogSoftmax, LogSumExp, Softmax
+
+
+def softmax(op: Softmax) -> list[SDVariable]:
+    powers = Exp.of(op.arg())
+    total = powers.sum(op.axes, keepdims=True)
+    if type(op.arg().op) is Where:  # a mask may cover a whole row, which gives zeros
+        total = Where.of(total.eq(0), 1, total)
+    return [powers / total]
+
+
+def log_softmax(op: LogSoftmax) -> list[SDVariable]:
+    return [op.arg() - LogSumExp.of(op.arg(), op.axes, keepdims=True)]
+
+
+def log_sum_exp(op: LogSumExp) -> list[SDVariable]:
+    return [Log.of(Exp.of(op.arg()).sum(op.axes, op.keepdims))]
+
+
+def sparse_cross_entropy(op: SparseSoftmaxCrossEntropy) -> list[SDVariable]:
+    logits, targets = cast(op.arg(1), FLOAT64), op.targets(op.arg(0))
+    picked = (without_masked(logits, targets) * targets).sum(op.axis)
+    return [LogSumExp.of(logits, op.axis) - picked]
+
+
+def deviations(op: Deviations | Moments) -> list[SDVariable]:
+    return [op.arg() - op.arg().mean(op.axes, keepdims=True)]
+
+
+def moments(op: Moments) -> list[SDVariable]:
+    [centred] = deviations(op)
+    return [term.mean(op.axes, op.keepdims) for term in (op.arg(), centred * centred)]
+
+
+TEXTBOOK: dict[type, Callable[[Any], list[SDVariable]]] = {
+    Softmax: softmax,
+    LogSoftmax: log_softmax,
+    LogSumExp: log_sum_exp,
+    SparseSoftmaxCrossEntropy: sparse_cross_entropy,
+    Deviations: deviations,
+    Moments: moments,
+}

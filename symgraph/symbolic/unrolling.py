@@ -1,0 +1,127 @@
+"""A variable as a list of primitives, refused before any algebra if it is too large."""
+
+from __future__ import annotations
+
+import math
+
+from symgraph.core.composite import Composite
+from symgraph.core.errors import ShapeError, UnsupportedOperationError
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.shapes import is_static
+from symgraph.core.traversal import GraphView, Replacement
+from symgraph.core.variable import SDVariable
+from symgraph.ops.control_flow import Scan
+from symgraph.ops.elementwise import Cast, Elementwise, ElementwiseComposite
+from symgraph.ops.modes import ByMode
+from symgraph.ops.products import Contract, MatMul
+from symgraph.ops.random import RandomBits
+from symgraph.ops.reductions import OverAxes
+from symgraph.ops.views import Concat, Pad, View, reshape, slice_axis
+from symgraph.symbolic.atoms import known_shape
+from symgraph.symbolic.elements import ON_NUMBERS
+from symgraph.symbolic.textbook import TEXTBOOK
+
+MAXIMUM_ELEMENTS = 1024
+MAXIMUM_OPS = 5000
+MAXIMUM_WORK = 50_000
+MAXIMUM_TERMS = 5_000_000
+
+
+def too_large(reason: str) -> UnsupportedOperationError:
+    return UnsupportedOperationError(
+        f"too large to write element by element: {reason}. Use smaller shapes, or to_latex()"
+    )
+
+
+def element_count(variable: SDVariable) -> int:
+    if not is_static(variable.shape):
+        raise ShapeError(f"every size must be known, but {variable.describe()} has an unknown one")
+    count = math.prod(known_shape(variable))
+    if count > MAXIMUM_ELEMENTS:
+        raise too_large(f"{variable.describe()} has more than {MAXIMUM_ELEMENTS} elements")
+    return count
+
+
+def primitives(view: GraphView, output: SDVariable, training: bool) -> list[DynamicCustomOp]:
+    """The ops to apply, in order. This adds nodes, so call it in a trial transaction."""
+    visited = 0
+
+    def expand(op: DynamicCustomOp) -> Replacement:
+        nonlocal visited
+        visited += op.length * len(op.subgraphs[0].nodes) if isinstance(op, Scan) else 1
+        if visited > MAXIMUM_OPS:
+            raise too_large(f"it takes more than {MAXIMUM_OPS} ops")
+        if isinstance(op, ByMode):
+            return [op.branch(training)]
+        if isinstance(op, Scan):
+            return _unrolled(op)
+        if type(op) in TEXTBOOK:
+            return TEXTBOOK[type(op)](op)
+        has_formula = op.is_built_in and op.opName in ON_NUMBERS
+        if isinstance(op, Composite) and not has_formula and not isinstance(op, RandomBits):
+            return op.inline()
+        return None
+
+    def checked(op: DynamicCustomOp) -> Replacement:
+        for variable in (*op.inputs, *op.outputs):
+            element_count(variable)
+        return expand(op)
+
+    element_count(output)
+    ops = view.order([output], checked)
+    _check_cost(view, ops)
+    return ops
+
+
+def _unrolled(op: Scan) -> list[SDVariable]:
+    sd, count = op.sd, op.carry_count
+    carries, rows = list(op.inputs[:count]), []
+    for step in range(op.length)[:: -1 if op.reverse else 1]:
+        others = [
+            reshape(slice_axis(x, 0, step, 1), x.shape[1:]) if place in op.sequence_positions else x
+            for place, x in enumerate(op.inputs[count:], count)
+        ]
+        results = op.subgraphs[0].replay(sd.graph, carries + others)
+        rows.append(results[count:] + carries)
+        carries = results[:count]
+    if not rows:
+        return carries + [
+            sd.broadcast_to(sd.scalar(0, v.dtype), v.shape) for v in op.outputs[count:]
+        ]
+    columns = zip(*rows[:: -1 if op.reverse else 1], strict=True)
+    return carries + [sd.stack(column) for column in columns]
+
+
+def _check_cost(view: GraphView, ops: list[DynamicCustomOp]) -> None:
+    """Shared terms are written out each time, so a short graph can have an endless formula."""
+    terms: dict[SDVariable, int] = {}
+    work = 0
+    for op in ops:
+        inputs = view.inputs(op)
+        given = [terms.get(variable, 1) for variable in inputs]
+        count = sum(map(element_count, op.outputs))
+        moves = isinstance(op, View | Concat | Pad | Cast)
+        reads = 1 if moves else _reads(op, [*map(element_count, inputs)], count)
+        length = max(given) if moves else 1 + reads * sum(given)
+        terms.update(dict.fromkeys(op.outputs, length))
+        work += count * reads
+        if work > MAXIMUM_WORK:
+            raise too_large(f"it takes more than {MAXIMUM_WORK:,} operations on elements")
+        if length * count > MAXIMUM_TERMS:
+            raise too_large(f"its formulas may have more than {MAXIMUM_TERMS:,} terms")
+
+
+def _reads(op: DynamicCustomOp, counts: list[int], results: int) -> int:
+    """About how many elements of an input go into one result."""
+    if isinstance(op, Elementwise | ElementwiseComposite) or not results:
+        return 1
+    if isinstance(op, MatMul):
+        return known_shape(op.arg())[-1]
+    if isinstance(op, Contract):
+        pairs = zip(op.labels[0], known_shape(op.arg()), strict=True)
+        return math.prod(size for letter, size in pairs if letter not in op.labels[2])
+    if isinstance(op, OverAxes):
+        return counts[0] // results
+    if op.is_built_in and isinstance(axis := getattr(op, "axis", None), int):
+        return known_shape(op.arg())[axis]
+    return max(counts, default=1)
