@@ -113,6 +113,8 @@ def main():
         row = table[name] = measure(pools, options.workloads, name, options.rounds)
         cells = (f"{k} {c['call'] * 1e3:.3g} ms ({c['first']:.2f} s)" for k, c in row.items())
         print(f"{name}: {', '.join(cells)}", flush=True)
+    for pool in pools.values():
+        pool.shutdown()
     if options.json:
         options.json.write_text(json.dumps(table, indent=1))
     peers = [library for library in pools if not library.startswith("symgraph")]

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from symgraph.core import sizes
 from symgraph.core.arguments import Argument
-from symgraph.core.errors import DataTypeError, ShapeError
+from symgraph.core.dtypes import require_kind
+from symgraph.core.errors import DataTypeError, InvalidArgumentError, ShapeError
 from symgraph.core.graph import Graph
-from symgraph.core.shapes import Condition
+from symgraph.core.shapes import Condition, is_static
 from symgraph.core.sizes import Extent
 from symgraph.core.subgraph import (
     Body,
@@ -21,6 +23,7 @@ from symgraph.core.subgraph import (
     type_of,
 )
 from symgraph.core.variable import SDVariable
+from symgraph.ops.random import mixed
 
 
 class Loop(ControlFlow):
@@ -45,6 +48,18 @@ class Loop(ControlFlow):
             for pair in zip(shape, carry.shape, strict=True):
                 self.unify(*pair, what)
         return [type_of(carry) for carry in self.inputs[: self.carry_count]]
+
+    def stacked_types(self, results: list[TensorType], length: Extent) -> list[TensorType]:
+        """Those of all outputs, from those of the body's results."""
+        carries, others = self.check_carries(results), results[self.carry_count :]
+        for _, shape in others:
+            self.require_outer(shape, f"the body returns a value of shape {shape}")
+        return carries + [(dtype, (length, *shape)) for dtype, shape in others + carries]
+
+    def needed_results(self, body: Subgraph, is_used: Sequence[bool]) -> list[int]:
+        if body is not self.subgraphs[-1]:
+            return [0]
+        return [p for p in range(len(body.results)) if p < self.carry_count or is_used[p]]
 
     def require_outer(self, shape: sizes.Shape, what: str) -> None:
         if any(not self.inner_symbols.isdisjoint(sizes.symbols(size)) for size in shape):
@@ -86,18 +101,81 @@ class Scan(Loop):
                 first_size(self.arg(position)), self.length, "the sequences differ in length"
             )
 
-    def needed_results(self, body: Subgraph, is_used: Sequence[bool]) -> list[int]:
-        return [p for p in range(len(body.results)) if p < self.carry_count or is_used[p]]
-
     def parameter_types(self) -> list[TensorType]:
         inputs = enumerate(self.inputs)
         return [(v.dtype, v.shape[position in self.sequence_positions :]) for position, v in inputs]
 
     def output_types(self, *results: list[TensorType]) -> list[TensorType]:
-        carries, others = self.check_carries(results[0]), results[0][self.carry_count :]
-        for _, shape in others:
-            self.require_outer(shape, f"the body returns a value of shape {shape}")
-        return carries + [(dtype, (self.length, *shape)) for dtype, shape in others + carries]
+        return self.stacked_types(results[0], self.length)
+
+
+class While(Loop):
+    """Runs its second subgraph for as long as its first gives True.
+
+    Inputs: carries, captures. The outputs are laid out as those of `Scan`.
+    """
+
+    opName = "while_loop"
+    has_data_dependent_shape = True
+
+    def __init__(self, bodies: Recording, carries: Sequence[SDVariable]) -> None:
+        super().__init__([*carries, *bodies.captures], iArgs=[len(carries)])
+        self.subgraphs = bodies.subgraphs
+
+    def parameter_types(self) -> list[TensorType]:
+        return [*map(type_of, self.inputs)]
+
+    def output_types(self, *results: list[TensorType]) -> list[TensorType]:
+        condition, body = results
+        if not self.carry_count:
+            raise InvalidArgumentError("a loop needs at least one loop variable")
+        _require_predicate(condition)
+        return self.stacked_types(body, self.sd.graph.sizes.fresh())
+
+
+class IfCond(ControlFlow):
+    """Runs one of its two subgraphs. Inputs: the predicate, captures."""
+
+    opName = "if_cond"
+    has_data_dependent_shape = True
+
+    def __init__(self, predicate: SDVariable, branches: Recording) -> None:
+        super().__init__([predicate, *branches.captures])
+        self.subgraphs = branches.subgraphs
+
+    def parameter_types(self) -> list[TensorType]:
+        return [*map(type_of, self.inputs[1:])]
+
+    def needed_results(self, body: Subgraph, is_used: Sequence[bool]) -> list[int]:
+        # An unused result may still tell a size.
+        return [
+            p for p, output in enumerate(self.outputs) if is_used[p] or not is_static(output.shape)
+        ]
+
+    def output_types(self, *results: list[TensorType]) -> list[TensorType]:
+        _require_predicate([type_of(self.arg())])
+        kinds = [[f"{dtype} of rank {len(shape)}" for dtype, shape in branch] for branch in results]
+        if kinds[0] != kinds[1] or not kinds[0]:
+            is_dtype = [len(s) for _, s in results[0]] == [len(s) for _, s in results[1]]
+            error = DataTypeError if is_dtype else ShapeError
+            raise error(f"the branches must agree, but return {kinds[0]} and {kinds[1]}")
+        return [
+            (dtype, tuple(map(self._common_size, first, second)))
+            for (dtype, first), (_, second) in zip(*results, strict=True)
+        ]
+
+    def _common_size(self, first: Extent, second: Extent) -> Extent:
+        is_outer = self.inner_symbols.isdisjoint(sizes.symbols(first))
+        return first if first == second and is_outer else self.sd.graph.sizes.fresh()
+
+
+def _require_predicate(types: Sequence[TensorType]) -> None:
+    if len(types) != 1 or any(size != 1 for size in types[0][1]):
+        shapes = " and ".join(str(shape) for _, shape in types)
+        raise ShapeError(
+            f"the condition must be one bool, not of shape {shapes}: see sd.where, sd.any"
+        )
+    require_kind(types[0][0], "b", "the condition")
 
 
 def first_size(sequence: SDVariable) -> Extent:
@@ -119,6 +197,55 @@ def scan(
 ) -> list[SDVariable]:
     """The last carries, then the stacked other results, of `body([*carries, *elements])`."""
     types = [*map(type_of, carries), *((v.dtype, v.shape[1:]) for v in sequences)]
-    op = Scan(record(graph, [(types, body)], hoist=hoist), carries, sequences, length, reverse)
-    outputs = op.join(graph, name)
-    return list(outputs[: len(outputs) - len(carries)])
+    recording = record(graph, [(types, body)], hoist=hoist)
+    count = len(carries)
+    if not hoist:  # the rows of a Jacobian all belong to one draw
+        recording, carries = _with_fresh_randomness(graph, recording, carries, types)
+    outputs = Scan(recording, carries, sequences, length, reverse).join(graph, name)
+    return [*outputs[:count], *outputs[len(carries) : len(outputs) - len(carries)]]
+
+
+def while_loop(
+    graph: Graph,
+    condition: Body,
+    body: Body,
+    carries: Sequence[SDVariable],
+    name: str | None = None,
+) -> list[SDVariable]:
+    """The last carries, then the stacked other results, of `body(carries)`."""
+    types, count = [*map(type_of, carries)], len(carries)
+    recording = record(graph, [(types, condition), (types, body)])
+    recording, carries = _with_fresh_randomness(graph, recording, carries, types)
+    outputs = While(recording, carries).join(graph, name)
+    return [*outputs[:count], *outputs[len(carries) : len(outputs) - len(carries)]]
+
+
+def if_cond(
+    predicate: SDVariable, if_true: Body, if_false: Body, name: str | None = None
+) -> list[SDVariable]:
+    branches = record(predicate.graph, [([], if_true), ([], if_false)])
+    return IfCond(predicate, branches).outputVariables(name)
+
+
+def _with_fresh_randomness(
+    graph: Graph, recording: Recording, carries: Sequence[SDVariable], types: list[TensorType]
+) -> tuple[Recording, Sequence[SDVariable]]:
+    """If the loop draws random numbers, carry the generator too, so that each step has its own."""
+    state, count = graph.generator, len(carries)
+    if state is None or state not in recording.captures:
+        return recording, carries
+
+    def step(body: Subgraph, parameters: list[SDVariable]) -> list[SDVariable]:
+        own = mixed(parameters.pop(count), stream)
+        results = body.replay(
+            graph, parameters + [own if v is state else v for v in recording.captures]
+        )
+        return (
+            [*results[:count], own, *results[count:]]
+            if body is recording.subgraphs[-1]
+            else results
+        )
+
+    stream, types = graph.new_stream(), [*types[:count], type_of(state), *types[count:]]
+    bodies = [(types, partial(step, body)) for body in recording.subgraphs]
+    return record(graph, bodies), [*carries, state]

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from symgraph.autodiff import gradients, jacobians
 from symgraph.core import edits
-from symgraph.core.dtypes import FLOAT32, Array, as_dtype, storable
+from symgraph.core.dtypes import FLOAT32, Array, as_dtype, require_kind, storable
 from symgraph.core.errors import InvalidArgumentError, ShapeError, about
 from symgraph.core.graph import Graph
 from symgraph.core.shapes import ShapeLike
@@ -21,6 +21,7 @@ from symgraph.debug.profiling import Profile, profile
 from symgraph.display.summary import text_summary, totals
 from symgraph.namespaces.base import BaseOps
 from symgraph.namespaces.cnn import Convolutions
+from symgraph.namespaces.control_flow import ControlFlowOps
 from symgraph.namespaces.loss import Loss
 from symgraph.namespaces.math import Math
 from symgraph.namespaces.nn import NeuralNetwork
@@ -41,7 +42,7 @@ if TYPE_CHECKING:
 Variables = VariableLike | Sequence[VariableLike]
 
 
-class SameDiff(BaseOps, defines_ops=False):
+class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
     """A graph: define it with variables and ops, then run it. `seed` fixes all its randomness."""
 
     def __init__(self, seed: int | None = None) -> None:
@@ -331,6 +332,30 @@ class SameDiff(BaseOps, defines_ops=False):
     def convert_to_constants(self, names: Variables) -> None:
         """Freeze stored variables."""
         edits.convert_stored(self.graph, self.graph.select(names), VariableType.CONSTANT)
+
+    def rename_variable(self, variable: VariableLike, name: str) -> None:
+        """Give a variable another name. Scopes do not apply."""
+        edits.rename(self[variable], name)
+
+    def convert_data_types(self, dtype: DTypeLike) -> None:
+        """Make every floating variable, stored or computed, this floating dtype."""
+        require_kind(as_dtype(dtype), "f", "the new dtype")
+        edits.retype(self.graph, as_dtype(dtype))
+
+    def replace_variable(self, old: VariableLike, new: VariableLike) -> None:
+        """From now on compute `old` as `new`, which has its dtype and shape and does not use it.
+
+        `old` keeps its name and its users.
+        """
+        edits.require_no_gradient_through(self[old])
+        edits.replace(self.graph, {self[old]: self[new]})
+
+    def extract(self, inputs: Variables, outputs: Variables) -> SameDiff:
+        """A copy of the graph from `inputs`, which become placeholders, to `outputs`."""
+        twin = self.dup()
+        ends = ([twin[v.name] for v in self.graph.select(end)] for end in (inputs, outputs))
+        edits.keep_between(twin.graph, *ends)
+        return twin
 
     def dup(self) -> SameDiff:
         """An independent copy of the graph and its values."""

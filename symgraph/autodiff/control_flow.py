@@ -9,9 +9,9 @@ from symgraph.autodiff.sweep import SUBGRAPH_RULES
 from symgraph.core.dtypes import is_floating
 from symgraph.core.registry import Gradients, gradient, register_in
 from symgraph.core.sizes import Extent
-from symgraph.core.subgraph import ControlFlow, Subgraph
+from symgraph.core.subgraph import Body, ControlFlow, Subgraph
 from symgraph.core.variable import SDVariable
-from symgraph.ops.control_flow import Loop, Scan, scan
+from symgraph.ops.control_flow import IfCond, Loop, Scan, While, if_cond, scan
 from symgraph.ops.views import full_like
 
 
@@ -77,6 +77,30 @@ def loop_gradients(
 @register_in(SUBGRAPH_RULES, Scan)
 def scan_gradients(op: Scan, grads: Gradients, wanted: Sequence[bool]) -> Gradients:
     return loop_gradients(op, grads, wanted, op.sequence_positions, op.length, op.reverse)
+
+
+@register_in(SUBGRAPH_RULES, While)
+def while_gradients(op: While, grads: Gradients, wanted: Sequence[bool]) -> Gradients:
+    no_sequences, steps = range(op.carry_count, op.carry_count), op.outputs[-1].shape[0]
+    return loop_gradients(op, grads, wanted, no_sequences, steps, reverse=False)
+
+
+@register_in(SUBGRAPH_RULES, IfCond)
+def branch_gradients(op: IfCond, grads: Gradients, wanted: Sequence[bool]) -> Gradients:
+    predicate, *captures = op.inputs
+    positions = [position for position in range(len(captures)) if wanted[position + 1]]
+    seeds = {position: grad for position, grad in enumerate(grads) if grad is not None}
+
+    def backward(branch: Subgraph) -> Body:
+        return lambda _: pull_back(branch, captures, positions, seeds, op)
+
+    found = (
+        if_cond(predicate, backward(op.subgraphs[0]), backward(op.subgraphs[1]))
+        if positions
+        else []
+    )
+    by_position = dict(zip(positions, found, strict=True))
+    return [None, *map(by_position.get, range(len(captures)))]
 
 
 @gradient(*SUBGRAPH_RULES)

@@ -79,6 +79,24 @@ def _detach(variable: SDVariable, variable_type: VariableType, array: Array | No
     graph.revise()
 
 
+def require_no_gradient_through(variable: SDVariable) -> None:
+    """Refuse to change how a variable is computed if a gradient has already built that in."""
+    ops, affected = topological_order(variable.graph.variables.values()), {variable}
+    for op in ops:
+        if not affected.isdisjoint(op.inputs):
+            affected.update(op.outputs)
+    stale: dict[SDVariable, None] = {}
+    for op in (op for op in ops if op.origin.is_backward):
+        sources = op.origin.source.outputs if op.origin.source else ()
+        if not (affected.isdisjoint(sources) and stale.keys().isdisjoint(op.inputs)):
+            stale.update(dict.fromkeys(op.outputs))
+    if stale:
+        raise GraphError(
+            f"the gradient {[*stale][-1].name!r} was derived through {variable.name!r} as it is "
+            "now: replace first, and differentiate afterwards"
+        )
+
+
 def require_not_bypassed(
     variables: Iterable[SDVariable], gradients: Iterable[SDVariable], action: str
 ) -> None:
@@ -106,6 +124,28 @@ def convert_stored(
     with graph.journal:
         for variable in variables:
             _detach(variable, variable_type, variable.array)
+
+
+def keep_between(graph: Graph, inputs: Sequence[SDVariable], outputs: Sequence[SDVariable]) -> None:
+    """Make `inputs` placeholders, and drop all that `outputs` and their layers do not need."""
+    with graph.journal:
+        for variable in inputs:
+            _detach(variable, VariableType.PLACEHOLDER, None)
+        running = set(topological_order(outputs))
+        roots = [*outputs, *(op.output for op in graph.updates if op.inputs[-1].op in running)]
+        needed = {*inputs, *roots}
+        for op in topological_order(roots):
+            needed.update(op.inputs, op.outputs)
+        unfed = [
+            v.name
+            for v in needed
+            if v.variable_type is VariableType.PLACEHOLDER and v not in inputs
+        ]
+        if unfed:
+            raise GraphError(
+                f"the outputs also need {', '.join(map(repr, sorted(unfed)))}: add to the inputs"
+            )
+        graph.remove(set(graph.variables.values()) - needed)
 
 
 def retype(graph: Graph, dtype: DType) -> None:

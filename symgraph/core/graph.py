@@ -148,6 +148,10 @@ class Graph:
             if (item := pending.pop()) not in dropped:
                 dropped.add(item)
                 pending += [output for op in users.get(item, ()) for output in op.outputs]
+        self.remove(dropped)
+
+    def remove(self, dropped: set[SDVariable]) -> None:
+        """Take out variables that none of the others need."""
         change = self.journal.set_attribute
         change(self, "variables", {n: v for n, v in self.variables.items() if v not in dropped})
         change(

@@ -123,12 +123,16 @@ def record(
             added = graph.added_since(count)
             inner = _inner_variables(added, own, hoist)
             outer = [v for variable in inner if variable.op for v in variable.op.inputs] + results
-            ops = topological_order(results, set(outer) - inner)
+            # Ops that tell sizes go first, since those that use a size need not use their values.
+            new_symbols = list(graph.sizes.sources.items())[symbols:]
+            telling = [
+                source for _, source in new_symbols if source is not None and source in inner
+            ]
+            ops = topological_order([*telling, *results], set(outer) - inner)
             used = (*(variable for op in ops for variable in op.inputs), *results)
             captures.update(dict.fromkeys(v for v in used if v not in inner))
             for variable in inner:
                 graph.discard(variable)
-            new_symbols = list(graph.sizes.sources.items())[symbols:]
             local = frozenset(
                 name for name, source in new_symbols if source is None or source in inner
             )

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from symgraph.core.dtypes import FLOAT64
@@ -12,14 +15,21 @@ from symgraph.ops.functions import Exp, Log
 from symgraph.ops.losses import SparseSoftmaxCrossEntropy, without_masked
 from symgraph.ops.moments import Deviations, Moments
 from symgraph.ops.softmax import LogSoftmax, LogSumExp, Softmax
+from symgraph.ops.sources import literal_value
+from symgraph.ops.views import broadcast_to
 
 
 def softmax(op: Softmax) -> list[SDVariable]:
-    powers = Exp.of(op.arg())
-    total = powers.sum(op.axes, keepdims=True)
-    if type(op.arg().op) is Where:  # a mask may cover a whole row, which gives zeros
-        total = Where.of(total.eq(0), 1, total)
-    return [powers / total]
+    logits, masks = op.arg(), []
+    while type(logits.op) is Where and literal_value(logits.op.arg(2).op) == -math.inf:
+        masks.append(logits.op.arg(0))
+        logits = logits.op.arg(1)
+    powers = Exp.of(logits)
+    if not masks:
+        return [powers / powers.sum(op.axes, keepdims=True)]
+    # SymPy takes every exponential to be positive, so it would miss a fully masked row.
+    mask = broadcast_to(reduce(operator.and_, masks), op.arg().shape)
+    return [Where.of(mask, powers / Where.of(mask, powers, 0).sum(op.axes, keepdims=True), 0)]
 
 
 def log_softmax(op: LogSoftmax) -> list[SDVariable]:

@@ -9,7 +9,6 @@ import pytest
 
 import symgraph as sg
 from symgraph.core.registry import BUILT_IN_OPS
-from symgraph.namespaces.base import BaseOps
 from symgraph.namespaces.namespace import Namespace
 from tests.ops.case import Case, all_feeds, is_floating
 from tests.ops.record import BadData
@@ -72,9 +71,10 @@ def test_every_built_in_op_has_a_record():
 def test_every_namespace_method_has_a_record():
     members = vars(sg.SameDiff()).items()
     namespaces = {f"sd.{name}": type(item) for name, item in members if isinstance(item, Namespace)}
+    bases = [("sd", base) for base in sg.SameDiff.__bases__]
     methods = {
         f"{prefix}.{name}"
-        for prefix, namespace in {"sd": BaseOps, **namespaces}.items()
+        for prefix, namespace in [*bases, *namespaces.items()]
         for name, _ in inspect.getmembers(namespace, inspect.isfunction)
         if not name.startswith("_")
     }

@@ -1,6 +1,5 @@
 import numpy as np
 
-from symgraph.ops.control_flow import scan
 from tests.ops.record import Record, Sample
 
 
@@ -11,19 +10,33 @@ def recurrence(start, steps, weight, reverse=False):
     return state, states
 
 
-def scanned(make_op, start, steps, weight, reverse=False):
-    def step(parameters):
-        return [start.sd.math.tanh(parameters[0] * weight + parameters[1])] * 2
+def scanned(scan, start, steps, weight, reverse=False):
+    return scan(
+        lambda h, x: [start.sd.math.tanh(h * weight + x)] * 2, start, steps, reverse=reverse
+    )
 
-    return scan(start.graph, step, [start], [steps], steps.shape[0], reverse=reverse)
+
+def looped(while_loop, x):
+    return while_loop((0, x), lambda i, v: i < 2, lambda i, v: (i + 1, x.sd.math.sin(v)))
+
+
+def branched(if_cond, condition, x):
+    return if_cond(condition, lambda: x.sd.math.sin(x), lambda: x * x)
 
 
 RECORDS = [
     Record(
-        "scan",
+        "sd.scan",
         recurrence,
         [Sample((2,), (3, 2), ()), Sample((), (2,), (), reverse=True), Sample((2,), (0, 2), ())],
         call=scanned,
         roundings=16,
+    ),
+    Record("sd.while_loop", lambda x: (2, np.sin(np.sin(x))), [Sample((3,))], call=looped),
+    Record(
+        "sd.if_cond",
+        lambda condition, x: np.sin(x) if condition else x * x,
+        [Sample(True, (3,)), Sample(False, (2, 2))],
+        call=branched,
     ),
 ]

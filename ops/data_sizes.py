@@ -1,0 +1,42 @@
+"""Sizes that come from the value of a variable."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from symgraph.core.dtypes import BOOL, Array, DType, require_kind
+from symgraph.core.errors import ShapeError
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.sizes import Extent, Shape
+from symgraph.core.variable import Operand, SDVariable
+
+
+class SizeFromValue(DynamicCustomOp):
+    """An empty array whose first size is the input's value. It runs before that size is used."""
+
+    opName = "size_from_value"
+    has_data_dependent_shape = True
+
+    def __init__(self, value: Operand) -> None:
+        super().__init__([value])
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
+        require_kind(dtypes[0], "iu", "a size")
+        return [BOOL]
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        if any(size != 1 for size in shapes[0]):
+            raise ShapeError("a size must be one integer")
+        return [(self.sd.graph.sizes.fresh(), 0)]
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        if not 0 <= (size := arrays[0].item()) < 2**62:
+            raise ShapeError(f"a size cannot be {size}")
+        return [np.empty((size, 0), BOOL)]
+
+
+def as_size(value: SDVariable | Extent) -> Extent:
+    """A size as it is, or an integer scalar variable as a new unknown size."""
+    return SizeFromValue.of(value).shape[0] if isinstance(value, SDVariable) else value

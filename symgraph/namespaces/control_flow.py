@@ -1,0 +1,122 @@
+"""`sd.if_cond`, `sd.while_loop` and `sd.scan`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from symgraph.core.errors import InvalidArgumentError, ShapeError
+from symgraph.core.sizes import Extent
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.namespaces.namespace import Namespace
+from symgraph.ops import control_flow
+
+
+def _like(model: Any, variables: Sequence[SDVariable]) -> Any:
+    """The variables in the form of `model`: None, one variable, a tuple or a list."""
+    if isinstance(model, tuple | list):
+        return tuple(variables) if isinstance(model, tuple) else list(variables)
+    return None if model is None else variables[0]
+
+
+class ControlFlowOps(Namespace):
+    """Each body is a Python function that is called once, now, to record its ops.
+
+    It may use any variable of the graph. Where one variable is taken or returned, so is a tuple or
+    list of them.
+    """
+
+    def _flat(self, given: Any) -> list[SDVariable]:
+        items = () if given is None else given if isinstance(given, tuple | list) else [given]
+        return [self._variable(item) for item in items]
+
+    def _carried(self, given: Any, count: int) -> list[SDVariable]:
+        if len(variables := self._flat(given)) != count:
+            raise ShapeError(f"the body must return {count} carried values, not {len(variables)}")
+        return variables
+
+    def if_cond(
+        self,
+        condition: Operand,
+        if_true: Callable[[], Any],
+        if_false: Callable[[], Any],
+        *,
+        name: str | None = None,
+    ) -> Any:
+        """The result of one of two branches, by a bool scalar. The other does not run."""
+        returned = []
+
+        def recorded(branch: Callable[[], Any]) -> list[SDVariable]:
+            returned.append(_function(branch, "a branch")())
+            return self._flat(returned[-1])
+
+        bodies = (lambda _: recorded(if_true)), (lambda _: recorded(if_false))
+        results = control_flow.if_cond(self._variable(condition), *bodies, name)
+        return _like(returned[0], results)
+
+    def while_loop(
+        self,
+        loop_variables: Any,
+        condition: Callable[..., Operand],
+        body: Callable[..., Any],
+        *,
+        name: str | None = None,
+    ) -> Any:
+        """The last values of `while condition(*values): values = body(*values)`.
+
+        The body keeps the dtype and shape of each loop variable.
+        """
+        start = self._flat(loop_variables)
+        results = control_flow.while_loop(
+            self.graph,
+            lambda values: self._flat(_function(condition, "the condition")(*values)),
+            lambda values: self._carried(_function(body, "the body")(*values), len(start)),
+            start,
+            name,
+        )
+        return _like(loop_variables, results)
+
+    def scan(
+        self,
+        step: Callable[[Any, Any], tuple[Any, Any]],
+        initial: Any,
+        sequences: Any = None,
+        *,
+        length: Extent | None = None,
+        reverse: bool = False,
+        name: str | None = None,
+    ) -> tuple[Any, Any]:
+        """Runs `carry, y = step(carry, x)` for each `x` along the first axis of `sequences`.
+
+        Returns the last carry and the stacked `y`. Any of carry, `x` and `y` may be None; without
+        sequences, give `length`.
+        """
+        carries, inputs = self._flat(initial), self._flat(sequences)
+        if length is None and not inputs:
+            raise InvalidArgumentError("give sequences or a length")
+        count, returned = len(carries), []
+
+        def body(values: list[SDVariable]) -> list[SDVariable]:
+            pair = _function(step, "the step")(
+                _like(initial, values[:count]), _like(sequences, values[count:])
+            )
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                raise InvalidArgumentError(
+                    "the step must return a pair: the carry, and an output or None"
+                )
+            returned.append(pair[1])
+            return self._carried(pair[0], count) + self._flat(pair[1])
+
+        steps = control_flow.first_size(inputs[0]) if length is None else length
+        results = control_flow.scan(
+            self.graph, body, carries, inputs, steps, reverse=reverse, name=name
+        )
+        return _like(initial, results[:count]), _like(returned[0], results[count:])
+
+
+def _function(body: Callable[..., Any], what: str) -> Callable[..., Any]:
+    if not callable(body):
+        raise InvalidArgumentError(
+            f"{what} must be a function that defines it, such as `lambda: x + 1`"
+        )
+    return body
