@@ -81,3 +81,9 @@ def extreme(op: Elementwise, grad: SDVariable) -> Gradients:
 @gradient(ops.Sign, ops.Floor, ops.Ceil, ops.Round, ops.FloorDivide)
 def piecewise_constant(op: Elementwise, grad: SDVariable) -> Gradients:
     return [None] * len(op.inputs)
+
+
+@gradient(ops.TruncatedRemainder)
+def truncated_remainder(op: Elementwise, grad: SDVariable) -> Gradients:
+    x, y = op.inputs
+    return [grad, -grad * ops.Round.of((x - op.output) / y)]

@@ -97,3 +97,10 @@ class Round(Elementwise):
 
     opName = "round"
     ufunc = np.rint
+
+
+class TruncatedRemainder(Elementwise):
+    """Has the sign of the dividend, like C's `%`."""
+
+    opName = "truncated_remainder"
+    ufunc = np.fmod

@@ -20,11 +20,16 @@ from symgraph.debug.nan_tracing import NanOrigin, find_nan
 from symgraph.debug.profiling import Profile, profile
 from symgraph.display.summary import text_summary, totals
 from symgraph.namespaces.base import BaseOps
+from symgraph.namespaces.bitwise import Bitwise
 from symgraph.namespaces.cnn import Convolutions
 from symgraph.namespaces.control_flow import ControlFlowOps
+from symgraph.namespaces.image import Images
+from symgraph.namespaces.linalg import LinearAlgebra
 from symgraph.namespaces.loss import Loss
 from symgraph.namespaces.math import Math
 from symgraph.namespaces.nn import NeuralNetwork
+from symgraph.namespaces.random import Random
+from symgraph.namespaces.rnn import Recurrent
 from symgraph.rewrites.unfuse import unfuse_batch_norm
 from symgraph.runtime.compiled import CompiledFunction
 from symgraph.runtime.session import Session, outputs_planning
@@ -48,9 +53,14 @@ class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
     def __init__(self, seed: int | None = None) -> None:
         super().__init__(Graph(self, seed))
         self.math = Math(self.graph)
+        self.bitwise = Bitwise(self.graph)
+        self.random = Random(self.graph)
         self.nn = NeuralNetwork(self.graph)
         self.cnn = Convolutions(self.graph)
+        self.image = Images(self.graph)
         self.loss = Loss(self.graph)
+        self.linalg = LinearAlgebra(self.graph)
+        self.rnn = Recurrent(self.graph)
         self._session = Session(self.graph)
         self.trainer = Trainer(self.graph)
 

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from symgraph.core.shapes import Axes, normalize_axis
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.namespaces.namespace import Namespace
+from symgraph.namespaces.math_clipping import Clipping
+from symgraph.namespaces.math_distances import Distances
+from symgraph.namespaces.math_formulas import Formulas
+from symgraph.namespaces.math_merging import Merging
+from symgraph.namespaces.math_searching import Searching
+from symgraph.namespaces.math_statistics import Statistics
 from symgraph.ops import arithmetic, functions, logic
 from symgraph.ops.indexing import CheckIndex, Gather
 from symgraph.ops.moments import Moments, NormalizeMoments, SufficientStatistics
 from symgraph.ops.softmax import LogSumExp
 
 
-class Math(Namespace):
+class Math(Clipping, Distances, Formulas, Merging, Searching, Statistics):
     """Elementwise mathematics, which broadcasts and promotes as NumPy does, and statistics."""
 
     def add(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:

@@ -17,6 +17,9 @@ FORMULAS = {name: getattr(sympy, name)(a) for name in NAMED.split()} | {
     "power": a**b,
     "atan2": sympy.atan2(a, b),
     "negative": -a,
+    "lgamma": sympy.loggamma(a),
+    "polygamma": sympy.polygamma(0, a),
+    "truncated_remainder": sympy.Piecewise((a, a < b), (a - b, True)),  # for -b < a < 2b
     "square": a**2,
     "softsign": sympy.Piecewise((a / (1 + a), a > 0), (a / (1 - a), True)),
     "expm1": sympy.exp(a) - 1,
@@ -30,7 +33,7 @@ FORMULAS = {name: getattr(sympy, name)(a) for name in NAMED.split()} | {
     "remainder": sympy.Piecewise((a + b, a < 0), (a, a < b), (a - b, True)),  # for -b < a < 2b
 }
 STEPS = {"sign": [a], "floor": [a], "ceil": [a], "round": [a], "floor_divide": [a, b]}
-POSITIVE = dict.fromkeys(["sqrt", "log", "power", "acosh"], (1.2, 2.5, 7.0))
+POSITIVE = dict.fromkeys(["sqrt", "log", "power", "acosh", "lgamma", "polygamma"], (1.2, 2.5, 7.0))
 KINDS = [
     kind
     for kind in GRADIENT_RULES

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from symgraph.ops import activations, arithmetic, functions, logic
+from symgraph.ops.bits import BitCount
 from symgraph.ops.elementwise import Cast, Where
 from symgraph.ops.indexing import CheckIndex
 from symgraph.runtime.jit.expressions import Apply, Expression, walk
@@ -53,10 +54,15 @@ def _shift(x: Value, count: Value, is_left: bool) -> Value:
     return x >> safe if x.type.kind == "i" else fits.select(x >> safe, 0)
 
 
+def _safe_divisor(y: Value) -> Value:
+    """1 in place of 0 and -1, since dividing by either could trap."""
+    return (y.eq(0) | (y.eq(-1) & (y < 0))).select(1, y)
+
+
 def _divide_down(x: Value, y: Value) -> tuple[Value, Value]:
-    """NumPy's integer quotient and remainder. Dividing by 0 or by -1 could trap, so neither is."""
+    """NumPy's integer quotient and remainder."""
     negates = y.eq(-1) & (y < 0)
-    divisor = (y.eq(0) | negates).select(1, y)
+    divisor = _safe_divisor(y)
     quotient, remainder = x / divisor, x % divisor
     is_over = remainder.neq(0) & ((remainder < 0) ^ (y < 0))
     quotient = negates.select(-x, is_over.select(quotient - 1, quotient))
@@ -75,6 +81,7 @@ OPERATIONS: dict[type, Operation] = {
     arithmetic.Divide: Operation("f", operator.truediv, SLOW),
     arithmetic.FloorDivide: Operation("iu", lambda x, y: _divide_down(x, y)[0], 30),
     arithmetic.Remainder: Operation("iu", lambda x, y: _divide_down(x, y)[1], 30),
+    arithmetic.TruncatedRemainder: Operation("iu", lambda x, y: x % _safe_divisor(y), 30),
     arithmetic.Power: Operation("f", math.power, 40),
     arithmetic.Negative: Operation("fiu", operator.neg),
     arithmetic.Abs: Operation("fiu", _absolute),
@@ -120,6 +127,7 @@ OPERATIONS: dict[type, Operation] = {
     logic.Or: Operation("iub", operator.or_),
     logic.Xor: Operation("iub", operator.xor),
     logic.Not: Operation("iub", operator.invert),
+    BitCount: Operation("iu", lambda x: x.intrinsic("ctpop"), 4),
     logic.LeftShift: Operation("iu", lambda x, count: _shift(x, count, is_left=True)),
     logic.RightShift: Operation("iu", lambda x, count: _shift(x, count, is_left=False)),
 }

@@ -1,0 +1,52 @@
+"""Refusing parameters that are out of range."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from symgraph.core.arguments import Argument
+from symgraph.core.dtypes import Array, DType
+from symgraph.core.errors import InvalidArgumentError
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.sizes import Shape
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.sources import literal_value
+
+
+class CheckRange(DynamicCustomOp):
+    """Its input, which must lie from `low` to `high`."""
+
+    opName = "check_range"
+    returns_view = True
+    low = Argument[float]("tArgs", 0)
+    high = Argument[float]("tArgs", 1)
+    what = Argument[str]("sArgs")
+
+    def __init__(self, x: Operand, low: float, high: float, what: str) -> None:
+        super().__init__([x], tArgs=[low, high], sArgs=[what])
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
+        return [dtypes[0]]
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [shapes[0]]
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        [x] = arrays
+        for extreme in (x.min(), x.max()) if x.size else ():
+            _require_within(extreme.item(), self.low, self.high, self.what)
+        return [x]
+
+
+def _require_within(value: float, low: float, high: float, what: str) -> None:
+    if not low <= value <= high:
+        raise InvalidArgumentError(f"{what} must be in [{low:g}, {high:g}], not {value}")
+
+
+def within(x: SDVariable, low: float, high: float, what: str) -> SDVariable:
+    """`x`, checked now if it is a plain number, and otherwise in each run."""
+    value = literal_value(x.op)
+    if value is None:
+        return CheckRange.of(x, low, high, what)
+    _require_within(value, low, high, what)
+    return x

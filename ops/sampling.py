@@ -1,0 +1,76 @@
+"""Turning random bits into draws from standard distributions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from symgraph.core.dtypes import FLOAT64, INT32, INT64, Array, DType, accumulator, require_kind
+from symgraph.core.graph import Graph
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.sizes import Shape
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops import logic
+from symgraph.ops.activations import clip
+from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.functions import Cos, Erf, Exp, Log1p, Sqrt
+from symgraph.ops.random import random_bits
+
+
+def uniform(graph: Graph, shape: Shape, dtype: DType) -> SDVariable:
+    """In [0, 1), with as many random bits as `dtype` holds exactly."""
+
+    def fraction(count: int) -> SDVariable:
+        bits = logic.RightShift.of(random_bits(graph, shape), 32 - count)
+        return cast(cast(bits, INT32), accumulator(dtype)) * 2.0**-count
+
+    if dtype == FLOAT64:
+        return fraction(26) + fraction(27) * 2.0**-26
+    return fraction(np.finfo(dtype).nmant + 1)
+
+
+def exponential(graph: Graph, shape: Shape, dtype: DType) -> SDVariable:
+    return -Log1p.of(-uniform(graph, shape, dtype))
+
+
+def normal(graph: Graph, shape: Shape, dtype: DType) -> SDVariable:
+    """The Box-Muller transform."""
+    radius = Sqrt.of(2 * exponential(graph, shape, dtype))
+    return radius * Cos.of(math.pi * uniform(graph, shape, dtype))
+
+
+def truncated_normal(graph: Graph, shape: Shape, dtype: DType) -> SDVariable:
+    """Within [-2, 2], by inverting the error function, so that no draw is rejected."""
+    target = (2 * uniform(graph, shape, dtype) - 1) * math.erf(math.sqrt(2))
+    # Polya's approximation is within 3% here, and each of Halley's steps cubes the error.
+    root = Sqrt.of(-math.pi / 4 * Log1p.of(-target * target))
+    root = Where.of(target < 0, -root, root)
+    for _ in range(3 if dtype == FLOAT64 else 2):
+        step = (Erf.of(root) - target) * Exp.of(root * root) * (math.sqrt(math.pi) / 2)
+        root = root - step / (1 + root * step)
+    return clip(root * math.sqrt(2), -2, 2)
+
+
+class Binomial(DynamicCustomOp):
+    """NumPy's sampler, whose cost does not grow with the trials, seeded by random bits."""
+
+    opName = "binomial"
+    index_inputs = (0, 1)
+
+    def __init__(self, seed: Operand, trials: Operand, p: Operand) -> None:
+        super().__init__([seed, trials, p])
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
+        require_kind(dtypes[0], "iu", "the seed")
+        require_kind(dtypes[1], "iu", "the number of trials")
+        return [INT64]
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [self.broadcast(*shapes[1:])]
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        seed, trials, p = arrays
+        generator = np.random.default_rng(seed.astype(np.uint32).ravel())
+        return [np.asarray(generator.binomial(trials.astype(INT64, copy=False), p), INT64)]

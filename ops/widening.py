@@ -1,0 +1,23 @@
+"""Steps that keep formulas from overflowing or dividing by zero."""
+
+from __future__ import annotations
+
+from symgraph.core.dtypes import INT64, DType, accumulator, floating
+from symgraph.core.variable import SDVariable
+from symgraph.ops.elementwise import Where, cast
+
+
+def widened(*variables: SDVariable) -> tuple[DType, list[SDVariable]]:
+    """The floating dtype of a result, and the variables in the one that it is worked out in."""
+    dtype = floating(*(x.dtype for x in variables))
+    return dtype, [cast(x, accumulator(dtype)) for x in variables]
+
+
+def nonzero(x: SDVariable) -> SDVariable:
+    """`x` with 1 for each 0: a safe divisor, whose gradient stays finite too."""
+    return Where.of(x.eq(0), 1, x)
+
+
+def magnitude(x: SDVariable) -> SDVariable:
+    """`abs(x)`, in int64 for signed integers, since int8 cannot hold `abs(-128)`."""
+    return abs(cast(x, INT64) if x.dtype.kind == "i" else x)

@@ -1,0 +1,82 @@
+"""`sd.bitwise`."""
+
+from __future__ import annotations
+
+from numpy.typing import DTypeLike
+
+from symgraph.core.dtypes import INT64, as_dtype, require_kind
+from symgraph.core.shapes import Axes
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.namespaces.namespace import Namespace
+from symgraph.ops import logic
+from symgraph.ops.bits import BitCast, BitCount, unsigned
+from symgraph.ops.elementwise import Cast, cast
+from symgraph.ops.views import Identity
+
+
+class Bitwise(Namespace):
+    """Elementwise operations on the bits of integers."""
+
+    def _rotated(self, x: Operand, count: Operand, is_left: bool, name: str | None) -> SDVariable:
+        x, count = self._variable(x), self._variable(count)
+        require_kind(count.dtype, "iu", "the count")
+        bits = unsigned(x)
+        count, last = cast(count, bits.dtype), 8 * x.dtype.itemsize - 1
+        left, right = (count, -count) if is_left else (-count, count)
+        rotated = logic.LeftShift.of(bits, left & last) | logic.RightShift.of(bits, right & last)
+        return self._add(Cast(rotated, x.dtype), name)
+
+    def and_(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
+        """`x & y`."""
+        return self._add(logic.And(x, y), name)
+
+    def or_(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
+        """`x | y`."""
+        return self._add(logic.Or(x, y), name)
+
+    def xor(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
+        """`x ^ y`."""
+        return self._add(logic.Xor(x, y), name)
+
+    def not_(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """`~x`."""
+        return self._add(logic.Not(x), name)
+
+    def left_shift(self, x: Operand, count: Operand, *, name: str | None = None) -> SDVariable:
+        """Shifts towards the high bits, filling with zeros."""
+        return self._add(logic.LeftShift(x, count), name)
+
+    def right_shift(self, x: Operand, count: Operand, *, name: str | None = None) -> SDVariable:
+        """Shifts towards the low bits. A signed integer keeps its sign."""
+        return self._add(logic.RightShift(x, count), name)
+
+    def left_shift_cyclic(
+        self, x: Operand, count: Operand, *, name: str | None = None
+    ) -> SDVariable:
+        """Rotates towards the high bits, within the dtype of `x`."""
+        return self._rotated(x, count, True, name)
+
+    def right_shift_cyclic(
+        self, x: Operand, count: Operand, *, name: str | None = None
+    ) -> SDVariable:
+        """Rotates towards the low bits, within the dtype of `x`."""
+        return self._rotated(x, count, False, name)
+
+    def bits_hamming_distance(
+        self,
+        x: Operand,
+        y: Operand,
+        axis: Axes = None,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> SDVariable:
+        """How many bits differ, as int64."""
+        return cast(BitCount.of(logic.Xor.of(*self._variables(x, y))), INT64).sum(
+            axis, keepdims, name=name
+        )
+
+    def bitcast(self, x: Operand, dtype: DTypeLike, *, name: str | None = None) -> SDVariable:
+        """The same bits, read as another dtype of the same width."""
+        x = self._variable(x)
+        return self._add(Identity(x) if x.dtype == as_dtype(dtype) else BitCast(x, dtype), name)

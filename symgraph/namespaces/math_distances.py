@@ -1,0 +1,102 @@
+"""The distances and similarities of `sd.math`."""
+
+from __future__ import annotations
+
+from symgraph.core.shapes import Axes
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.namespaces.namespace import Namespace
+from symgraph.ops.arithmetic import Maximum
+from symgraph.ops.elementwise import Cast
+from symgraph.ops.reductions import Norm2
+from symgraph.ops.views import broadcast_to
+from symgraph.ops.widening import nonzero, widened
+
+
+def _cosine(x: SDVariable, y: SDVariable, axis: Axes, keepdims: bool) -> SDVariable:
+    shape = (x * y).shape
+    x, y = (broadcast_to(item, shape) for item in (x, y))
+    x, y = (item / nonzero(Norm2.of(item, axis, True)) for item in (x, y))
+    return (x * y).sum(axis, keepdims)
+
+
+class Distances(Namespace):
+    """Each broadcasts `x` and `y` together, and compares them over `axis`."""
+
+    def cosine_similarity(
+        self,
+        x: Operand,
+        y: Operand,
+        axis: Axes = None,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> SDVariable:
+        """The cosine of the angle between `x` and `y`; 0 if either is all zeros."""
+        dtype, [x, y] = widened(*self._variables(x, y))
+        return self._add(Cast(_cosine(x, y, axis, keepdims), dtype), name)
+
+    def cosine_distance(
+        self,
+        x: Operand,
+        y: Operand,
+        axis: Axes = None,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> SDVariable:
+        """`1 - cosine_similarity(x, y)`."""
+        dtype, [x, y] = widened(*self._variables(x, y))
+        return self._add(Cast(1 - _cosine(x, y, axis, keepdims), dtype), name)
+
+    def euclidean_distance(
+        self,
+        x: Operand,
+        y: Operand,
+        axis: Axes = None,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> SDVariable:
+        """`sqrt(sum((x - y)**2))`, whose slope at 0 is 0."""
+        dtype, [x, y] = widened(*self._variables(x, y))
+        return self._add(Cast(Norm2.of(x - y, axis, keepdims), dtype), name)
+
+    def manhattan_distance(
+        self,
+        x: Operand,
+        y: Operand,
+        axis: Axes = None,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> SDVariable:
+        """`sum(abs(x - y))`."""
+        dtype, [x, y] = widened(*self._variables(x, y))
+        return self._add(Cast(abs(x - y).sum(axis, keepdims), dtype), name)
+
+    def hamming_distance(
+        self,
+        x: Operand,
+        y: Operand,
+        axis: Axes = None,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> SDVariable:
+        """How many elements differ."""
+        x, y = self._variables(x, y)
+        return x.neq(y).sum(axis, keepdims, name=name)
+
+    def jaccard_distance(
+        self,
+        x: Operand,
+        y: Operand,
+        axis: Axes = None,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> SDVariable:
+        """`1 - sum(min(x, y)) / sum(max(x, y))`; 0 if both are all zeros."""
+        dtype, [x, y] = widened(*self._variables(x, y))
+        union = Maximum.of(x, y).sum(axis, keepdims)
+        return self._add(Cast(abs(x - y).sum(axis, keepdims) / nonzero(union), dtype), name)

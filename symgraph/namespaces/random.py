@@ -1,0 +1,165 @@
+"""`sd.random`."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from symgraph.core.dtypes import FLOAT32, DType, accumulator, as_dtype, floating, require_kind
+from symgraph.core.shapes import ShapeLike
+from symgraph.core.sizes import Shape
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.namespaces.namespace import Namespace
+from symgraph.ops import sampling
+from symgraph.ops.arithmetic import Maximum
+from symgraph.ops.bounds import within
+from symgraph.ops.elementwise import Cast, cast
+from symgraph.ops.functions import Exp
+from symgraph.ops.random import random_bits
+from symgraph.ops.sources import literal_value
+from symgraph.ops.views import BroadcastTo, broadcast_to
+
+
+def _working(dtype: DType, *parameters: SDVariable) -> list[SDVariable]:
+    return [cast(parameter, accumulator(dtype)) for parameter in parameters]
+
+
+class Random(Namespace):
+    """Draws that are new in each run and for each node, and the same on both back ends.
+
+    Parameters broadcast to `shape`, which by default is their own. `dtype` is by default that of
+    the floating parameters, or float32 if all are plain numbers. Continuous draws are
+    differentiable in their parameters.
+    """
+
+    def _layout(
+        self,
+        parameters: list[SDVariable],
+        shape: ShapeLike | None,
+        dtype: DTypeLike | None,
+        kinds: str = "f",
+    ) -> tuple[Shape, DType]:
+        """The result's shape and dtype."""
+        if dtype is None:
+            typed = [
+                p.dtype for p in parameters if p.dtype.kind == "f" and literal_value(p.op) is None
+            ]
+            dtype = floating(*typed) if typed else FLOAT32
+        dtype = as_dtype(dtype)
+        require_kind(dtype, kinds, "the dtype")
+        joint = functools.reduce(Maximum.of, parameters)
+        return (joint if shape is None else BroadcastTo.of(joint, shape)).shape, dtype
+
+    def uniform(
+        self,
+        low: Operand = 0.0,
+        high: Operand = 1.0,
+        shape: ShapeLike | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        name: str | None = None,
+    ) -> SDVariable:
+        """`low + (high - low) * u`, for `u` uniform in [0, 1)."""
+        low, high = self._variables(low, high)
+        shape, dtype = self._layout([low, high], shape, dtype)
+        low, high = _working(dtype, low, high)
+        fraction = sampling.uniform(self.graph, shape, dtype)
+        return self._add(Cast(low + (high - low) * fraction, dtype), name)
+
+    def normal(
+        self,
+        mean: Operand = 0.0,
+        stddev: Operand = 1.0,
+        shape: ShapeLike | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        name: str | None = None,
+    ) -> SDVariable:
+        """Gaussian draws."""
+        mean, stddev = self._variables(mean, stddev)
+        shape, dtype = self._layout([mean, stddev], shape, dtype)
+        mean, stddev = _working(dtype, mean, within(stddev, 0, math.inf, "stddev"))
+        noise = sampling.normal(self.graph, shape, accumulator(dtype))
+        return self._add(Cast(mean + stddev * noise, dtype), name)
+
+    def normal_truncated(
+        self,
+        mean: Operand = 0.0,
+        stddev: Operand = 1.0,
+        shape: ShapeLike | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        name: str | None = None,
+    ) -> SDVariable:
+        """Gaussian draws, given that they lie within two `stddev` of `mean`."""
+        mean, stddev = self._variables(mean, stddev)
+        shape, dtype = self._layout([mean, stddev], shape, dtype)
+        mean, stddev = _working(dtype, mean, within(stddev, 0, math.inf, "stddev"))
+        noise = sampling.truncated_normal(self.graph, shape, accumulator(dtype))
+        return self._add(Cast(mean + stddev * noise, dtype), name)
+
+    def log_normal(
+        self,
+        mean: Operand = 0.0,
+        stddev: Operand = 1.0,
+        shape: ShapeLike | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        name: str | None = None,
+    ) -> SDVariable:
+        """Draws whose logarithm is Gaussian with this `mean` and `stddev`."""
+        mean, stddev = self._variables(mean, stddev)
+        shape, dtype = self._layout([mean, stddev], shape, dtype)
+        mean, stddev = _working(dtype, mean, within(stddev, 0, math.inf, "stddev"))
+        noise = sampling.normal(self.graph, shape, accumulator(dtype))
+        return self._add(Cast(Exp.of(mean + stddev * noise), dtype), name)
+
+    def exponential(
+        self,
+        rate: Operand = 1.0,
+        shape: ShapeLike | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        name: str | None = None,
+    ) -> SDVariable:
+        """Waiting times whose mean is `1 / rate`."""
+        rate = self._variable(rate)
+        shape, dtype = self._layout([rate], shape, dtype)
+        [rate] = _working(dtype, within(rate, math.ulp(0), math.inf, "the rate"))
+        noise = sampling.exponential(self.graph, shape, accumulator(dtype))
+        return self._add(Cast(noise / rate, dtype), name)
+
+    def bernoulli(
+        self,
+        p: Operand = 0.5,
+        shape: ShapeLike | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        name: str | None = None,
+    ) -> SDVariable:
+        """1 with probability `p`, and otherwise 0."""
+        p = self._variable(p)
+        shape, dtype = self._layout([p], shape, dtype, "fiub")
+        [p] = _working(dtype, within(p, 0, 1, "the probability"))
+        return self._add(Cast(sampling.uniform(self.graph, shape, p.dtype) < p, dtype), name)
+
+    def binomial(
+        self,
+        trials: Operand,
+        p: Operand,
+        shape: ShapeLike | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        name: str | None = None,
+    ) -> SDVariable:
+        """How many of `trials` attempts succeed, each with probability `p`."""
+        trials, p = self._variable(trials), self._variable(p)
+        shape, dtype = self._layout([trials, p], shape, dtype, "fiu")
+        most = np.finfo(dtype).max.item() if dtype.kind == "f" else np.iinfo(dtype).max
+        trials = within(trials, 0, min(most, 2**62), "the number of trials")
+        p = broadcast_to(within(p, 0, 1, "the probability"), shape)
+        counts = sampling.Binomial.of(random_bits(self.graph, (4,)), trials, p)
+        return self._add(Cast(counts, dtype), name)
