@@ -1,0 +1,155 @@
+"""Gradients of factorisations, solvers and determinants, in terms of the same ops."""
+
+from __future__ import annotations
+
+from symgraph.core.registry import Gradients, gradient
+from symgraph.core.variable import SDVariable
+from symgraph.ops import linear_algebra as ops
+from symgraph.ops.elementwise import Where
+from symgraph.ops.matrices import (
+    as_column,
+    as_row,
+    keep,
+    lower_part,
+    offsets_like,
+    transposed,
+    upper_part,
+)
+from symgraph.ops.reductions import unbroadcast
+from symgraph.ops.views import Concat, full_like, slice_axis
+
+
+def _per_matrix(x: SDVariable) -> SDVariable:
+    return as_column(as_column(x))
+
+
+def _or_zeros(grad: SDVariable | None, output: SDVariable) -> SDVariable:
+    return full_like(output, 0) if grad is None else grad
+
+
+def _over_transposed(x: SDVariable, triangle: SDVariable, *, lower: bool) -> SDVariable:
+    """`x` times the inverse of the transposed triangle."""
+    return transposed(ops.TriangularSolve.of(triangle, transposed(x), lower))
+
+
+def _mirrored(x: SDVariable) -> SDVariable:
+    """The symmetric matrix that has the lower triangle of `x`."""
+    return Where.of(offsets_like(x) <= 0, x, transposed(x))
+
+
+@gradient(ops.Cholesky)
+def cholesky(op: ops.Cholesky, grad: SDVariable) -> Gradients:
+    upper = transposed(op.output)
+    half = ops.TriangularSolve.of(upper, _mirrored(upper @ lower_part(grad)) * 0.5, False)
+    return [_over_transposed(half, upper, lower=False)]
+
+
+@gradient(ops.MatrixInverse)
+def matrix_inverse(op: ops.MatrixInverse, grad: SDVariable) -> Gradients:
+    inverse = transposed(op.output)
+    return [-(inverse @ grad @ inverse)]
+
+
+@gradient(ops.PseudoInverse)
+def pseudo_inverse(op: ops.PseudoInverse, grad: SDVariable) -> Gradients:
+    """Holds where the rank is constant. No product is square in the longer side of a tall `x`."""
+    x, inverse = op.arg(), op.output
+    flipped, flipped_grad = transposed(inverse), transposed(grad)
+    by_rows = flipped_grad @ (inverse @ flipped)
+    by_columns = flipped @ (inverse @ flipped_grad)
+    outside = by_rows - x @ (inverse @ by_rows) + by_columns - by_columns @ (inverse @ x)
+    return [outside - flipped @ (grad @ flipped)]
+
+
+@gradient(ops.Determinant)
+def determinant(op: ops.Determinant, grad: SDVariable) -> Gradients:
+    return [_per_matrix(grad) * ops.Cofactors.of(op.arg())]
+
+
+@gradient(ops.LogDeterminant)
+def log_determinant(op: ops.LogDeterminant, grad: SDVariable) -> Gradients:
+    return [_per_matrix(grad) * transposed(ops.MatrixInverse.of(op.arg()))]
+
+
+@gradient(ops.Cofactors)
+def cofactors(op: ops.Cofactors, grad: SDVariable) -> Gradients:
+    inverse = transposed(ops.MatrixInverse.of(op.arg()))
+    total = (grad * op.output).sum((-2, -1), keepdims=True)
+    return [total * inverse - op.output @ transposed(grad) @ inverse]
+
+
+@gradient(ops.Solve)
+def solve(op: ops.Solve, grad: SDVariable) -> Gradients:
+    matrix, right = op.inputs
+    by_right = ops.Solve.of(transposed(matrix), grad)
+    by_matrix = -by_right @ transposed(op.output)
+    return [unbroadcast(by_matrix, matrix.shape), unbroadcast(by_right, right.shape)]
+
+
+@gradient(ops.TriangularSolve)
+def triangular_solve(op: ops.TriangularSolve, grad: SDVariable) -> Gradients:
+    matrix, right = op.inputs
+    by_right = ops.TriangularSolve.of(transposed(matrix), grad, not op.lower)
+    by_matrix = (lower_part if op.lower else upper_part)(-by_right @ transposed(op.output))
+    return [unbroadcast(by_matrix, matrix.shape), unbroadcast(by_right, right.shape)]
+
+
+@gradient(ops.LU)
+def lu(
+    op: ops.LU, _: SDVariable | None, by_lower: SDVariable | None, by_upper: SDVariable | None
+) -> Gradients:
+    if by_lower is None and by_upper is None:
+        return [None]
+    permutation, lower, upper = op.outputs
+    inner = Where.of(
+        offsets_like(lower) < 0,
+        transposed(lower) @ _or_zeros(by_lower, lower),
+        _or_zeros(by_upper, upper) @ transposed(upper),
+    )
+    half = ops.TriangularSolve.of(transposed(lower), inner, False)
+    return [permutation @ _over_transposed(half, upper, lower=False)]
+
+
+@gradient(ops.QR)
+def qr(op: ops.QR, by_q: SDVariable | None, by_r: SDVariable | None) -> Gradients:
+    x, (q, r) = op.arg(), op.outputs
+    by_q, by_r = _or_zeros(by_q, q), _or_zeros(by_r, r)
+    axis, inner, rest = x.ndim - 1, q.shape[-1], []
+    if inner != x.shape[-1]:
+        # Columns past the square do not affect q, and their part of r is q.T times them.
+        extra, by_extra = (slice_axis(v, axis, inner, x.shape[-1] - inner) for v in (x, by_r))
+        by_q, rest = by_q + extra @ transposed(by_extra), [q @ by_extra]
+        r, by_r = (slice_axis(v, axis, 0, inner) for v in (r, by_r))
+    middle = _mirrored(r @ transposed(by_r) - transposed(by_q) @ q)
+    result = _over_transposed(by_q + q @ middle, r, lower=False)
+    return [Concat.of([result, *rest], axis) if rest else result]
+
+
+@gradient(ops.SVD)
+def svd(
+    op: ops.SVD,
+    by_left: SDVariable | None,
+    by_values: SDVariable | None,
+    by_right: SDVariable | None,
+) -> Gradients:
+    left, values, right = op.outputs
+    row, column, count = as_row(values), as_column(values), values.shape[-1]
+    terms = [] if by_values is None else [left * as_row(by_values)]
+
+    def rotation(overlap: SDVariable) -> SDVariable:
+        apart = offsets_like(overlap).neq(0)
+        gaps = Where.of(apart, (row - column) * (row + column), 1)
+        return keep(apart, (overlap - transposed(overlap)) / gaps)
+
+    if by_left is not None:
+        overlap = transposed(left) @ by_left
+        terms.append(left @ (rotation(overlap) * row))
+        if left.shape[-2] != count:
+            terms.append((by_left - left @ overlap) / row)
+    if by_right is not None:
+        overlap = right @ transposed(by_right)
+        terms.append(left @ (column * rotation(overlap)))
+    result = sum(terms[1:], terms[0]) @ right
+    if by_right is not None and right.shape[-1] != count:
+        result = result + (left / row) @ (by_right - transposed(overlap) @ right)
+    return [result]

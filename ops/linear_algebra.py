@@ -1,0 +1,233 @@
+"""Factorisations, solvers and determinants of batches of matrices, from NumPy and SciPy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from symgraph.core import sizes
+from symgraph.core.arguments import Argument
+from symgraph.core.dtypes import FLOAT64, Array, DType, floating
+from symgraph.core.errors import InvalidArgumentError
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.sizes import Shape
+from symgraph.core.variable import Operand
+from symgraph.ops.matrices import matrix_shape
+
+_EPSILON = float(np.finfo(FLOAT64).eps)
+# Rounding often hides a zero pivot. It then shows as terms that cancel to within this fraction,
+# a test that the scale of rows and columns does not affect.
+_CANCELLED = 4 * _EPSILON
+# Up to this size, a Python loop over the batch costs more than a needless factorisation.
+_SMALL = 32
+
+
+class MatrixOp(DynamicCustomOp):
+    """Works on the last two axes, in float64, and rounds its results once."""
+
+    has_rounding_errors = True
+    needs_square: ClassVar[bool] = True
+    failure: ClassVar[str] = "the matrix is singular"
+
+    def __init__(self, x: Operand) -> None:
+        super().__init__([x])
+
+    @property
+    def output_count(self) -> int:
+        return 1
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        raise self._missing("compute(*arrays)")
+
+    def prepare(self) -> None:
+        rows, columns = matrix_shape(self.arg())
+        if self.needs_square:
+            self.unify(rows, columns, "the matrix must be square")
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
+        return [floating(*dtypes)] * self.output_count
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [shapes[0]] * self.output_count
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        try:
+            results = self.compute(*(array.astype(FLOAT64, copy=False) for array in arrays))
+        except np.linalg.LinAlgError:
+            raise InvalidArgumentError(self.failure) from None
+        dtype = floating(*(array.dtype for array in arrays))
+        return [np.asarray(result, dtype) for result in results]
+
+
+class Cholesky(MatrixOp):
+    """Of the symmetric part of the matrix, so that the gradient is symmetric too."""
+
+    opName = "cholesky"
+    failure = "the matrix is not positive definite"
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        [x] = arrays
+        factor = np.linalg.cholesky((x + x.mT) * 0.5)
+        if (np.linalg.diagonal(factor) ** 2 < _CANCELLED * np.linalg.diagonal(x)).any():
+            raise np.linalg.LinAlgError
+        return [factor]
+
+
+class MatrixInverse(MatrixOp):
+    opName = "matrix_inverse"
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        inverse = np.linalg.inv(arrays[0])
+        if (np.abs(arrays[0] * inverse.mT).sum(-1) * _CANCELLED > 1).any():
+            raise np.linalg.LinAlgError
+        return [inverse]
+
+
+class PseudoInverse(MatrixOp):
+    opName = "pseudo_inverse"
+    needs_square = False
+    failure = "the matrix holds NaN or infinity"
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [(*shapes[0][:-2], shapes[0][-1], shapes[0][-2])]
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        return [np.linalg.pinv(_finite(arrays[0]), _EPSILON * max(arrays[0].shape[-2:]))]
+
+
+class Determinant(MatrixOp):
+    opName = "matrix_determinant"
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [shapes[0][:-2]]
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        return [np.linalg.det(arrays[0])]
+
+
+class LogDeterminant(Determinant):
+    opName = "logdet"
+    failure = "the determinant is not positive"
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        sign, logarithm = np.linalg.slogdet(arrays[0])
+        if (sign <= 0).any():
+            raise np.linalg.LinAlgError
+        return [logarithm]
+
+
+class Cofactors(MatrixOp):
+    """The gradient of the determinant, which singular matrices have too."""
+
+    opName = "cofactors"
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        [x] = arrays
+        determinant = np.asarray(np.linalg.det(x))
+        singular = determinant == 0
+        if not singular.any():
+            return [determinant[..., None, None] * np.linalg.inv(x).mT]
+        result = np.empty(x.shape)
+        [result[~singular]] = self.compute(x[~singular])
+        left, values, right = np.linalg.svd(x[singular])
+        others = np.where(np.eye(x.shape[-1], dtype=bool), 1, values[:, None]).prod(-1)
+        sign = np.sign(np.linalg.det(left @ right))
+        result[singular] = (left * (sign[:, None] * others)[:, None]) @ right
+        return [result]
+
+
+class Solve(MatrixOp):
+    """The `x` of `matrix @ x = right`. The batch axes broadcast."""
+
+    opName = "solve"
+
+    def __init__(self, matrix: Operand, right: Operand) -> None:
+        DynamicCustomOp.__init__(self, [matrix, right])
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        rows, columns = matrix_shape(self.arg(1))
+        rows = self.unify(shapes[0][-1], rows, "the two sides differ in their number of rows")
+        return [(*self.broadcast(shapes[0][:-2], shapes[1][:-2]), rows, columns)]
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        matrix, right = arrays
+        solution = np.linalg.solve(matrix, right)
+        noise = np.abs(matrix) @ np.abs(solution) * _CANCELLED
+        if ((np.abs(right) <= noise).all(-2) & right.any(-2)).any():
+            raise np.linalg.LinAlgError
+        return [solution]
+
+
+class TriangularSolve(Solve):
+    """Reads only one triangle of the matrix."""
+
+    opName = "triangular_solve"
+    lower = Argument[bool]("bArgs")
+
+    def __init__(self, matrix: Operand, right: Operand, lower: bool) -> None:
+        DynamicCustomOp.__init__(self, [matrix, right], bArgs=[lower])
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        matrix, right = arrays
+        if matrix.shape[-1] <= _SMALL:
+            step = -1 if self.lower else 1  # an upper triangle is never pivoted
+            upper = np.triu(matrix[..., ::step, ::step])
+            return [np.linalg.solve(upper, right[..., ::step, :])[..., ::step, :]]
+        from scipy.linalg import solve_triangular
+
+        batch = np.broadcast_shapes(matrix.shape[:-2], right.shape[:-2])
+        matrix, right = (np.broadcast_to(array, batch + array.shape[-2:]) for array in arrays)
+        result = np.empty(right.shape)
+        for index in np.ndindex(batch):
+            result[index] = solve_triangular(
+                matrix[index], right[index], lower=self.lower, check_finite=False
+            )
+        return [result]
+
+
+class LU(MatrixOp):
+    """A permutation matrix, a unit lower triangle and an upper triangle."""
+
+    opName = "lu"
+    output_count = 3
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        from scipy.linalg import lu
+
+        return list(lu(arrays[0], check_finite=False)) if arrays[0].size else [arrays[0].copy()] * 3
+
+
+class QR(MatrixOp):
+    opName = "qr"
+    needs_square = False
+    output_count = 2
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        *batch, rows, columns = shapes[0]
+        inner = sizes.minimum(rows, columns)
+        return [(*batch, rows, inner), (*batch, inner, columns)]
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        return np.linalg.qr(arrays[0])
+
+
+class SVD(QR):
+    opName = "svd"
+    output_count = 3
+    failure = PseudoInverse.failure
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        left, right = super().calculateOutputShape(shapes)
+        return [left, right[:-1], right]
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        return np.linalg.svd(_finite(arrays[0]), full_matrices=False)
+
+
+def _finite(x: Array) -> Array:
+    """LAPACK's singular value decomposition may never end otherwise."""
+    if not np.isfinite(x).all():
+        raise np.linalg.LinAlgError
+    return x

@@ -1,0 +1,181 @@
+"""`sd.linalg`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from numpy.typing import DTypeLike
+
+from symgraph.core import sizes
+from symgraph.core.dtypes import floating
+from symgraph.core.errors import InvalidArgumentError, ShapeError
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.shapes import as_integer
+from symgraph.core.sizes import Extent
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.namespaces.namespace import Namespace
+from symgraph.ops import linear_algebra, matrices
+from symgraph.ops.elementwise import Cast, Where, cast
+from symgraph.ops.expectations import expect_shape
+from symgraph.ops.products import MatMul
+from symgraph.ops.views import Concat, Pad, broadcast_to, reshape, slice_axis
+
+
+class LinearAlgebra(Namespace):
+    """Matrices lie on the last two axes, and any axes before those are a batch."""
+
+    def eye(
+        self,
+        rows: Extent,
+        columns: Extent | None = None,
+        *,
+        dtype: DTypeLike = "float32",
+        name: str | None = None,
+    ) -> SDVariable:
+        """Ones on the main diagonal and zeros elsewhere; square unless `columns` is given."""
+        return self._add(Cast(self._offsets(rows, columns).eq(0), dtype), name)
+
+    def tri(
+        self,
+        rows: Extent,
+        columns: Extent | None = None,
+        diagonal: int = 0,
+        *,
+        dtype: DTypeLike = "float32",
+        name: str | None = None,
+    ) -> SDVariable:
+        """Ones on and below a diagonal, which is counted upwards from the main one."""
+        mask = self._offsets(rows, columns) <= as_integer(diagonal, "diagonal")
+        return self._add(Cast(mask, dtype), name)
+
+    def triu(self, x: Operand, diagonal: int = 0, *, name: str | None = None) -> SDVariable:
+        """`x` with zeros below a diagonal, which is counted upwards from the main one."""
+        offset = as_integer(diagonal, "diagonal")
+        return self._named(matrices.upper_part(self._variable(x), offset), name)
+
+    def matrix_band_part(
+        self, x: Operand, lower: int, upper: int, *, name: str | None = None
+    ) -> SDVariable:
+        """Keeps `lower` diagonals below the main one and `upper` above; -1 keeps them all."""
+        result = self._variable(x)
+        matrices.matrix_shape(result)
+        if as_integer(lower, "lower") >= 0:
+            result = matrices.upper_part(result, -lower)
+        if as_integer(upper, "upper") >= 0:
+            result = matrices.lower_part(result, upper)
+        return self._named(result, name)
+
+    def diag(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """Diagonal matrices, from the vectors on the last axis."""
+        return self._named(matrices.diagonal_matrix(self._variable(x)), name)
+
+    def diag_part(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """The main diagonal."""
+        return self._named(matrices.diagonal(self._variable(x)), name)
+
+    def set_diag(self, x: Operand, diagonal: Operand, *, name: str | None = None) -> SDVariable:
+        """`x` with a new main diagonal: one vector for each matrix."""
+        x, values = self._variables(x, diagonal)
+        length = sizes.minimum(*matrices.matrix_shape(x))
+        values = expect_shape(values, (*x.shape[:-2], length), "the diagonal")
+        if values.shape != x.shape[:-1]:
+            values = Pad.of(values, [0] * values.ndim, [1] * values.ndim, x.shape[:-1])
+        return self._add(Where(matrices.offsets_like(x).eq(0), matrices.as_column(values), x), name)
+
+    def trace(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """The sum of the main diagonal."""
+        return self._named(matrices.diagonal(self._variable(x)).sum(-1), name)
+
+    def cross(self, a: Operand, b: Operand, *, name: str | None = None) -> SDVariable:
+        """The cross product along the last axis, of size 3. The other axes broadcast."""
+        vectors = [expect_shape(v, (*v.shape[:-1], 3), "a vector") for v in self._variables(a, b)]
+        left, right = ([slice_axis(v, v.ndim - 1, i, 1) for i in range(3)] for v in vectors)
+        parts = [left[i] * right[j] - left[j] * right[i] for i, j in ((1, 2), (2, 0), (0, 1))]
+        return self._add(Concat(parts, -1), name)
+
+    def matrix_determinant(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """The determinant. At a singular matrix it has a gradient, but higher orders raise."""
+        return self._add(linear_algebra.Determinant(x), name)
+
+    def logdet(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """The logarithm of the determinant, which must be positive. It does not overflow."""
+        return self._add(linear_algebra.LogDeterminant(x), name)
+
+    def matrix_inverse(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """The inverse. A singular matrix raises."""
+        return self._add(linear_algebra.MatrixInverse(x), name)
+
+    def cholesky(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """Lower triangular `l` with `l @ l.T == (x + x.T) / 2`, which must be positive definite."""
+        return self._add(linear_algebra.Cholesky(x), name)
+
+    def lu(self, x: Operand, *, name: str | None = None) -> tuple[SDVariable, ...]:
+        """`p, l, u` with `p @ l @ u == x`, for square `x`; `l` has ones on its diagonal."""
+        return linear_algebra.LU(x).join(self.graph, name)
+
+    def qr(self, x: Operand, *, name: str | None = None) -> tuple[SDVariable, ...]:
+        """The reduced `q, r` with `q @ r == x`. The gradient needs full rank."""
+        return linear_algebra.QR(x).join(self.graph, name)
+
+    def svd(self, x: Operand, *, name: str | None = None) -> tuple[SDVariable, ...]:
+        """The reduced `u, s, vh` with `u @ diag(s) @ vh == x`, and `s` descending.
+
+        Gradients through `u` and `vh` exist where the singular values are distinct and not zero.
+        """
+        return linear_algebra.SVD(x).join(self.graph, name)
+
+    def solve(self, matrix: Operand, right: Operand, *, name: str | None = None) -> SDVariable:
+        """The `x` of `matrix @ x == right`, where `right` is one vector or matrices."""
+        return self._solved(linear_algebra.Solve, matrix, right, name)
+
+    def triangular_solve(
+        self, matrix: Operand, right: Operand, *, lower: bool = True, name: str | None = None
+    ) -> SDVariable:
+        """Like `solve`, but reads only the lower, or else the upper, triangle of the matrix."""
+        return self._solved(
+            lambda a, b: linear_algebra.TriangularSolve(a, b, lower), matrix, right, name
+        )
+
+    def lstsq(
+        self,
+        matrix: Operand,
+        right: Operand,
+        *,
+        l2_regularizer: float = 0.0,
+        name: str | None = None,
+    ) -> SDVariable:
+        """The shortest `x` that minimises `|matrix @ x - right|² + l2_regularizer * |x|²`."""
+        if not isinstance(l2_regularizer, int | float) or not 0 <= l2_regularizer < math.inf:
+            raise InvalidArgumentError(f"l2_regularizer must be 0 or more, not {l2_regularizer!r}")
+
+        def product(a: SDVariable, b: SDVariable) -> DynamicCustomOp:
+            rows, columns = matrices.matrix_shape(a)
+            a = cast(a, floating(a.dtype, b.dtype))
+            if not l2_regularizer:
+                return MatMul(linear_algebra.PseudoInverse.of(a), cast(b, a.dtype))
+            # More rows, since the normal equations would square the condition number.
+            ridge = self.eye(columns, dtype=a.dtype) * math.sqrt(l2_regularizer)
+            stacked = Concat.of([a, broadcast_to(ridge, (*a.shape[:-2], columns, columns))], -2)
+            inverse = slice_axis(linear_algebra.PseudoInverse.of(stacked), a.ndim - 1, 0, rows)
+            return MatMul(inverse, cast(b, a.dtype))
+
+        return self._solved(product, matrix, right, name)
+
+    def _offsets(self, rows: Extent, columns: Extent | None) -> SDVariable:
+        return matrices.offsets(self.graph, rows, rows if columns is None else columns)
+
+    def _solved(
+        self,
+        solver: Callable[[SDVariable, SDVariable], DynamicCustomOp],
+        matrix: Operand,
+        right: Operand,
+        name: str | None,
+    ) -> SDVariable:
+        matrix, right = self._variables(matrix, right)
+        if not right.ndim:
+            raise ShapeError("the right side must be a vector or matrices, not a scalar")
+        if right.ndim > 1:
+            return self._add(solver(matrix, right), name)
+        columns = self._add(solver(matrix, matrices.as_column(right)), None)
+        return self._named(reshape(columns, columns.shape[:-1]), name)

@@ -1,0 +1,166 @@
+import itertools
+
+import numpy as np
+import scipy.linalg
+
+import symgraph as sg
+from tests.ops.record import EVERY_DTYPE, Bad, BadData, Edge, Record, Sample, same_dtype
+
+DEFINITE = np.array([[[2.0, 0.5, -0.3], [0.4, 3.0, 0.2], [-0.1, 0.6, 1.5]], np.eye(3) * 2 + 0.25])
+PIVOTED = np.array([[0.5, 2.0, -1.0], [3.0, 0.3, 1.0], [1.0, -0.7, 2.5]])
+SINGULAR = [[1.0, 2.0], [2.0, 4.0]]
+NO_ZERO_PIVOT = [[3.0, 7.0, 11.0], [13.0, 17.0, 19.0], [16.0, 24.0, 30.0]]
+NOT_SQUARE = [Bad(sg.ShapeError, (2, 3)), Bad(sg.ShapeError, (3,))]
+NOT_FINITE = BadData(sg.InvalidArgumentError, [[1.0, np.inf], [0.0, 1.0]])
+
+
+def numeric(name, reference, samples, bad=(), **fields):
+    dtypes = ("float64", "float32")
+    return Record(
+        name, reference, samples, bad, dtypes, result_dtype=same_dtype, roundings=64, **fields
+    )
+
+
+def masked(name, reference, samples, bad=()):
+    return Record(f"sd.linalg.{name}", reference, samples, bad, EVERY_DTYPE)
+
+
+def each(function):
+    return np.vectorize(function, signature="(m,n)->(p,q)")
+
+
+def determinant(x):
+    """Leibniz's formula."""
+    rows = range(x.shape[-1])
+    return sum(
+        (-1) ** sum(a > b for a, b in itertools.combinations(order, 2))
+        * x[..., rows, order].prod(-1)
+        for order in itertools.permutations(rows)
+    )
+
+
+def cofactors(x):
+    result = np.empty_like(x)
+    for i, j in np.ndindex(x.shape[-2:]):
+        result[..., i, j] = (-1) ** (i + j) * determinant(np.delete(np.delete(x, i, -2), j, -1))
+    return result
+
+
+def inverse(x):
+    return cofactors(x).mT / determinant(x)[..., None, None]
+
+
+def set_diag(x, diagonal):
+    result, positions = x.copy(), range(diagonal.shape[-1])
+    result[..., positions, positions] = diagonal
+    return result
+
+
+def band(x, lower, upper):
+    i, j = np.indices(x.shape[-2:])
+    return x * (((lower < 0) | (i - j <= lower)) & ((upper < 0) | (j - i <= upper)))
+
+
+def lstsq(a, b, l2_regularizer=0.0):
+    if l2_regularizer:
+        return inverse(a.mT @ a + l2_regularizer * np.eye(a.shape[-1])) @ a.mT @ b
+    return scipy.linalg.lstsq(a, b)[0]
+
+
+RECORDS = [
+    Record(
+        "sd.linalg.eye",
+        lambda rows, columns=None: np.eye(rows, columns, dtype="float32"),
+        [Sample(rows=2), Sample(rows=2, columns=3)],
+    ),
+    Record(
+        "sd.linalg.tri",
+        lambda rows, columns=None, diagonal=0: np.tri(rows, columns, diagonal, "float32"),
+        [Sample(rows=2), Sample(rows=3, columns=4, diagonal=-1)],
+    ),
+    masked(
+        "triu",
+        lambda x, diagonal=0: np.triu(x, diagonal),
+        [Sample((2, 3)), Sample((2, 3, 2), diagonal=-1)],
+        [Bad(sg.ShapeError, (3,))],
+    ),
+    masked(
+        "matrix_band_part",
+        band,
+        [Sample((3, 4), lower=1, upper=0), Sample((2, 2, 3), lower=-1, upper=1)],
+    ),
+    masked("diag", lambda x: x[..., None] * np.eye(3, dtype=x.dtype), [Sample((2, 3))]),
+    masked("diag_part", np.linalg.diagonal, [Sample((2, 3)), Sample((2, 3, 2))]),
+    masked("trace", np.linalg.trace, [Sample((2, 3)), Sample((2, 2, 2))]),
+    masked(
+        "set_diag",
+        set_diag,
+        [Sample((3, 2), (2,)), Sample((2, 2, 3), (2, 2))],
+        [Bad(sg.ShapeError, (3, 3), (1,))],
+    ),
+    Record("sd.linalg.cross", np.cross, [Sample((2, 3), (3,))], [Bad(sg.ShapeError, (4,), (4,))]),
+    numeric(
+        "sd.linalg.matrix_determinant",
+        determinant,
+        [Sample(PIVOTED), Sample(DEFINITE), Edge(SINGULAR)],
+        NOT_SQUARE,
+    ),
+    numeric(
+        "cofactors",
+        cofactors,
+        [Sample(PIVOTED), Edge([SINGULAR, [[0.0, 0.0], [0.0, 0.0]], [[1.0, 2.0], [3.0, 4.0]]])],
+    ),
+    numeric(
+        "sd.linalg.logdet",
+        lambda x: np.log(determinant(x)),
+        [Sample(DEFINITE)],
+        [BadData(sg.InvalidArgumentError, x) for x in (SINGULAR, PIVOTED)],
+    ),
+    numeric(
+        "sd.linalg.matrix_inverse",
+        inverse,
+        [Sample(PIVOTED), Sample(DEFINITE), Edge([[1e-20, 0.0], [0.0, 1.0]])],
+        [*NOT_SQUARE, *(BadData(sg.InvalidArgumentError, x) for x in (SINGULAR, NO_ZERO_PIVOT))],
+    ),
+    numeric("pseudo_inverse", each(scipy.linalg.pinv), [Sample((3, 2)), Sample((2, 2, 3))]),
+    numeric(
+        "sd.linalg.cholesky",
+        each(lambda x: scipy.linalg.cholesky((x + x.T) / 2, lower=True)),
+        [Sample(DEFINITE)],
+        [BadData(sg.InvalidArgumentError, x) for x in (SINGULAR, [[1.0, 2.0], [2.0, 1.0]])],
+    ),
+    numeric("sd.linalg.lu", scipy.linalg.lu, [Sample(PIVOTED), Sample(DEFINITE)], NOT_SQUARE),
+    numeric(
+        "sd.linalg.qr",
+        np.vectorize(lambda x: scipy.linalg.qr(x, mode="economic"), signature="(m,n)->(m,k),(k,n)"),
+        [Sample((3, 2)), Sample((2, 2, 3))],
+    ),
+    numeric(
+        "sd.linalg.svd",
+        lambda x: tuple(np.linalg.svd(x, full_matrices=False)),
+        [Sample((3, 2)), Sample((2, 2, 3))],
+        [NOT_FINITE],
+    ),
+    numeric(
+        "sd.linalg.solve",
+        lambda a, b: inverse(a) @ b,
+        [Sample(PIVOTED, (2, 3, 2)), Sample(DEFINITE, (3,))],
+        [
+            Bad(sg.ShapeError, (2, 2), (3, 1)),
+            BadData(sg.InvalidArgumentError, SINGULAR, (2, 1)),
+            BadData(sg.InvalidArgumentError, NO_ZERO_PIVOT, (3, 1)),
+        ],
+    ),
+    numeric(
+        "sd.linalg.triangular_solve",
+        lambda a, b, lower=True: np.linalg.inv(np.tril(a) if lower else np.triu(a)) @ b,
+        [Sample(DEFINITE, (3, 2)), Sample(PIVOTED, (3,), lower=False)],
+        [BadData(sg.InvalidArgumentError, [[1.0, 2.0], [3.0, 0.0]], (2, 1))],
+    ),
+    numeric(
+        "sd.linalg.lstsq",
+        lstsq,
+        [Sample((3, 2), (3, 2)), Sample((2, 3), (2,)), Sample((2, 3, 2), (3,), l2_regularizer=0.5)],
+        [Bad(sg.InvalidArgumentError, (3, 2), (3,), l2_regularizer=-1)],
+    ),
+]
