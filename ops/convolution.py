@@ -9,16 +9,16 @@ import numpy as np
 from symgraph.core import sizes
 from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
-from symgraph.core.dtypes import accumulator, floating, is_floating, require_kind
+from symgraph.core.dtypes import INT64, accumulator, floating, is_floating, require_kind
 from symgraph.core.errors import InvalidArgumentError, ShapeError
-from symgraph.core.shapes import Condition, with_size
+from symgraph.core.shapes import Condition, normalize_axis, with_size
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.elementwise import Where, cast
 from symgraph.ops.products import Contract
-from symgraph.ops.sources import scalar_like
-from symgraph.ops.views import Slice, along, broadcast_to, reshape
-from symgraph.ops.windows import Overlap, Slide, Sliding
+from symgraph.ops.sources import Arange, scalar_like
+from symgraph.ops.views import along, broadcast_to, move_axis, reshape
+from symgraph.ops.windows import Slide, Sliding
 
 
 class Filtering(Sliding, Composite):
@@ -126,9 +126,7 @@ class TransposedConvolution(Filtering):
         windows = Contract.of(
             self.grouped(x, self.channel_axis), self.grouped(weights, -1), wide, filters, narrow
         )
-        starts, padded = self.padding(shape)
-        y = Overlap.of(self.ungrouped(windows), self.unpadded_slides, self.channels_first, padded)
-        return self.biased(y if padded == shape else Slice.of(y, starts, [1] * y.ndim, shape), bias)
+        return self.biased(self.overlapped(self.ungrouped(windows), shape), bias)
 
 
 class MaxPooling(Sliding, Composite):
@@ -140,10 +138,104 @@ class MaxPooling(Sliding, Composite):
         super().__init__([x], slides, channels_first)
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
-        [x] = inputs
+        return [self.candidates(inputs[0]).max(self.kernel_axes)]
+
+    def candidates(self, x: SDVariable) -> SDVariable:
         require_kind(x.dtype, "fiu", "x")
-        lowest = -np.inf if is_floating(x.dtype) else np.iinfo(x.dtype).min
-        return [self.windows_of(x, lowest).max(self.kernel_axes)]
+        return self.windows_of(x, -np.inf if is_floating(x.dtype) else np.iinfo(x.dtype).min)
+
+
+class MaxPoolingWithArgmax(MaxPooling):
+    """Also gives the first position of each maximum in its flattened example."""
+
+    opName = "max_pool_with_argmax"
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        [x] = inputs
+        [largest], windows = super().decompose(x), self.candidates(x)
+        kept = [1 if axis in self.kernel_axes else n for axis, n in enumerate(windows.shape)]
+        wins = windows.eq(reshape(largest, kept)) | windows.neq(windows)
+        # Counted from the end, the first winner is the largest and the padding's 0 never wins.
+        count = sizes.product(x.shape[1:])
+        from_end = reshape(-Arange.of(count, INT64, self.sd) + count, (1, *x.shape[1:]))
+        return [
+            largest,
+            -Where.of(wins, self.windows_of(from_end), 0).max(self.kernel_axes) + count,
+        ]
+
+
+class Dilation(Sliding, Composite):
+    """Greyscale dilation: the largest sum of a window and weights of `(*kernel, channels)`."""
+
+    opName = "dilation"
+
+    def __init__(
+        self, x: Operand, weights: Operand, slides: Sequence[Slide], channels_first: bool
+    ) -> None:
+        super().__init__([x, weights], slides, channels_first)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        x, weights = inputs
+        require_kind(x.dtype, "f", "x")
+        channels = x.shape[1 if self.channels_first else -1]
+        self.unify(weights.shape[-1], channels, "the weights do not fit the channels of x")
+        if self.channels_first:
+            weights = move_axis(weights, -1, 0)
+            weights = reshape(weights, weights.shape + (1,) * self.spatial_rank)
+        return [(self.windows_of(x, -np.inf) + weights).max(self.kernel_axes)]
+
+
+class ImageToColumns(Sliding, Composite):
+    """The windows of an image that is padded with zeros."""
+
+    opName = "im2col"
+
+    def __init__(self, x: Operand, slides: Sequence[Slide], channels_first: bool) -> None:
+        super().__init__([x], slides, channels_first)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        return [self.windows_of(inputs[0])]
+
+
+class ColumnsToImage(Sliding, Composite):
+    """The transpose of `ImageToColumns`, for an image of `shape`."""
+
+    opName = "col2im"
+
+    def __init__(
+        self, columns: Operand, slides: Sequence[Slide], channels_first: bool, shape: Shape
+    ) -> None:
+        super().__init__([columns], slides, channels_first, *shape)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        return [self.overlapped(inputs[0], self.extra)]
+
+
+class LocalResponseNormalization(Composite):
+    """`x / (bias + alpha * s) ** beta`, where `s` sums the squares within `radius` on `axis`."""
+
+    opName = "local_response_normalization"
+    axis = Argument[int]("iArgs", 0)
+    radius = Argument[int]("iArgs", 1)
+
+    def __init__(
+        self, x: Operand, axis: int, radius: int, bias: float, alpha: float, beta: float
+    ) -> None:
+        super().__init__([x], iArgs=[axis, radius], tArgs=[bias, alpha, beta])
+
+    def prepare(self) -> None:
+        self.axis = normalize_axis(self.axis, self.arg().ndim)
+        if not isinstance(self.radius, int) or self.radius < 0:
+            raise InvalidArgumentError(f"the radius must be at least 0, not {self.radius}")
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        dtype, (bias, alpha, beta) = floating(inputs[0].dtype), self.tArgs
+        x, axis, radius = cast(inputs[0], accumulator(dtype)), self.axis, self.radius
+        outer, inner = sizes.product(x.shape[:axis]), sizes.product(x.shape[axis + 1 :])
+        squares = reshape(x * x, (outer, x.shape[axis], inner))
+        slide = Slide(2 * radius + 1, before=radius, after=radius)
+        total = reshape(ImageToColumns.of(squares, [slide], False).sum(2), x.shape)
+        return [cast(x * (bias + alpha * total) ** -beta, dtype)]
 
 
 class AveragePooling(Sliding, Composite):

@@ -15,7 +15,7 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import Condition, is_static
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.ops.views import Pad, View
+from symgraph.ops.views import Pad, Slice, View
 
 
 class Slide(NamedTuple):
@@ -147,6 +147,12 @@ class Sliding(DynamicCustomOp):
     @property
     def unpadded_slides(self) -> list[Slide]:
         return [Slide(*slide[:3]) for slide in self.slides]
+
+    def overlapped(self, windows: SDVariable, shape: Shape) -> SDVariable:
+        """The transpose of `windows_of`, for an image of `shape`."""
+        starts, padded = self.padding(shape)
+        image = Overlap.of(windows, self.unpadded_slides, self.channels_first, padded)
+        return image if padded == shape else Slice.of(image, starts, [1] * image.ndim, shape)
 
     def windows_of(self, x: SDVariable, fill: float = 0.0) -> SDVariable:
         starts, shape = self.padding(x.shape)

@@ -12,7 +12,8 @@ from symgraph.core.variable import SDVariable
 from symgraph.ops.windows import Slide
 
 PerAxis: TypeAlias = int | Sequence[int]
-Padding: TypeAlias = str | int | Sequence[int | Sequence[int]]
+Pairs: TypeAlias = int | Sequence[int | Sequence[int]]
+Padding: TypeAlias = str | Pairs
 
 
 def is_channels_first(data_format: str, rank: int) -> bool:
@@ -47,15 +48,18 @@ def per_axis(value: PerAxis, rank: int, what: str, least: int = 1) -> tuple[int,
     return numbers
 
 
+def read_pairs(value: Pairs, rank: int, what: str) -> list[tuple[int, ...]]:
+    """A (before, after) pair for each axis."""
+    return [per_axis(pair, 2, what, 0) for pair in _for_each_axis(value, rank, what)]
+
+
 def read_slides(
     spatial: Shape, kernel: PerAxis, stride: PerAxis, dilation: PerAxis, padding: Padding
 ) -> list[Slide]:
     rank, given = len(spatial), {"kernel": kernel, "stride": stride, "dilation": dilation}
     slides = [*map(Slide, *(per_axis(value, rank, what) for what, value in given.items()))]
     if not isinstance(padding, str):
-        pairs = (
-            per_axis(pair, 2, "padding", 0) for pair in _for_each_axis(padding, rank, "padding")
-        )
+        pairs = read_pairs(padding, rank, "padding")
         return [Slide(*slide[:3], *pair) for slide, pair in zip(slides, pairs, strict=True)]
     if padding not in ("valid", "same"):
         raise InvalidArgumentError(f'padding must be "valid", "same" or numbers, not {padding!r}')
