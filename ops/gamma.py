@@ -14,6 +14,20 @@ from symgraph.core.variable import Operand
 from symgraph.ops.elementwise import RealFunction
 
 
+def _trigamma(x: Array) -> Array:
+    """Ten steps of the recurrence, then the asymptotic series: far quicker than SciPy's zeta."""
+    from scipy.special import zeta
+
+    inverse = 1 / (x + 10)
+    bernoulli = [-3617 / 510, 7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6, 1]
+    series = np.polyval(np.array(bernoulli, x.dtype), inverse * inverse)
+    result = np.asarray(inverse * (series + inverse / 2))
+    for shift in reversed(range(10)):
+        result += (1 / (x + shift)) ** 2
+    result[x < 0] = zeta(2, x[x < 0].astype(FLOAT64))
+    return result
+
+
 class LogGamma(RealFunction):
     opName = "lgamma"
 
@@ -42,5 +56,7 @@ class Polygamma(RealFunction):
 
         if self.order == 0:
             return np.asarray(digamma(x))
+        if self.order == 1:
+            return _trigamma(x)
         factor = (-1.0) ** (self.order + 1) * math.factorial(self.order)
         return np.asarray(factor * zeta(self.order + 1, x.astype(FLOAT64, copy=False)))

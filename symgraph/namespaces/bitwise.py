@@ -4,27 +4,17 @@ from __future__ import annotations
 
 from numpy.typing import DTypeLike
 
-from symgraph.core.dtypes import INT64, as_dtype, require_kind
+from symgraph.core.dtypes import as_dtype
 from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops import logic
-from symgraph.ops.bits import BitCast, BitCount, unsigned
-from symgraph.ops.elementwise import Cast, cast
+from symgraph.ops.bits import BitCast, BitsHammingDistance, Rotate
 from symgraph.ops.views import Identity
 
 
 class Bitwise(Namespace):
     """Elementwise operations on the bits of integers."""
-
-    def _rotated(self, x: Operand, count: Operand, is_left: bool, name: str | None) -> SDVariable:
-        x, count = self._variable(x), self._variable(count)
-        require_kind(count.dtype, "iu", "the count")
-        bits = unsigned(x)
-        count, last = cast(count, bits.dtype), 8 * x.dtype.itemsize - 1
-        left, right = (count, -count) if is_left else (-count, count)
-        rotated = logic.LeftShift.of(bits, left & last) | logic.RightShift.of(bits, right & last)
-        return self._add(Cast(rotated, x.dtype), name)
 
     def and_(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
         """`x & y`."""
@@ -54,13 +44,13 @@ class Bitwise(Namespace):
         self, x: Operand, count: Operand, *, name: str | None = None
     ) -> SDVariable:
         """Rotates towards the high bits, within the dtype of `x`."""
-        return self._rotated(x, count, True, name)
+        return self._add(Rotate(x, count, is_left=True), name)
 
     def right_shift_cyclic(
         self, x: Operand, count: Operand, *, name: str | None = None
     ) -> SDVariable:
         """Rotates towards the low bits, within the dtype of `x`."""
-        return self._rotated(x, count, False, name)
+        return self._add(Rotate(x, count, is_left=False), name)
 
     def bits_hamming_distance(
         self,
@@ -72,9 +62,7 @@ class Bitwise(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """How many bits differ, as int64."""
-        return cast(BitCount.of(logic.Xor.of(*self._variables(x, y))), INT64).sum(
-            axis, keepdims, name=name
-        )
+        return self._add(BitsHammingDistance(x, y, axis, keepdims), name)
 
     def bitcast(self, x: Operand, dtype: DTypeLike, *, name: str | None = None) -> SDVariable:
         """The same bits, read as another dtype of the same width."""

@@ -97,6 +97,8 @@ ON_NUMBERS: dict[str, Formula] = {
     "divide": operator.truediv,
     "floor_divide": lambda a, b: sympy.floor(a / b),
     "remainder": lambda a, b: a - b * sympy.floor(a / b),
+    "truncated_remainder": lambda a, b: a - b * truncate(a / b),
+    "check_range": lambda x: x,
     "power": operator.pow,
     "negative": operator.neg,
     "abs": sympy.Abs,

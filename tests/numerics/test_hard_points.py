@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import special
 
 AT_ZERO = {
     "entropy": (lambda m, x: m.entropy(x), 0, 0),
@@ -30,3 +31,15 @@ def test_a_confusion_matrix_takes_its_size_from_the_data(sd, run):
     sd.math.confusion_matrix(labels, labels[::-1], name="matrix")
     result = run(sd, {"labels": [0, 2, 2]}, ["matrix"])["matrix"]
     assert result.tolist() == [[0, 0, 1], [0, 0, 0], [1, 0, 1]]
+
+
+@pytest.mark.parametrize("largest", [1, 1e4, 1e18])
+def test_mod_is_exact(sd, run, largest):
+    x, y = (np.random.default_rng(0).uniform(-1, 1, (2, 999)) * [[largest], [1]]).astype("float32")
+    sd.math.mod(x, y, name="rest")
+    np.testing.assert_array_equal(run(sd, {}, ["rest"])["rest"], np.fmod(x, y))
+
+
+def test_trigamma_over_its_range(sd):
+    x = np.array([-20.5, -10, -0.3, 0, 1e-9, 0.5, 7, 1e9, np.inf, np.nan])
+    np.testing.assert_allclose(sd.math.polygamma(1, x).eval(), special.polygamma(1, x), 2e-15)

@@ -201,8 +201,14 @@ RECORDS = [
     record("is_strictly_increasing", lambda x: np.all(np.diff(x.ravel()) > 0), *ORDERS),
     record(
         "list_diff",
-        list_diff,
+        lambda x, y: list_diff(x, y)[0],
         Sample((4,), (2,)),
+        call=lambda function, x, y: function(x, y)[0],
+    ),
+    record(
+        "list_diff",
+        list_diff,
+        Sample([4, 1, 4, 2], [1, 7]),
         Edge([1.0, 2.0, 3.0, 1.0], [2.0]),
         bad=[Bad(sg.ShapeError, (2, 2), (2,))],
     ),
