@@ -16,7 +16,7 @@ from symgraph.ops.matrices import (
     upper_part,
 )
 from symgraph.ops.reductions import unbroadcast
-from symgraph.ops.views import Concat, full_like, slice_axis
+from symgraph.ops.views import Concat, full_like, reshape, slice_axis
 
 
 def _per_matrix(x: SDVariable) -> SDVariable:
@@ -78,20 +78,19 @@ def cofactors(op: ops.Cofactors, grad: SDVariable) -> Gradients:
     return [total * inverse - op.output @ transposed(grad) @ inverse]
 
 
-@gradient(ops.Solve)
+@gradient(ops.Solve, ops.TriangularSolve)
 def solve(op: ops.Solve, grad: SDVariable) -> Gradients:
-    matrix, right = op.inputs
-    by_right = ops.Solve.of(transposed(matrix), grad)
-    by_matrix = -by_right @ transposed(op.output)
-    return [unbroadcast(by_matrix, matrix.shape), unbroadcast(by_right, right.shape)]
-
-
-@gradient(ops.TriangularSolve)
-def triangular_solve(op: ops.TriangularSolve, grad: SDVariable) -> Gradients:
-    matrix, right = op.inputs
-    by_right = ops.TriangularSolve.of(transposed(matrix), grad, not op.lower)
-    by_matrix = (lower_part if op.lower else upper_part)(-by_right @ transposed(op.output))
-    return [unbroadcast(by_matrix, matrix.shape), unbroadcast(by_right, right.shape)]
+    (matrix, right), solution = op.inputs, op.output
+    if right.ndim == 1:
+        right, solution, grad = map(as_column, (right, solution, grad))
+    if isinstance(op, ops.TriangularSolve):
+        by_right = ops.TriangularSolve.of(transposed(matrix), grad, not op.lower)
+        by_matrix = (lower_part if op.lower else upper_part)(-by_right @ transposed(solution))
+    else:
+        by_right = ops.Solve.of(transposed(matrix), grad)
+        by_matrix = -by_right @ transposed(solution)
+    by_right = reshape(unbroadcast(by_right, right.shape), op.arg(1).shape)
+    return [unbroadcast(by_matrix, matrix.shape), by_right]
 
 
 @gradient(ops.LU)

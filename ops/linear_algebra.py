@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -9,12 +10,15 @@ import numpy as np
 
 from symgraph.core import sizes
 from symgraph.core.arguments import Argument
+from symgraph.core.composite import Composite
 from symgraph.core.dtypes import FLOAT64, Array, DType, floating
-from symgraph.core.errors import InvalidArgumentError
+from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.sizes import Shape
-from symgraph.core.variable import Operand
-from symgraph.ops.matrices import matrix_shape
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.elementwise import cast
+from symgraph.ops.matrices import matrix_shape, offsets
+from symgraph.ops.views import Concat, broadcast_to, slice_axis
 
 _EPSILON = float(np.finfo(FLOAT64).eps)
 # Rounding often hides a zero pivot. It then shows as terms that cancel to within this fraction,
@@ -147,9 +151,17 @@ class Solve(MatrixOp):
         DynamicCustomOp.__init__(self, [matrix, right])
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
-        rows, columns = matrix_shape(self.arg(1))
-        rows = self.unify(shapes[0][-1], rows, "the two sides differ in their number of rows")
-        return [(*self.broadcast(shapes[0][:-2], shapes[1][:-2]), rows, columns)]
+        matrix, right = shapes
+        if not right:
+            raise ShapeError("the right side must be a vector or matrices, not a scalar")
+        rows = self.unify(matrix[-1], right[-2:][0], "the two sides differ in their number of rows")
+        return [(*self.broadcast(matrix[:-2], right[:-2]), rows, *right[1:][-1:])]
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        matrix, right = arrays
+        if right.ndim == 1:
+            return [super().exec(matrix, right[:, None])[0][..., 0]]
+        return super().exec(matrix, right)
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
         matrix, right = arrays
@@ -185,6 +197,30 @@ class TriangularSolve(Solve):
                 matrix[index], right[index], lower=self.lower, check_finite=False
             )
         return [result]
+
+
+class LeastSquares(Composite):
+    opName = "lstsq"
+    regularizer = Argument[float]("tArgs")
+
+    def __init__(self, matrix: Operand, right: Operand, regularizer: float) -> None:
+        super().__init__([matrix, right], tArgs=[regularizer])
+
+    def prepare(self) -> None:
+        if not 0 <= self.regularizer < math.inf:
+            raise InvalidArgumentError(f"l2_regularizer must be 0 or more, not {self.regularizer}")
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        dtype = floating(*(variable.dtype for variable in inputs))
+        matrix, right = (cast(variable, dtype) for variable in inputs)
+        rows, columns = matrix_shape(matrix)
+        if not self.regularizer:
+            return [PseudoInverse.of(matrix) @ right]
+        # More rows, since the normal equations would square the condition number.
+        identity = cast(offsets(matrix.graph, columns, columns).eq(0), dtype)
+        ridge = broadcast_to(identity, (*matrix.shape[:-2], columns, columns))
+        inverse = PseudoInverse.of(Concat.of([matrix, ridge * math.sqrt(self.regularizer)], -2))
+        return [slice_axis(inverse, matrix.ndim - 1, 0, rows) @ right]
 
 
 class LU(MatrixOp):

@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-
 from numpy.typing import DTypeLike
 
 from symgraph.core import sizes
-from symgraph.core.dtypes import floating
-from symgraph.core.errors import InvalidArgumentError, ShapeError
-from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import as_integer
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops import linear_algebra, matrices
-from symgraph.ops.elementwise import Cast, Where, cast
+from symgraph.ops.elementwise import Cast, Where
 from symgraph.ops.expectations import expect_shape
-from symgraph.ops.products import MatMul
-from symgraph.ops.views import Concat, Pad, broadcast_to, reshape, slice_axis
+from symgraph.ops.views import Concat, Pad, slice_axis
 
 
 class LinearAlgebra(Namespace):
@@ -127,15 +120,13 @@ class LinearAlgebra(Namespace):
 
     def solve(self, matrix: Operand, right: Operand, *, name: str | None = None) -> SDVariable:
         """The `x` of `matrix @ x == right`, where `right` is one vector or matrices."""
-        return self._solved(linear_algebra.Solve, matrix, right, name)
+        return self._add(linear_algebra.Solve(matrix, right), name)
 
     def triangular_solve(
         self, matrix: Operand, right: Operand, *, lower: bool = True, name: str | None = None
     ) -> SDVariable:
         """Like `solve`, but reads only the lower, or else the upper, triangle of the matrix."""
-        return self._solved(
-            lambda a, b: linear_algebra.TriangularSolve(a, b, lower), matrix, right, name
-        )
+        return self._add(linear_algebra.TriangularSolve(matrix, right, lower), name)
 
     def lstsq(
         self,
@@ -146,36 +137,7 @@ class LinearAlgebra(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """The shortest `x` that minimises `|matrix @ x - right|² + l2_regularizer * |x|²`."""
-        if not isinstance(l2_regularizer, int | float) or not 0 <= l2_regularizer < math.inf:
-            raise InvalidArgumentError(f"l2_regularizer must be 0 or more, not {l2_regularizer!r}")
-
-        def product(a: SDVariable, b: SDVariable) -> DynamicCustomOp:
-            rows, columns = matrices.matrix_shape(a)
-            a = cast(a, floating(a.dtype, b.dtype))
-            if not l2_regularizer:
-                return MatMul(linear_algebra.PseudoInverse.of(a), cast(b, a.dtype))
-            # More rows, since the normal equations would square the condition number.
-            ridge = self.eye(columns, dtype=a.dtype) * math.sqrt(l2_regularizer)
-            stacked = Concat.of([a, broadcast_to(ridge, (*a.shape[:-2], columns, columns))], -2)
-            inverse = slice_axis(linear_algebra.PseudoInverse.of(stacked), a.ndim - 1, 0, rows)
-            return MatMul(inverse, cast(b, a.dtype))
-
-        return self._solved(product, matrix, right, name)
+        return self._add(linear_algebra.LeastSquares(matrix, right, l2_regularizer), name)
 
     def _offsets(self, rows: Extent, columns: Extent | None) -> SDVariable:
         return matrices.offsets(self.graph, rows, rows if columns is None else columns)
-
-    def _solved(
-        self,
-        solver: Callable[[SDVariable, SDVariable], DynamicCustomOp],
-        matrix: Operand,
-        right: Operand,
-        name: str | None,
-    ) -> SDVariable:
-        matrix, right = self._variables(matrix, right)
-        if not right.ndim:
-            raise ShapeError("the right side must be a vector or matrices, not a scalar")
-        if right.ndim > 1:
-            return self._add(solver(matrix, right), name)
-        columns = self._add(solver(matrix, matrices.as_column(right)), None)
-        return self._named(reshape(columns, columns.shape[:-1]), name)
