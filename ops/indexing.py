@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from symgraph.core import sizes
 from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
-from symgraph.core.dtypes import BOOL, INT64, Array, DType, require_kind
+from symgraph.core.dtypes import BOOL, FLOAT64, INT64, Array, DType, require_kind
 from symgraph.core.errors import OutOfRangeError, ShapeError
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import Condition, normalize_axis, with_size
@@ -100,10 +100,10 @@ class TakeAlong(AlongAxis):
         return [np.take_along_axis(x, positions, self.axis)]
 
 
-class ScatterAlong(AlongAxis):
-    """The transpose of `TakeAlong`: adds each value into zeros that have `size` on `axis`."""
+class Scattering(AlongAxis):
+    """Combines, with `ufunc`, the values sent to each of `size` positions on `axis`."""
 
-    opName = "scatter_along_axis"
+    ufunc: ClassVar[np.ufunc]
     size = Argument[Any]("iArgs", 1)
 
     def __init__(self, values: Operand, indices: Operand, axis: int, size: Extent) -> None:
@@ -115,18 +115,28 @@ class ScatterAlong(AlongAxis):
         self.require(Condition(self.size, "be at least", 0, "the size is negative"))
         return [with_size(shapes[0], self.axis, self.size)]
 
+    def neutral(self, dtype: DType) -> Any:
+        """What a position holds if no value is sent to it."""
+        return self.ufunc.identity
+
     def exec(self, *arrays: Array) -> list[Array]:
         values, indices = arrays
         shape: Any = with_size(values.shape, self.axis, self.size)
         places: list[Array] = list(np.indices(values.shape, sparse=True))
         places[self.axis] = checked_positions(indices, self.size)
-        # np.add.at is quick only on flat indices; float64 keeps a crowded position accurate.
+        # ufunc.at is quick only on flat indices; float64 keeps a crowded position accurate.
         flat = sum(place * math.prod(shape[axis + 1 :]) for axis, place in enumerate(places))
-        result = np.zeros(
-            math.prod(shape), np.float64 if values.dtype.kind == "f" else values.dtype
-        )
-        np.add.at(result, np.ravel(flat), values.astype(result.dtype, copy=False).ravel())
+        dtype = FLOAT64 if values.dtype.kind == "f" else values.dtype
+        result = np.full(math.prod(shape), self.neutral(dtype), dtype)
+        self.ufunc.at(result, np.ravel(flat), values.astype(dtype, copy=False).ravel())
         return [result.astype(values.dtype, copy=False).reshape(shape)]
+
+
+class ScatterAlong(Scattering):
+    """The transpose of `TakeAlong`: adds each value into zeros that have `size` on `axis`."""
+
+    opName = "scatter_along_axis"
+    ufunc = np.add
 
 
 class Gather(Composite):

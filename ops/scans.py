@@ -88,8 +88,20 @@ class LinearRecurrence(Running):
         return [tuple(map(self.unify, *shapes))]
 
     def exec(self, *arrays: Array) -> list[Array]:
-        result = arrays[1].astype(FLOAT64)
-        factors, running = self.in_running_order(arrays[0]), self.in_running_order(result)
+        # Each step reads one slice of each, so those are made contiguous.
+        factors, terms = map(self.in_running_order, arrays)
+        factors, running = _contiguous(factors, factors.dtype), _contiguous(terms, FLOAT64)
         for index in range(1, len(running)):
             running[index] += factors[index] * running[index - 1]
-        return [result.astype(floating(arrays[0].dtype, arrays[1].dtype), copy=False)]
+        result = np.moveaxis(running[:: -1 if self.reverse else 1], 0, self.axis)
+        return [_contiguous(result, floating(arrays[0].dtype, arrays[1].dtype))]
+
+
+def _contiguous(array: Array, dtype: DType) -> Array:
+    """A row-major copy, made in strips so that a transposed source stays in the cache."""
+    if array.ndim < 2 or abs(array.strides[-1]) <= array.itemsize:
+        return array.astype(dtype, order="C")
+    result = np.empty(array.shape, dtype)
+    for start in range(0, array.shape[-1], 64):
+        result[..., start : start + 64] = array[..., start : start + 64]
+    return result

@@ -12,9 +12,9 @@ from symgraph.core.sizes import Extent, Size
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops import reductions, views
-from symgraph.ops.arithmetic import Add
+from symgraph.ops.einsum import Einsum
 from symgraph.ops.elementwise import Cast, Where
-from symgraph.ops.indexing import Gather, OneHot, TakeAlong, scatter
+from symgraph.ops.indexing import Gather, OneHot, TakeAlong
 from symgraph.ops.products import MatMul
 from symgraph.ops.scans import CumProd, CumSum
 from symgraph.ops.sources import Scalar
@@ -126,6 +126,10 @@ class BaseOps(Namespace):
         """`x @ y`: leading axes broadcast, as in NumPy."""
         return self._add(MatMul(x, y), name)
 
+    def einsum(self, equation: str, *operands: Operand, name: str | None = None) -> SDVariable:
+        """An Einstein sum such as "ij,jk->ik", by NumPy's rules, taken two operands at a time."""
+        return self._add(Einsum(equation, *operands), name)
+
     def where(
         self, condition: Operand, a: Operand, b: Operand, *, name: str | None = None
     ) -> SDVariable:
@@ -191,19 +195,6 @@ class BaseOps(Namespace):
     ) -> SDVariable:
         """For each position of `indices`, the element of `x` that it names on `axis`."""
         return self._add(TakeAlong(x, indices, axis), name)
-
-    def scatter_add(
-        self,
-        x: Operand,
-        indices: Operand,
-        updates: Operand,
-        axis: int = 0,
-        *,
-        name: str | None = None,
-    ) -> SDVariable:
-        """`x`, with the slices of `updates` added at `indices` on `axis`. Repeats add up."""
-        x, updates = self._variables(x, updates)
-        return self._add(Add(x, scatter(updates, self._variable(indices), x.shape, axis)), name)
 
     def one_hot(
         self,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from symgraph.core.errors import SymgraphError
@@ -66,3 +66,8 @@ class Namespace:
     def _named(self, result: SDVariable, name: str | None) -> SDVariable:
         """The result of several nodes, under the name that the user asked for."""
         return result if name is None else self._add(Identity(result), name)
+
+    def _all_named(self, results: Sequence[SDVariable], name: str | None) -> tuple[SDVariable, ...]:
+        """Several results, named `name`, `name:1` and so on."""
+        names = [f"{name}:{i}" if name and i else name for i in range(len(results))]
+        return tuple(map(self._named, results, names))

@@ -1,0 +1,49 @@
+"""Gradients of scattered products and extremes."""
+
+from __future__ import annotations
+
+from symgraph.core.dtypes import (
+    FLOAT64,
+    accumulator,
+)
+from symgraph.core.registry import Gradients, gradient
+from symgraph.core.variable import SDVariable
+from symgraph.ops.arithmetic import Maximum
+from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.indexing import (
+    ScatterAlong,
+    Scattering,
+    TakeAlong,
+)
+from symgraph.ops.logic import IsNaN
+from symgraph.ops.segments import ScatterMax, ScatterMin, ScatterProd
+
+
+def _total(op: Scattering, values: SDVariable) -> SDVariable:
+    return ScatterAlong.of(values, op.arg(1), op.axis, op.size)
+
+
+def _spread(op: Scattering, results: SDVariable) -> SDVariable:
+    return TakeAlong.of(results, op.arg(1), op.axis)
+
+
+@gradient(ScatterMax, ScatterMin)
+def extreme(op: Scattering, grad: SDVariable) -> Gradients:
+    """Ties share the gradient equally. If the result is NaN, the NaNs take it."""
+    x = op.arg()
+    chosen = x.eq(_spread(op, op.output)) | IsNaN.of(x)
+    ties = _total(op, cast(chosen, accumulator(grad.dtype)))
+    return [Where.of(chosen, _spread(op, grad / Maximum.of(ties, 1)), 0), None]
+
+
+@gradient(ScatterProd)
+def prod(op: ScatterProd, grad: SDVariable) -> Gradients:
+    """The product of the others, with the zeros kept apart so that nothing is divided by them."""
+    x = cast(op.arg(), FLOAT64)
+    is_zero = x.eq(0)
+    factors, zeros, flags = Where.of(is_zero, 1, x), Where.of(is_zero, x, 0), cast(is_zero, FLOAT64)
+    others = _spread(op, grad * ScatterProd.of(factors, op.arg(1), op.axis, op.size)) / factors
+    count = _spread(op, _total(op, flags)) - flags
+    # A lone other zero stays in the formula, since second derivatives depend on it.
+    lone = Where.of(count.eq(1), _spread(op, _total(op, zeros)) - zeros, 0)
+    return [others * Where.of(count.eq(0), 1, lone), None]

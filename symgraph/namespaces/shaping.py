@@ -1,0 +1,155 @@
+"""Cutting, repeating and turning arrays, as methods of `sd`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from symgraph.core import sizes
+from symgraph.core.dtypes import (
+    INT64,
+)
+from symgraph.core.errors import InvalidArgumentError, ShapeError
+from symgraph.core.shapes import (
+    Axes,
+    normalize_axes,
+    normalize_axis,
+    with_size,
+)
+from symgraph.core.sizes import Extent
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.namespaces.filling import Sizes, as_sizes
+from symgraph.namespaces.namespace import Namespace
+from symgraph.ops.elementwise import Where
+from symgraph.ops.indexing import (
+    CheckIndex,
+    TakeAlong,
+)
+from symgraph.ops.sources import Arange, Scalar
+from symgraph.ops.views import (
+    BroadcastTo,
+    Concat,
+    Permute,
+    Slice,
+    along,
+    reshape,
+    slice_axis,
+)
+
+MAXIMUM_PARTS = 100_000  # each is a node of the graph
+
+
+class ShapingOps(Namespace):
+    """A size may be an integer, a named size or an integer scalar variable."""
+
+    def shape(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """The sizes of `x` at run time, as an int64 vector."""
+        x = self._variable(x)
+        parts = [reshape(Scalar.of(size, INT64, x.sd), (1,)) for size in x.shape]
+        return self._add(Concat(parts, 0) if parts else Arange(0, INT64), name)
+
+    def size(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """The number of elements of `x` at run time, as int64."""
+        return self._add(Scalar(sizes.product(self._variable(x).shape), INT64), name)
+
+    def squeeze(
+        self, x: Operand, axis: int | Sequence[int], *, name: str | None = None
+    ) -> SDVariable:
+        """`x` without the given axes, which must have size 1."""
+        x = self._variable(x)
+        axes = normalize_axes(axis, x.ndim)
+        for each in axes:
+            if isinstance(x.shape[each], int) and x.shape[each] != 1:
+                raise ShapeError(f"axis {each} has size {x.shape[each]}, not 1")
+        return x.reshape([size for each, size in enumerate(x.shape) if each not in axes], name=name)
+
+    def transpose(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """`x` with its axes in reverse order."""
+        x = self._variable(x)
+        return self._add(Permute(x, range(x.ndim)[::-1]), name)
+
+    def tile(self, x: Operand, repeats: Sizes, *, name: str | None = None) -> SDVariable:
+        """`x` laid end to end on each axis, like `np.tile`."""
+        x, counts = self._variable(x), as_sizes(repeats)
+        counts = [1] * (x.ndim - len(counts)) + counts
+        pairs = list(zip(counts, (1,) * (len(counts) - x.ndim) + x.shape, strict=True))
+        spaced = reshape(x, [n for _, size in pairs for n in (1, size)])
+        tiles = BroadcastTo.of(spaced, [n for pair in pairs for n in pair])
+        return tiles.reshape([count * size for count, size in pairs], name=name)
+
+    def reverse(self, x: Operand, axis: Axes = None, *, name: str | None = None) -> SDVariable:
+        """`x` backwards along the given axes, or along all."""
+        x = self._variable(x)
+        axes = normalize_axes(axis, x.ndim)
+        starts = [size - 1 if each in axes else 0 for each, size in enumerate(x.shape)]
+        steps = [-1 if each in axes else 1 for each in range(x.ndim)]
+        return self._add(Slice(x, starts, steps, x.shape), name)
+
+    def reverse_sequence(
+        self,
+        x: Operand,
+        lengths: Operand,
+        sequence_axis: int = 1,
+        batch_axis: int = 0,
+        *,
+        name: str | None = None,
+    ) -> SDVariable:
+        """`x` with the first `lengths[b]` steps of each sequence `b` backwards."""
+        x, lengths = self._variable(x), self._variable(lengths)
+        sequence_axis, batch_axis = normalize_axes((sequence_axis, batch_axis), x.ndim)
+        count = x.shape[sequence_axis]
+        checked = CheckIndex.of(lengths, count + 1, is_label=True)
+        ends = reshape(checked, with_size((1,) * x.ndim, batch_axis, x.shape[batch_axis]))
+        steps = along(Arange.of(count, INT64, x.sd), sequence_axis, x.ndim)
+        sources = Where.of(steps < ends, ends - 1 - steps, steps)
+        return self._add(TakeAlong(x, sources, sequence_axis), name)
+
+    def slice(
+        self, x: Operand, begin: Sizes, size: Sizes, *, name: str | None = None
+    ) -> SDVariable:
+        """The block of `size` elements that starts at `begin`. A size of -1 takes the rest."""
+        x, starts, counts = self._variable(x), as_sizes(begin), as_sizes(size)
+        if not len(starts) == len(counts) == x.ndim:
+            raise ShapeError(f"needs a start and a size for each of {x.ndim} axes")
+        triples = zip(x.shape, starts, counts, strict=True)
+        counts = [whole - start if count == -1 else count for whole, start, count in triples]
+        return self._add(Slice(x, starts, [1] * x.ndim, counts), name)
+
+    def split(
+        self,
+        x: Operand,
+        parts: int | Sequence[Extent | SDVariable],
+        axis: int = 0,
+        *,
+        name: str | None = None,
+    ) -> tuple[SDVariable, ...]:
+        """`x` cut along `axis` into that many equal parts, or into parts of the listed sizes."""
+        x = self._variable(x)
+        axis = normalize_axis(axis, x.ndim)
+        whole = x.shape[axis]
+        if isinstance(parts, int | np.integer):
+            if not 1 <= parts <= MAXIMUM_PARTS:
+                raise InvalidArgumentError(f"the number of parts must be from 1 to {MAXIMUM_PARTS}")
+            counts = [whole // int(parts)] * int(parts)
+        else:
+            counts = as_sizes(parts)
+        *starts, total = accumulate([0, *counts])
+        if isinstance(total, int) and isinstance(whole, int) and total != whole:
+            raise ShapeError(f"cannot split an axis of size {whole} into {parts} parts")
+        # With unknown sizes, the reshape checks in the run that nothing is left over.
+        x = reshape(x, with_size(x.shape, axis, total))
+        pairs = zip(starts, counts, strict=True)
+        return self._all_named([slice_axis(x, axis, start, count) for start, count in pairs], name)
+
+    def unstack(
+        self, x: Operand, axis: int = 0, *, name: str | None = None
+    ) -> tuple[SDVariable, ...]:
+        """The slices of `x` along `axis`, whose size must be known."""
+        x = self._variable(x)
+        count = x.shape[normalize_axis(axis, x.ndim)]
+        if not isinstance(count, int):
+            raise ShapeError(f"the size of axis {axis} must be known, but is {count}")
+        parts = self.split(x, count, axis) if count else ()
+        return self._all_named([self.squeeze(part, axis) for part in parts], name)

@@ -1,0 +1,37 @@
+"""Sorting, as methods of `sd`."""
+
+from __future__ import annotations
+
+from symgraph.core.sizes import Extent
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.namespaces.namespace import Namespace
+from symgraph.ops.data_sizes import as_size
+from symgraph.ops.sorting import ArgSort, Sort, TopK
+
+
+class SortingOps(Namespace):
+    """Equal elements keep their order, and NaN counts as the largest number."""
+
+    def argsort(
+        self, x: Operand, axis: int = -1, *, descending: bool = False, name: str | None = None
+    ) -> SDVariable:
+        """The positions that put `x` in order along `axis`, as int64."""
+        return self._add(ArgSort(x, axis, descending), name)
+
+    def sort(
+        self, x: Operand, axis: int = -1, *, descending: bool = False, name: str | None = None
+    ) -> SDVariable:
+        """`x` in order along `axis`."""
+        return self._add(Sort(x, axis, descending), name)
+
+    def top_k(
+        self,
+        x: Operand,
+        k: Extent | SDVariable,
+        axis: int = -1,
+        *,
+        largest: bool = True,
+        name: str | None = None,
+    ) -> tuple[SDVariable, ...]:
+        """The `k` largest elements along `axis`, largest first, and their positions."""
+        return TopK(x, axis, largest, as_size(k)).join(self.graph, name)
