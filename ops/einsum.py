@@ -91,7 +91,8 @@ def _diagonal(x: SDVariable, labels: str) -> Term:
     for letter in dict.fromkeys(labels):
         while labels.count(letter) > 1:
             pair = [labels.index(letter), labels.rindex(letter)]
-            size = x.sd.graph.sizes.unify(*(x.shape[axis] for axis in pair))
+            first, second = (x.shape[axis] for axis in pair)
+            size = first if first == second else x.sd.graph.sizes.unify(first, second)
             if size is None:
                 raise ShapeError(f"the sizes of {letter!r} differ")
             others = [axis for axis in range(x.ndim) if axis not in pair]

@@ -57,9 +57,8 @@ def combine(
     kind: type[Scattering], values: SDVariable, ids: SDVariable, size: Extent, axis: int = 0
 ) -> SDVariable:
     """Combines the slices of `values` on `axis` that have the same entry in the vector `ids`."""
-    return kind.of(
-        values, reshape(ids, with_size((1,) * values.ndim, axis, ids.shape[0])), axis, size
-    )
+    places = reshape(ids, with_size((1,) * values.ndim, axis, ids.shape[0]))
+    return kind(values, places, axis, size).join(values.sd.graph, None)[0]
 
 
 def size_to_hold(ids: SDVariable) -> Extent:

@@ -103,14 +103,15 @@ def _packed_order(rows: Array, count: int, descending: bool) -> Array:
         ranks[np.isnan(rows)] = 0x7FFFFFFF
     else:
         ranks = rows.astype(INT64) - (2**31 if rows.dtype.kind == "u" else 0)
-    keys = (~ranks if descending else ranks).astype(INT64, order="C")
+    keys: Array = (~ranks if descending else ranks).astype(INT64, order="C")
     keys <<= 32
     keys |= np.arange(rows.shape[-1])
     if count < rows.shape[-1]:
         keys.partition(count)
         keys = keys[..., :count]
     keys.sort()
-    return keys & 0xFFFFFFFF
+    keys &= 0xFFFFFFFF
+    return keys
 
 
 class Sort(Ordering, Composite):

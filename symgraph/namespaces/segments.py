@@ -149,7 +149,9 @@ def _as_rows(x: SDVariable, ids: SDVariable) -> tuple[SDVariable, SDVariable]:
     """Both with the axes of `ids`, which lead those of `x`, merged into one."""
     require_kind(ids.dtype, "iu", "the ids")
     if ids.ndim > x.ndim or any(
-        x.sd.graph.sizes.unify(*pair) is None for pair in zip(x.shape, ids.shape, strict=False)
+        x.shape[axis] != ids.shape[axis]
+        and x.sd.graph.sizes.unify(x.shape[axis], ids.shape[axis]) is None
+        for axis in range(ids.ndim)
     ):
         raise ShapeError(f"the shape {x.shape} must begin with that of the ids, {ids.shape}")
     count = sizes.product(ids.shape)

@@ -18,6 +18,7 @@ from symgraph.ops.indexing import CheckIndex, ScatterAlong, TakeAlong, checked_p
 from symgraph.ops.products import Contract, MatMul
 from symgraph.ops.reductions import OverAxes, Unbroadcast
 from symgraph.ops.scans import Cumulative, LinearRecurrence
+from symgraph.ops.segments import ScatterMax, ScatterMin, ScatterProd
 from symgraph.ops.sources import Arange, Scalar
 from symgraph.ops.views import Concat, Pad, View
 from symgraph.ops.windows import Overlap
@@ -196,6 +197,21 @@ def _scatter(op: ScatterAlong, values: Array, indices: Array) -> Any:
     result = np.zeros(known_shape(op.output), object)
     for place in range(op.size):
         np.moveaxis(result, op.axis, 0)[place] = _at(place, positions, values).sum(op.axis)
+    return result
+
+
+@_kernel.register
+def _combine(op: ScatterMax | ScatterMin | ScatterProd, values: Array, indices: Array) -> Any:
+    merge = {ScatterMax: sympy.Max, ScatterMin: sympy.Min, ScatterProd: sympy.Mul}[type(op)]
+    neutral = sympy.sympify(op.neutral(op.output.dtype))
+    positions = np.broadcast_to(each(lambda i: _position(i, op.size), indices), values.shape)
+    result = np.full(known_shape(op.output), neutral, object)
+    for source in np.ndindex(values.shape):
+        for place in range(op.size):
+            target = (*source[: op.axis], place, *source[op.axis + 1 :])
+            is_sent = sympy.Eq(positions[source], place)
+            sent = sympy.Piecewise((values[source], is_sent), (neutral, True))
+            result[target] = merge(result[target], sent, evaluate=is_sent in (True, False))
     return result
 
 

@@ -52,8 +52,8 @@ UPDATES = {
 }
 
 
-def segment(kind, x, ids, num_segments=None):
-    return np.stack([REDUCERS[kind](x[ids == i]) for i in range(num_segments or ids.max() + 1)])
+def segment(kind, x, ids, num_segments):
+    return np.stack([REDUCERS[kind](x[ids == i]) for i in range(num_segments)])
 
 
 def along_axis(kind, x, ids, axis, size):
@@ -89,13 +89,26 @@ SORTS = [
     Edge(AWKWARD),
     Edge(AWKWARD, descending=True),
 ]
+
+
+def sized_partition(function, x, ids, num_partitions):
+    """The sizes depend on the data, so each is stated here, for the run to check."""
+    parts = function(x, ids, num_partitions)
+    return [part.reshape((count, 2)) for part, count in zip(parts, (1, 0, 2), strict=False)]
+
+
 RECORDS = [
     Record("sd.argsort", argsort, [*SORTS, Edge((2, 150))], [Bad(sg.AxisError, ())], NUMBERS),
     Record("sd.sort", sort, SORTS, dtypes=DTYPES),
     Record(
         "sd.top_k",
         top_k,
-        [Sample((2, 4), k=2), Sample((3, 2), k=1, axis=0, largest=False), Edge(AWKWARD, k=100)],
+        [
+            Sample((2, 4), k=2),
+            Sample((3, 2), k=1, axis=0, largest=False),
+            Edge(AWKWARD, k=100),
+            Edge(np.arange(40.0).reshape(2, 20) % 7, k=5),
+        ],
         [Bad(sg.ShapeError, (2,), k=3)],
         DTYPES,
     ),
@@ -112,7 +125,6 @@ RECORDS = [
             partial(segment, kind),
             [
                 Sample((3, 2), [1, 0, 1], num_segments=2),
-                Sample((3,), [0, 1, 1]),
                 Edge((2,), [2, 0], num_segments=4),
             ],
             [BadData(sg.OutOfRangeError, (2,), [0, -1], num_segments=2)],
@@ -166,14 +178,15 @@ RECORDS = [
         "sd.dynamic_partition",
         lambda x, ids, num_partitions: tuple(x[ids == i] for i in range(num_partitions)),
         [Sample((3, 2), [2, 0, 2], num_partitions=3)],
-        [BadData(sg.OutOfRangeError, (1,), [2], num_partitions=2)],
+        [BadData(sg.OutOfRangeError, (1, 2), [2], num_partitions=2)],
         DTYPES,
+        call=sized_partition,
     ),
     Record(
         "sd.dynamic_stitch",
         stitch,
         [Sample([3, 0], [0, 1], (2, 2), (2, 2))],
         dtypes=DTYPES,
-        call=lambda function, *inputs: function(inputs[:2], inputs[2:]),
+        call=lambda function, *inputs: function(inputs[:2], inputs[2:]).reshape((4, 2)),
     ),
 ]

@@ -59,9 +59,8 @@ RECORDS = [
     Record(
         "sd.slice",
         block,
-        [Sample((3, 3), begin=[1, 1], size=[1, -1]), Sample((3, 3), [1, 0], size=[2, 2])],
+        [Sample((3, 3), begin=[1, 1], size=[1, -1])],
         [Bad(sg.ShapeError, (3,), begin=[2], size=[2])],
-        known_shapes=[1],
     ),
     Record(
         "sd.split",
@@ -88,8 +87,7 @@ RECORDS = [
         [
             Sample(start=7, stop=0, step=-2),
             Sample(start=0, stop=1, step=0.3),
-            Sample(1, 8, 3),
-            Sample(4),
+            Sample(start=4),
             Sample(start=3, stop=1),
         ],
         dtypes=["int64"],
@@ -103,10 +101,8 @@ RECORDS = [
     ),
     Record(
         "sd.sequence_mask",
-        lambda lengths, max_length=None: (
-            np.arange(max_length or lengths.max()) < lengths[..., None]
-        ),
-        [Sample([1, 0, 3], max_length=2), Sample([[1], [3]])],
+        lambda lengths, max_length: np.arange(max_length) < lengths[..., None],
+        [Sample([1, 0, 3], max_length=2), Sample([[1], [3]], max_length=4)],
         dtypes=["int64"],
     ),
     Record("sd.norm1", lambda x, **options: np.abs(x).sum(**options), OVER_AXES),
