@@ -167,6 +167,23 @@ def scatter(updates: SDVariable, indices: SDVariable, shape: Shape, axis: int) -
     return ScatterAlong.of(reshape(updates, with_size(shape, axis, count)), flat, axis, shape[axis])
 
 
+class FlatPositions(Composite):
+    """The row-major positions in `shape` of the checked coordinates along the last axis."""
+
+    opName = "flat_positions"
+    index_inputs = (0,)
+    shape = Argument[tuple[Any, ...]]("iArgs", slice(None))
+
+    def __init__(self, coordinates: Operand, shape: Shape) -> None:
+        super().__init__([coordinates], iArgs=shape)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        flat = CheckIndex.of(inputs[0][..., 0], self.shape[0])
+        for axis, size in enumerate(self.shape[1:], 1):
+            flat = flat * size + CheckIndex.of(inputs[0][..., axis], size)
+        return [flat]
+
+
 class OneHot(Composite):
     """1 where the position on a new axis equals the label, and 0 elsewhere."""
 

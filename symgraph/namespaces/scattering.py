@@ -175,7 +175,5 @@ def _flattened(x: SDVariable, indices: SDVariable) -> tuple[SDVariable, SDVariab
     depth = indices.shape[-1] if indices.ndim else None
     if not isinstance(depth, int) or not 1 <= depth <= x.ndim:
         raise ShapeError(f"the indices' last axis must have a known size from 1 to {x.ndim}")
-    flat = CheckIndex.of(indices[..., 0], x.shape[0])
-    for axis in range(1, depth):
-        flat = flat * x.shape[axis] + CheckIndex.of(indices[..., axis], x.shape[axis])
+    flat = FlatPositions.of(indices, x.shape[:depth])
     return reshape(x, (sizes.product(x.shape[:depth]), *x.shape[depth:])), flat

@@ -100,17 +100,27 @@ def sized_partition(function, x, ids, num_partitions):
 RECORDS = [
     Record("sd.argsort", argsort, [*SORTS, Edge((2, 150))], [Bad(sg.AxisError, ())], NUMBERS),
     Record("sd.sort", sort, SORTS, dtypes=DTYPES),
+    *(
+        Record(
+            "sd.top_k",
+            lambda x, part=part, **options: top_k(x, **options)[part],
+            [
+                Sample((2, 4), k=2),
+                Sample((3, 2), k=1, axis=0, largest=False),
+                Edge(AWKWARD, k=100),
+                Edge(np.arange(40.0).reshape(2, 20) % 7, k=5),
+            ],
+            [Bad(sg.ShapeError, (2,), k=3)],
+            DTYPES,
+            call=lambda function, x, part=part, **options: function(x, **options)[part],
+        )
+        for part in (0, 1)
+    ),
     Record(
-        "sd.top_k",
-        top_k,
-        [
-            Sample((2, 4), k=2),
-            Sample((3, 2), k=1, axis=0, largest=False),
-            Edge(AWKWARD, k=100),
-            Edge(np.arange(40.0).reshape(2, 20) % 7, k=5),
-        ],
-        [Bad(sg.ShapeError, (2,), k=3)],
-        DTYPES,
+        "flat_positions",
+        lambda x, shape: np.ravel_multi_index(tuple(x.T), shape),
+        [Sample([[1, 2], [0, 1]], shape=(2, 3))],
+        dtypes=["int64"],
     ),
     Record(
         "sd.invert_permutation",
