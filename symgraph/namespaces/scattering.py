@@ -20,6 +20,7 @@ from symgraph.ops.arithmetic import Add, Subtract
 from symgraph.ops.elementwise import cast
 from symgraph.ops.indexing import (
     CheckIndex,
+    FlatPositions,
     Gather,
     scatter,
 )
