@@ -104,15 +104,3 @@ class TruncatedRemainder(Elementwise):
 
     opName = "truncated_remainder"
     ufunc = np.fmod
-
-    def compute(self, *arrays: Array) -> Array:
-        """In float32 with quotients below 2**28, float64 arithmetic is exact and beats `fmod`."""
-        x, y = arrays
-        if x.dtype == y.dtype == np.float32 and np.isfinite(y).all():
-            work = np.asarray(np.divide(x, y, dtype=np.float64))
-            if work.min(initial=0) > -(2**28) and work.max(initial=0) < 2**28:
-                np.multiply(np.trunc(work, out=work), y, out=work)
-                result: Array = np.subtract(x, work, out=work).astype(np.float32)
-                np.copysign(result, x, out=result)
-                return result
-        return super().compute(x, y)

@@ -62,7 +62,7 @@ class Softmax(OverClasses):
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         terms = exponentials(inputs[0], self.axes)
-        return [cast(terms.powers / terms.divisor, floating(inputs[0].dtype))]
+        return [cast(terms.powers * (1 / terms.divisor), floating(inputs[0].dtype))]
 
 
 class LogSoftmax(OverClasses):

@@ -176,6 +176,8 @@ class SizeTable:
                 return 2, 0
             return int(not size.is_anonymous), -list(self.sources).index(size.text)
 
+        if first == second:
+            return first
         if not all(isinstance(size, int) or size.is_symbol for size in (first, second)):
             return None
         dropped, kept = sorted((first, second), key=permanence)

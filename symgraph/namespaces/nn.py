@@ -13,7 +13,6 @@ from symgraph.ops.activations import Relu, Sigmoid, Softplus
 from symgraph.ops.arithmetic import Add
 from symgraph.ops.attention import DotProductAttention, merge_heads, split_heads
 from symgraph.ops.channels import per_channel
-from symgraph.ops.functions import Tanh
 from symgraph.ops.fused_batch_norm import FusedBatchNorm
 from symgraph.ops.normalization import BatchNorm, LayerNorm
 from symgraph.ops.products import MatMul
@@ -35,10 +34,6 @@ class NeuralNetwork(Namespace):
     def softplus(self, x: Operand, *, name: str | None = None) -> SDVariable:
         """`log(1 + exp(x))`."""
         return self._add(Softplus(x), name)
-
-    def tanh(self, x: Operand, *, name: str | None = None) -> SDVariable:
-        """The hyperbolic tangent."""
-        return self._add(Tanh(x), name)
 
     def elu(self, x: Operand, alpha: float = 1.0, *, name: str | None = None) -> SDVariable:
         """`x` above 0, else `alpha * (exp(x) - 1)`."""

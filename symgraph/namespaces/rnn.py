@@ -291,9 +291,3 @@ class Recurrent(Namespace):
         sequences = (projected,) if running is None else (projected, running)
         last, outputs = ControlFlowOps(self.graph).scan(body, start, sequences, reverse=reverse)
         return outputs, *last
-
-    def _all_named(self, results: State, name: str | None) -> State:
-        return tuple(
-            self._named(result, f"{name}:{index}" if index and name is not None else name)
-            for index, result in enumerate(results)
-        )

@@ -29,6 +29,8 @@ class Block(NamedTuple):
     kernel: Kernel
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
+    op: DynamicCustomOp | None = None
+    """The op, if there is only one."""
 
 
 class _Step(NamedTuple):
@@ -86,7 +88,7 @@ class Interpreter:
         for index, item in enumerate(work):
             freed = [n for n in (*item.inputs, *item.outputs) if last_use[n] == index]
             if isinstance(item, Block):
-                self._steps.append(_Step(*item, freed, None))
+                self._steps.append(_Step(*item[:3], freed, None))
                 continue
             dying = [n for n in item.inputs if n in whole and memory_last_use[owner[n]] == index]
             kernel = self._kernel(item, dying)

@@ -100,7 +100,7 @@ def reference_gradient(case, variable):
         centre, totals = point[index], []
         for point[index] in (centre + STEP, centre - STEP):
             values = case.record.expected(arrays, case.sample.options)
-            totals.append(sum(np.vdot(w, y) for w, y in zip(weights, values, strict=True)))
+            totals.append(sum(np.sum(w * y) for w, y in zip(weights, values, strict=True)))
         point[index] = centre
         result[index] = (totals[0] - totals[1]) / (2 * STEP)
     return result

@@ -12,7 +12,8 @@ from symgraph.ops.elementwise import Cast, Where
 from symgraph.ops.indexing import CheckIndex
 from symgraph.runtime.jit.expressions import Apply, Expression, walk
 from symgraph.runtime.jit.llvm import math
-from symgraph.runtime.jit.llvm.values import Value
+from symgraph.runtime.jit.llvm.function import Variable
+from symgraph.runtime.jit.llvm.values import FLOAT64, Type, Value
 
 SLOW = 5
 """The cost from which a result is worth keeping rather than computing again."""
@@ -69,6 +70,22 @@ def _divide_down(x: Value, y: Value) -> tuple[Value, Value]:
     return y.eq(0).select(0, quotient), is_over.select(remainder + y, remainder)
 
 
+def _truncated_remainder(x: Value, y: Value) -> Value:
+    if x.type.kind != "f":
+        return x % _safe_divisor(y)
+    if x.type.bits == 64:
+        return x % y
+    # For quotients below 2**28, float64 arithmetic is exact, and far quicker than calling fmod.
+    wide, divisor = (_absolute(value).convert(FLOAT64) for value in (x, y))
+    quotient = wide / divisor
+    rest = (wide - math.floor(quotient) * divisor).convert(x.type)
+    result = Variable(rest.intrinsic("copysign", x))
+    is_hard = ~((quotient < 2.0**28) & (divisor < _INFINITY))
+    with x.function.when(is_hard.reinterpret(Type("u", x.type.lanes)).neq(0)):
+        result.set(x % y)
+    return result.get()
+
+
 _INFINITY = float("inf")
 
 OPERATIONS: dict[type, Operation] = {
@@ -81,7 +98,7 @@ OPERATIONS: dict[type, Operation] = {
     arithmetic.Divide: Operation("f", operator.truediv, SLOW),
     arithmetic.FloorDivide: Operation("iu", lambda x, y: _divide_down(x, y)[0], 30),
     arithmetic.Remainder: Operation("iu", lambda x, y: _divide_down(x, y)[1], 30),
-    arithmetic.TruncatedRemainder: Operation("iu", lambda x, y: x % _safe_divisor(y), 30),
+    arithmetic.TruncatedRemainder: Operation("fiu", _truncated_remainder, 30),
     arithmetic.Power: Operation("f", math.power, 40),
     arithmetic.Negative: Operation("fiu", operator.neg),
     arithmetic.Abs: Operation("fiu", _absolute),

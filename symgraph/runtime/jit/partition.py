@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from symgraph.core.dtypes import FLOAT16
 from symgraph.runtime.interpreter import Block, Interpreter
+from symgraph.runtime.jit.library_calls import shared_kernel
 from symgraph.runtime.jit.lowering import Rule
 from symgraph.runtime.jit.region import Region
 from symgraph.runtime.jit.rules import rule_for
@@ -53,7 +54,9 @@ def partition(plan: Plan) -> list[Instruction | Block]:
             inputs = tuple(n for n in read if n not in made and n not in plan.constants)
             outputs = tuple(number for number in made if read_in[number] - {round_})
             steps.append(Block(Region(plan, work, inputs, outputs), inputs, outputs))
-        steps += in_numpy[round_]
+        for instruction in in_numpy[round_]:
+            kernel = shared_kernel(instruction)
+            steps.append(Block(kernel, *instruction[1:], instruction.op) if kernel else instruction)
     return steps
 
 

@@ -57,7 +57,6 @@ SEQUENCES = (2, 2, 2), (2, 3, 2), (2, 3, 1)
 PROJECTIONS = (2, 4), (2, 4), (1, 2), (2, 3)
 
 RECORDS = [
-    activation("sd.nn.tanh", np.tanh),
     activation("sd.nn.gelu", gelu, Sample((3,), approximate=True)),
     activation("tanh_gelu", tanh_gelu),
     activation("sd.nn.swish", lambda x: x * special.expit(x)),

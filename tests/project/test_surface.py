@@ -1,0 +1,53 @@
+"""Every name of SameDiff is present or mapped, and the op reference is current."""
+
+import keyword
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import symgraph as sg
+from tests.project import op_reference
+
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs" / "samediff.md").read_text(encoding="utf-8")
+MAPPINGS = [
+    (names.replace("`", "").split(", "), code.replace(r"\|", "|"))
+    for names, code in re.findall(
+        r"^\| (`.+?`) \| `(.+?)` \|", PAGE.split("## Other spellings")[1].split("\n## ")[0], re.M
+    )
+]
+
+
+def pep8(name):
+    name = re.sub(r"(\d)D$", r"\1d", name).replace("NaN", "Nan").replace("ReLU", "Relu")
+    name = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", name).lower()
+    return name + "_" * keyword.iskeyword(name)
+
+
+def test_every_name_is_present_or_mapped():
+    sd, mapped, missing, count = sg.SameDiff(), {n for names, _ in MAPPINGS for n in names}, [], 0
+    for line in (ROOT / "tests" / "data" / "samediff_names.txt").read_text().splitlines()[1:]:
+        space, *names = line.split()
+        owner, prefix = (sd, "") if space == "sd" else (getattr(sd, space), f"{space}.")
+        missing += [
+            prefix + n for n in names if not hasattr(owner, pep8(n)) and prefix + n not in mapped
+        ]
+        count += len(names)
+    assert (count, missing) == (313, [])
+
+
+@pytest.mark.parametrize(("names", "code"), MAPPINGS, ids=[names[0] for names, _ in MAPPINGS])
+def test_each_mapping_runs(names, code):
+    sd, rng = sg.SameDiff(seed=0), np.random.default_rng(0)
+    shapes = {"x": (2, 3), "y": (2, 3), "images": (1, 4, 4, 3)}
+    scope = {name: sd.var(name, rng.uniform(0.1, 0.9, shape)) for name, shape in shapes.items()}
+    result = eval(code, scope | {"sd": sd, "sg": sg, "np": np, "i": sd.constant("i", [1, 0])})
+    for item in result if isinstance(result, tuple | list) else [result]:
+        value = item.eval() if isinstance(item, sg.SDVariable) else item
+        assert np.size(value) and np.isfinite(value).all()
+
+
+def test_the_op_reference_is_current():
+    assert op_reference.PAGE.read_text(encoding="utf-8") == op_reference.page()
