@@ -1,0 +1,144 @@
+"""Constants, casts, arithmetic and logic."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from symgraph.core import sizes
+from symgraph.core.dtypes import FLOAT32, FLOAT64, INT64, accumulator
+from symgraph.core.errors import UnsupportedOperationError
+from symgraph.core.variable import SDVariable
+from symgraph.interop.onnx.node import Node, imports
+from symgraph.interop.onnx.tensors import dtype_of
+from symgraph.ops.elementwise import cast
+
+_MATH = {
+    "Abs": "abs", "Acos": "acos", "Acosh": "acosh", "Asin": "asin", "Asinh": "asinh",
+    "Atan": "atan", "Atanh": "atanh", "Ceil": "ceil", "Cos": "cos", "Cosh": "cosh", "Erf": "erf",
+    "Exp": "exp", "Expm1": "expm1", "Floor": "floor", "IsNaN": "is_nan", "Log": "log",
+    "Log1p": "log1p", "Neg": "neg", "Reciprocal": "reciprocal", "Round": "round", "Sign": "sign",
+    "Sin": "sin", "Sinh": "sinh", "Sqrt": "sqrt", "Tan": "tan", "Tanh": "tanh",
+}  # fmt: skip
+_OPERATORS: dict[str, Callable[..., SDVariable]] = {
+    "Add": operator.add, "Sub": operator.sub, "Mul": operator.mul,
+    "And": operator.and_, "Or": operator.or_, "Xor": operator.xor, "Not": operator.invert,
+    "BitwiseAnd": operator.and_, "BitwiseOr": operator.or_, "BitwiseXor": operator.xor,
+    "BitwiseNot": operator.invert,
+    "Equal": SDVariable.eq, "Less": operator.lt, "LessOrEqual": operator.le,
+    "Greater": operator.gt, "GreaterOrEqual": operator.ge,
+}  # fmt: skip
+_CONSTANT_FORMS = {
+    "value": None,
+    "value_float": FLOAT32,
+    "value_floats": FLOAT32,
+    "value_int": INT64,
+    "value_ints": INT64,
+}
+
+
+@imports("Constant")
+def constant(node: Node) -> SDVariable:
+    for name, dtype in _CONSTANT_FORMS.items():
+        if name in node.attributes:
+            return node.builder.constant(np.asarray(node.attribute(name), dtype))
+    raise UnsupportedOperationError("only a dense constant of numbers can be imported")
+
+
+@imports("Identity")
+def identity(node: Node, x: SDVariable) -> SDVariable:
+    return node.sd.identity(x)
+
+
+@imports("Cast", "CastLike")
+def cast_to(node: Node, x: SDVariable, model: SDVariable | None = None) -> SDVariable:
+    node.read |= {"saturate", "round_mode"}  # they concern only 8-bit floats, which are refused
+    return cast(x, dtype_of(node.attribute("to")) if model is None else model.dtype)
+
+
+@imports("BitCast")
+def bit_cast(node: Node, x: SDVariable) -> SDVariable:
+    return node.sd.bitwise.bitcast(x, dtype_of(node.attribute("to")))
+
+
+@imports(*_MATH)
+def function(node: Node, x: SDVariable) -> SDVariable:
+    compute: Callable[[SDVariable], SDVariable] = getattr(node.sd.math, _MATH[node.kind])
+    return compute(x)
+
+
+@imports(*_OPERATORS)
+def python_operator(node: Node, *inputs: SDVariable) -> SDVariable:
+    return _OPERATORS[node.kind](*inputs)
+
+
+@imports("Div")
+def divide(node: Node, a: SDVariable, b: SDVariable) -> SDVariable:
+    if a.dtype.kind == "f":
+        return a / b
+    # Sizes round the same way down as towards zero, and a plain `//` keeps their names.
+    values = [node.builder.known(a), node.builder.known(b)]
+    if all(v is not None and all(map(sizes.is_never_negative, v.ravel().tolist())) for v in values):
+        return a // b
+    return (a - node.sd.math.mod(a, b)) // b
+
+
+@imports("Mod")
+def modulo(node: Node, a: SDVariable, b: SDVariable) -> SDVariable:
+    return node.sd.math.mod(a, b) if node.attribute("fmod", 0) else a % b
+
+
+@imports("Pow")
+def power(node: Node, x: SDVariable, exponent: SDVariable) -> SDVariable:
+    if x.dtype.kind != "f" and exponent.dtype.kind == "f":
+        return cast(x, FLOAT64) ** exponent
+    number = node.builder.numbers(exponent)
+    if x.dtype.kind == "f" and number is not None and number.ndim == 0:
+        return x ** float(number)  # a literal lets a square become a product
+    if x.dtype.kind == "f":
+        return x**exponent
+    return x ** cast(exponent, x.dtype)
+
+
+@imports("BitShift")
+def bit_shift(node: Node, x: SDVariable, count: SDVariable) -> SDVariable:
+    shifts = {"LEFT": node.sd.bitwise.left_shift, "RIGHT": node.sd.bitwise.right_shift}
+    return shifts[node.attribute("direction")](x, count)
+
+
+@imports("IsInf")
+def is_infinite(node: Node, x: SDVariable) -> SDVariable:
+    above = x.eq(np.inf) & bool(node.attribute("detect_positive", 1))
+    return above | (x.eq(-np.inf) & bool(node.attribute("detect_negative", 1)))
+
+
+@imports("Clip")
+def clip(
+    node: Node, x: SDVariable, low: SDVariable | None = None, high: SDVariable | None = None
+) -> SDVariable:
+    if node.opset < 11:
+        low, high = node.attribute("min", None), node.attribute("max", None)
+    if low is not None and high is not None:
+        return node.sd.math.clip_by_value(x, low, high)
+    x = x if low is None else node.sd.math.max(x, low)
+    return x if high is None else node.sd.math.min(x, high)
+
+
+@imports("Where")
+def where(node: Node, condition: SDVariable, a: SDVariable, b: SDVariable) -> SDVariable:
+    return node.sd.where(condition, a, b)
+
+
+@imports("Sum", "Min", "Max")
+def combine(node: Node, *parts: SDVariable) -> SDVariable:
+    math = node.sd.math
+    return reduce({"Sum": math.add, "Min": math.min, "Max": math.max}[node.kind], parts)
+
+
+@imports("Mean")
+def mean(node: Node, *parts: SDVariable) -> SDVariable:
+    wide = [cast(part, accumulator(part.dtype)) for part in parts]
+    return reduce(node.sd.math.add, wide) / len(parts)

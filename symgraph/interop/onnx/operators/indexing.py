@@ -1,0 +1,261 @@
+"""Operators that read or write at given positions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from symgraph.core import sizes
+from symgraph.core.dtypes import INT64
+from symgraph.core.errors import ModelError, UnsupportedOperationError
+from symgraph.core.shapes import normalize_axis, with_size
+from symgraph.core.sizes import Extent
+from symgraph.core.variable import SDVariable
+from symgraph.interop.onnx.node import Node, imports
+from symgraph.interop.onnx.operators.shapes import by_axis, integers, vector
+from symgraph.ops.data_sizes import as_size
+from symgraph.ops.elementwise import cast
+from symgraph.ops.indexing import CheckIndex, FlatPositions, TruePositions, scatter
+from symgraph.ops.views import along, move_axis, slice_axis
+
+_FAR = 2**31 - 1  # exporters write "to the end" as the largest int32 or int64
+
+
+def _positions(node: Node, x: SDVariable, axis: int) -> SDVariable:
+    return along(node.sd.range(x.shape[axis]), axis, x.ndim)
+
+
+def _sliced(node: Node, x: SDVariable, axis: int, start: Any, end: Any, step: Any) -> SDVariable:
+    sd, size = node.sd, x.shape[axis]
+    if isinstance(start, SDVariable) or isinstance(end, SDVariable) or not isinstance(step, int):
+        start, end, step, length = vector(node, [start, end, step, size])
+        start, end = (sd.where(bound < 0, bound + length, bound) for bound in (start, end))
+        back = cast(step < 0, INT64)
+        start = sd.math.clip_by_value(start, 0, length - back)
+        end = sd.math.clip_by_value(end, -back, length - back)
+        return sd.gather(x, sd.range(start, end, step), axis)
+    if step < 0 and isinstance(start, int) and start < -1:
+        start = sizes.maximum(start + size, 0)  # where Python would select nothing
+    if not isinstance(size, int) and isinstance(end, int):
+        end = None if (end if step > 0 else -end) >= _FAR else end
+    item = slice(None if step > 0 and start == 0 else start, end, step)
+    return x if item == slice(None, None, 1) else x[(*[slice(None)] * axis, item)]
+
+
+@imports("Slice")
+def slice_(node: Node, x: SDVariable, *_: SDVariable | None) -> SDVariable:
+    starts, ends = integers(node, "starts", node.input(1)), integers(node, "ends", node.input(2))
+    if starts is None or ends is None:
+        raise ModelError("the starts or the ends are missing")
+    axes = integers(node, "axes", node.input(3)) or list(range(len(starts)))
+    steps = integers(node, "steps", node.input(4)) or [1] * len(starts)
+    starts = by_axis(node, [0] * x.ndim, axes, starts)
+    ends = by_axis(node, [2**63 - 1] * x.ndim, axes, ends)
+    steps = by_axis(node, [1] * x.ndim, axes, steps)
+    for axis, bounds in enumerate(zip(starts, ends, steps, strict=True)):
+        x = _sliced(node, x, axis, *bounds)
+    return x
+
+
+def _padded(
+    node: Node, x: SDVariable, widths: list[tuple[Any, Any]], mode: str, value: SDVariable | float
+) -> SDVariable:
+    """A negative width crops, before anything is added."""
+    sd, pairs = node.sd, []
+    for axis, pair in enumerate(widths):
+        cuts, added = ([_above_zero(node, sign * width) for width in pair] for sign in (-1, 1))
+        if cuts != [0, 0]:
+            x = slice_axis(x, axis, cuts[0], x.shape[axis] - cuts[0] - cuts[1])
+        pairs.append(added)
+    if mode == "wrap":
+        for axis, (before, after) in enumerate(pairs):
+            if (before, after) != (0, 0):
+                size = x.shape[axis]
+                x = sd.gather(x, (sd.range(before + size + after) - before) % size, axis)
+        return x
+    if mode != "constant":
+        return sd.nn.pad(x, pairs, mode)
+    if not isinstance(value, SDVariable):
+        return sd.nn.pad(x, pairs, value=value)
+    is_inside = sd.nn.pad(sd.fill(x.shape, True, "bool"), pairs)
+    return sd.where(is_inside, sd.nn.pad(x, pairs), value)
+
+
+def _above_zero(node: Node, width: Any) -> Extent:
+    if isinstance(width, SDVariable):
+        return as_size(node.sd.math.max(width, 0))
+    return sizes.maximum(width, 0)
+
+
+@imports("Pad")
+def pad(node: Node, x: SDVariable, *_: SDVariable | None) -> SDVariable:
+    pads = integers(node, "pads", node.input(1)) or []
+    axes = integers(node, "axes", node.input(3)) or list(range(x.ndim))
+    value, given = node.attribute("value", 0), node.input(2)
+    if given is not None and given.shape != (0,):
+        number = node.builder.numbers(given)
+        is_plain = number is not None and given.dtype.kind == "f"
+        value = number.item() if is_plain and number is not None else given.reshape(())
+    halves = (by_axis(node, [0] * x.ndim, axes, h) for h in (pads[: len(axes)], pads[len(axes) :]))
+    return _padded(node, x, [*zip(*halves, strict=True)], node.attribute("mode", "constant"), value)
+
+
+@imports("CenterCropPad")
+def center_crop_pad(node: Node, x: SDVariable, shape: SDVariable) -> SDVariable:
+    axes = node.attribute("axes", list(range(x.ndim)))
+    widths = []
+    for own, wanted in zip(
+        x.shape, by_axis(node, list(x.shape), axes, node.builder.sizes(shape)), strict=True
+    ):
+        before = sizes.maximum(wanted - own, 0) // 2 - sizes.maximum(own - wanted, 0) // 2
+        widths.append((before, wanted - own - before))
+    return _padded(node, x, widths, "constant", 0)
+
+
+@imports("Gather")
+def gather(node: Node, x: SDVariable, indices: SDVariable) -> SDVariable:
+    return node.sd.gather(x, indices, node.attribute("axis", 0))
+
+
+@imports("GatherElements")
+def gather_elements(node: Node, x: SDVariable, indices: SDVariable) -> SDVariable:
+    axis = normalize_axis(node.attribute("axis", 0), x.ndim)
+    for other, size in enumerate(indices.shape):
+        if other != axis and size != x.shape[other]:
+            x = slice_axis(x, other, 0, size)
+    return node.sd.take_along_axis(x, indices, axis)
+
+
+def _coordinate_count(indices: SDVariable) -> int:
+    if not isinstance(count := indices.shape[-1], int):
+        raise UnsupportedOperationError(f"the last size of {indices.describe()} must be known")
+    return count
+
+
+@imports("GatherND")
+def gather_nd(node: Node, x: SDVariable, indices: SDVariable) -> SDVariable:
+    coordinates = [indices[..., place] for place in range(_coordinate_count(indices))]
+    batch = [_positions(node, coordinates[0], a) for a in range(node.attribute("batch_dims", 0))]
+    return x[(*batch, *coordinates)]
+
+
+def _scattered(node: Node, rows: SDVariable, places: SDVariable, updates: SDVariable) -> SDVariable:
+    sd = node.sd
+    return {
+        "none": sd.scatter_update,
+        "add": sd.scatter_add,
+        "mul": sd.scatter_mul,
+        "max": sd.scatter_max,
+        "min": sd.scatter_min,
+    }[node.attribute("reduction", "none")](rows, places, updates)
+
+
+def _scattered_along(
+    node: Node, x: SDVariable, indices: SDVariable, updates: SDVariable, axis: int
+) -> SDVariable:
+    flat = node.sd.scalar(0, INT64)
+    for other, size in enumerate(x.shape):
+        places = indices if other == axis else _positions(node, updates, other)
+        flat = flat * size + CheckIndex.of(places, size)
+    return _scattered(node, x.reshape((sizes.product(x.shape),)), flat, updates).reshape(x.shape)
+
+
+@imports("Scatter", "ScatterElements")
+def scatter_elements(
+    node: Node, x: SDVariable, indices: SDVariable, updates: SDVariable
+) -> SDVariable:
+    axis = normalize_axis(node.attribute("axis", 0), x.ndim)
+    return _scattered_along(node, x, indices, updates, axis)
+
+
+@imports("ScatterND")
+def scatter_nd(node: Node, x: SDVariable, indices: SDVariable, updates: SDVariable) -> SDVariable:
+    count = _coordinate_count(indices)
+    rows = x.reshape((sizes.product(x.shape[:count]), *x.shape[count:]))
+    places = FlatPositions.of(indices, x.shape[:count])
+    return _scattered(node, rows, places, updates).reshape(x.shape)
+
+
+@imports("TensorScatter")
+def tensor_scatter(
+    node: Node, cache: SDVariable, update: SDVariable, starts: SDVariable | None = None
+) -> SDVariable:
+    axis = normalize_axis(node.attribute("axis", -2), cache.ndim)
+    places = _positions(node, update, axis)
+    if starts is not None:
+        places = places + along(starts, 0, cache.ndim)
+    places = {"linear": places, "circular": places % cache.shape[axis]}[
+        node.attribute("mode", "linear")
+    ]
+    return _scattered_along(node, cache, places, update, axis)
+
+
+@imports("OneHot")
+def one_hot(node: Node, indices: SDVariable, depth: SDVariable, values: SDVariable) -> SDVariable:
+    sd, [count] = node.sd, node.builder.sizes(cast(depth, INT64))
+    axis = normalize_axis(node.attribute("axis", -1), indices.ndim + 1)
+    labels = sd.expand_dims(cast(indices, INT64), axis)
+    if node.opset >= 11:
+        labels = sd.where(labels < 0, labels + count, labels)
+    return sd.where(labels.eq(along(sd.range(count), axis, labels.ndim)), values[1], values[0])
+
+
+def _flat_or_axis(node: Node, x: SDVariable) -> tuple[SDVariable, int]:
+    axis = node.attribute("axis", None)
+    if axis is None:
+        return x.reshape((sizes.product(x.shape),)), 0
+    return x, normalize_axis(axis, x.ndim)
+
+
+@imports("Compress")
+def compress(node: Node, x: SDVariable, condition: SDVariable) -> SDVariable:
+    x, axis = _flat_or_axis(node, x)
+    return node.sd.gather(x, TruePositions.of(condition), axis)
+
+
+@imports("NonZero")
+def non_zero(node: Node, x: SDVariable) -> SDVariable:
+    flat = TruePositions.of(x.neq(0))
+    rows = [
+        flat // sizes.maximum(sizes.product(x.shape[axis + 1 :]), 1) % sizes.maximum(size, 1)
+        for axis, size in enumerate(x.shape)
+    ]
+    return node.sd.stack(rows) if rows else flat[None][:0]
+
+
+@imports("Unique")
+def unique(node: Node, x: SDVariable) -> list[SDVariable]:
+    sd, (x, axis) = node.sd, _flat_or_axis(node, x)
+    count, width = x.shape[axis], sizes.product(with_size(x.shape, axis, 1))
+    rows, steps = move_axis(x, axis, 0).reshape((count, width)), sd.range(count)
+
+    def by_column(order: SDVariable, column: SDVariable) -> tuple[SDVariable, SDVariable]:
+        return order[sd.argsort(column[order])], column
+
+    # Stable sorts from the last column to the first put the rows in lexical order.
+    if width == 1:
+        order = sd.argsort(rows[:, 0])
+    else:
+        order = sd.scan(by_column, steps, sd.stop_gradient(rows.T), reverse=True)[0]
+    previous = order[sd.math.max(steps - 1, 0)]
+    is_new = sd.any(rows[order].neq(rows[previous]), 1) | steps.eq(0)
+    first = order[is_new]
+    inverse = (sd.cumsum(cast(is_new, INT64)) - 1)[sd.invert_permutation(order)]
+    if not node.attribute("sorted", 1):
+        appearance = sd.argsort(first)
+        first, inverse = first[appearance], sd.invert_permutation(appearance)[inverse]
+    counts = scatter(sd.scalar(1, INT64), inverse, first.shape, 0)
+    return [sd.gather(x, first, axis), first, inverse, counts]
+
+
+@imports("TopK")
+def top_k(node: Node, x: SDVariable, k: SDVariable | None = None) -> tuple[SDVariable, ...]:
+    node.read.add("sorted")  # 0 allows any order
+    count = node.attribute("k") if k is None else node.builder.sizes(k)[0]
+    largest = bool(node.attribute("largest", 1))
+    return node.sd.top_k(x, count, node.attribute("axis", -1), largest=largest)
+
+
+@imports("ReverseSequence")
+def reverse_sequence(node: Node, x: SDVariable, lengths: SDVariable) -> SDVariable:
+    time, batch = node.attribute("time_axis", 0), node.attribute("batch_axis", 1)
+    return node.sd.reverse_sequence(x, lengths, time, batch)

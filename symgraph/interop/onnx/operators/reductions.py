@@ -1,0 +1,135 @@
+"""Reductions, running totals and matrix products."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from symgraph.core import sizes
+from symgraph.core.dtypes import accumulator
+from symgraph.core.shapes import normalize_axes, normalize_axis, with_size
+from symgraph.core.variable import SDVariable
+from symgraph.interop.onnx.node import Node, imports
+from symgraph.interop.onnx.operators.shapes import are_fixed, by_axis, integers, squeezed
+from symgraph.ops.data_sizes import as_size
+from symgraph.ops.elementwise import cast
+from symgraph.ops.indexing import CheckIndex
+
+Reduce = Callable[[SDVariable, tuple[int, ...], bool], SDVariable]
+
+
+def _extreme(is_max: bool, x: SDVariable, axes: tuple[int, ...], keepdims: bool) -> SDVariable:
+    """Of an empty set, it is the far end of the dtype."""
+    sd = x.sd
+    if x.dtype.kind == "b":
+        return (sd.any if is_max else sd.all)(x, axes, keepdims)
+    limits = (-np.inf, np.inf) if x.dtype.kind == "f" else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+    for axis in axes:
+        missing = 1 - sizes.minimum(x.shape[axis], 1)
+        if missing != 0:
+            filler = sd.fill(with_size(x.shape, axis, missing), limits[not is_max], x.dtype)
+            x = sd.concat([x, filler], axis)
+    return (sd.max if is_max else sd.min)(x, axes, keepdims)
+
+
+def _over_fed_axes(node: Node, reduce: Reduce, x: SDVariable, axes: list[Any]) -> SDVariable:
+    """Moves the listed axes to the end by a gather, so that one fixed axis can be reduced."""
+    sd, is_listed = node.sd, by_axis(node, [0] * x.ndim, axes, [1] * len(axes))
+    kept, rows, columns = [], sd.range(1), sd.range(1)
+    for axis, size in enumerate(x.shape):
+        stride, flag = sizes.product(x.shape[axis + 1 :]), is_listed[axis].eq(1)
+        length = sd.scalar(size, "int64")
+        kept.append(as_size(sd.where(flag, 1, length)))
+        reduced = as_size(sd.where(flag, length, 1))
+        rows = _flat(rows[:, None] + sd.range(kept[-1]) * stride)
+        columns = _flat(columns[:, None] + sd.range(reduced) * stride)
+    return reduce(_flat(x)[rows[:, None] + columns], (1,), False).reshape(kept)
+
+
+def _flat(x: SDVariable) -> SDVariable:
+    return x.reshape((sizes.product(x.shape),))
+
+
+def _log_sum(x: SDVariable, axes: tuple[int, ...], keepdims: bool) -> SDVariable:
+    return x.sd.math.log(x.sd.sum(cast(x, accumulator(x.dtype)), axes, keepdims))
+
+
+_REDUCTIONS: dict[str, Reduce] = {
+    "ReduceSum": lambda x, *rest: x.sd.sum(x, *rest),
+    "ReduceMean": lambda x, *rest: x.sd.mean(x, *rest),
+    "ReduceProd": lambda x, *rest: x.sd.prod(x, *rest),
+    "ReduceL1": lambda x, *rest: x.sd.norm1(x, *rest),
+    "ReduceL2": lambda x, *rest: x.sd.norm2(x, *rest),
+    "ReduceSumSquare": lambda x, *rest: x.sd.squared_norm(x, *rest),
+    "ReduceLogSumExp": lambda x, *rest: x.sd.math.log_sum_exp(x, *rest),
+    "ReduceLogSum": _log_sum,
+    "ReduceMax": partial(_extreme, True),
+    "ReduceMin": partial(_extreme, False),
+}
+
+
+@imports(*_REDUCTIONS)
+def reduction(node: Node, x: SDVariable, given: SDVariable | None = None) -> SDVariable:
+    reduce, keepdims = _REDUCTIONS[node.kind], bool(node.attribute("keepdims", 1))
+    everything = [] if node.attribute("noop_with_empty_axes", 0) else list(range(x.ndim))
+    axes = integers(node, "axes", given) or everything
+    if are_fixed(axes):
+        return reduce(x, normalize_axes(axes, x.ndim), keepdims)
+    result = _over_fed_axes(node, reduce, x, axes)
+    return result if keepdims else squeezed(node, result, axes)
+
+
+@imports("ArgMax", "ArgMin")
+def position_of_extreme(node: Node, x: SDVariable) -> SDVariable:
+    find = node.sd.argmax if node.kind == "ArgMax" else node.sd.argmin
+    axis = normalize_axis(node.attribute("axis", 0), x.ndim)
+    keepdims = bool(node.attribute("keepdims", 1))
+    if node.attribute("select_last_index", 0):
+        return -find(node.sd.reverse(x, axis), axis, keepdims) + (x.shape[axis] - 1)
+    return find(x, axis, keepdims)
+
+
+@imports("CumSum", "CumProd")
+def running_total(node: Node, x: SDVariable, given: SDVariable) -> SDVariable:
+    total = partial(
+        node.sd.cumsum if node.kind == "CumSum" else node.sd.cumprod,
+        exclusive=bool(node.attribute("exclusive", 0)),
+        reverse=bool(node.attribute("reverse", 0)),
+    )
+    [axis] = node.builder.entries(given)
+    if not isinstance(axis, SDVariable):
+        return total(x, axis)
+    chosen = CheckIndex.of(axis, x.ndim)
+    for axis in range(x.ndim):
+        x = node.sd.if_cond(chosen.eq(axis), partial(total, x, axis), partial(node.sd.identity, x))
+    return x
+
+
+@imports("MatMul")
+def matmul(node: Node, a: SDVariable, b: SDVariable) -> SDVariable:
+    return a @ b
+
+
+@imports("Gemm")
+def gemm(node: Node, a: SDVariable, b: SDVariable, c: SDVariable | None = None) -> SDVariable:
+    alpha, beta = node.attribute("alpha", 1.0), node.attribute("beta", 1.0)
+    product = (a.T if node.attribute("transA", 0) else a) @ (
+        b.T if node.attribute("transB", 0) else b
+    )
+    product = product if alpha == 1 else product * alpha
+    if c is None or beta == 0:
+        return product
+    return product + (c if beta == 1 else c * beta)
+
+
+@imports("Einsum")
+def einsum(node: Node, *operands: SDVariable) -> SDVariable:
+    return node.sd.einsum(node.attribute("equation").replace(" ", ""), *operands)
+
+
+@imports("Det")
+def determinant(node: Node, x: SDVariable) -> SDVariable:
+    return node.sd.linalg.matrix_determinant(x)

@@ -1,0 +1,202 @@
+"""Operators that measure, rearrange or fill tensors."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from symgraph.core import sizes
+from symgraph.core.dtypes import FLOAT32, INT64
+from symgraph.core.errors import ModelError, UnsupportedOperationError
+from symgraph.core.shapes import normalize_axes, normalize_axis
+from symgraph.core.variable import SDVariable
+from symgraph.interop.onnx.node import Node, imports
+from symgraph.interop.onnx.tensors import dtype_of
+from symgraph.ops.data_sizes import as_size
+from symgraph.ops.elementwise import cast
+from symgraph.ops.views import slice_axis
+
+
+def integers(node: Node, name: str, given: SDVariable | None) -> list[Any] | None:
+    """The entries of what is an attribute in older opsets and an input in newer ones."""
+    return node.attribute(name, None) if given is None else node.builder.entries(given)
+
+
+def are_fixed(entries: list[Any]) -> bool:
+    return all(isinstance(entry, int) for entry in entries)
+
+
+def vector(node: Node, entries: list[Any]) -> SDVariable:
+    if not any(isinstance(entry, SDVariable) for entry in entries):
+        return node.builder.size_vector(entries)
+    sd = node.sd
+    return sd.stack([e if isinstance(e, SDVariable) else sd.scalar(e, INT64) for e in entries])
+
+
+def by_axis(node: Node, defaults: list[Any], axes: list[Any], entries: list[Any]) -> list[Any]:
+    """One entry for each axis: those given for `axes`, which may be fed, and else the default."""
+    if not are_fixed(axes):
+        return list(node.sd.scatter_update(*(vector(node, v) for v in (defaults, axes, entries))))  # type: ignore[arg-type]
+    given = dict(zip((normalize_axis(a, len(defaults)) for a in axes), entries, strict=True))
+    if len(given) != len(axes):
+        raise ModelError(f"the axes {axes} hold a repeat")
+    return [given.get(axis, default) for axis, default in enumerate(defaults)]
+
+
+def _other_axes(node: Node, axes: list[Any], rank: int) -> SDVariable:
+    is_listed = vector(node, by_axis(node, [0] * rank, axes, [1] * len(axes)))
+    return node.sd.argsort(is_listed)[: rank - len(axes)]
+
+
+def squeezed(node: Node, x: SDVariable, axes: list[Any]) -> SDVariable:
+    if are_fixed(axes):
+        return node.sd.squeeze(x, axes)
+    return x.reshape(node.builder.sizes(node.sd.shape(x)[_other_axes(node, axes, x.ndim)]))
+
+
+@imports("Shape")
+def shape(node: Node, x: SDVariable) -> SDVariable:
+    start, end = node.attribute("start", 0), node.attribute("end", None)
+    return node.builder.size_vector(x.shape[start:end])
+
+
+@imports("Size")
+def size(node: Node, x: SDVariable) -> SDVariable:
+    return node.sd.scalar(sizes.product(x.shape), INT64)
+
+
+@imports("Reshape")
+def reshape(node: Node, x: SDVariable, target: SDVariable) -> SDVariable:
+    entries = node.builder.entries(target)
+    if not node.attribute("allowzero", 0):
+        for axis, (entry, own) in enumerate(zip(entries, x.shape, strict=False)):
+            if isinstance(entry, SDVariable):
+                entries[axis] = node.sd.where(entry.eq(0), node.sd.scalar(own, INT64), entry)
+            elif entry == 0:
+                entries[axis] = own
+    return node.builder.reshaped(x, entries)
+
+
+@imports("Flatten")
+def flatten(node: Node, x: SDVariable) -> SDVariable:
+    axis = node.attribute("axis", 1)
+    axis = axis if axis == x.ndim else normalize_axis(axis, x.ndim)
+    return x.reshape((sizes.product(x.shape[:axis]), sizes.product(x.shape[axis:])))
+
+
+@imports("Squeeze")
+def squeeze(node: Node, x: SDVariable, given: SDVariable | None = None) -> SDVariable:
+    axes = integers(node, "axes", given)
+    if axes is None:
+        if not are_fixed(list(x.shape)):
+            raise UnsupportedOperationError(
+                f"without axes, the rank depends on the unknown sizes of {x.describe()}"
+            )
+        axes = [axis for axis, length in enumerate(x.shape) if length == 1]
+    return squeezed(node, x, axes)
+
+
+@imports("Unsqueeze")
+def unsqueeze(node: Node, x: SDVariable, given: SDVariable | None = None) -> SDVariable:
+    axes = node.attribute("axes") if given is None else node.builder.entries(given)
+    rank = x.ndim + len(axes)
+    if are_fixed(axes):
+        new, old = normalize_axes(axes, rank), iter(x.shape)
+        return x.reshape([1 if axis in new else next(old) for axis in range(rank)])
+    target = by_axis(node, [1] * rank, list(_other_axes(node, axes, rank)), list(x.shape))
+    return x.reshape([*map(as_size, target)])
+
+
+@imports("Transpose")
+def transpose(node: Node, x: SDVariable) -> SDVariable:
+    return node.sd.permute(x, node.attribute("perm", list(reversed(range(x.ndim)))))
+
+
+@imports("Concat")
+def concat(node: Node, *parts: SDVariable) -> SDVariable:
+    return node.sd.concat(parts, node.attribute("axis"))
+
+
+@imports("Split")
+def split(node: Node, x: SDVariable, given: SDVariable | None = None) -> tuple[SDVariable, ...]:
+    axis, parts = normalize_axis(node.attribute("axis", 0), x.ndim), integers(node, "split", given)
+    if parts is not None or node.opset < 18:
+        return node.sd.split(x, node.output_count if parts is None else parts, axis)
+    count, whole = node.attribute("num_outputs"), x.shape[axis]
+    if count != node.output_count:
+        raise ModelError(f"num_outputs is {count}, but there are {node.output_count} outputs")
+    each = (whole + count - 1) // count
+    ends = [sizes.minimum(each * part, whole) for part in range(count)] + [whole]
+    return tuple(slice_axis(x, axis, start, end - start) for start, end in pairwise(ends))
+
+
+@imports("Expand")
+def expand(node: Node, x: SDVariable, given: SDVariable) -> SDVariable:
+    target = node.builder.sizes(given)
+    rank = max(x.ndim, len(target))
+    own, wanted = ([1] * (rank - len(s)) + list(s) for s in (x.shape, target))
+    return node.sd.broadcast_to(x, [*map(sizes.broadcast, own, wanted)])
+
+
+@imports("Tile")
+def tile(node: Node, x: SDVariable, repeats: SDVariable) -> SDVariable:
+    return node.sd.tile(x, node.builder.sizes(repeats))
+
+
+@imports("DepthToSpace")
+def depth_to_space(node: Node, x: SDVariable) -> SDVariable:
+    block, (batch, channels, height, width) = node.attribute("blocksize"), x.shape
+    depth = channels // block**2
+    parts, order = {
+        "DCR": ((block, block, depth), (0, 3, 4, 1, 5, 2)),
+        "CRD": ((depth, block, block), (0, 1, 4, 2, 5, 3)),
+    }[node.attribute("mode", "DCR")]
+    blocks = node.sd.permute(x.reshape((batch, *parts, height, width)), order)
+    return blocks.reshape((batch, depth, height * block, width * block))
+
+
+@imports("SpaceToDepth")
+def space_to_depth(node: Node, x: SDVariable) -> SDVariable:
+    block, (batch, channels, height, width) = node.attribute("blocksize"), x.shape
+    order = {"DCR": (0, 3, 5, 1, 2, 4), "CRD": (0, 1, 3, 5, 2, 4)}[node.attribute("mode", "DCR")]
+    blocks = x.reshape((batch, channels, height // block, block, width // block, block))
+    target = (batch, channels * block**2, height // block, width // block)
+    return node.sd.permute(blocks, order).reshape(target)
+
+
+@imports("ConstantOfShape")
+def constant_of_shape(node: Node, target: SDVariable) -> SDVariable:
+    value = node.attribute("value", np.zeros((), FLOAT32))
+    return node.sd.broadcast_to(node.sd.scalar(value.item(), value.dtype), node.builder.sizes(target))
+
+
+@imports("Range")
+def range_(node: Node, start: SDVariable, limit: SDVariable, delta: SDVariable) -> SDVariable:
+    node.read.add("stash_type")  # the steps are counted in float64, whatever it asks for
+    bounds: list[Any] = []
+    for bound in (start, limit, delta):
+        value = node.builder.known(bound)
+        bounds.append(bound.reshape(()) if value is None else value.item())
+    if isinstance(bounds[2], sizes.Size):
+        bounds[2] = delta.reshape(())
+    return node.sd.range(bounds[0], bounds[1], bounds[2], start.dtype)
+
+
+def _diagonals(node: Node, x: SDVariable) -> SDVariable:
+    """The diagonal that each element of a matrix lies on, counted upwards."""
+    return node.sd.range(x.shape[-1]) - node.sd.range(x.shape[-2])[:, None]
+
+
+@imports("EyeLike")
+def eye_like(node: Node, x: SDVariable) -> SDVariable:
+    code = node.attribute("dtype", None)
+    return cast(_diagonals(node, x).eq(node.attribute("k", 0)), dtype_of(code) if code else x.dtype)
+
+
+@imports("Trilu")
+def triangle(node: Node, x: SDVariable, k: SDVariable | None = None) -> SDVariable:
+    above = _diagonals(node, x) - (0 if k is None else k)
+    is_kept = above >= 0 if node.attribute("upper", 1) else above <= 0
+    return node.sd.where(is_kept, x, node.sd.scalar(0, x.dtype))
