@@ -1,0 +1,93 @@
+"""Activations, softmax and dropout."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from symgraph.core import sizes
+from symgraph.core.dtypes import BOOL
+from symgraph.core.shapes import normalize_axis
+from symgraph.core.variable import SDVariable
+from symgraph.interop.onnx.node import Node, imports
+from symgraph.ops.elementwise import cast
+
+
+def _hard_sigmoid(x: SDVariable, alpha: float, beta: float) -> SDVariable:
+    return x.sd.math.clip_by_value(alpha * x + beta, 0, 1)
+
+
+def _celu(x: SDVariable, alpha: float) -> SDVariable:
+    return x.sd.where(x > 0, x, alpha * x.sd.math.expm1(x.sd.where(x > 0, 0, x) / alpha))
+
+
+def _shrink(x: SDVariable, bias: float, limit: float) -> SDVariable:
+    return x.sd.where(x < -limit, x + bias, x.sd.where(x > limit, x - bias, 0))
+
+
+ACTIVATIONS: dict[str, tuple[Callable[..., SDVariable], dict[str, float]]] = {
+    "Relu": (lambda x: x.sd.nn.relu(x), {}),
+    "Sigmoid": (lambda x: x.sd.nn.sigmoid(x), {}),
+    "Softplus": (lambda x: x.sd.nn.softplus(x), {}),
+    "Softsign": (lambda x: x.sd.nn.softsign(x), {}),
+    "Mish": (lambda x: x * x.sd.math.tanh(x.sd.nn.softplus(x)), {}),
+    "HardSwish": (lambda x: x * x.sd.nn.hard_sigmoid(x), {}),
+    "Swish": (lambda x, alpha: x * x.sd.nn.sigmoid(alpha * x), {"alpha": 1.0}),
+    "Elu": (lambda x, alpha: x.sd.nn.elu(x, alpha), {"alpha": 1.0}),
+    "Celu": (_celu, {"alpha": 1.0}),
+    "Selu": (
+        lambda x, alpha, gamma: gamma * x.sd.nn.elu(x, alpha),
+        {"alpha": 1.6732632423543772, "gamma": 1.0507009873554805},
+    ),
+    "LeakyRelu": (lambda x, alpha: x.sd.nn.leaky_relu(x, alpha), {"alpha": 0.01}),
+    "ThresholdedRelu": (lambda x, alpha: x.sd.where(x > alpha, x, 0), {"alpha": 1.0}),
+    "HardSigmoid": (_hard_sigmoid, {"alpha": 0.2, "beta": 0.5}),
+    "Shrink": (_shrink, {"bias": 0.0, "lambd": 0.5}),
+}
+"""Each function, and the attributes that it takes after `x`, with their defaults."""
+
+
+@imports(*ACTIVATIONS)
+def activation(node: Node, x: SDVariable) -> SDVariable:
+    function, defaults = ACTIVATIONS[node.kind]
+    return function(x, *(node.attribute(*item) for item in defaults.items()))
+
+
+@imports("PRelu")
+def parametric_relu(node: Node, x: SDVariable, slope: SDVariable) -> SDVariable:
+    return node.sd.where(x > 0, x, x * slope)
+
+
+@imports("Gelu")
+def gelu(node: Node, x: SDVariable) -> SDVariable:
+    return node.sd.nn.gelu(x, approximate=node.choice("approximate", "none", "tanh") == "tanh")
+
+
+@imports("Softmax", "LogSoftmax")
+def softmax(node: Node, x: SDVariable) -> SDVariable:
+    function = node.sd.nn.softmax if node.kind == "Softmax" else node.sd.nn.log_softmax
+    flattens = node.opset < 13
+    return function(x, node.attribute("axis", 1 if flattens else -1), flatten=flattens)
+
+
+@imports("Hardmax")
+def hardmax(node: Node, x: SDVariable) -> SDVariable:
+    flattens = node.opset < 13
+    axis = normalize_axis(node.attribute("axis", 1 if flattens else -1), x.ndim)
+    rows = x.reshape((*x.shape[:axis], sizes.product(x.shape[axis:]))) if flattens else x
+    return node.sd.math.is_max(rows, axis).reshape(x.shape)
+
+
+@imports("Dropout")
+def dropout(
+    node: Node, x: SDVariable, ratio: SDVariable | None = None, training: SDVariable | None = None
+) -> list[SDVariable]:
+    sd = node.sd
+    # The draws come from the graph's generator; the standard fixes no stream for a seed.
+    node.attribute("seed", None)
+    node.attribute("ratio", None)  # before opset 12, which has no training mode
+    known = False if training is None else node.builder.numbers(training)
+    if training is None or (known is not None and not known):
+        return [x, sd.fill(x.shape, 1, BOOL if node.opset >= 10 else x.dtype)]
+    rate = sd.where(training, 0.5 if ratio is None else ratio, 0)
+    mask = sd.random.uniform(shape=x.shape) >= rate
+    return [sd.where(mask, x / cast(1 - rate, x.dtype), 0), mask]

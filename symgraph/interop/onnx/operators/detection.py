@@ -1,0 +1,46 @@
+"""Choosing among the boxes that a detector proposes."""
+
+from __future__ import annotations
+
+from symgraph.core.dtypes import INT64
+from symgraph.core.variable import SDVariable
+from symgraph.interop.onnx.node import Node, imports
+from symgraph.ops.control_flow import while_loop
+from symgraph.ops.sources import Arange
+
+
+@imports("NonMaxSuppression")
+def non_max_suppression(
+    node: Node, boxes: SDVariable, scores: SDVariable, *_optional: object
+) -> SDVariable:
+    """A loop rather than `sd.image`'s op, because the thresholds may be fed."""
+    sd, (batch, classes, count) = node.sd, scores.shape
+    limit, most_overlap, least_score = (
+        default if (given := node.input(position)) is None else given.reshape(())
+        for position, default in ((2, 0), (3, 0.0), (4, float("-inf")))
+    )
+    first, second = boxes[:, None, :, :2], boxes[:, None, :, 2:]
+    if node.attribute("center_point_box", 0):
+        first, second = first - second / 2, first + second / 2
+    low, high = sd.math.min(first, second), sd.math.max(first, second)
+    areas, numbers = (high - low).prod(-1), Arange.of(count, INT64, sd)
+
+    def step(values: list[SDVariable]) -> list[SDVariable]:
+        """Every class of every example takes its best box that is still waiting."""
+        taken, waiting = values
+        best = sd.argmax(sd.where(waiting, scores, float("-inf")), -1, keepdims=True)
+        is_best = numbers.eq(best)
+        own_low, own_high = (
+            sd.where(is_best[..., None], corner, 0).sum(2, keepdims=True) for corner in (low, high)
+        )
+        shared = sd.math.max(sd.math.min(high, own_high) - sd.math.max(low, own_low), 0).prod(-1)
+        overlaps = shared / (areas + (own_high - own_low).prod(-1) - shared) > most_overlap
+        chosen = sd.where(sd.any(waiting, -1), best[..., 0], -1)
+        return [taken + 1, waiting & ~is_best & ~overlaps, chosen]
+
+    start = [sd.scalar(0, INT64), scores > least_score]
+    *_, chosen = while_loop(sd.graph, lambda v: [(v[0] < limit) & sd.any(v[1])], step, start)
+    chosen = chosen.permute([1, 2, 0])
+    columns = (Arange.of(batch, INT64, sd)[:, None, None], Arange.of(classes, INT64, sd)[:, None])
+    rows = sd.stack([*(sd.broadcast_to(column, chosen.shape) for column in columns), chosen], -1)
+    return rows[chosen >= 0]
