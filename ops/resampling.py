@@ -32,7 +32,7 @@ def _require_method(method: str, known: Iterable[str]) -> None:
         raise InvalidArgumentError(f"method must be one of {tuple(known)}, not {method!r}")
 
 
-def _keys_weight(distance: SDVariable, is_near: bool, slope: float) -> SDVariable:
+def keys_weight(distance: SDVariable, is_near: bool, slope: float) -> SDVariable:
     """Keys's cubic kernel, at a distance of up to 1 or of 1 to 2."""
     if is_near:
         return ((slope + 2) * distance - (slope + 3)) * distance * distance + 1
@@ -54,7 +54,7 @@ def _taps(
         positions.append(Minimum.of(Maximum.of(wanted, 0), size - 1))
         distance = fraction - offset if offset <= 0 else offset - fraction
         if method == "cubic":
-            weight = _keys_weight(distance, offset in (0, 1), cubic_coefficient)
+            weight = keys_weight(distance, offset in (0, 1), cubic_coefficient)
         else:
             weight = 1 - distance if method == "linear" else scalar_like(base, 1)
         weights.append(Where.of(wanted.eq(positions[-1]), weight, 0) if exclude_outside else weight)

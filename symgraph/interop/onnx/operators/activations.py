@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from symgraph.core import sizes
-from symgraph.core.dtypes import BOOL
+from symgraph.core.dtypes import BOOL, accumulator
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
@@ -62,17 +62,31 @@ def gelu(node: Node, x: SDVariable) -> SDVariable:
     return node.sd.nn.gelu(x, approximate=node.choice("approximate", "none", "tanh") == "tanh")
 
 
-@imports("Softmax", "LogSoftmax")
-def softmax(node: Node, x: SDVariable) -> SDVariable:
-    function = node.sd.nn.softmax if node.kind == "Softmax" else node.sd.nn.log_softmax
+def _class_axis(node: Node, x: SDVariable) -> tuple[int, bool]:
+    """The axis, and whether all axes from it on count as one, as they do before opset 13."""
     flattens = node.opset < 13
-    return function(x, node.attribute("axis", 1 if flattens else -1), flatten=flattens)
+    return normalize_axis(node.attribute("axis", 1 if flattens else -1), x.ndim), flattens
+
+
+@imports("Softmax")
+def softmax(node: Node, x: SDVariable) -> SDVariable:
+    axis, flattens = _class_axis(node, x)
+    return node.sd.nn.softmax(x, axis, flatten=flattens)
+
+
+@imports("LogSoftmax")
+def log_softmax(node: Node, x: SDVariable) -> SDVariable:
+    sd, (axis, flattens) = node.sd, _class_axis(node, x)
+    y = sd.nn.log_softmax(cast(x, accumulator(x.dtype)), axis, flatten=flattens)
+    # ONNX wants the tiny loss of a near-certain class, which only the other classes can tell.
+    is_likely, axes = y > -0.5, list(range(axis, x.ndim)) if flattens else axis
+    others = sd.where(is_likely, 0, sd.math.exp(y)).sum(axes, keepdims=True)
+    return sd.where(is_likely, sd.math.log1p(-sd.math.min(others, 0.5)), y)
 
 
 @imports("Hardmax")
 def hardmax(node: Node, x: SDVariable) -> SDVariable:
-    flattens = node.opset < 13
-    axis = normalize_axis(node.attribute("axis", 1 if flattens else -1), x.ndim)
+    axis, flattens = _class_axis(node, x)
     rows = x.reshape((*x.shape[:axis], sizes.product(x.shape[axis:]))) if flattens else x
     return node.sd.math.is_max(rows, axis).reshape(x.shape)
 

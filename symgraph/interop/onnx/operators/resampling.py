@@ -235,6 +235,19 @@ def grid_sample(node: Node, x: SDVariable, grid: SDVariable) -> SDVariable:
     return move_axis(y, y.ndim - 1, 1)
 
 
+@imports("AffineGrid")
+def affine_grid(node: Node, theta: SDVariable, size: SDVariable) -> SDVariable:
+    sd, spatial = node.sd, node.builder.sizes(size)[2:]
+    rank, aligns = len(spatial), node.attribute("align_corners", 0)
+    theta = theta.reshape((theta.shape[0], *[1] * rank, rank, rank + 1))
+    grid = theta[..., rank]
+    for axis, count in enumerate(spatial):
+        doubled = 2 * Arange.of(count, accumulator(theta.dtype), sd)
+        places = doubled / sizes.maximum(count - 1, 1) if aligns else (doubled + 1) / count
+        grid = grid + theta[..., rank - 1 - axis] * along(places - 1, 1 + axis, rank + 2)
+    return grid
+
+
 @imports("RoiAlign")
 def roi_align(node: Node, x: SDVariable, boxes: SDVariable, examples: SDVariable) -> SDVariable:
     sd, ratio = node.sd, node.attribute("sampling_ratio", 0)
