@@ -61,7 +61,8 @@ def cast_to(node: Node, x: SDVariable, model: SDVariable | None = None) -> SDVar
 
 @imports("BitCast")
 def bit_cast(node: Node, x: SDVariable) -> SDVariable:
-    return node.sd.bitwise.bitcast(x, dtype_of(node.attribute("to")))
+    dtype = dtype_of(node.attribute("to"))
+    return node.sd.bitwise.bitcast(node.sd.cast_to(x, "uint8") if x.dtype.kind == "b" else x, dtype)
 
 
 @imports(*_MATH)

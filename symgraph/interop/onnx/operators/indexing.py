@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from symgraph.core import sizes
-from symgraph.core.dtypes import INT64
+from symgraph.core.dtypes import FLOAT64, INT64
 from symgraph.core.errors import ModelError, UnsupportedOperationError
 from symgraph.core.shapes import normalize_axis, with_size
 from symgraph.core.sizes import Extent
@@ -59,25 +59,30 @@ def slice_(node: Node, x: SDVariable, *_: SDVariable | None) -> SDVariable:
 def _padded(
     node: Node, x: SDVariable, widths: list[tuple[Any, Any]], mode: str, value: SDVariable | float
 ) -> SDVariable:
-    """A negative width crops, before anything is added."""
-    sd, pairs = node.sd, []
-    for axis, pair in enumerate(widths):
-        cuts, added = ([_above_zero(node, sign * width) for width in pair] for sign in (-1, 1))
-        if cuts != [0, 0]:
-            x = slice_axis(x, axis, cuts[0], x.shape[axis] - cuts[0] - cuts[1])
-        pairs.append(added)
-    if mode == "wrap":
-        for axis, (before, after) in enumerate(pairs):
-            if (before, after) != (0, 0):
-                size = x.shape[axis]
-                x = sd.gather(x, (sd.range(before + size + after) - before) % size, axis)
-        return x
-    if mode != "constant":
+    """A negative width crops. Only what is left is repeated, but a constant can be cropped too."""
+    sd = node.sd
+    cuts, pairs = (
+        [[_above_zero(node, sign * width) for width in pair] for pair in widths] for sign in (-1, 1)
+    )
+    if mode == "constant":
+        if not isinstance(value, SDVariable):
+            return _cropped(sd.nn.pad(x, pairs, value=value), cuts)
+        is_inside = sd.nn.pad(sd.fill(x.shape, True, "bool"), pairs)
+        return _cropped(sd.where(is_inside, sd.nn.pad(x, pairs), value), cuts)
+    x = _cropped(x, cuts)
+    if mode != "wrap":
         return sd.nn.pad(x, pairs, mode)
-    if not isinstance(value, SDVariable):
-        return sd.nn.pad(x, pairs, value=value)
-    is_inside = sd.nn.pad(sd.fill(x.shape, True, "bool"), pairs)
-    return sd.where(is_inside, sd.nn.pad(x, pairs), value)
+    for axis, ((before, after), size) in enumerate(zip(pairs, x.shape, strict=True)):
+        if (before, after) != (0, 0):
+            x = sd.gather(x, (sd.range(before + size + after) - before) % size, axis)
+    return x
+
+
+def _cropped(x: SDVariable, cuts: list[list[Extent]]) -> SDVariable:
+    for axis, (before, after) in enumerate(cuts):
+        if (before, after) != (0, 0):
+            x = slice_axis(x, axis, before, x.shape[axis] - before - after)
+    return x
 
 
 def _above_zero(node: Node, width: Any) -> Extent:
@@ -139,14 +144,19 @@ def gather_nd(node: Node, x: SDVariable, indices: SDVariable) -> SDVariable:
 
 
 def _scattered(node: Node, rows: SDVariable, places: SDVariable, updates: SDVariable) -> SDVariable:
-    sd = node.sd
+    sd, reduction = node.sd, node.attribute("reduction", "none")
+    if reduction == "mean":  # the original value counts as one more term
+        wide = FLOAT64 if rows.dtype.kind == "f" else rows.sum(()).dtype
+        total = sd.scatter_add(cast(rows, wide), places, cast(updates, wide))
+        counts = along(scatter(sd.scalar(1, INT64), places, rows.shape[:1], 0) + 1, 0, rows.ndim)
+        return total / counts if rows.dtype.kind == "f" else total // cast(counts, wide)
     return {
         "none": sd.scatter_update,
         "add": sd.scatter_add,
         "mul": sd.scatter_mul,
         "max": sd.scatter_max,
         "min": sd.scatter_min,
-    }[node.attribute("reduction", "none")](rows, places, updates)
+    }[reduction](rows, places, updates)
 
 
 def _scattered_along(

@@ -11,7 +11,9 @@ from symgraph.ops.elementwise import cast
 
 @imports("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 def draw(node: Node, model: SDVariable | None = None) -> SDVariable:
-    shape, dtype = (node.attribute("shape"), FLOAT32) if model is None else (model.shape, model.dtype)
+    shape, dtype = (
+        (node.attribute("shape"), FLOAT32) if model is None else (model.shape, model.dtype)
+    )
     dtype = dtype_of(code) if (code := node.attribute("dtype", None)) else dtype
     if node.kind.startswith("RandomNormal"):
         mean, scale = node.attribute("mean", 0.0), node.attribute("scale", 1.0)

@@ -17,22 +17,32 @@ from symgraph.interop.onnx.operators.shapes import are_fixed, by_axis, integers,
 from symgraph.ops.data_sizes import as_size
 from symgraph.ops.elementwise import cast
 from symgraph.ops.indexing import CheckIndex
+from symgraph.ops.views import move_axis
 
 Reduce = Callable[[SDVariable, tuple[int, ...], bool], SDVariable]
 
 
-def _extreme(is_max: bool, x: SDVariable, axes: tuple[int, ...], keepdims: bool) -> SDVariable:
-    """Of an empty set, it is the far end of the dtype."""
-    sd = x.sd
-    if x.dtype.kind == "b":
-        return (sd.any if is_max else sd.all)(x, axes, keepdims)
-    limits = (-np.inf, np.inf) if x.dtype.kind == "f" else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+def _never_empty(x: SDVariable, axes: tuple[int, ...], *, fills_low: bool) -> SDVariable:
+    """`x`, with its dtype's lowest or highest value as the one element of an empty axis."""
+    is_real = x.dtype.kind == "f"
+    low, high = (-np.inf, np.inf) if is_real else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
     for axis in axes:
         missing = 1 - sizes.minimum(x.shape[axis], 1)
         if missing != 0:
-            filler = sd.fill(with_size(x.shape, axis, missing), limits[not is_max], x.dtype)
-            x = sd.concat([x, filler], axis)
-    return (sd.max if is_max else sd.min)(x, axes, keepdims)
+            value = x.sd.scalar(low if fills_low else high, x.dtype)
+            x = x.sd.concat([x, x.sd.broadcast_to(value, with_size(x.shape, axis, missing))], axis)
+    return x
+
+
+def _extreme(is_max: bool, x: SDVariable, axes: tuple[int, ...], keepdims: bool) -> SDVariable:
+    sd = x.sd
+    if x.dtype.kind == "b":
+        return (sd.any if is_max else sd.all)(x, axes, keepdims)
+    return (sd.max if is_max else sd.min)(_never_empty(x, axes, fills_low=is_max), axes, keepdims)
+
+
+def _log_sum_exp(x: SDVariable, axes: tuple[int, ...], keepdims: bool) -> SDVariable:
+    return x.sd.math.log_sum_exp(_never_empty(x, axes, fills_low=True), axes, keepdims)
 
 
 def _over_fed_axes(node: Node, reduce: Reduce, x: SDVariable, axes: list[Any]) -> SDVariable:
@@ -64,7 +74,7 @@ _REDUCTIONS: dict[str, Reduce] = {
     "ReduceL1": lambda x, *rest: x.sd.norm1(x, *rest),
     "ReduceL2": lambda x, *rest: x.sd.norm2(x, *rest),
     "ReduceSumSquare": lambda x, *rest: x.sd.squared_norm(x, *rest),
-    "ReduceLogSumExp": lambda x, *rest: x.sd.math.log_sum_exp(x, *rest),
+    "ReduceLogSumExp": _log_sum_exp,
     "ReduceLogSum": _log_sum,
     "ReduceMax": partial(_extreme, True),
     "ReduceMin": partial(_extreme, False),
@@ -103,6 +113,7 @@ def running_total(node: Node, x: SDVariable, given: SDVariable) -> SDVariable:
     if not isinstance(axis, SDVariable):
         return total(x, axis)
     chosen = CheckIndex.of(axis, x.ndim)
+    x = cast(x, x.sum(()).dtype)  # totals widen integers, and the branches must agree
     for axis in range(x.ndim):
         x = node.sd.if_cond(chosen.eq(axis), partial(total, x, axis), partial(node.sd.identity, x))
     return x
@@ -116,9 +127,9 @@ def matmul(node: Node, a: SDVariable, b: SDVariable) -> SDVariable:
 @imports("Gemm")
 def gemm(node: Node, a: SDVariable, b: SDVariable, c: SDVariable | None = None) -> SDVariable:
     alpha, beta = node.attribute("alpha", 1.0), node.attribute("beta", 1.0)
-    product = (a.T if node.attribute("transA", 0) else a) @ (
-        b.T if node.attribute("transB", 0) else b
-    )
+    if node.attribute("transA", 0) and a.ndim > 1:
+        a = move_axis(a, a.ndim - 1, a.ndim - 2)
+    product = a @ (b.T if node.attribute("transB", 0) else b)
     product = product if alpha == 1 else product * alpha
     if c is None or beta == 0:
         return product

@@ -136,7 +136,7 @@ def split(node: Node, x: SDVariable, given: SDVariable | None = None) -> tuple[S
 def expand(node: Node, x: SDVariable, given: SDVariable) -> SDVariable:
     target = node.builder.sizes(given)
     rank = max(x.ndim, len(target))
-    own, wanted = ([1] * (rank - len(s)) + list(s) for s in (x.shape, target))
+    own, wanted = ((1,) * (rank - len(s)) + s for s in (x.shape, tuple(target)))
     return node.sd.broadcast_to(x, [*map(sizes.broadcast, own, wanted)])
 
 
@@ -169,7 +169,9 @@ def space_to_depth(node: Node, x: SDVariable) -> SDVariable:
 @imports("ConstantOfShape")
 def constant_of_shape(node: Node, target: SDVariable) -> SDVariable:
     value = node.attribute("value", np.zeros((), FLOAT32))
-    return node.sd.broadcast_to(node.sd.scalar(value.item(), value.dtype), node.builder.sizes(target))
+    return node.sd.broadcast_to(
+        node.sd.scalar(value.item(), value.dtype), node.builder.sizes(target)
+    )
 
 
 @imports("Range")
