@@ -75,7 +75,10 @@ class FusedBatchNorm(Composite):
         is_training: int | VariableLike = 1,
         epsilon: float = 1e-3,
         dtype: DTypeLike | None = None,
+        statistics_dtype: DTypeLike | None = None,
     ) -> None:
+        if dtype is None and statistics_dtype is not None:
+            raise InvalidArgumentError("fused_batch_norm's statistics_dtype needs a dtype too")
         super().__init__(
             [x, scale, offset, *(given for given in (mean, variance) if given is not None)],
             iArgs=[
@@ -83,7 +86,7 @@ class FusedBatchNorm(Composite):
                 _flag(is_training, x, "fused_batch_norm's is_training"),
             ],
             tArgs=[epsilon],
-            dArgs=[] if dtype is None else [dtype],
+            dArgs=[given for given in (dtype, statistics_dtype) if given is not None],
         )
         self._check_input_count()
 

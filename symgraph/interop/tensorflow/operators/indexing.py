@@ -1,0 +1,125 @@
+"""Ops that read and write at positions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from symgraph.core import sizes
+from symgraph.core.dtypes import BOOL, INT32, INT64
+from symgraph.core.sizes import Extent
+from symgraph.core.variable import SDVariable
+from symgraph.interop.tensorflow.node import Node, imports, imports_methods
+from symgraph.ops.data_sizes import as_size
+from symgraph.ops.elementwise import cast
+
+imports_methods("", {"InvertPermutation": "invert_permutation"})
+
+
+def _signed(node: Node, entry: Any) -> Extent:
+    """An entry as a size that may be negative."""
+    if not isinstance(entry, SDVariable):
+        return entry  # type: ignore[no-any-return]
+    return as_size(node.sd.math.max(entry, 0)) - as_size(node.sd.math.max(-entry, 0))
+
+
+@imports("StridedSlice")
+def strided_slice(
+    node: Node, x: SDVariable, begin: SDVariable, end: SDVariable, strides: SDVariable
+) -> SDVariable:
+    names = ("ellipsis", "new_axis", "shrink_axis", "begin", "end")
+    masks = [node.attribute(f"{name}_mask", 0) for name in names]
+    starts, stops = node.builder.entries(begin), node.builder.entries(end)
+    key: list[Any] = []
+    for i, step in enumerate(node.integers(strides)):
+        is_ellipsis, is_new, is_index, no_start, no_stop = (mask >> i & 1 for mask in masks)
+        if is_ellipsis or is_new:
+            key.append(... if is_ellipsis else None)
+        elif is_index:
+            key.append(_signed(node, starts[i]))
+        else:
+            start = None if no_start else _signed(node, starts[i])
+            key.append(slice(start, None if no_stop else _signed(node, stops[i]), step))
+    return x[tuple(key)]
+
+
+@imports("Slice")
+def block(node: Node, x: SDVariable, begin: SDVariable, size: SDVariable) -> SDVariable:
+    starts, counts = node.builder.sizes(begin), []
+    for entry, start, whole in zip(node.builder.entries(size), starts, x.shape, strict=True):
+        if isinstance(entry, SDVariable):
+            counts.append(
+                as_size(node.sd.where(entry.eq(-1), node.sd.scalar(whole - start, INT64), entry))
+            )
+        else:
+            counts.append(entry)
+    return node.sd.slice(x, starts, counts)
+
+
+@imports("Gather", "GatherV2", result="Tparams")
+def gather(
+    node: Node, x: SDVariable, indices: SDVariable, axis: SDVariable | None = None
+) -> SDVariable:
+    along = range(x.ndim)[0 if axis is None else node.integer(axis)]
+    shared = node.attribute("batch_dims", 0)
+    shared += indices.ndim * (shared < 0)
+    if not shared:
+        return node.sd.gather(x, indices, along)
+    before, after, own = x.shape[:along], x.shape[along + 1 :], indices.shape[shared:]
+    shape = [*before[:shared], *[1] * (along - shared), sizes.product(own), *[1] * len(after)]
+    spread = node.sd.broadcast_to(indices.reshape(shape), [*before, sizes.product(own), *after])
+    return node.sd.take_along_axis(x, spread, along).reshape([*before, *own, *after])
+
+
+@imports("GatherNd", result="Tparams")
+def gather_nd(node: Node, x: SDVariable, indices: SDVariable) -> SDVariable:
+    return node.sd.gather_nd(x, indices)
+
+
+imports_methods(
+    "", {"TensorScatterAdd": "scatter_nd_add", "TensorScatterUpdate": "scatter_nd_update"}
+)
+
+
+@imports("ScatterNd")
+def scatter_nd(
+    node: Node, indices: SDVariable, updates: SDVariable, shape: SDVariable
+) -> SDVariable:
+    zeros = node.sd.fill(node.builder.sizes(shape), 0, updates.dtype)
+    return node.sd.scatter_nd_add(zeros, indices, updates)
+
+
+@imports("SparseTensorDenseAdd")
+def add_sparse(
+    node: Node, indices: SDVariable, values: SDVariable, shape: SDVariable, x: SDVariable
+) -> SDVariable:
+    return node.sd.scatter_nd_add(x, indices, values)
+
+
+@imports("Where", result="")
+def true_positions(node: Node, condition: SDVariable) -> SDVariable:
+    sd, shape = node.sd, condition.shape
+    flat = sd.range(sizes.product(shape))[cast(condition, BOOL).reshape([-1])]
+    strides = [sizes.maximum(sizes.product(shape[i + 1 :]), 1) for i in range(len(shape))]
+    return (
+        sd.expand_dims(flat, 1)
+        // node.builder.size_vector(strides)
+        % node.builder.size_vector(shape)
+    )
+
+
+@imports("DynamicPartition")
+def partition(node: Node, x: SDVariable, ids: SDVariable) -> Sequence[SDVariable]:
+    return node.sd.dynamic_partition(x, ids, node.attribute("num_partitions"))
+
+
+@imports("DynamicStitch", "ParallelDynamicStitch")
+def stitch(node: Node, *inputs: SDVariable) -> SDVariable:
+    half = len(inputs) // 2
+    return node.sd.dynamic_stitch(inputs[:half], inputs[half:])
+
+
+@imports("ListDiff")
+def list_diff(node: Node, x: SDVariable, y: SDVariable) -> list[SDVariable]:
+    values, positions = node.sd.math.list_diff(x, y)
+    return [values, cast(positions, node.attribute("out_idx", INT32))]

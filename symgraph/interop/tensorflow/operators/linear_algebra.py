@@ -1,0 +1,91 @@
+"""Products and other ops on matrices."""
+
+from __future__ import annotations
+
+from symgraph.core import sizes
+from symgraph.core.variable import SDVariable
+from symgraph.interop.tensorflow.node import Node, imports, imports_methods
+from symgraph.ops.views import move_axis
+
+imports_methods(
+    "linalg",
+    {
+        "MatrixDiag": "diag",
+        "MatrixDiagPart": "diag_part",
+        "MatrixSetDiag": "set_diag",
+        "MatrixDeterminant": "matrix_determinant",
+        "Cross": "cross",
+    },
+)
+
+
+def _transposed(x: SDVariable) -> SDVariable:
+    return move_axis(x, x.ndim - 1, x.ndim - 2)
+
+
+def _oriented(node: Node, x: SDVariable, attribute: str) -> SDVariable:
+    return _transposed(x) if node.attribute(attribute, False) else x
+
+
+@imports("MatMul")
+def matmul(node: Node, x: SDVariable, y: SDVariable) -> SDVariable:
+    return _oriented(node, x, "transpose_a") @ _oriented(node, y, "transpose_b")
+
+
+@imports("BatchMatMul", "BatchMatMulV2")
+def batch_matmul(node: Node, x: SDVariable, y: SDVariable) -> SDVariable:
+    return _oriented(node, x, "adj_x") @ _oriented(node, y, "adj_y")
+
+
+@imports("Einsum")
+def einsum(node: Node, *operands: SDVariable) -> SDVariable:
+    return node.sd.einsum(node.attribute("equation"), *operands)
+
+
+@imports("MatrixInverse")
+def inverse(node: Node, x: SDVariable) -> SDVariable:
+    return node.sd.linalg.matrix_inverse(_oriented(node, x, "adjoint"))
+
+
+@imports("MatrixSolve")
+def solve(node: Node, matrix: SDVariable, right: SDVariable) -> SDVariable:
+    return node.sd.linalg.solve(_oriented(node, matrix, "adjoint"), right)
+
+
+@imports("MatrixTriangularSolve")
+def triangular_solve(node: Node, matrix: SDVariable, right: SDVariable) -> SDVariable:
+    lower = node.attribute("lower", True) != node.attribute("adjoint", False)
+    return node.sd.linalg.triangular_solve(_oriented(node, matrix, "adjoint"), right, lower=lower)
+
+
+@imports("Cholesky")
+def cholesky(node: Node, x: SDVariable) -> SDVariable:
+    """TensorFlow reads only the lower triangle."""
+    linalg = node.sd.linalg
+    return linalg.cholesky(linalg.matrix_band_part(x, -1, 0) + linalg.triu(_transposed(x), 1))
+
+
+@imports("MatrixBandPart")
+def band_part(node: Node, x: SDVariable, lower: SDVariable, upper: SDVariable) -> SDVariable:
+    return node.sd.linalg.matrix_band_part(
+        x, max(node.integer(lower), -1), max(node.integer(upper), -1)
+    )
+
+
+@imports("Diag")
+def diagonal_tensor(node: Node, x: SDVariable) -> SDVariable:
+    return node.sd.linalg.diag(x.reshape([-1])).reshape([*x.shape, *x.shape])
+
+
+@imports("DiagPart")
+def tensor_diagonal(node: Node, x: SDVariable) -> SDVariable:
+    half = x.shape[: x.ndim // 2]
+    return node.sd.linalg.diag_part(x.reshape([sizes.product(half)] * 2)).reshape(half)
+
+
+@imports("Svd")
+def singular_values(node: Node, x: SDVariable) -> SDVariable:
+    """Only the values: the signs of the vectors would differ from TensorFlow's."""
+    node.attribute("compute_uv", True)
+    node.attribute("full_matrices", False)
+    return node.sd.linalg.svd(x)[1]

@@ -1,0 +1,69 @@
+"""Softmax and batch normalization."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from symgraph.core.dtypes import FLOAT16, FLOAT32
+from symgraph.core.errors import UnsupportedOperationError
+from symgraph.core.variable import SDVariable
+from symgraph.interop.tensorflow.node import Node, imports, imports_methods
+from symgraph.ops.fused_batch_norm import FusedBatchNorm
+
+imports_methods("nn", {"Softmax": "softmax", "LogSoftmax": "log_softmax"})
+
+
+@imports("SoftmaxCrossEntropyWithLogits")
+def cross_entropy(node: Node, logits: SDVariable, labels: SDVariable) -> list[SDVariable]:
+    nn = node.sd.nn
+    return [-(labels * nn.log_softmax(logits)).sum(-1), nn.softmax(logits) - labels]
+
+
+@imports("SparseSoftmaxCrossEntropyWithLogits")
+def sparse_cross_entropy(node: Node, logits: SDVariable, labels: SDVariable) -> list[SDVariable]:
+    sd = node.sd
+    chosen = sd.take_along_axis(sd.nn.log_softmax(logits), sd.expand_dims(labels, 1), 1)
+    wanted = sd.one_hot(labels, logits.shape[1], dtype=logits.dtype)
+    return [-chosen[:, 0], sd.nn.softmax(logits) - wanted]
+
+
+@imports("LRN")
+def local_response(node: Node, x: SDVariable) -> SDVariable:
+    numbers = {"bias": 1.0, "alpha": 1.0, "beta": 0.5}
+    return node.sd.cnn.local_response_normalization(
+        x,
+        node.attribute("depth_radius", 5),
+        data_format="NHWC",
+        **{name: node.attribute(name, default) for name, default in numbers.items()},
+    )
+
+
+@imports(*FusedBatchNorm.tensorflowNames)
+def fused_batch_norm(
+    node: Node,
+    x: SDVariable,
+    scale: SDVariable,
+    offset: SDVariable,
+    mean: SDVariable,
+    variance: SDVariable,
+) -> Sequence[SDVariable]:
+    layout = node.attribute("data_format", "NHWC").upper()
+    if layout not in ("NHWC", "NCHW", "NDHWC", "NCDHW"):
+        raise UnsupportedOperationError(f"data_format={layout!r} is not supported")
+    is_training, dtype = node.attribute("is_training", True), node.attribute("T", x.dtype)
+    factor = node.attribute("exponential_avg_factor", 1.0)
+    y, *statistics = FusedBatchNorm(
+        x,
+        scale,
+        offset,
+        *(() if is_training else (mean, variance)),
+        data_format=int(layout.startswith("NC")),
+        is_training=int(is_training),
+        epsilon=node.attribute("epsilon", 1e-4),
+        dtype=dtype,
+        statistics_dtype=FLOAT32 if dtype == FLOAT16 else None,
+    ).outputVariables()
+    if is_training and factor != 1:
+        pairs = zip((mean, variance), statistics, strict=True)
+        statistics = [(1 - factor) * given + factor * measured for given, measured in pairs]
+    return [y, *statistics]

@@ -1,0 +1,85 @@
+"""Ops along axes, and over segments."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from symgraph.core import sizes
+from symgraph.core.dtypes import INT32, INT64, is_floating
+from symgraph.core.errors import UnsupportedOperationError
+from symgraph.core.variable import SDVariable
+from symgraph.interop.tensorflow.node import Node, imports
+from symgraph.ops.elementwise import cast
+
+
+@imports("Sum", "Prod", "Max", "Min", "All", "Any", "Mean")
+def reduce(node: Node, x: SDVariable, axes: SDVariable) -> Any:
+    chosen = sorted({range(x.ndim)[axis] for axis in np.ravel(node.integers(axes))})
+    keepdims = node.attribute("keep_dims", False)
+    if not chosen:
+        return x
+    if node.kind == "Mean" and not is_floating(x.dtype):
+        total, count = node.sd.sum(x, chosen, keepdims), sizes.product(x.shape[i] for i in chosen)
+        return node.sd.math.sign(total) * (abs(total) // node.sd.scalar(count, total.dtype))
+    return getattr(node.sd, node.kind.lower())(x, chosen, keepdims)
+
+
+@imports("ArgMax", "ArgMin", result="output_type")
+def position(node: Node, x: SDVariable, axis: SDVariable) -> Any:
+    return getattr(node.sd, node.kind.lower())(x, node.integer(axis))
+
+
+@imports("Cumsum", "Cumprod")
+def running(node: Node, x: SDVariable, axis: SDVariable) -> Any:
+    flags = {name: node.attribute(name, False) for name in ("exclusive", "reverse")}
+    return getattr(node.sd, node.kind.lower())(x, node.integer(axis), **flags)
+
+
+@imports("TopKV2")
+def top_k(node: Node, x: SDVariable, k: SDVariable) -> list[SDVariable]:
+    count = node.builder.sizes(k)[0]
+    if not node.attribute("sorted", True) and count != 1:
+        raise UnsupportedOperationError("sorted=False leaves the order to TensorFlow's kernel")
+    values, positions = node.sd.top_k(x, count)
+    return [values, cast(positions, node.attribute("index_type", INT32))]
+
+
+@imports("NthElement")
+def nth_element(node: Node, x: SDVariable, n: SDVariable) -> SDVariable:
+    return node.sd.gather(node.sd.sort(x, descending=node.attribute("reverse", False)), n, -1)
+
+
+@imports("SegmentSum", "SegmentProd", "SegmentMean", "SegmentMax", "SegmentMin")
+def segments(node: Node, x: SDVariable, ids: SDVariable) -> Any:
+    sd, kind = node.sd, node.kind.removeprefix("Segment").lower()
+    result = getattr(sd, f"segment_{kind}")(x, ids)
+    if kind not in ("max", "min"):
+        return result
+    return sd.where(
+        sd.segment_sum(sd.ones_like(cast(x, INT64)), ids, result.shape[0]) > 0, result, 0
+    )
+
+
+@imports("UnsortedSegmentSum", "UnsortedSegmentProd", "UnsortedSegmentMax", "UnsortedSegmentMin")
+def unsorted_segments(node: Node, x: SDVariable, ids: SDVariable, number: SDVariable) -> Any:
+    sd, kind = node.sd, node.kind.removeprefix("UnsortedSegment").lower()
+    count, rows = node.builder.sizes(number)[0], sizes.product(ids.shape)
+    # Rows with a negative id are dropped: they go to an extra segment at the front.
+    shifted = sd.math.max(cast(ids, INT64) + 1, 0).reshape([rows])
+    method = getattr(sd, f"segment_{kind}")
+    result = method(x.reshape([rows, *x.shape[ids.ndim :]]), shifted, count + 1)[1:]
+    if kind in ("max", "min") and is_floating(x.dtype):
+        limit = float(np.finfo(x.dtype).max)
+        return sd.math.max(result, -limit) if kind == "max" else sd.math.min(result, limit)
+    return result
+
+
+@imports("Bincount")
+def bincount(node: Node, ids: SDVariable, number: SDVariable, weights: SDVariable) -> SDVariable:
+    sd, count, flat = node.sd, node.builder.sizes(number)[0], ids.reshape([-1])
+    if not isinstance(sizes.product(weights.shape), int):
+        raise UnsupportedOperationError("the number of weights must be known")
+    amounts = sd.fill(flat.shape, 1, weights.dtype) if 0 in weights.shape else weights.reshape([-1])
+    return sd.segment_sum(amounts, sd.math.min(flat, number), count + 1)[:count]

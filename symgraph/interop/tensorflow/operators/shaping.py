@@ -1,0 +1,162 @@
+"""Ops that rearrange, join and cut tensors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from symgraph.core import sizes
+from symgraph.core.dtypes import BOOL, INT64
+from symgraph.core.errors import UnsupportedOperationError
+from symgraph.core.variable import SDVariable
+from symgraph.interop.tensorflow.node import Node, imports
+
+
+@imports("Reshape")
+def reshape(node: Node, x: SDVariable, shape: SDVariable) -> SDVariable:
+    return node.builder.reshaped(x, node.builder.entries(shape))
+
+
+@imports("ExpandDims")
+def expand_dims(node: Node, x: SDVariable, axis: SDVariable) -> SDVariable:
+    return node.sd.expand_dims(x, node.integer(axis))
+
+
+@imports("Squeeze")
+def squeeze(node: Node, x: SDVariable) -> SDVariable:
+    axes = node.attribute("squeeze_dims", [])
+    if not axes and not all(isinstance(size, int) for size in x.shape):
+        raise UnsupportedOperationError("without squeeze_dims, every size must be known")
+    return node.sd.squeeze(x, axes or [axis for axis, size in enumerate(x.shape) if size == 1])
+
+
+@imports("Transpose")
+def transpose(node: Node, x: SDVariable, axes: SDVariable) -> SDVariable:
+    return node.sd.permute(x, node.integers(axes))
+
+
+@imports("BroadcastTo")
+def broadcast_to(node: Node, x: SDVariable, shape: SDVariable) -> SDVariable:
+    return node.sd.broadcast_to(x, node.builder.sizes(shape))
+
+
+@imports("Tile")
+def tile(node: Node, x: SDVariable, repeats: SDVariable) -> SDVariable:
+    return node.sd.tile(x, node.builder.sizes(repeats))
+
+
+@imports("Pack")
+def pack(node: Node, *parts: SDVariable) -> SDVariable:
+    return node.sd.stack(parts, node.attribute("axis", 0))
+
+
+@imports("Unpack")
+def unpack(node: Node, x: SDVariable) -> Sequence[SDVariable]:
+    shape, axis = list(x.shape), node.attribute("axis", 0)
+    shape[axis] = node.attribute("num")
+    return node.sd.unstack(x.reshape(shape), axis)
+
+
+@imports("ConcatV2")
+def concat(node: Node, *inputs: SDVariable) -> SDVariable:
+    return node.sd.concat(inputs[:-1], node.integer(inputs[-1]))
+
+
+@imports("ParallelConcat")
+def concat_rows(node: Node, *parts: SDVariable) -> SDVariable:
+    node.attribute("shape")
+    return node.sd.concat(parts)
+
+
+@imports("Split")
+def split(node: Node, axis: SDVariable, x: SDVariable) -> Sequence[SDVariable]:
+    return node.sd.split(x, node.attribute("num_split"), node.integer(axis))
+
+
+@imports("SplitV")
+def split_by_sizes(
+    node: Node, x: SDVariable, lengths: SDVariable, axis: SDVariable
+) -> Sequence[SDVariable]:
+    node.attribute("num_split")
+    parts, along = node.builder.sizes(lengths), node.integer(axis)
+    rest = x.shape[along] - sum(part for part in parts if part != -1)
+    return node.sd.split(x, [rest if part == -1 else part for part in parts], along)
+
+
+@imports("ReverseV2")
+def reverse(node: Node, x: SDVariable, axes: SDVariable) -> SDVariable:
+    return node.sd.reverse(x, chosen) if (chosen := node.integers(axes)) != [] else x
+
+
+@imports("ReverseSequence")
+def reverse_sequence(node: Node, x: SDVariable, lengths: SDVariable) -> SDVariable:
+    return node.sd.reverse_sequence(
+        x, lengths, node.attribute("seq_dim"), node.attribute("batch_dim", 0)
+    )
+
+
+@imports("Roll")
+def roll(node: Node, x: SDVariable, shifts: SDVariable, axes: SDVariable) -> SDVariable:
+    sd = node.sd
+    for shift, axis in zip(
+        shifts.reshape([-1]), np.ravel(node.integers(axes)).tolist(), strict=True
+    ):
+        size = x.shape[axis]
+        x = sd.gather(x, (sd.range(size) - shift) % sd.scalar(sizes.maximum(size, 1), INT64), axis)
+    return x
+
+
+@imports("Pad", "PadV2")
+def pad(
+    node: Node, x: SDVariable, widths: SDVariable, value: SDVariable | None = None
+) -> SDVariable:
+    sd, flat = node.sd, node.builder.sizes(widths)
+    pairs = list(zip(flat[::2], flat[1::2], strict=True))
+    padded = sd.nn.pad(x, pairs)
+    if value is None:
+        return padded
+    return sd.where(sd.nn.pad(sd.fill(x.shape, True, BOOL), pairs), padded, value)
+
+
+@imports("MirrorPad")
+def mirror_pad(node: Node, x: SDVariable, widths: SDVariable) -> SDVariable:
+    return node.sd.nn.pad(
+        x, node.integers(widths), node.choice("mode", "REFLECT", "SYMMETRIC").lower()
+    )
+
+
+@imports("SpaceToBatchND")
+def space_to_batch(node: Node, x: SDVariable, block: SDVariable, widths: SDVariable) -> SDVariable:
+    steps, flat = node.integers(block), node.builder.sizes(widths)
+    rank = len(steps)
+    rest = x.shape[rank + 1 :]
+    x = node.sd.nn.pad(x, [(0, 0), *zip(flat[::2], flat[1::2], strict=True), *[(0, 0)] * len(rest)])
+    counts = [size // step for size, step in zip(x.shape[1:], steps, strict=False)]
+    cut = x.reshape(
+        [x.shape[0], *(size for pair in zip(counts, steps, strict=True) for size in pair), *rest]
+    )
+    order = [*range(2, 2 * rank + 1, 2), 0, *range(1, 2 * rank, 2), *range(2 * rank + 1, cut.ndim)]
+    return node.sd.permute(cut, order).reshape([x.shape[0] * math.prod(steps), *counts, *rest])
+
+
+@imports("BatchToSpaceND")
+def batch_to_space(node: Node, x: SDVariable, block: SDVariable, crops: SDVariable) -> SDVariable:
+    steps, flat = node.integers(block), node.builder.sizes(crops)
+    rank, batch = len(steps), x.shape[0] // math.prod(steps)
+    cut = x.reshape([*steps, batch, *x.shape[1:]])
+    pairs = (axis for i in range(rank) for axis in (rank + 1 + i, i))
+    mixed = node.sd.permute(cut, [rank, *pairs, *range(2 * rank + 1, cut.ndim)])
+    full = [size * step for size, step in zip(x.shape[1:], steps, strict=False)]
+    kept = (slice(flat[2 * i], size - flat[2 * i + 1]) for i, size in enumerate(full))
+    return mixed.reshape([batch, *full, *x.shape[rank + 1 :]])[(slice(None), *kept)]
+
+
+@imports("SpaceToDepth", "DepthToSpace")
+def blocks(node: Node, x: SDVariable) -> SDVariable:
+    cnn = node.sd.cnn
+    method = cnn.space_to_depth if node.kind == "SpaceToDepth" else cnn.depth_to_space
+    return method(
+        x, node.attribute("block_size"), data_format=node.choice("data_format", "NHWC", "NCHW")
+    )

@@ -1,0 +1,96 @@
+"""TensorFlow's protocol buffers as Python values."""
+
+from __future__ import annotations
+
+import codecs
+import math
+from typing import Any
+
+import numpy as np
+from google.protobuf import message, text_format
+from tensorboard.compat.proto.graph_pb2 import GraphDef
+from tensorboard.compat.proto.types_pb2 import DataType
+
+from symgraph.core.dtypes import FLOAT16, Array, DType
+from symgraph.core.errors import ModelError, UnsupportedOperationError
+from symgraph.interop.files import FilePath, read_model, require_modest
+
+# Each dtype, and the field that lists its values.
+_TYPES = {
+    "DT_BOOL": ("bool", "bool_val"),
+    "DT_HALF": ("float16", "half_val"),
+    "DT_FLOAT": ("float32", "float_val"),
+    "DT_DOUBLE": ("float64", "double_val"),
+    "DT_INT8": ("int8", "int_val"),
+    "DT_INT16": ("int16", "int_val"),
+    "DT_INT32": ("int32", "int_val"),
+    "DT_INT64": ("int64", "int64_val"),
+    "DT_UINT8": ("uint8", "int_val"),
+    "DT_UINT16": ("uint16", "int_val"),
+    "DT_UINT32": ("uint32", "uint32_val"),
+    "DT_UINT64": ("uint64", "uint64_val"),
+}
+
+
+def read_nodes(path: FilePath) -> list[Any]:
+    data = read_model(path)
+    try:
+        if str(path).lower().endswith((".pbtxt", ".txt")) or data.startswith(codecs.BOM_UTF8):
+            graph = text_format.Parse(data.decode("utf-8-sig"), GraphDef())
+        else:
+            graph = GraphDef.FromString(data)
+    except (message.DecodeError, text_format.ParseError, UnicodeError, RecursionError) as error:
+        raise ModelError(
+            f"{path} is truncated, or is not a TensorFlow graph (binary, or UTF-8 text in a "
+            f".pbtxt file): {str(error)[:200]}"
+        ) from None
+    if not graph.node or not all(node.name and node.op for node in graph.node):
+        raise ModelError(f"{path} is not a TensorFlow graph: it has no nodes, or nameless ones")
+    return list(graph.node)
+
+
+def _type(code: int) -> tuple[str, str]:
+    if (name := DataType.Name(code)) not in _TYPES:
+        raise UnsupportedOperationError(f"the dtype {name} is not supported")
+    return _TYPES[name]
+
+
+def read_dtype(code: int) -> DType:
+    return np.dtype(_type(code)[0])
+
+
+def read_tensor(tensor: Any) -> Array:
+    dtype, shape = read_dtype(tensor.dtype), [size.size for size in tensor.tensor_shape.dim]
+    require_modest(shape, "the constant")
+    count = math.prod(shape)
+    if content := tensor.tensor_content:
+        if len(content) != count * dtype.itemsize:
+            raise ModelError(f"{len(content)} bytes do not make a {dtype} tensor of shape {shape}")
+        return np.frombuffer(content, dtype.newbyteorder("<")).astype(dtype).reshape(shape)
+    listed = getattr(tensor, _type(tensor.dtype)[1])
+    if len(listed) > count and count:
+        raise ModelError(f"{len(listed)} values do not fit in the shape {shape}")
+    if not listed or not count:
+        return np.zeros(shape, dtype)
+    # float16 values are listed as bit patterns, and the last value stands for all that follow.
+    values = (
+        np.array(listed, np.uint16).view(dtype) if dtype == FLOAT16 else np.array(listed, dtype)
+    )
+    return np.pad(values, (0, count - len(values)), "edge").reshape(shape)
+
+
+def read_attribute(value: Any) -> Any:
+    """A shape is a list with None for an unknown size, or None if its rank is unknown."""
+    match kind := value.WhichOneof("value"):
+        case "s":
+            return value.s.decode()
+        case "type":
+            return read_dtype(value.type)
+        case "tensor":
+            return read_tensor(value.tensor)
+        case "shape":
+            sizes = [None if size.size == -1 else size.size for size in value.shape.dim]
+            return None if value.shape.unknown_rank else sizes
+        case "list":
+            return [*value.list.i, *value.list.f]
+    return getattr(value, kind)
