@@ -32,13 +32,16 @@ def make_plan(
     optimise: bool = True,
     fold: bool = True,
     known_symbols: int = 0,
+    keep: Callable[[DynamicCustomOp], bool] | None = None,
 ) -> Plan:
     """The plan for `outputs`. `assignments` give stored variables their next values.
 
     The graph's first `known_symbols` sizes need no feed to tell them. The graph is left as it was.
+    The composites that `keep` picks are not inlined, for a caller that has its own form of them.
     """
     with graph.journal.trial():
         planner = _Planner(graph, fed, training, known_symbols)
+        planner.keep = keep
         written = dict(assignments or {})
         ops = planner.written_order([*outputs, *written.values()])
         if updates_state and (updates := _triggered_updates(graph, ops)):
@@ -100,6 +103,7 @@ class _Planner:
         self.known_symbols = known_symbols
         self.graph, self.fed, self.training = graph, fed, training
         self.view = GraphView(fed)
+        self.keep: Callable[[DynamicCustomOp], bool] | None = None
         self._inlined: dict[object, Sequence[SDVariable]] = {}
         self._latest: tuple[object, list[DynamicCustomOp]] = None, []
         self.conditional: dict[DynamicCustomOp, None] = {}
@@ -115,7 +119,7 @@ class _Planner:
 
     def _inline(self, op: DynamicCustomOp) -> Replacement:
         picked = self._pick_mode(op)
-        if not isinstance(op, Composite):
+        if not isinstance(op, Composite) or (self.keep and self.keep(op)):
             return picked
         # A gradient often asks for what the forward part has, such as the same softmax.
         key = op.identity(tuple(self.view.inputs(op))) if op.is_built_in else op

@@ -54,10 +54,10 @@ def write(path: FilePath, document: Any, arrays: Sequence[Array]) -> None:
     if not content.startswith(_MAGIC, 8):
         raise StorageError("this release of safetensors lays its header out in an unknown way")
     seal = _seal(len(content), _checksum(content)).encode()
-    _replace(path, [content[:_SEAL_START], seal, memoryview(content)[_SEAL_END:]])
+    replace_file(path, [content[:_SEAL_START], seal, memoryview(content)[_SEAL_END:]])
 
 
-def _replace(path: FilePath, parts: Sequence[bytes | memoryview]) -> None:
+def replace_file(path: FilePath, parts: Sequence[bytes | memoryview]) -> None:
     """Whenever this stops, `path` holds either all that it held, or all of the parts."""
     target = Path(os.path.realpath(path))  # a link keeps pointing at the model
     if target.exists() and not target.is_file():

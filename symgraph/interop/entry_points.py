@@ -1,0 +1,56 @@
+"""The public functions. Each imports its format's library only when it is called."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from symgraph.core.extras import require_extra
+from symgraph.core.variable import VariableLike
+from symgraph.samediff import SameDiff
+
+if TYPE_CHECKING:
+    import onnx
+
+    from symgraph.interop.files import FilePath
+
+
+def _names(outputs: str | Sequence[str] | None) -> Sequence[str] | None:
+    return [outputs] if isinstance(outputs, str) else outputs
+
+
+def import_onnx(
+    path_or_model: FilePath | onnx.ModelProto, outputs: str | Sequence[str] | None = None
+) -> SameDiff:
+    """An ONNX model as a graph with the model's own value names. Its weights are constants.
+
+    Only what `outputs` need is imported; by default, the model's outputs.
+    """
+    require_extra("onnx", "onnx", "import_onnx")
+    from symgraph.interop.onnx.importer import import_model
+
+    return import_model(path_or_model, _names(outputs))
+
+
+def import_tensorflow(path: FilePath, outputs: str | Sequence[str] | None = None) -> SameDiff:
+    """A frozen TensorFlow graph, binary or text, with its node names. Its weights are constants.
+
+    Only what `outputs` need is imported; by default, everything.
+    """
+    require_extra("tensorboard", "tensorflow", "import_tensorflow")
+    from symgraph.interop.tensorflow.importer import import_graph
+
+    return import_graph(path, _names(outputs))
+
+
+def export_onnx(
+    sd: SameDiff, path: FilePath, outputs: VariableLike | Sequence[VariableLike]
+) -> None:
+    """Write what `outputs` need, gradients included, as an ONNX model in inference mode.
+
+    The file has opset 18, and holds at most 2 GB. One error lists all that cannot be exported.
+    """
+    require_extra("onnx", "onnx", "export_onnx")
+    from symgraph.interop.onnx.export.exporter import export_model
+
+    export_model(sd, path, sd.graph.select(outputs))

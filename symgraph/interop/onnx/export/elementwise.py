@@ -1,0 +1,190 @@
+"""Elementwise primitives. Each formula gets its inputs promoted, in a working dtype."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from symgraph.core.dtypes import BOOL, FLOAT64
+from symgraph.core.op import DynamicCustomOp
+from symgraph.interop.onnx.export.builder import Builder, NotExportableError, Tensor
+from symgraph.interop.onnx.export.table import ENTRIES, Call, exports
+from symgraph.ops import activations, arithmetic, functions, logic
+from symgraph.ops.bounds import CheckRange
+from symgraph.ops.elementwise import Cast, Where
+
+_SAME_NAME = "Abs Floor Ceil Round Sqrt Exp Log Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh"
+_DIRECT: dict[type[DynamicCustomOp], str] = {
+    **{
+        (vars(functions) | vars(arithmetic))[name]: name
+        for name in [*_SAME_NAME.split(), "Acosh", "Atanh", "Erf"]
+    },
+    arithmetic.Add: "Add",
+    arithmetic.Subtract: "Sub",
+    arithmetic.Multiply: "Mul",
+    arithmetic.Divide: "Div",
+    arithmetic.Negative: "Neg",
+    arithmetic.Maximum: "Max",
+    arithmetic.Minimum: "Min",
+    logic.Equal: "Equal",
+    logic.Less: "Less",
+    logic.LessEqual: "LessOrEqual",
+    logic.Greater: "Greater",
+    logic.GreaterEqual: "GreaterOrEqual",
+}
+_NO_FLOAT64 = {
+    *(functions.Tan, functions.Asin, functions.Acos, functions.Atan, functions.Atan2),
+    *(functions.Sinh, functions.Cosh, functions.Asinh, functions.Acosh, functions.Atanh),
+    *(functions.Erf, functions.Erfc),
+}
+
+
+def _direct(kind: str, node: Builder, *inputs: Tensor) -> Tensor:
+    is_whole = kind in ("Floor", "Ceil", "Round") and inputs[0].dtype.kind != "f"
+    return inputs[0] if is_whole else node(kind, *inputs)
+
+
+def is_nan(node: Builder, x: Tensor) -> Tensor:
+    return node("IsNaN", x) if x.dtype.kind == "f" else node("Less", x, x)
+
+
+def _is_infinite(node: Builder, x: Tensor) -> Tensor:
+    return node("Equal", node("Abs", x), np.inf) if x.dtype.kind == "f" else node("Less", x, x)
+
+
+def _has_minus_sign(node: Builder, x: Tensor) -> Tensor:
+    return node("Less", node("Add", x, node("Div", 1, x)), 0)
+
+
+def _truncated_remainder(node: Builder, x: Tensor, y: Tensor) -> Tensor:
+    if x.dtype.kind == "f":
+        return node("Mod", x, y, fmod=1)
+    y = node("Where", node("Equal", y, 0), 1, y)
+    return node("Sub", x, node("Mul", node("Div", x, y), y))
+
+
+def _is_wrapped(node: Builder, rest: Tensor, y: Tensor) -> Tensor:
+    return node("Less", node("Mul", node("Sign", rest), node("Sign", y)), 0)
+
+
+def _remainder(node: Builder, x: Tensor, y: Tensor) -> Tensor:
+    rest = _truncated_remainder(node, x, y)
+    return node("Where", _is_wrapped(node, rest, y), node("Add", rest, y), rest)
+
+
+def _floor_divide(node: Builder, x: Tensor, y: Tensor) -> Tensor:
+    if x.dtype.kind != "f":
+        return node.floor_divide(x, y)
+    rest = _truncated_remainder(node, x, y)
+    whole = node("Round", node("Div", node("Sub", x, rest), y))
+    whole = node("Sub", whole, node.cast(_is_wrapped(node, rest, y), x.dtype))
+    return node("Where", node("Equal", y, 0), node("Div", x, y), whole)
+
+
+def _power(node: Builder, x: Tensor, y: Tensor) -> Tensor:
+    if x.dtype.kind != "f":
+        raise NotExportableError("onnxruntime rounds integer powers")
+    return node("Pow", x, y)
+
+
+def _expm1(node: Builder, x: Tensor) -> Tensor:
+    # Dividing by the logarithm of the rounded power cancels its rounding error.
+    power = node("Exp", x)
+    plain = node("Sub", power, 1)
+    small = node("Mul", plain, node("Div", x, node("Log", power)))
+    result = node("Where", node("Less", node("Abs", x), 1), small, plain)
+    return node("Where", node("Equal", power, 1), x, result)
+
+
+def _log1p(node: Builder, x: Tensor) -> Tensor:
+    total = node("Add", x, 1)
+    plain = node("Log", total)
+    small = node("Mul", plain, node("Div", x, node("Sub", total, 1)))
+    return node(
+        "Where", node("Equal", total, 1), x, node("Where", node("Less", x, 1), small, plain)
+    )
+
+
+def _erfc(node: Builder, x: Tensor) -> Tensor:
+    """Laplace's continued fraction gives the tail, where `1 - erf(x)` cancels."""
+    fraction = x
+    for depth in range(12, 0, -1):
+        fraction = node("Add", x, node("Div", depth / 2, fraction))
+    bell = node("Exp", node("Neg", node("Mul", x, x)))
+    tail = node("Div", bell, node("Mul", fraction, math.sqrt(math.pi)))
+    return node("Where", node("Greater", x, 2), tail, node("Sub", 1, node("Erf", x)))
+
+
+def _atan2(node: Builder, y: Tensor, x: Tensor) -> Tensor:
+    height, width = node("Abs", y), node("Abs", x)
+    slope = node(
+        "Where", node("Equal", height, width), node("Sign", height), node("Div", height, width)
+    )
+    angle = node("Atan", slope)
+    angle = node("Where", _has_minus_sign(node, x), node("Sub", math.pi, angle), angle)
+    return node("Where", _has_minus_sign(node, y), node("Neg", angle), angle)
+
+
+_FORMULAS: dict[type[DynamicCustomOp], Callable[..., Tensor]] = {
+    **{kind: partial(_direct, name) for kind, name in _DIRECT.items()},
+    arithmetic.Square: lambda node, x: node("Mul", x, x),
+    arithmetic.Sign: lambda node, x: node("Where", is_nan(node, x), x, node("Sign", x)),
+    arithmetic.Power: _power,
+    arithmetic.FloorDivide: _floor_divide,
+    arithmetic.Remainder: _remainder,
+    arithmetic.TruncatedRemainder: _truncated_remainder,
+    activations.Relu: lambda node, x: node("Max", x, 0),
+    # onnxruntime's own Sigmoid has no correct digits in the lower tail.
+    activations.Sigmoid: lambda node, x: node(
+        "Div", 1, node("Add", node("Exp", node("Neg", x)), 1)
+    ),
+    functions.Expm1: _expm1,
+    functions.Log1p: _log1p,
+    functions.Erfc: _erfc,
+    functions.Atan2: _atan2,
+    logic.NotEqual: lambda node, x, y: node("Not", node("Equal", x, y)),
+    logic.IsNaN: is_nan,
+    logic.IsInfinite: _is_infinite,
+    logic.IsFinite: lambda node, x: node("Equal", node("Sub", x, x), 0),
+}
+
+
+def _promoted(node: Builder, call: Call) -> list[Tensor]:
+    dtypes = call.op.signature([x.dtype for x in call.inputs])
+    return [*map(node.cast, call.inputs, dtypes)]
+
+
+def _formula(node: Builder, call: Call) -> Tensor:
+    if call.dtype == FLOAT64 and type(call.op) in _NO_FLOAT64:
+        raise NotExportableError("onnxruntime has it only up to float32")
+    return _FORMULAS[type(call.op)](node, *map(node.widened, _promoted(node, call)))
+
+
+ENTRIES.update(dict.fromkeys(_FORMULAS, _formula))
+
+
+@exports(logic.And, logic.Or, logic.Xor, logic.Not)
+def _logical(node: Builder, call: Call) -> Tensor:
+    prefix = "" if call.dtype == BOOL else "Bitwise"
+    return node(prefix + type(call.op).__name__, *_promoted(node, call))
+
+
+@exports(Cast)
+def _cast(node: Builder, call: Call) -> Tensor:
+    return call.inputs[0]
+
+
+@exports(Where)
+def _where(node: Builder, call: Call) -> Tensor:
+    condition, *branches = _promoted(node, call)
+    return node("Where", condition, *map(node.widened, branches))
+
+
+@exports(CheckRange)
+def _check_range(node: Builder, call: Call) -> Tensor:
+    op, x = call.op, node.cast(call.inputs[0], FLOAT64)
+    is_within = node("And", node("GreaterOrEqual", x, op.low), node("LessOrEqual", x, op.high))
+    return node.checked(call.inputs[0], node("Not", is_within), f"{op.what} is out of range")

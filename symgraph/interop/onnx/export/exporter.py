@@ -1,0 +1,78 @@
+"""A graph's outputs as an ONNX file, written from the primitives of their plan."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import onnx
+from onnx import helper, numpy_helper
+
+from symgraph.core.errors import InvalidArgumentError, UnsupportedOperationError
+from symgraph.core.sizes import Extent
+from symgraph.core.variable import SDVariable, VariableType
+from symgraph.interop.onnx.export.builder import Builder, Tensor, element_type
+from symgraph.interop.onnx.export.layers import stays_whole
+from symgraph.interop.onnx.export.plans import PlanWriter
+from symgraph.runtime.planner import make_plan
+from symgraph.samediff import SameDiff
+from symgraph.storage.file import FilePath, replace_file
+
+OPSET = 18
+MAXIMUM_BYTES = 2**31 - 1
+"""Protocol buffers hold no more."""
+
+
+def export_model(sd: SameDiff, path: FilePath, outputs: Sequence[SDVariable]) -> None:
+    """Write what `outputs` need, in inference mode. On any error, `path` stays as it was."""
+    if not outputs:
+        raise InvalidArgumentError("export_onnx needs at least one output")
+    graph, outputs = sd.graph, list(dict.fromkeys(outputs))
+    placeholders = [
+        v for v in graph.variables.values() if v.variable_type is VariableType.PLACEHOLDER
+    ]
+    # Unfolded, constants keep their names. A runtime folds them when it loads the file.
+    plan = make_plan(graph, placeholders, outputs, fold=False, keep=stays_whole)
+    _require_fits(sum(variable.value.nbytes for variable in plan.stored))
+    node, writer = Builder(graph.variables), PlanWriter()
+    arguments = [Tensor(v.name, v.dtype) for v in (*plan.fed, *plan.stored)]
+    results = writer.write(node, plan, arguments)
+    problems = [*writer.problems]
+    if plan.written:
+        problems = ["random numbers: a file would repeat one draw, so feed them instead"]
+        problems += [problem for problem in writer.problems if "random_bits" not in problem]
+    if problems:
+        listed = "".join(f"\n  {problem}" for problem in problems)
+        raise UnsupportedOperationError(f"these cannot be exported to ONNX:{listed}")
+    for output, result in zip(outputs, results, strict=True):
+        if output not in plan.fed and output not in plan.stored:
+            node.add("Identity", [result], [Tensor(output.name, output.dtype)])
+    main = helper.make_graph(
+        node.nodes,
+        "symgraph",
+        [_declared(variable) for variable in placeholders if variable in plan.fed],
+        [*map(_declared, outputs)],
+        [numpy_helper.from_array(variable.value, variable.name) for variable in plan.stored],
+    )
+    opsets = [helper.make_opsetid("", OPSET)]
+    version = helper.find_min_ir_version_for(opsets)
+    model = helper.make_model(
+        main, opset_imports=opsets, ir_version=version, producer_name="symgraph"
+    )
+    _require_fits(model.ByteSize())
+    replace_file(path, [model.SerializeToString()])
+
+
+def _require_fits(size: int) -> None:
+    if size > MAXIMUM_BYTES:
+        raise UnsupportedOperationError(
+            f"an ONNX file holds at most 2 GB, and this model needs {size:,} bytes"
+        )
+
+
+def _dimension(size: Extent) -> int | str:
+    return size if isinstance(size, int) else size.text.strip("'") if size.is_symbol else size.text
+
+
+def _declared(variable: SDVariable) -> onnx.ValueInfoProto:
+    shape = [*map(_dimension, variable.shape)]
+    return helper.make_tensor_value_info(variable.name, element_type(variable.dtype), shape)

@@ -1,0 +1,181 @@
+"""Primitives that make, move, gather or scatter elements."""
+
+from __future__ import annotations
+
+from symgraph.core import sizes
+from symgraph.core.dtypes import FLOAT32, INT64
+from symgraph.core.shapes import with_size
+from symgraph.core.sizes import Extent, Shape, Size
+from symgraph.interop.onnx.export.builder import Builder, Tensor
+from symgraph.interop.onnx.export.elementwise import is_nan
+from symgraph.interop.onnx.export.table import Call, exports
+from symgraph.ops import indexing, segments, views
+from symgraph.ops.data_sizes import SizeFromValue
+from symgraph.ops.sources import Arange, Scalar
+from symgraph.ops.windows import Overlap, Slide, Sliding, Windows
+
+
+@exports(Scalar)
+def _scalar(node: Builder, call: Call) -> Tensor:
+    if isinstance(call.op.value, Size):
+        return node.size(call.op.value)
+    return node.constant(call.op.value, call.dtype)
+
+
+@exports(Arange)
+def _arange(node: Builder, call: Call) -> Tensor:
+    return node.grid(call.op.length)
+
+
+@exports(SizeFromValue)
+def _size_from_value(node: Builder, call: Call) -> Tensor:
+    size = node.reshape(node.cast(call.inputs[0], INT64), [1])
+    return node("ConstantOfShape", node("Concat", size, node.constant([0]), axis=0), dtype=FLOAT32)
+
+
+@exports(views.Identity, views.StopGradient)
+def _identity(node: Builder, call: Call) -> Tensor:
+    return call.inputs[0]
+
+
+@exports(views.Reshape)
+def _reshape(node: Builder, call: Call) -> Tensor:
+    return node.reshape(call.inputs[0], call.shape)
+
+
+@exports(views.BroadcastTo)
+def _broadcast(node: Builder, call: Call) -> Tensor:
+    return node.expand(call.inputs[0], call.shape)
+
+
+@exports(views.Permute)
+def _permute(node: Builder, call: Call) -> Tensor:
+    return node.permute(call.inputs[0], call.op.axes)
+
+
+@exports(views.Concat)
+def _concat(node: Builder, call: Call) -> Tensor:
+    return node("Concat", *(node.cast(x, call.dtype) for x in call.inputs), axis=call.op.axis)
+
+
+@exports(views.Slice)
+def _slice(node: Builder, call: Call) -> Tensor:
+    [x], op = call.inputs, call.op
+    for axis, (start, step, count) in enumerate(zip(op.starts, op.steps, op.shape, strict=True)):
+        if step < 0:  # ONNX would count a stop of -1 from the end
+            x = node("Gather", x, node.grid(count, start, step), axis=axis)
+        elif (start, step, count) != (0, 1, call.shapes[0][axis]):
+            bounds = start, start + step * count, axis, step
+            x = node("Slice", x, *(node.shape([bound]) for bound in bounds))
+    return x
+
+
+def _scatter_rows(
+    node: Builder, x: Tensor, shape: Shape, places: Tensor, axis: int, into: Tensor, how: str
+) -> Tensor:
+    """Send each slice of `x` on `axis` to the place in `into` that the vector `places` names."""
+    places = node.expand(
+        node.reshape(places, with_size((1,) * len(shape), axis, shape[axis])), shape
+    )
+    return node("ScatterElements", into, places, x, axis=axis, reduction=how)
+
+
+@exports(views.Pad)
+def _pad(node: Builder, call: Call) -> Tensor:
+    x, op, shape = node.widened(call.inputs[0]), call.op, call.shapes[0]
+    fill = node.constant(op.fill_as(call.dtype), x.dtype)
+    for axis, (start, step, size) in enumerate(zip(op.starts, op.steps, op.shape, strict=True)):
+        count, padded = shape[axis], with_size(shape, axis, size)
+        if step != 1:
+            places = node.grid(count, start, step)
+            x = _scatter_rows(node, x, shape, places, axis, node.expand(fill, padded), "none")
+        elif (start, count) != (0, size):
+            before = start * sizes.minimum(count, 1)  # an empty grid may start anywhere
+            first, last = (
+                node.expand(fill, with_size(shape, axis, margin))
+                for margin in (before, size - count - before)
+            )
+            x = node("Concat", first, x, last, axis=axis)
+        shape = padded
+    return x
+
+
+def _window_places(node: Builder, slide: Slide, size: Extent) -> Tensor:
+    """Of shape (positions, kernel)."""
+    starts = node(
+        "Unsqueeze", node.grid(slide.positions(size), 0, slide.stride), node.constant([1])
+    )
+    return node("Add", starts, node.constant(range(0, slide.reach, slide.dilation)))
+
+
+def _window_order(op: Sliding) -> tuple[int, list[int]]:
+    """The first spatial axis, and the axes of windows among (..., position, kernel, ...) pairs."""
+    first = 2 if op.channels_first else 1
+    end = first + 2 * op.spatial_rank
+    positions, kernel = range(first, end, 2), range(first + 1, end, 2)
+    return first, [*op.arranged(range(first), positions, kernel, range(end, end + 2 - first))]
+
+
+@exports(Windows)
+def _windows(node: Builder, call: Call) -> Tensor:
+    [x], (first, order) = call.inputs, _window_order(call.op)
+    for axis, slide in reversed([*enumerate(call.op.slides, first)]):
+        x = node("Gather", x, _window_places(node, slide, call.shapes[0][axis]), axis=axis)
+    return node.permute(x, order)
+
+
+@exports(Overlap)
+def _overlap(node: Builder, call: Call) -> Tensor:
+    first, order = _window_order(call.op)
+    x = node.permute(node.widened(call.inputs[0]), views.inverse_permutation(order))
+    slides, shape = [*enumerate(call.op.slides, first)], call.shape
+    for axis, slide in slides:
+        shape = with_size(shape, axis, slide.positions(shape[axis]) * slide.kernel)
+    x = node.reshape(x, shape)
+    for axis, slide in slides:
+        places, summed = (
+            _window_places(node, slide, call.shape[axis]),
+            with_size(shape, axis, call.shape[axis]),
+        )
+        zeros = node.expand(node.constant(0, x.dtype), summed)
+        x, shape = _scatter_rows(node, x, shape, places, axis, zeros, "add"), summed
+    return x
+
+
+@exports(indexing.CheckIndex)
+def _check_index(node: Builder, call: Call) -> Tensor:
+    x, size = node.cast(node.widened(call.inputs[0]), INT64), node.size(call.op.size)
+    if not call.op.is_label:
+        x = node("Where", node("Less", x, 0), node("Add", x, size), x)
+    is_outside = node("Or", node("Less", x, 0), node("GreaterOrEqual", x, size))
+    return node.checked(x, is_outside, "an index or label is out of range")
+
+
+@exports(indexing.TakeAlong)
+def _take_along(node: Builder, call: Call) -> Tensor:
+    x, indices, axis = call.inputs[0], node.cast(call.inputs[1], INT64), call.op.axis
+    if all(size == 1 for size in with_size(call.shapes[1], axis, 1)):
+        return node("Gather", x, node.reshape(indices, [call.shape[axis]]), axis=axis)
+    return node("GatherElements", x, node.expand(indices, call.shape), axis=axis)
+
+
+@exports(indexing.ScatterAlong, segments.ScatterProd, segments.ScatterMax, segments.ScatterMin)
+def _scatter(node: Builder, call: Call) -> Tensor:
+    op, x = call.op, node.widened(call.inputs[0])
+    indices = node.expand(node.cast(call.inputs[1], INT64), call.shapes[0])
+
+    def scattered(values: Tensor, neutral: object, how: str) -> Tensor:
+        into = node.expand(node.constant(neutral, x.dtype), call.shape)
+        return node("ScatterElements", into, indices, values, axis=op.axis, reduction=how)
+
+    how = op.ufunc.__name__[:3]
+    result = scattered(x, op.neutral(call.dtype), how)
+    if how in ("max", "min") and x.dtype.kind == "f":  # onnxruntime would skip a NaN
+        return node("Add", result, scattered(node("Where", is_nan(node, x), x, 0), 0, "add"))
+    return result
+
+
+@exports(indexing.TruePositions)
+def _true_positions(node: Builder, call: Call) -> Tensor:
+    flat = node.reshape(call.inputs[0], [sizes.product(call.shapes[0])])
+    return node("Squeeze", node("NonZero", flat, dtype=INT64), node.constant([0]))

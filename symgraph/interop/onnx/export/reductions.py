@@ -1,0 +1,168 @@
+"""Reductions, running sums, sorting and products."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from symgraph.core import sizes
+from symgraph.core.dtypes import BOOL, FLOAT64, INT64
+from symgraph.interop.onnx.export.builder import Builder, Tensor
+from symgraph.interop.onnx.export.table import Call, exports
+from symgraph.ops import reductions
+from symgraph.ops.products import Contract, MatMul
+from symgraph.ops.scans import CumProd, CumSum, LinearRecurrence
+from symgraph.ops.sorting import ArgSort
+from symgraph.ops.views import inverse_permutation
+
+
+def _reduce(node: Builder, kind: str, x: Tensor, call: Call) -> Tensor:
+    if not call.op.axes:
+        return x
+    return node(kind, x, node.constant(call.op.axes), keepdims=int(call.op.keepdims))
+
+
+def _promoted(node: Builder, call: Call) -> list[Tensor]:
+    # Unsigned sums have the bits of signed ones.
+    dtype = INT64 if call.dtype == np.uint64 else call.dtype
+    return [node.widened(node.cast(x, dtype)) for x in call.inputs]
+
+
+@exports(reductions.Sum, reductions.Prod)
+def _total(node: Builder, call: Call) -> Tensor:
+    return _reduce(node, f"Reduce{type(call.op).__name__}", _promoted(node, call)[0], call)
+
+
+@exports(reductions.Max, reductions.Min)
+def _extreme(node: Builder, call: Call) -> Tensor:
+    x = node.widened(call.inputs[0])
+    result = _reduce(node, f"Reduce{type(call.op).__name__}", x, call)
+    if x.dtype.kind != "f":
+        return result
+    nans = node("Where", node("IsNaN", x), x, 0)  # which onnxruntime would skip
+    return node("Add", result, _reduce(node, "ReduceSum", nans, call))
+
+
+@exports(reductions.AnyTrue, reductions.AllTrue)
+def _truth(node: Builder, call: Call) -> Tensor:
+    x, is_any = node.cast(call.inputs[0], call.dtype), type(call.op) is reductions.AnyTrue
+    count = _reduce(node, "ReduceSum", node.cast(x if is_any else node("Not", x), INT64), call)
+    return node("Greater" if is_any else "Equal", count, 0)
+
+
+@exports(reductions.ArgMax, reductions.ArgMin)
+def _position(node: Builder, call: Call) -> Tensor:
+    [shape], axes = call.shapes, call.op.axes
+    others = [axis for axis in range(len(shape)) if axis not in axes]
+    counts = [sizes.product(shape[axis] for axis in group) for group in (others, axes)]
+    rows = node.reshape(node.permute(node.widened(call.inputs[0]), [*others, *axes]), counts)
+    result = node(type(call.op).__name__, rows, dtype=INT64, axis=1)
+    if rows.dtype.kind == "f":  # the first NaN wins
+        nans = node.cast(node("IsNaN", rows), rows.dtype)
+        has_nan = node("Greater", node("ReduceMax", nans, node.constant([1])), 0)
+        result = node("Where", has_nan, node("ArgMax", nans, dtype=INT64, axis=1), result)
+    return node.reshape(result, call.shape)
+
+
+@exports(reductions.First)
+def _first(node: Builder, call: Call) -> Tensor:
+    x, axes = node.widened(call.inputs[0]), call.op.axes
+    if axes:
+        x = node("Slice", x, *map(node.constant, ([0] * len(axes), [1] * len(axes), axes)))
+    return _reduce(node, "ReduceSum", x, call)  # which gives 0 for an empty axis
+
+
+@exports(reductions.Unbroadcast)
+def _unbroadcast(node: Builder, call: Call) -> Tensor:
+    # Each doubtful axis is split into (copies, size), and the copies are summed.
+    split: list[sizes.Extent] = []
+    axes = []
+    for small, large in zip(call.shape, call.shapes[0], strict=True):
+        if small != large:
+            axes.append(len(split))
+            split.append(large // small)
+        split.append(small)
+    x = node.reshape(node.widened(call.inputs[0]), split)
+    return node("ReduceSum", x, node.constant(axes), keepdims=0) if axes else x
+
+
+@exports(CumSum)
+def _running_sum(node: Builder, call: Call) -> Tensor:
+    op, [x] = call.op, _promoted(node, call)
+    x = node.cast(x, FLOAT64) if x.dtype.kind == "f" else x
+    axis = node.constant(op.axis)
+    return node("CumSum", x, axis, exclusive=int(op.exclusive), reverse=int(op.reverse))
+
+
+@exports(CumProd, LinearRecurrence)
+def _recurrence(node: Builder, call: Call) -> Tensor:
+    op, length = call.op, call.shape[call.op.axis]
+    order = [op.axis, *(axis for axis in range(len(call.shape)) if axis != op.axis)]
+    shape, dtype = (
+        [call.shape[axis] for axis in order],
+        FLOAT64 if call.dtype.kind == "f" else INT64,
+    )
+    places = node.grid(length, length - 1, -1) if op.reverse else node.grid(length)
+    rows = [node("Gather", node.permute(node.cast(x, dtype), order), places) for x in call.inputs]
+    start, inner = node.expand(node.constant(1, dtype), shape[1:]), node.inner()
+    step, is_running, before = inner.fresh(INT64), inner.fresh(BOOL), inner.fresh(dtype)
+    factor, *terms = (inner("Gather", x, step) for x in rows)
+    after = inner("Mul", factor, before)
+    if terms:
+        after = inner("Where", inner("Equal", step, 0), terms[0], inner("Add", after, terms[0]))
+    kept = before if not terms and op.exclusive else after
+    body = inner.subgraph([step, is_running, before], [is_running, after, kept], scalars=2)
+    outputs = [node.fresh(dtype), node.fresh(dtype)]
+    node.add("Loop", [node.size(length), node.constant(True, BOOL), start], outputs, body=body)
+    result = node("Gather", node.reshape(outputs[1], shape), places)
+    return node.permute(result, inverse_permutation(order))
+
+
+@exports(ArgSort)
+def _sort(node: Builder, call: Call) -> Tensor:
+    op, x, length = call.op, node.widened(call.inputs[0]), call.shapes[0][call.op.axis]
+
+    def order(keys: Tensor, count: sizes.Extent) -> Tensor:
+        outputs = [node.fresh(keys.dtype), node.fresh(INT64)]
+        largest = int(op.descending)
+        node.add("TopK", [keys, node.shape([count])], outputs, axis=op.axis, largest=largest)
+        return outputs[1]
+
+    if x.dtype.kind != "f":
+        return order(x, call.shape[op.axis])
+    # TopK is stable but gives NaN no place, so a second sort moves the NaNs past infinity.
+    nans = node("IsNaN", x)
+    first = order(node("Where", nans, np.inf, x), length)
+    flags = node("GatherElements", node.cast(nans, x.dtype), first, axis=op.axis)
+    return node("GatherElements", first, order(flags, call.shape[op.axis]), axis=op.axis)
+
+
+@exports(MatMul)
+def _matmul(node: Builder, call: Call) -> Tensor:
+    left, right = _promoted(node, call)
+    if len(call.shapes[0]) > 1 and len(call.shapes[1]) > 1:
+        return node("MatMul", left, right)
+    # onnxruntime mishandles vectors in empty products.
+    left = node.reshape(left, (1, *call.shapes[0])) if len(call.shapes[0]) == 1 else left
+    right = node.reshape(right, (*call.shapes[1], 1)) if len(call.shapes[1]) == 1 else right
+    return node.reshape(node("MatMul", left, right), call.shape)
+
+
+@exports(Contract)
+def _contract(node: Builder, call: Call) -> Tensor:
+    left, right, result = call.op.labels
+    size = dict(zip(left + right, call.shapes[0] + call.shapes[1], strict=True))
+    batch = [letter for letter in result if letter in left and letter in right]
+    rows, columns = ([c for c in result if c not in other] for other in (right, left))
+    summed = [letter for letter in left if letter not in result]
+
+    def matrices(x: Tensor, labels: str, *groups: Sequence[str]) -> Tensor:
+        moved = node.permute(x, [labels.index(letter) for group in groups for letter in group])
+        return node.reshape(moved, [sizes.product(size[c] for c in group) for group in groups])
+
+    x, y = _promoted(node, call)
+    x, y = matrices(x, left, batch, rows, summed), matrices(y, right, batch, summed, columns)
+    order = batch + rows + columns
+    product = node.reshape(node("MatMul", x, y), [size[letter] for letter in order])
+    return node.permute(product, [order.index(letter) for letter in result])
