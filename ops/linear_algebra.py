@@ -11,7 +11,7 @@ import numpy as np
 from symgraph.core import sizes
 from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
-from symgraph.core.dtypes import FLOAT64, Array, DType, floating
+from symgraph.core.dtypes import FLOAT32, FLOAT64, Array, DType, floating
 from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.sizes import Shape
@@ -33,6 +33,7 @@ class MatrixOp(DynamicCustomOp):
 
     has_rounding_errors = True
     needs_square: ClassVar[bool] = True
+    least_dtype: ClassVar[DType] = FLOAT64
     failure: ClassVar[str] = "the matrix is singular"
 
     def __init__(self, x: Operand) -> None:
@@ -58,7 +59,8 @@ class MatrixOp(DynamicCustomOp):
 
     def exec(self, *arrays: Array) -> list[Array]:
         try:
-            results = self.compute(*(array.astype(FLOAT64, copy=False) for array in arrays))
+            working = np.result_type(self.least_dtype, floating(*(a.dtype for a in arrays)))
+            results = self.compute(*(array.astype(working, copy=False) for array in arrays))
         except np.linalg.LinAlgError:
             raise InvalidArgumentError(self.failure) from None
         dtype = floating(*(array.dtype for array in arrays))
@@ -176,6 +178,7 @@ class TriangularSolve(Solve):
     """Reads only one triangle of the matrix."""
 
     opName = "triangular_solve"
+    least_dtype = FLOAT32  # substitution is stable, and most gradients here are made of it
     lower = Argument[bool]("bArgs")
 
     def __init__(self, matrix: Operand, right: Operand, lower: bool) -> None:
@@ -191,7 +194,7 @@ class TriangularSolve(Solve):
 
         batch = np.broadcast_shapes(matrix.shape[:-2], right.shape[:-2])
         matrix, right = (np.broadcast_to(array, batch + array.shape[-2:]) for array in arrays)
-        result = np.empty(right.shape)
+        result = np.empty(right.shape, right.dtype)
         for index in np.ndindex(batch):
             result[index] = solve_triangular(
                 matrix[index], right[index], lower=self.lower, check_finite=False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from symgraph.core.arguments import Argument
@@ -10,7 +11,7 @@ from symgraph.core.dtypes import accumulator, floating
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.elementwise import Where, cast
-from symgraph.ops.functions import Exp, Log
+from symgraph.ops.functions import Exp, Log, Log1p
 from symgraph.ops.logic import IsFinite
 from symgraph.ops.reductions import OverAxes
 from symgraph.ops.views import reshape
@@ -28,6 +29,11 @@ class Exponentials(NamedTuple):
     def divisor(self) -> SDVariable:
         """The total, or 1 for a fully masked row, whose probabilities are then 0."""
         return Where.of(self.total.eq(0), 1, self.total)
+
+    def logarithm(self, total: SDVariable, axes: tuple[int, ...]) -> SDVariable:
+        """`log(total)`, accurate also where one class all but makes up a total of 1."""
+        others = Where.of(self.shifted.eq(0), 0, self.powers).sum(axes, keepdims=True)
+        return Where.of(total < 1.5, Log1p.of(others), Log.of(total))
 
 
 def exponentials(x: SDVariable, axes: tuple[int, ...]) -> Exponentials:
@@ -72,7 +78,11 @@ class LogSoftmax(OverClasses):
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         # Not x - logsumexp(x), where the logarithm is lost beside a large maximum.
         terms = exponentials(inputs[0], self.axes)
-        return [cast(terms.shifted - Log.of(terms.divisor), floating(inputs[0].dtype))]
+        return [
+            cast(
+                terms.shifted - terms.logarithm(terms.divisor, self.axes), floating(inputs[0].dtype)
+            )
+        ]
 
 
 class LogSumExp(OverAxes, Composite):
@@ -81,5 +91,6 @@ class LogSumExp(OverAxes, Composite):
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         [x] = inputs
         terms = exponentials(x, self.axes)
-        result = reshape(Log.of(terms.total) + terms.shift, self.reduced_shape(x.shape))
+        logarithm = Where.of(terms.total.eq(0), -math.inf, terms.logarithm(terms.total, self.axes))
+        result = reshape(logarithm + terms.shift, self.reduced_shape(x.shape))
         return [cast(result, floating(x.dtype))]

@@ -11,6 +11,8 @@ from symgraph.core.errors import (
     GradientCheckError,
     GraphError,
     InvalidArgumentError,
+    MissingExtraError,
+    ModelError,
     NonFiniteError,
     OpContractError,
     OutOfRangeError,
@@ -25,6 +27,7 @@ from symgraph.core.sizes import Size
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.debug.gradient_check import check_gradients
 from symgraph.execution import execute
+from symgraph.interop.entry_points import export_onnx, import_onnx, import_tensorflow
 from symgraph.ops.losses import LossReduce
 from symgraph.runtime.compiled import CompiledFunction
 from symgraph.runtime.threads import get_threads, set_threads
@@ -102,6 +105,8 @@ __all__ = [
     "Listener",
     "LossReduce",
     "MapSchedule",
+    "MissingExtraError",
+    "ModelError",
     "Nadam",
     "Nesterovs",
     "NonFiniteError",
@@ -133,7 +138,10 @@ __all__ = [
     "VarianceScaling",
     "check_gradients",
     "execute",
+    "export_onnx",
     "get_threads",
+    "import_onnx",
+    "import_tensorflow",
     "ops",
     "set_threads",
 ]

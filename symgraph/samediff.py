@@ -39,6 +39,7 @@ from symgraph.namespaces.statistics import StatisticsOps
 from symgraph.rewrites.unfuse import unfuse_batch_norm
 from symgraph.runtime.compiled import CompiledFunction
 from symgraph.runtime.session import Session, outputs_planning
+from symgraph.training import fine_tuning
 from symgraph.training.config import TrainingConfig
 from symgraph.training.data import Data
 from symgraph.training.evaluation import Evaluation
@@ -358,6 +359,22 @@ class SameDiff(
     def convert_to_constants(self, names: Variables) -> None:
         """Freeze stored variables."""
         edits.convert_stored(self.graph, self.graph.select(names), VariableType.CONSTANT)
+
+    def make_trainable(self, exclude: Variables = ()) -> list[SDVariable]:
+        """Turn the constants that are weights into trainable variables, and return those.
+
+        Left alone are scalars, batch-norm statistics, constants with an infinity, those that no
+        gradient could reach, and `exclude`, whose entries may be patterns such as "encoder.*".
+        """
+        return fine_tuning.make_trainable(self.graph, exclude)
+
+    def enable_batch_norm_training(self, momentum: float = 0.99) -> list[SDVariable]:
+        """Make each batch norm that has stored statistics follow the `training` flag.
+
+        Training runs then use the batch's statistics, and update the stored ones. Returns the
+        outputs of those that were switched.
+        """
+        return fine_tuning.enable_batch_norm_training(self.graph, momentum)
 
     def rename_variable(self, variable: VariableLike, name: str) -> None:
         """Give a variable another name. Scopes do not apply."""

@@ -72,6 +72,14 @@ class NonFiniteError(SymgraphError, FloatingPointError):
     """A training step met NaN or infinity, and was not taken."""
 
 
+class ModelError(SymgraphError, ValueError):
+    """A file is not the model that an importer takes, or is damaged."""
+
+
+class MissingExtraError(SymgraphError, ImportError):
+    """A feature needs a library that is not installed."""
+
+
 class GradientCheckError(SymgraphError, AssertionError):
     """A gradient differs from finite differences."""
 

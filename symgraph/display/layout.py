@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from symgraph.core.extras import require_extra
 from symgraph.display.diagram import Box, Diagram, Scope
 
 Point = tuple[float, float]
@@ -28,10 +29,9 @@ class Layout(NamedTuple):
 
 def lay_out(diagram: Diagram, sizes: Mapping[Box | Scope, Point]) -> Layout:
     """`sizes` has the width and height of each box, and of each scope's title."""
-    try:
-        import pygraphviz
-    except ImportError as error:
-        raise ImportError("drawing needs pygraphviz, from the `viz` extra") from error
+    require_extra("pygraphviz", "viz", "drawing")
+    import pygraphviz
+
     if not diagram.boxes:
         return Layout(Rectangle(0, 0, 0, 0), {}, {}, [])
     # The limits bound the time that dot spends on polishing.

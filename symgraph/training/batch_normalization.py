@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from symgraph.core import edits
@@ -13,6 +15,18 @@ from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.modes import ByMode, MovingAverage
 from symgraph.ops.moments import Moments
 from symgraph.ops.normalization import BatchNorm, TrainingBatchNorm, check_epsilon
+
+
+def track_statistics(op: TrainingBatchNorm, moving: Sequence[SDVariable], momentum: float) -> None:
+    """Move this mean and variance towards the batch's, in each training run that computes `op`."""
+    graph = op.sd.graph
+    measured = Moments(op.arg(), op.other_axes).outputVariables()
+    updates = [
+        MovingAverage(*pair, op.output, momentum) for pair in zip(moving, measured, strict=True)
+    ]
+    for update in updates:
+        update.outputVariable()
+    graph.journal.set_attribute(graph, "updates", (*graph.updates, *updates))
 
 
 class BatchNormalization:
@@ -114,14 +128,7 @@ class BatchNormalization:
             modes.append(op.outputVariable())
             with graph.scratch():
                 op.spread(graph[moving[0]])  # refuses another number of channels
-            measured = Moments(x, op.other_axes).outputVariables()
-            updates = [
-                MovingAverage(*pair, modes[0], self.momentum)
-                for pair in zip(moving, measured, strict=True)
-            ]
-            for update in updates:
-                update.outputVariable()
-            graph.journal.set_attribute(graph, "updates", (*graph.updates, *updates))
+            track_statistics(op, moving, self.momentum)
         if training is not True:
             modes.append(
                 BatchNorm.of(

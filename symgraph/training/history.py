@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from symgraph.core.extras import require_extra
+
 
 class Epoch(NamedTuple):
     number: int
@@ -35,10 +37,9 @@ class History:
     def plot(self, axes: Any = None) -> Any:
         """Draw the losses on matplotlib axes, new ones by default, and return the axes."""
         if axes is None:
-            try:
-                from matplotlib import pyplot
-            except ImportError as error:
-                raise ImportError("plotting needs matplotlib, from the `viz` extra") from error
+            require_extra("matplotlib", "viz", "plotting")
+            from matplotlib import pyplot
+
             axes = pyplot.subplots()[1]
         axes.plot(self.epochs, self.loss, marker=".", label="training")
         if any(loss is not None for loss in self.validation_loss):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import symgraph as sg
-from tests.project import op_reference
+from tests.project import op_reference, operator_list
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "samediff.md").read_text(encoding="utf-8")
@@ -49,5 +49,6 @@ def test_each_mapping_runs(names, code):
         assert np.size(value) and np.isfinite(value).all()
 
 
-def test_the_op_reference_is_current():
-    assert op_reference.PAGE.read_text(encoding="utf-8") == op_reference.page()
+@pytest.mark.parametrize("generator", [op_reference, operator_list])
+def test_generated_pages_are_current(generator):
+    assert generator.PAGE.read_text(encoding="utf-8") == generator.page()

@@ -11,7 +11,7 @@ from symgraph.core import sizes
 from symgraph.core.dtypes import Array
 from symgraph.core.sizes import Extent
 from symgraph.runtime.jit import product
-from symgraph.runtime.jit.arena import Layout, round_up
+from symgraph.runtime.jit.arena import ALIGNMENT, Layout, round_up
 from symgraph.runtime.jit.evaluation import ERROR_FLAG
 from symgraph.runtime.jit.expressions import Access, Apply, Buffer, Storage
 from symgraph.runtime.jit.nesting import COUNT, Nest, per_unit
@@ -54,10 +54,12 @@ class Binding:
         for kernel in program.kernels:
             tiling = choose_tiling(kernel, self._evaluate, threads)
             buffers = dict.fromkeys(_buffers(kernel))
+            tiles = self._place_tiles(kernel, tiling)
             for buffer in buffers:
                 if buffer not in self._places:
                     self._place(buffer, tiling, taken)
             self._write_kernel(kernel, tiling)
+            self._layout.release(*tiles)
             for buffer in buffers:
                 if last_user[buffer] is kernel and buffer in taken:
                     self._layout.release(*taken[buffer])
@@ -81,10 +83,36 @@ class Binding:
         count, per_part = self._evaluate(buffer.size) * buffer.dtype.itemsize, 0
         if buffer.storage is Storage.PART:
             per_part = self._evaluate(buffer.part_pitch) * buffer.dtype.itemsize
-        elif buffer.storage is Storage.TILE:
-            per_part = round_up(count // tiling.units * tiling.tile_units + 64)
         taken[buffer] = self._layout.take(per_part * tiling.parts or count)
         self._places[buffer] = OperandEntry(ARENA, taken[buffer][0], 0, per_part)
+
+    def _place_tiles(self, kernel: Kernel, tiling: Tiling) -> tuple[int, int]:
+        """Each part gets a block, in which a dead buffer's place is reused while it is in cache."""
+        layout, places = Layout(), dict[Buffer, tuple[int, int]]()
+        uses = [
+            [
+                *dict.fromkeys(
+                    a.buffer
+                    for s in nest.statements
+                    for a in s.accesses
+                    if a.buffer.storage is Storage.TILE
+                )
+            ]
+            for nest in kernel.nests
+        ]
+        last_use = {buffer: index for index, buffers in enumerate(uses) for buffer in buffers}
+        for index, buffers in enumerate(uses):
+            for buffer in buffers:
+                if buffer not in places:
+                    unit_bytes = self._evaluate(buffer.size) // tiling.units * buffer.dtype.itemsize
+                    places[buffer] = layout.take(unit_bytes * tiling.tile_units + ALIGNMENT)
+            for buffer in buffers:
+                if last_use[buffer] == index:
+                    layout.release(*places[buffer])
+        block = self._layout.take(layout.size * tiling.parts)
+        for buffer, (start, _) in places.items():
+            self._places[buffer] = OperandEntry(ARENA, block[0] + start, 0, layout.size)
+        return block
 
     def _operand(self, access: Access) -> OperandEntry:
         array, start, _, per_part = self._places[access.buffer]

@@ -88,6 +88,17 @@ def _common_units(first: Extent, second: Extent) -> Extent:
     return math.gcd(first, second) if isinstance(first, int) and isinstance(second, int) else 1
 
 
+def _loses_a_size(units: Extent, before: Extent) -> bool:
+    """From `batch * length` rows to `batch` units, which may well be 1, and so one thread."""
+    return 0 < len(set(sizes.symbols(units))) < len(set(sizes.symbols(before)))
+
+
+def _are_enough(units: Extent, before: Extent) -> bool:
+    """Whether coarser units still give threads their share."""
+    enough = min(nominal(before), _ENOUGH_UNITS)
+    return nominal(units) >= enough and not _loses_a_size(units, before)
+
+
 class _Scheduler:
     def __init__(self, statements: list[Statement]) -> None:
         self.position = {statement: index for index, statement in enumerate(statements)}
@@ -206,7 +217,9 @@ class _Growth:
             is_linked = any(key[1] is not None and key in self.touched for key in spans)
             if is_in_step and is_linked and _can_tile(statement, axis):
                 units = _common_units(self.units, length)
-                if nominal(units) >= min(nominal(self.units), _ENOUGH_UNITS):
+                if _are_enough(units, self.units) and not (
+                    statement.is_product and _loses_a_size(units, length)
+                ):
                     self.units = units
                     self._add(statement, axis)
                     return True

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from symgraph.core import sizes
-from symgraph.core.dtypes import BOOL, accumulator
+from symgraph.core.dtypes import BOOL
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
@@ -76,12 +76,8 @@ def softmax(node: Node, x: SDVariable) -> SDVariable:
 
 @imports("LogSoftmax")
 def log_softmax(node: Node, x: SDVariable) -> SDVariable:
-    sd, (axis, flattens) = node.sd, _class_axis(node, x)
-    y = sd.nn.log_softmax(cast(x, accumulator(x.dtype)), axis, flatten=flattens)
-    # ONNX wants the tiny loss of a near-certain class, which only the other classes can tell.
-    is_likely, axes = y > -0.5, list(range(axis, x.ndim)) if flattens else axis
-    others = sd.where(is_likely, 0, sd.math.exp(y)).sum(axes, keepdims=True)
-    return sd.where(is_likely, sd.math.log1p(-sd.math.min(others, 0.5)), y)
+    axis, flattens = _class_axis(node, x)
+    return node.sd.nn.log_softmax(x, axis, flatten=flattens)
 
 
 @imports("Hardmax")

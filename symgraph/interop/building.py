@@ -1,0 +1,139 @@
+"""What both importers do around their tables: order, naming, errors and shape tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+
+from symgraph.core import edits, sizes
+from symgraph.core.dtypes import INT64, Array, DType, as_dtype
+from symgraph.core.errors import ModelError, SymgraphError, UnsupportedOperationError
+from symgraph.core.sizes import Extent, Size
+from symgraph.core.variable import SDVariable, VariableType
+from symgraph.interop.files import require_modest
+from symgraph.interop.known import KnownValues
+from symgraph.ops.data_sizes import as_size
+from symgraph.ops.elementwise import cast
+from symgraph.ops.views import Identity
+from symgraph.samediff import SameDiff
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+def dependency_order(
+    roots: Iterable[Key], needs: Callable[[Key], Iterable[Key]], describe: Callable[[Key], str]
+) -> list[Key]:
+    """The roots and all that they need, each after what it needs."""
+    is_done: dict[Key, bool] = {}
+    order, stack = [], [(root, False) for root in reversed(list(roots))]
+    while stack:
+        key, is_leaving = stack.pop()
+        if is_leaving:
+            is_done[key] = True
+            order.append(key)
+        elif key not in is_done:
+            is_done[key] = False
+            stack += [(key, True), *((other, False) for other in reversed(list(needs(key))))]
+        elif not is_done[key]:
+            raise ModelError(f"the graph has a cycle through {describe(key)}")
+    return order
+
+
+def refuse_unsupported(nodes: Mapping[str, Sequence[str]]) -> None:
+    """One error for all the op types that cannot be imported, each with its nodes' names."""
+    if nodes:
+        listed = []
+        for kind, names in sorted(nodes.items()):
+            more = f" and {len(names) - 8} more" if len(names) > 8 else ""
+            listed.append(f"{kind} ({', '.join(map(repr, names[:8]))}{more})")
+        raise UnsupportedOperationError(
+            f"the outputs need ops that cannot be imported: {'; '.join(listed)}"
+        )
+
+
+class Builder:
+    """The graph that an importer fills."""
+
+    def __init__(self) -> None:
+        self.sd = SameDiff()
+        self.known = KnownValues()
+        self._named: set[SDVariable] = set()
+
+    @contextmanager
+    def node(self, kind: str, name: str) -> Iterator[None]:
+        """Around one node's entry. Its inner variables go in a scope that models do not use."""
+        try:
+            with self.sd.graph.scoped(f"{name}~/"):
+                yield
+        except SymgraphError as error:
+            error.subject = f"{kind} node {name!r}" + (
+                f": {error.subject}" if error.subject else ""
+            )
+            raise
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            # Entries take a node to be well formed, rather than each checking its inputs.
+            raise ModelError(f"{kind} node {name!r} is malformed: {error!r}") from error
+
+    def named(self, variable: SDVariable, name: str) -> SDVariable:
+        """The value under the model's name for it, so that it can be fetched and fed."""
+        require_modest(variable.shape, f"the value {name!r}")
+        if variable in self._named or variable is self.sd.graph.generator:
+            with self.sd.graph.scoped(""):
+                variable = Identity(variable).outputVariable(name)
+        else:
+            edits.rename(variable, name)
+        self._named.add(variable)
+        return variable
+
+    def constant(self, array: Array) -> SDVariable:
+        """Takes the array over, where `sd.constant` would copy it."""
+        owned = np.asarray(array, as_dtype(array.dtype), order="C")
+        return self.sd.graph.add_stored(None, VariableType.CONSTANT, owned)
+
+    def size_vector(self, shape: Sequence[Extent], dtype: DType = INT64) -> SDVariable:
+        if not any(isinstance(size, Size) for size in shape):
+            return self.constant(np.array(shape, dtype))
+        return cast(self.sd.stack([self.sd.scalar(size, INT64) for size in shape]), dtype)
+
+    def numbers(self, variable: SDVariable) -> Array | None:
+        """The value, if it is known and holds no unknown size."""
+        value = self.known(variable)
+        return None if value is None or value.dtype == object else value
+
+    def required_numbers(self, variable: SDVariable, what: str) -> Array:
+        value = self.numbers(variable)
+        if value is None:
+            raise UnsupportedOperationError(f"{what} must be a constant, unlike {variable.name!r}")
+        return value
+
+    def entries(self, variable: SDVariable) -> list[Any]:
+        """Each element of an integer tensor: an int, a `Size`, or an int64 scalar variable."""
+        value, count = self.known(variable), sizes.product(variable.shape)
+        if value is not None:
+            return list(value.ravel().tolist())
+        if not isinstance(count, int) or count > 1024:
+            raise UnsupportedOperationError(
+                f"the length of {variable.describe()} must be known and small"
+            )
+        return list(cast(variable, INT64).reshape((count,)))
+
+    def sizes(self, variable: SDVariable) -> list[Extent]:
+        """A tensor of sizes. One that only a run can tell must not be negative."""
+        return [*map(as_size, self.entries(variable))]
+
+    def reshaped(self, x: SDVariable, entries: Sequence[Any]) -> SDVariable:
+        """`x` in a shape given as `entries`, of which any one may turn out to be -1."""
+        if not any(isinstance(entry, SDVariable) for entry in entries):
+            return x.reshape(entries)
+        sd = self.sd
+        given = sd.stack([e if isinstance(e, SDVariable) else sd.scalar(e, INT64) for e in entries])
+        is_open = given.eq(-1)
+        rest = sd.size(x) // sd.math.max(sd.where(is_open, 1, given).prod(), 1)
+        resolved = sd.where(is_open, rest, given)
+        is_known = [not isinstance(entry, SDVariable) and entry != -1 for entry in entries]
+        return x.reshape(
+            [e if is_known[i] else as_size(resolved[i]) for i, e in enumerate(entries)]
+        )

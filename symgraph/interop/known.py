@@ -1,0 +1,151 @@
+"""What is known of a small tensor's value before any run.
+
+Models compute shapes with ordinary ops. Following those over sizes, rather than numbers, lets a
+reshape keep the batch's name, and keeps the arithmetic out of the run.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from symgraph.core import sizes
+from symgraph.core.composite import Composite
+from symgraph.core.dtypes import Array
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.shapes import is_static
+from symgraph.core.sizes import Size
+from symgraph.core.subgraph import ControlFlow
+from symgraph.core.traversal import GraphView
+from symgraph.core.variable import SDVariable, VariableType
+from symgraph.ops.indexing import TakeAlong
+from symgraph.ops.modes import ByMode
+from symgraph.ops.reductions import Prod, Sum
+from symgraph.ops.sources import Scalar
+from symgraph.ops.views import Concat, View
+
+_MOST_ELEMENTS = 4096
+
+
+class _Undecided(Exception):
+    pass
+
+
+def _is_less(left: Any, right: Any) -> bool:
+    if sizes.is_never_negative(right - left - 1):
+        return True
+    if sizes.is_never_negative(left - right):
+        return False
+    raise _Undecided
+
+
+def _is_equal(left: Any, right: Any) -> bool:
+    if left == right:
+        return True
+    if sizes.is_never_negative(left - right - 1) or sizes.is_never_negative(right - left - 1):
+        return False
+    raise _Undecided
+
+
+def _sign(size: Any) -> Any:
+    return sizes.minimum(sizes.maximum(size, -1), 1)
+
+
+_ON_SIZES: dict[str, Callable[..., Any]] = {
+    "add": lambda a, b: a + b,
+    "subtract": lambda a, b: a - b,
+    "multiply": lambda a, b: a * b,
+    "floor_divide": sizes.floor_divide,
+    "remainder": lambda a, b: a % b,
+    "negative": lambda a: -a,
+    "abs": lambda a: sizes.maximum(a, -a),
+    "sign": _sign,
+    "maximum": sizes.maximum,
+    "minimum": sizes.minimum,
+    "equal": _is_equal,
+    "not_equal": lambda a, b: not _is_equal(a, b),
+    "less": _is_less,
+    "greater": lambda a, b: _is_less(b, a),
+    "less_equal": lambda a, b: not _is_less(b, a),
+    "greater_equal": lambda a, b: not _is_less(a, b),
+    "where": lambda condition, a, b: a if condition else b,
+}
+
+
+class KnownValues:
+    """A value is an ordinary array or, if it holds unknown sizes, an array of objects."""
+
+    def __init__(self) -> None:
+        self._values: dict[SDVariable, Array | None] = {}
+
+    def leave_open(self, variable: SDVariable) -> SDVariable:
+        """For a value that is meant to be fed, although it has a default."""
+        self._values[variable] = None
+        return variable
+
+    def __call__(self, variable: SDVariable) -> Array | None:
+        view, pending = GraphView(), [variable]
+        while pending:
+            item = view.resolve(pending.pop())
+            if item in self._values:
+                continue
+            op = item.op
+            shape: Any = item.shape
+            if op is None:
+                self._values[item] = (
+                    item.array if item.variable_type is VariableType.CONSTANT else None
+                )
+            elif not _can_follow(op) or not is_static(shape) or math.prod(shape) > _MOST_ELEMENTS:
+                self._values[item] = None
+            elif missing := [v for v in view.inputs(op) if v not in self._values]:
+                pending += [item, *missing]
+            elif any(self._values[v] is None for v in view.inputs(op)):
+                self._values[item] = None
+            elif isinstance(op, Composite):
+                with item.graph.scratch():
+                    inlined = op.inline()
+                    self._values.update(
+                        {y: self(z) for y, z in zip(op.outputs, inlined, strict=True)}
+                    )
+            else:
+                arrays: list[Any] = [self._values[v] for v in view.inputs(op)]
+                self._values.update(zip(op.outputs, _computed(op, arrays), strict=True))
+        return self._values[variable]
+
+
+def _can_follow(op: DynamicCustomOp) -> bool:
+    return op.is_built_in and not isinstance(op, ControlFlow | ByMode)
+
+
+def _computed(op: DynamicCustomOp, arrays: list[Array]) -> list[Array | None]:
+    op, dtype = op.with_sizes(op.sd.graph.sizes.resolve), op.output.dtype
+    if isinstance(op, Scalar) and isinstance(op.value, Size):
+        return [np.array(op.value, object) if dtype.kind in "iu" else None]
+    if not is_static(op.iArgs):
+        return [None] * len(op.outputs)
+    with op.blamed(), np.errstate(all="ignore"):
+        if all(array.dtype != object for array in arrays):
+            return [*map(np.asarray, op.exec(*arrays))]
+        try:
+            result = np.asarray(_on_sizes(op, arrays), object)
+        except _Undecided:
+            return [None] * len(op.outputs)
+    return [result.astype(dtype) if is_static(result.flat) else result]
+
+
+def _on_sizes(op: DynamicCustomOp, arrays: list[Array]) -> Any:
+    if op.output.dtype.kind == "f":
+        raise _Undecided
+    if isinstance(op, View | Concat) or (isinstance(op, TakeAlong) and arrays[1].dtype != object):
+        return op.exec(*arrays)[0]
+    if isinstance(op, Sum | Prod):
+        ufunc: Any = op.ufunc
+        return ufunc.reduce(arrays[0], op.axes, keepdims=op.keepdims, initial=ufunc.identity)
+    if op.opName == "cast" and op.output.dtype.itemsize >= 4:
+        return arrays[0]
+    if op.opName not in _ON_SIZES or any(array.dtype.kind == "f" for array in arrays):
+        raise _Undecided
+    return np.frompyfunc(_ON_SIZES[op.opName], len(arrays), 1)(*(a.astype(object) for a in arrays))

@@ -1,0 +1,355 @@
+"""Walking an ONNX model: its graph, the graphs within it, and the bodies of functions."""
+
+from __future__ import annotations
+
+from collections import ChainMap, defaultdict
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from symgraph.core.errors import (
+    ModelError,
+    UnknownVariableError,
+    UnsupportedOperationError,
+    suggestion,
+)
+from symgraph.core.variable import SDVariable
+from symgraph.interop.building import Builder, dependency_order, refuse_unsupported
+from symgraph.interop.files import FilePath, read_model
+from symgraph.interop.onnx import operators as _operators  # noqa: F401  (fills the table)
+from symgraph.interop.onnx.node import OPERATORS, Node
+from symgraph.interop.onnx.tensors import DTYPES, dtype_of, read_tensor
+from symgraph.ops.elementwise import cast
+from symgraph.samediff import SameDiff
+
+OLDEST_OPSET = 7
+_MOST_NESTING = 24  # of graphs and function calls
+_MOST_NODES = 2_000_000  # functions that call each other twice double with each level
+
+
+@dataclass
+class _Scope:
+    values: MutableMapping[str, SDVariable]
+    opset: int
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    """The attributes of the call, within a function's body."""
+    depth: int = 0
+
+
+def _is_standard(node: onnx.NodeProto) -> bool:
+    return node.domain in ("", "ai.onnx")
+
+
+def _label(node: onnx.NodeProto) -> str:
+    return str(node.name or next(iter(node.output), ""))
+
+
+def _graphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    return (attribute.g for attribute in node.attribute if attribute.HasField("g"))
+
+
+def _needs(node: onnx.NodeProto) -> Iterator[str]:
+    """Its inputs, and the outer values that its graphs use."""
+    yield from filter(None, node.input)
+    for graph in _graphs(node):
+        own = {item.name for item in (*graph.input, *graph.initializer)}.union(
+            *(n.output for n in graph.node)
+        )
+        used = [
+            *(name for inner in graph.node for name in _needs(inner)),
+            *(v.name for v in graph.output),
+        ]
+        yield from (name for name in used if name not in own)
+
+
+def _ordered(nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> list[onnx.NodeProto]:
+    makers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
+    order = dependency_order(
+        (makers[name] for name in outputs if name in makers),
+        lambda index: (makers[name] for name in _needs(nodes[index]) if name in makers),
+        lambda index: f"the node {_label(nodes[index])!r}",
+    )
+    return [nodes[index] for index in order]
+
+
+def _opset(imports: Sequence[onnx.OperatorSetIdProto], default: int) -> int:
+    return next((int(item.version) for item in imports if item.domain in ("", "ai.onnx")), default)
+
+
+def _schema(node: onnx.NodeProto, opset: int) -> Any:
+    is_known = (
+        _is_standard(node) and isinstance(node.op_type, str) and onnx.defs.has(node.op_type, opset)
+    )
+    return onnx.defs.get_schema(node.op_type, opset) if is_known else None
+
+
+class _Importer:
+    def __init__(self, model: onnx.ModelProto, folder: Path | None) -> None:
+        self.builder, self.folder, self.graph = Builder(), folder, model.graph
+        self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        self.opset, self.node_count = _opset(model.opset_import, 0), 0
+        newest = onnx.defs.onnx_opset_version()
+        if not OLDEST_OPSET <= self.opset <= newest:
+            raise UnsupportedOperationError(
+                f"the model's opset is {self.opset or 'missing (is the file truncated?)'}, "
+                f"but only {OLDEST_OPSET} to {newest} can be imported"
+            )
+
+    def run(self, outputs: Sequence[str] | None) -> SameDiff:
+        graph, builder = self.graph, self.builder
+        wanted = [item.name for item in graph.output] if outputs is None else list(outputs)
+        names = {item.name for item in (*graph.input, *graph.initializer)}.union(
+            *(n.output for n in graph.node)
+        )
+        for name in wanted:
+            if name not in names:
+                raise UnknownVariableError(
+                    f"the model has no value {name!r}.{suggestion(str(name), map(str, names))}"
+                )
+        nodes = _ordered(graph.node, wanted)
+        unsupported: dict[str, list[str]] = defaultdict(list)
+        self._find_unsupported(nodes, self.opset, unsupported, set())
+        refuse_unsupported(unsupported)
+
+        scope = _Scope({}, self.opset)
+        needed = {*wanted, *(name for node in nodes for name in _needs(node))}
+        for tensor in graph.initializer:
+            if tensor.name in needed:
+                scope.values[tensor.name] = builder.named(
+                    builder.constant(read_tensor(tensor, self.folder)), tensor.name
+                )
+        stored = {tensor.name for tensor in graph.initializer}
+        for item in graph.input:
+            # An input that nothing uses can still be fed, if it is an ordinary tensor.
+            is_plain = (
+                item.type.tensor_type.HasField("shape")
+                and item.type.tensor_type.elem_type in DTYPES
+            )
+            if item.name not in stored and (item.name in needed or is_plain):
+                scope.values[item.name] = builder.named(self._placeholder(item), item.name)
+        declared = {item.name: item.type.tensor_type.elem_type for item in graph.output}
+        for node in nodes:
+            with builder.node(node.op_type, _label(node)):
+                for name, variable in self._node(node, scope).items():
+                    if declared.get(name):
+                        variable = cast(variable, dtype_of(declared[name]))
+                    scope.values[name] = builder.named(variable, name)
+        return builder.sd
+
+    def _placeholder(self, item: onnx.ValueInfoProto) -> SDVariable:
+        tensor, what = item.type.tensor_type, f"the input {item.name!r}"
+        if not item.type.HasField("tensor_type") or not tensor.HasField("shape"):
+            raise UnsupportedOperationError(f"{what} must be a tensor of known rank")
+        # Models reuse names such as "?" or "None" for sizes that are unrelated.
+        shape = [
+            size.dim_value if size.HasField("dim_value") and size.dim_value >= 0
+            else size.dim_param if size.dim_param not in ("", "?", "None", "-1")
+            else None
+            for size in tensor.shape.dim
+        ]  # fmt: skip
+        with self.builder.node("input", item.name):
+            return self.builder.sd.placeholder(None, shape, dtype_of(tensor.elem_type, what))
+
+    def _find_unsupported(
+        self,
+        nodes: Sequence[onnx.NodeProto],
+        opset: int,
+        found: dict[str, list[str]],
+        seen: set[object],
+    ) -> None:
+        pending = list(reversed(nodes))
+        while pending:
+            node = pending.pop()
+            key, schema = (node.domain, node.op_type, node.overload), _schema(node, opset)
+            for graph in _graphs(node):
+                pending += _ordered(graph.node, [item.name for item in graph.output])
+            if key in self.functions:
+                pending += [] if key in seen else self.functions[key].node
+                seen.add(key)
+            elif not schema or not (
+                node.op_type in OPERATORS
+                or schema.has_function
+                or schema.has_context_dependent_function
+            ):
+                found[f"{node.domain}.{node.op_type}".lstrip(".")].append(_label(node))
+
+    def _nodes(
+        self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str], scope: _Scope
+    ) -> list[SDVariable]:
+        if scope.depth > _MOST_NESTING:
+            raise ModelError(f"graphs and functions are nested more than {_MOST_NESTING} deep")
+        for node in _ordered(nodes, outputs):
+            scope.values.update(self._node(node, scope))
+        return [self._value(name, scope) for name in outputs]
+
+    def _value(self, name: str, scope: _Scope) -> SDVariable:
+        if name not in scope.values:
+            raise ModelError(f"nothing in the model gives the value {name!r}")
+        return scope.values[name]
+
+    def _node(self, node: onnx.NodeProto, scope: _Scope) -> dict[str, SDVariable]:
+        self.node_count += 1
+        if self.node_count > _MOST_NODES:
+            raise ModelError(f"the model expands to more than {_MOST_NODES:,} nodes")
+        inputs = [
+            self._value(name, scope) if name and scope.values.get(name, name) is not None else None
+            for name in node.input
+        ]
+        given = {}
+        for attribute in node.attribute:
+            if (
+                source := scope.arguments.get(attribute.ref_attr_name)
+                if attribute.ref_attr_name
+                else attribute
+            ) is not None:
+                given[attribute.name] = source
+        function = self.functions.get((node.domain, node.op_type, node.overload))
+        schema = None if function else _schema(node, scope.opset)
+        if schema and (unknown := given.keys() - schema.attributes.keys()):
+            raise UnsupportedOperationError(
+                f"opset {scope.opset} has no attribute {min(unknown)!r}"
+            )
+        if schema and node.op_type in OPERATORS:
+            results = self._entry(node, schema, inputs, given, scope)
+        else:
+            results = self._call(node, function, schema, inputs, given, scope)
+        outputs = {}
+        for position, name in enumerate(node.output):
+            if name:
+                if position >= len(results) or (result := results[position]) is None:
+                    raise UnsupportedOperationError(f"its output {position} is not implemented")
+                outputs[name] = result
+        return outputs
+
+    def _entry(
+        self,
+        node: onnx.NodeProto,
+        schema: Any,
+        inputs: list[Any],
+        given: dict[str, Any],
+        scope: _Scope,
+    ) -> list[SDVariable | None]:
+        attributes = {name: self._attribute(attribute, scope) for name, attribute in given.items()}
+        view = Node(self.builder, node.op_type, scope.opset, inputs, len(node.output), attributes)
+        result = OPERATORS[node.op_type](view, *inputs)
+        for name in given.keys() - view.read:
+            default = schema.attributes[name].default_value
+            if not default.type or self._attribute(default, scope) != attributes[name]:
+                raise UnsupportedOperationError(
+                    f"the attribute {name}={attributes[name]!r} is not implemented"
+                )
+        results: list[SDVariable | None] = [result] if isinstance(result, SDVariable) else [*result]
+        types = {
+            formal.type_str: variable.dtype
+            for formal, variable in zip(schema.inputs, inputs, strict=False)
+            if variable is not None and formal.is_homogeneous
+        }
+        for position, (formal, variable) in enumerate(zip(schema.outputs, results, strict=False)):
+            if variable is not None and formal.type_str in types:
+                results[position] = cast(variable, types[formal.type_str])
+        return results
+
+    def _call(
+        self,
+        node: onnx.NodeProto,
+        function: Any,
+        schema: Any,
+        inputs: list[Any],
+        given: dict[str, Any],
+        scope: _Scope,
+    ) -> list[SDVariable | None]:
+        """Expand a function of the model, or the body that an operator's schema gives."""
+        if function is not None:
+            defaults = {attribute.name: attribute for attribute in function.attribute_proto}
+        elif schema is not None:
+            defaults = {
+                n: a.default_value for n, a in schema.attributes.items() if a.default_value.type
+            }
+            function = _standard_body(node, schema, inputs, given, scope.opset)
+        if function is None:
+            refuse_unsupported({node.op_type: [_label(node)]})
+        values: dict[str, Any] = dict.fromkeys(function.input) | dict(
+            zip(function.input, inputs, strict=False)
+        )
+        inner = _Scope(
+            values, _opset(function.opset_import, scope.opset), defaults | given, scope.depth + 1
+        )
+        used = [name for name, outer in zip(function.output, node.output, strict=False) if outer]
+        results = dict(zip(used, self._nodes(function.node, used, inner), strict=True))
+        return [results.get(name) for name in function.output]
+
+    def _attribute(self, attribute: onnx.AttributeProto, scope: _Scope) -> Any:
+        value = onnx.helper.get_attribute_value(attribute)
+        if isinstance(value, onnx.GraphProto):
+            return lambda *arguments: self._graph(value, arguments, scope)
+        if isinstance(value, onnx.TensorProto):
+            return read_tensor(value, self.folder)
+        if isinstance(value, list):
+            return [item.decode() if isinstance(item, bytes) else item for item in value]
+        return value.decode() if isinstance(value, bytes) else value
+
+    def _graph(
+        self, graph: onnx.GraphProto, arguments: Sequence[SDVariable], outer: _Scope
+    ) -> list[SDVariable]:
+        own = {
+            tensor.name: self.builder.constant(read_tensor(tensor, self.folder))
+            for tensor in graph.initializer
+        }
+        own.update(zip((item.name for item in graph.input), arguments, strict=False))
+        scope = replace(outer, values=ChainMap(own, outer.values), depth=outer.depth + 1)
+        return self._nodes(graph.node, [item.name for item in graph.output], scope)
+
+
+def _standard_body(
+    node: onnx.NodeProto, schema: Any, inputs: list[Any], given: dict[str, Any], opset: int
+) -> onnx.FunctionProto | None:
+    def newest(versions: Sequence[int]) -> int:
+        return max((version for version in versions if version <= opset), default=min(versions))
+
+    if schema.has_function:
+        body = schema.get_function_with_opset_version(newest(schema.function_opset_versions))
+    elif schema.has_context_dependent_function:
+        names = [
+            f"input{position}" if variable is not None else ""
+            for position, variable in enumerate(inputs)
+        ]
+        call = onnx.helper.make_node(node.op_type, names, node.output)
+        for name, attribute in given.items():
+            call.attribute.append(attribute)
+            call.attribute[-1].name = name
+        types = [_type_of(variable).SerializeToString() for variable in inputs]
+        version = newest(schema.context_dependent_function_opset_versions)
+        body = schema.get_context_dependent_function_with_opset_version(
+            version, call.SerializeToString(), types
+        )
+    else:
+        return None
+    return onnx.FunctionProto.FromString(body) if body else None
+
+
+def _type_of(variable: SDVariable | None) -> onnx.TypeProto:
+    if variable is None:
+        return onnx.TypeProto()
+    shape = [size if isinstance(size, int) else None for size in variable.shape]
+    return onnx.helper.make_tensor_type_proto(
+        onnx.helper.np_dtype_to_tensor_dtype(variable.dtype), shape
+    )
+
+
+def import_model(source: FilePath | onnx.ModelProto, outputs: Sequence[str] | None) -> SameDiff:
+    if isinstance(source, onnx.ModelProto):
+        return _Importer(source, None).run(outputs)
+    try:
+        model = onnx.ModelProto.FromString(read_model(source))
+    except DecodeError:
+        model = onnx.ModelProto()
+    if not model.ir_version or not model.graph.output:
+        raise ModelError(
+            f"{source} is truncated, or is not an ONNX model (sg.import_tensorflow reads frozen "
+            "TensorFlow graphs, and SameDiff.load symgraph's own files)"
+        )
+    return _Importer(model, Path(source).parent).run(outputs)
