@@ -407,3 +407,6 @@ class SameDiff(
             edits.copy_into(self.graph, twin.graph)
             twin.trainer.restore(*self.trainer.snapshot())
         return twin
+
+
+Graph.blank = SameDiff

@@ -7,9 +7,10 @@ from typing import Any
 
 from symgraph.core import registry
 from symgraph.core.dtypes import Array, DType, is_floating
-from symgraph.core.errors import OpContractError, UnsupportedOperationError
+from symgraph.core.errors import InvalidArgumentError, OpContractError, UnsupportedOperationError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
+from symgraph.core.operands import as_variables
 from symgraph.core.shapes import is_static
 from symgraph.core.sizes import Shape, Size
 from symgraph.core.traversal import topological_order
@@ -74,18 +75,29 @@ class Composite(DynamicCustomOp):
                         graph.sizes.unify(*pair)
         return outputs
 
-    def _trial(self, dtypes: Sequence[DType], shapes: Sequence[Shape]) -> list[tuple[DType, Shape]]:
-        graph = self._find_graph()
+    def _trial(self, dtypes: Sequence[Any], shapes: Sequence[Any]) -> list[tuple[DType, Shape]]:
+        """The output types, with each input's own dtype or shape where None is given."""
+        has_graph = self.graph or any(isinstance(item, SDVariable) for item in self.operands)
+        graph = self._find_graph() if has_graph else Graph.blank().graph
         with graph.journal.trial():
-            pairs = zip(shapes, dtypes, strict=True)
-            inputs = [graph.sd.placeholder(None, shape, dtype) for shape, dtype in pairs]
+            own = self.inputs or as_variables(graph, self.operands, self)
+            if {len(dtypes), len(shapes)} != {len(own)}:
+                raise InvalidArgumentError(
+                    f"{self.opName} needs one for each of its {len(own)} inputs"
+                )
+            inputs = [
+                graph.sd.placeholder(
+                    None, given.shape if shape is None else shape, dtype or given.dtype
+                )
+                for given, dtype, shape in zip(own, dtypes, shapes, strict=True)
+            ]
             return [(output.dtype, output.shape) for output in self.copy(inputs).join(graph)]
 
     def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> Sequence[DType]:
-        return [dtype for dtype, _ in self._trial(dtypes, [item.shape for item in self.args()])]
+        return [dtype for dtype, _ in self._trial(dtypes, [None] * len(dtypes))]
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> Sequence[Shape]:
-        return [shape for _, shape in self._trial([item.dtype for item in self.args()], shapes)]
+        return [shape for _, shape in self._trial([None] * len(shapes), shapes)]
 
     def exec(self, *arrays: Array) -> Sequence[Array]:
         raise UnsupportedOperationError(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from symgraph.core.dtypes import Array, DType
 from symgraph.core.errors import GraphError, UnknownVariableError, suggestion
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 class Graph:
     """Changes go through `journal`, inside a transaction (`with graph.journal:`)."""
+
+    blank: ClassVar[type[SameDiff]]
+    """Makes an empty graph with its owner, for an op that has only arrays."""
 
     def __init__(self, sd: SameDiff, seed: int | None) -> None:
         self.sd = sd

@@ -45,8 +45,11 @@ def lay_out(diagram: Diagram, sizes: Mapping[Box | Scope, Point]) -> Layout:
     for box, name in names.items():
         for end in range(1, len(box.scope) + 1):
             if (scope := box.scope[:end]) not in clusters:
-                width, height = map(round, sizes[scope])
-                space = f'<TABLE FIXEDSIZE="TRUE" WIDTH="{width}" HEIGHT="{height}">'
+                width, height = (max(round(size), 8) for size in sizes[scope])
+                margins = (
+                    'BORDER="0" CELLPADDING="0" CELLSPACING="0"'  # or a short title cannot fit
+                )
+                space = f'<TABLE {margins} FIXEDSIZE="TRUE" WIDTH="{width}" HEIGHT="{height}">'
                 clusters[scope] = clusters[scope[:-1]].add_subgraph(
                     name=f"cluster{len(clusters)}", label=f"<{space}<TR><TD></TD></TR></TABLE>>"
                 )

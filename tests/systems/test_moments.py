@@ -76,3 +76,8 @@ def test_moments_do_not_cancel_or_overflow(data, run):
     assert mean.dtype == variance.dtype == np.float32
     assert_allclose(mean, data.astype(float).mean(), rtol=2e-7)
     assert_allclose(variance, data.astype(float).var(), rtol=1e-5)
+
+
+def test_output_shapes_need_no_graph():
+    op = NormalizeMoments(2, np.ones(3), np.ones(3))
+    assert op.calculateOutputShape([(), (5,), (5,)]) == [(5,), (5,)]
