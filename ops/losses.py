@@ -109,7 +109,8 @@ class CrossEntropy(Composite):
         expected = self.labels_shape(logits.shape)
         what = f"labels of shape {labels.shape} do not fit logits of shape {logits.shape}"
         if labels.ndim != len(expected):
-            raise ShapeError(f"{what}: expected {expected}")
+            cure = "sparse_softmax_cross_entropy takes class numbers, the dense form one-hot rows"
+            raise ShapeError(f"{what}: expected {expected}; {cure}")
         for pair in zip(labels.shape, expected, strict=True):
             self.unify(*pair, what)
 
@@ -152,7 +153,8 @@ class SparseSoftmaxCrossEntropy(CrossEntropy):
     index_inputs = (0,)
 
     def prepare(self) -> None:
-        require_kind(self.arg(0).dtype, "iu", "labels (softmax_cross_entropy takes probabilities)")
+        what = "labels, which come before the logits (softmax_cross_entropy takes probabilities),"
+        require_kind(self.arg(0).dtype, "iu", what)
         super().prepare()
 
     def labels_shape(self, logits: Shape) -> Shape:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from symgraph.core.dtypes import Array, DType, convert
 from symgraph.core.errors import DataTypeError, GraphError, ShapeError
+from symgraph.core.mistakes import CURES, Sameness, explaining_arguments
 from symgraph.core.origin import Line
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.core.shapes import Axes, ShapeLike, is_static
@@ -47,7 +48,7 @@ class SDVariable:
         "op",
         "variable_type",
     )
-    __array_ufunc__ = None  # makes `array + variable` come here
+    __array_priority__ = 1000  # makes `array + variable` come here
 
     def __init__(
         self,
@@ -135,34 +136,41 @@ class SDVariable:
     def _apply(self, op_name: str, *arguments: Any, name: str | None = None) -> SDVariable:
         return BUILT_IN_OPS[op_name](*arguments).outputVariable(name)
 
+    @explaining_arguments
     def sum(
         self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
     ) -> SDVariable:
         return self._apply("reduce_sum", self, axis, keepdims, name=name)
 
+    @explaining_arguments
     def mean(
         self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
     ) -> SDVariable:
         return self._apply("reduce_mean", self, axis, keepdims, name=name)
 
+    @explaining_arguments
     def max(
         self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
     ) -> SDVariable:
         return self._apply("reduce_max", self, axis, keepdims, name=name)
 
+    @explaining_arguments
     def min(
         self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
     ) -> SDVariable:
         return self._apply("reduce_min", self, axis, keepdims, name=name)
 
+    @explaining_arguments
     def prod(
         self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
     ) -> SDVariable:
         return self._apply("reduce_prod", self, axis, keepdims, name=name)
 
+    @explaining_arguments
     def reshape(self, shape: ShapeLike, *, name: str | None = None) -> SDVariable:
         return self._apply("reshape", self, shape, name=name)
 
+    @explaining_arguments
     def permute(self, axes: Sequence[int], *, name: str | None = None) -> SDVariable:
         return self._apply("permute", self, axes, name=name)
 
@@ -195,9 +203,46 @@ class SDVariable:
 
     def __array__(self, *arguments: object, **options: object) -> NoReturn:
         raise DataTypeError(
-            f"{self.name!r} is a node of a graph, not an array: use the ops of sd "
+            f"{self.name!r} is a node of a graph, not an array: use the ops of sd and sd.math "
             "(sd.stack for a list of variables), or .eval() for its value"
         )
+
+    def __array_function__(self, function: Any, *arguments: object) -> Any:
+        if function in (np.ndim, np.shape):
+            return getattr(self, function.__name__)
+        self.__array__()
+
+    def __float__(self) -> NoReturn:
+        raise DataTypeError(f"{self.name!r} has no value until the graph runs: use .eval(feeds)")
+
+    def __format__(self, specification: str) -> str:
+        return format(float(self), specification) if specification else str(self)
+
+    def __len__(self) -> NoReturn:
+        raise DataTypeError(f"{self.describe()} has no len(): use .shape[0], which ops accept")
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise DataTypeError(
+            f"{self.name!r} cannot be written into: make a new variable with sd.where or "
+            "sd.scatter_update, or assign a whole array to .value"
+        )
+
+    def __eq__(self, other: object) -> Any:
+        return Sameness(self is other, self.name)
+
+    def __ne__(self, other: object) -> Any:
+        return Sameness(self is not other, self.name)
+
+    __hash__ = object.__hash__
+
+    if not TYPE_CHECKING:  # or type checkers would accept any attribute
+
+        def __getattr__(self, name: str) -> NoReturn:
+            # A variable that is being copied is asked for attributes before it has a graph.
+            if name.startswith("_") or name in SDVariable.__slots__:
+                raise AttributeError(name)
+            cure = CURES.get(name) or self.sd._directions(name)
+            raise AttributeError(f"{self.describe()} has no attribute {name!r}. {cure}")
 
     def __add__(self, other: Operand) -> SDVariable:
         return self._apply("add", self, other)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import difflib
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from symgraph.core.errors import SymgraphError
 from symgraph.core.graph import Graph
+from symgraph.core.mistakes import CURES, explain_arguments
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.operands import as_variables
 from symgraph.core.variable import Operand, SDVariable
@@ -28,6 +30,9 @@ def _whole_or_nothing(method: Callable[..., Any]) -> Callable[..., Any]:
                 if not error.subject or len(graph.variables) > count:
                     given = [*arguments, *(options[key] for key in options if key != "name")]
                     error.subject = f"{method.__name__}({_describe(graph, given)})"
+                raise
+            except TypeError:
+                explain_arguments(method, (self, *arguments), options)
                 raise
 
     return wrapper
@@ -53,6 +58,32 @@ class Namespace:
         for name, method in list(vars(cls).items()):
             if defines_ops and inspect.isfunction(method) and not name.startswith("_"):
                 setattr(cls, name, _whole_or_nothing(method))
+
+    if not TYPE_CHECKING:  # or type checkers would accept any attribute
+
+        def __getattr__(self, name: str) -> NoReturn:
+            # A namespace that is being copied is asked for attributes before it has a graph.
+            if name.startswith("_") or name == "graph":
+                raise AttributeError(name)
+            raise AttributeError(f"there is no {name!r} here. {self._directions(name)}")
+
+    def _directions(self, name: str) -> str:
+        """A sentence that leads to the methods, in any namespace, with this name or a near one."""
+        sd = self.graph.sd
+        spaces = {
+            f"sd.{key}": item for key, item in vars(sd).items() if isinstance(item, Namespace)
+        }
+        paths: dict[str, list[str]] = {}
+        for prefix, space in {"sd": sd, **spaces}.items():
+            for method in dir(type(space)):
+                if not method.startswith("_"):
+                    paths.setdefault(method.replace("_", ""), []).append(f"{prefix}.{method}")
+        wanted = name.lower().replace("_", "")
+        if wanted not in paths and name in CURES:
+            return CURES[name]
+        near = [wanted] if wanted in paths else difflib.get_close_matches(wanted, paths)
+        found = " or ".join(path for key in near for path in paths[key])
+        return f"Did you mean {found}?" if found else "docs/ops.md lists every op."
 
     def _add(self, op: DynamicCustomOp, name: str | None) -> SDVariable:
         return op.join(self.graph, name)[0]

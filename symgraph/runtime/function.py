@@ -81,7 +81,9 @@ class Function:
         given: Any = {} if feeds is None else feeds
         if type(given) is not dict and not isinstance(given, Mapping):
             kind = type(feeds).__name__
-            raise FeedError(f"feeds must be a dict from variables or names to arrays, not a {kind}")
+            raise FeedError(
+                f"feeds come first, and must be a dict of arrays by variable or name, not a {kind}"
+            )
         prepared = self._prepared.get(tuple(given))
         if prepared is None or prepared.revision is not self.graph.revision:
             prepared = self._prepare(given)

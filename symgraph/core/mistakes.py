@@ -1,0 +1,77 @@
+"""What to tell someone who writes what NumPy or PyTorch would take."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, NoReturn, ParamSpec, TypeVar
+
+from symgraph.core.errors import DataTypeError
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+_VALUE = "Use .eval(feeds) for the value, or .value for a stored one."
+_GRADIENT = "Use sd.grad(variable) for a node, or sd.calculate_gradients(feeds) for arrays."
+CURES = {
+    "astype": "Use variable.cast_to(dtype).",
+    "backward": _GRADIENT,
+    "cat": "Use sd.concat.",
+    "concatenate": "Use sd.concat.",
+    "detach": "Use sd.stop_gradient(variable).",
+    "grad": _GRADIENT,
+    "item": _VALUE,
+    "numpy": _VALUE,
+    "size": "Use variable.shape.",
+    "view": "Use variable.reshape(shape).",
+}
+
+
+def explain_arguments(
+    method: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]
+) -> None:
+    """If the arguments do not fit the method, raise an error that lists those it takes."""
+    signature = inspect.signature(method)
+    try:
+        signature.bind(*arguments, **options)
+    except TypeError as error:
+        bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()][1:]
+        usage = f"{method.__name__}{inspect.Signature(bare)}"
+        raise TypeError(f"{error}: the call is {usage}") from None
+
+
+def explaining_arguments(method: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    @functools.wraps(method)
+    def wrapper(*arguments: Parameters.args, **options: Parameters.kwargs) -> Result:
+        try:
+            return method(*arguments, **options)
+        except TypeError:
+            explain_arguments(method, arguments, options)
+            raise
+
+    return wrapper
+
+
+class Sameness:
+    """What `==` and `!=` give for a variable: a truth value that refuses to be used as data.
+
+    Lists and dicts need the truth value, but a plain False would pass for a mask of all zeros.
+    """
+
+    def __init__(self, truth: bool, name: str) -> None:
+        self.truth, self.name = truth, name
+
+    def __bool__(self) -> bool:
+        return self.truth
+
+    def __repr__(self) -> str:
+        return repr(self.truth)
+
+    def _refuse(self, *arguments: object, **options: object) -> NoReturn:
+        raise DataTypeError(
+            f"== and != only tell whether {self.name!r} is that very variable: "
+            "compare elements with .eq(other) or .neq(other)"
+        )
+
+    __array__ = __mul__ = __rmul__ = __invert__ = cast_to = eval = mean = sum = _refuse
