@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +13,7 @@ import llvmlite.binding as llvm
 
 from symgraph.runtime.jit.llvm.function import Function
 
-# LLVM's global context is not safe across threads, nor across a fork in the middle of its work.
+# LLVM is not safe across threads, nor across a fork in the middle of its work.
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -58,6 +59,11 @@ def _machine(target: Target) -> llvm.TargetMachine:
     )
 
 
+class _Passes(llvm.ModulePassManager):  # type: ignore[misc]
+    # llvmlite lists its bases in an order that hides this method, and so never frees the passes.
+    _dispose = llvm.newpassmanagers.NewPassManager._dispose
+
+
 def _module(
     functions: Mapping[str, Function], target: Target, machine: llvm.TargetMachine
 ) -> llvm.ModuleRef:
@@ -75,22 +81,29 @@ def _module(
         *(function.definition(name) for name, function in functions.items()),
         f'attributes #0 = {{ nounwind "min-legal-vector-width"="{bits}" }}',
     ]
-    module = llvm.parse_assembly("\n".join(lines))
+    # The global context would keep every constant and type that it has ever seen.
+    module = llvm.parse_assembly("\n".join(lines), llvm.create_context())
     module.verify()
     # The IR arrives vectorised and hoisted; LLVM's full pipeline would only cost time.
-    passes = llvm.create_new_module_pass_manager()
-    passes.add_sroa_pass()
-    passes.add_simplify_cfg_pass()
-    with llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()) as builder:
+    options = llvm.create_pipeline_tuning_options()
+    with llvm.create_pass_builder(machine, options) as builder, _Passes() as passes:
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
         passes.run(module, builder)
     return module
 
 
 def assembly(functions: Mapping[str, Function], target: Target) -> str:
     """The functions in the assembly language of any target."""
+    with _lock, _machine(target) as machine, _module(functions, target, machine) as module:
+        return str(machine.emit_assembly(module))
+
+
+def _free(engine: llvm.ExecutionEngine, module: llvm.ModuleRef) -> None:
+    """The engine frees its machine and its module; only then may the module's context go."""
     with _lock:
-        machine = _machine(target)
-        return str(machine.emit_assembly(_module(functions, target, machine)))
+        engine.close()
+        module._context.close()
 
 
 class Library:
@@ -99,8 +112,11 @@ class Library:
     def __init__(self, functions: Mapping[str, Function], target: Target) -> None:
         with _lock:
             machine = _machine(target)
-            self._engine = llvm.create_mcjit_compiler(_module(functions, target, machine), machine)
-            self._engine.finalize_object()
+            module = _module(functions, target, machine)
+            engine = llvm.create_mcjit_compiler(module, machine)
+            # At exit, other threads may still be running the code.
+            weakref.finalize(self, _free, engine, module).atexit = False
+            engine.finalize_object()
             self.addresses: dict[str, int] = {
-                name: self._engine.get_function_address(name) for name in functions
+                name: engine.get_function_address(name) for name in functions
             }
