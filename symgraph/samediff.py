@@ -38,7 +38,7 @@ from symgraph.namespaces.sorting import SortingOps
 from symgraph.namespaces.statistics import StatisticsOps
 from symgraph.rewrites.unfuse import unfuse_batch_norm
 from symgraph.runtime.compiled import CompiledFunction
-from symgraph.runtime.session import Session, outputs_planning
+from symgraph.runtime.session import Session
 from symgraph.training import fine_tuning
 from symgraph.training.config import TrainingConfig
 from symgraph.training.data import Data
@@ -248,9 +248,7 @@ class SameDiff(
 
     def compile(self, outputs: Variables, *, training: bool = False) -> CompiledFunction:
         """A function from feeds to results like `output`'s, which runs as native code."""
-        return CompiledFunction(
-            self.graph, outputs_planning(self.graph, self.graph.select(outputs), training)
-        )
+        return CompiledFunction(self.graph, self.graph.select(outputs), training)
 
     # SymPy, which is slow to import
 
@@ -287,6 +285,11 @@ class SameDiff(
             model.restore(sd, *file.read(path))
         return sd
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        from symgraph.storage import pickling
+
+        return pickling.reduced(self)
+
     # Training
 
     def set_training_config(self, config: TrainingConfig) -> None:
@@ -304,14 +307,16 @@ class SameDiff(
         listeners: Listener | Sequence[Listener] = (),
         compiled: bool = True,
         progress: bool | None = None,
+        client: Any = None,
     ) -> History:
         """Train for `epochs` more epochs, and return their losses.
 
         A dict of arrays or a frame is shuffled and cut into batches, of 32 rows by default. An
         iterable of batches is taken as it comes. `progress=None` shows a bar except in logs.
+        With a Dask `client`, the data is a dict of Dask arrays, and its workers share each batch.
         """
         return self.trainer.fit(
-            data, epochs, batch_size, shuffle, validation, listeners, compiled, progress
+            data, epochs, batch_size, shuffle, validation, listeners, compiled, progress, client
         )
 
     def predict(

@@ -48,6 +48,9 @@ class Graph:
         self.origin: Origin | None = None
         self.name_counts: dict[str, int] = {}
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return getattr, (self.sd, "graph")
+
     def revise(self) -> None:
         self.journal.set_attribute(self, "revision", object())
 

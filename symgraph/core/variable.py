@@ -66,6 +66,10 @@ class SDVariable:
         # Replaced, never written into, so that a run in another thread keeps a consistent value.
         self.array: Array | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Its graph travels whole, and once in a pickle, so variables keep their identity.
+        return type(self.graph).__getitem__, (self.graph, self.graph[self].name)
+
     @property
     def sd(self) -> SameDiff:
         return self.graph.sd

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from symgraph.core.dtypes import Array
 from symgraph.core.errors import StorageError, SymgraphError
 from symgraph.core.journal import collection_paused
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.registry import USER_OPS
 from symgraph.storage.limits import expect, natural
 from symgraph.storage.reading import GraphReader
 from symgraph.storage.writing import GraphWriter
@@ -28,10 +30,15 @@ def snapshot(sd: SameDiff) -> tuple[dict[str, Any], list[Array]]:
     return document, [*writer.arrays, *named.values()]
 
 
-def restore(sd: SameDiff, document: Any, arrays: Sequence[Array]) -> None:
+def restore(
+    sd: SameDiff,
+    document: Any,
+    arrays: Sequence[Array],
+    user_ops: Mapping[str, type[DynamicCustomOp]] = USER_OPS,
+) -> None:
     """Fill the empty `sd`, which takes the arrays over. After an error it is of no use."""
     with refusing_malformed(), collection_paused():
-        GraphReader(sd.graph, document["graph"], arrays).read()
+        GraphReader(sd.graph, document["graph"], arrays, user_ops).read()
         numbers = expect(document["training_arrays"], dict).items()
         named = {name: arrays[natural(number)] for name, number in numbers}
         sd.trainer.restore(document["training"], named)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ntpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,9 +32,11 @@ def _float(value: Any) -> float:
     return _NOT_FINITE[value] if type(value) is str else expect(value, float)
 
 
-def _blank_op(record: dict[str, Any]) -> DynamicCustomOp:
+def _blank_op(
+    record: dict[str, Any], user_ops: Mapping[str, type[DynamicCustomOp]]
+) -> DynamicCustomOp:
     name, is_users = expect(record["op"], str), expect(record.get("user", False), bool)
-    kind = (registry.USER_OPS if is_users else registry.BUILT_IN_OPS).get(name)
+    kind = (user_ops if is_users else registry.BUILT_IN_OPS).get(name)
     if kind is None and is_users:
         raise StorageError(
             f"it uses the custom op {name!r}: define or import the class with that opName first"
@@ -52,13 +54,20 @@ def _line(file: Any, number: Any) -> Line:
 class GraphReader:
     """Fills an empty graph. Malformed content raises built-in errors, which `model` explains."""
 
-    def __init__(self, graph: Graph, document: dict[str, Any], arrays: Sequence[Array]) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        document: dict[str, Any],
+        arrays: Sequence[Array],
+        user_ops: Mapping[str, type[DynamicCustomOp]],
+    ) -> None:
+        self._user_ops = user_ops
         self._graph, self._document, self._arrays = graph, document, arrays
         self._sizes = SizeReader(document["sizes"], graph.sizes)
         self._lines = [_line(*item) for item in self._list("lines")]
         self._variables = [*map(self._variable, self._list("variables"))]
         # All at once, since an edit can put a node before the op that it was derived from.
-        self._ops = [*map(_blank_op, self._list("ops"))]
+        self._ops = [_blank_op(record, user_ops) for record in self._list("ops")]
         self._sources = [*self._ops, *map(self._former_op, self._list("former_ops"))]
 
     def _list(self, key: str) -> list[Any]:
@@ -166,7 +175,7 @@ class GraphReader:
         limits.require_within(depth, limits.SUBGRAPH_DEPTH, "the nesting of loops and branches")
         nodes = []
         for item in expect(record["ops"], list):
-            op = _blank_op(item)
+            op = _blank_op(item, self._user_ops)
             self._fill(op, item, depth)
             inputs = tuple(map(natural, expect(item["inputs"], list)))
             shapes = tuple(map(self._sizes.shape, expect(item["shapes"], list)))

@@ -28,6 +28,11 @@ def _is_table(value: object) -> bool:
 
 
 def _array(value: Any, variable: SDVariable | None, what: str) -> Array:
+    if hasattr(value, "__dask_graph__"):  # converting it would gather all of it here
+        raise FeedError(
+            f"{what} is a Dask collection: train on it with fit(data, client=client), "
+            "or call .compute() on it if it fits in memory"
+        )
     is_pandas = hasattr(value, "iloc")
     if is_pandas and _is_frame(value) and value.shape[1]:
         # A frame of mixed or nullable dtypes would become objects if it were converted whole.

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import add, and_
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -51,19 +51,44 @@ def total_loss(graph: Graph) -> SDVariable:
     return reduce(add, [cast(loss, FLOAT64).sum() for loss in gradients.losses(graph)])
 
 
+class Objective(NamedTuple):
+    """What a step minimises. `positions` count among all trainable variables."""
+
+    positions: dict[SDVariable, int]
+    loss: SDVariable
+    gradients: list[SDVariable]
+    assignments: dict[SDVariable, SDVariable]
+
+
+def trained_positions(graph: Graph, fed: Sequence[SDVariable]) -> dict[SDVariable, int]:
+    reached = _reached(graph, fed)
+    positions = {v: i for i, v in enumerate(gradients.trainable(graph)) if v in reached}
+    if not positions:
+        raise GraphError("the loss depends on no trainable variable, so nothing can be fitted")
+    return positions
+
+
+def local_objective(graph: Graph, fed: Sequence[SDVariable]) -> Objective:
+    losses, positions = gradients.losses(graph), trained_positions(graph, fed)
+    found = gradients.gradients(graph, list(positions), losses, [1] * len(losses), leaves=fed)
+    return Objective(positions, total_loss(graph), found, {})
+
+
 def plan_step(
-    graph: Graph, fed: Sequence[SDVariable], config: TrainingConfig, rate: SDVariable, slots: Slots
+    graph: Graph,
+    fed: Sequence[SDVariable],
+    config: TrainingConfig,
+    rate: SDVariable,
+    slots: Slots,
+    objective: Callable[[Sequence[SDVariable]], Objective] | None = None,
 ) -> tuple[Plan, list[str]]:
     """Its results are the loss and the fault. Slots that are missing are added to `slots`."""
     with graph.journal.trial(), graph.scoped("\0step/"):  # a prefix that no name in use has
-        losses, reached = gradients.losses(graph), _reached(graph, fed)
-        positions = {v: i for i, v in enumerate(gradients.trainable(graph)) if v in reached}
-        if not positions:
-            raise GraphError("the loss depends on no trainable variable, so nothing can be fitted")
-        found = gradients.gradients(graph, list(positions), losses, [1] * len(losses), leaves=fed)
+        positions, loss, found, assignments = (
+            local_objective(graph, fed) if objective is None else objective(fed)
+        )
         found = [cast(gradient, accumulator(gradient.dtype)) for gradient in found]
-        _join(rate)
-        assignments: dict[SDVariable, SDVariable] = {}
+        join_state(rate)
         fault = graph.sd.scalar(FINE, "int64")
         for variable, raw, gradient in zip(positions, found, _clipped(found, config), strict=True):
             state = {slot: _slot(variable, slot, slots) for slot in config.updater.slots}
@@ -74,7 +99,6 @@ def plan_step(
         if config.clip_norm is not None:  # one bad gradient spoils all: blame that one
             for variable, raw in zip(positions, found, strict=True):
                 fault = Where.of(_all_finite([raw]), fault, positions[variable])
-        loss = total_loss(graph)
         results = [loss, Where.of(IsFinite.of(loss), fault, BAD_LOSS)]
         plan = make_plan(
             graph, fed, results, training=True, updates_state=True, assignments=assignments
@@ -96,7 +120,7 @@ def _reached(graph: Graph, fed: Sequence[SDVariable]) -> set[SDVariable]:
     return seen.difference(fed)
 
 
-def _join(state: SDVariable) -> SDVariable:
+def join_state(state: SDVariable) -> SDVariable:
     [state.name] = state.graph.claim_names(None, "state")
     return state.graph.add(state)
 
@@ -107,7 +131,7 @@ def _slot(variable: SDVariable, slot: str, slots: Slots) -> SDVariable:
         if kept is not None:  # the graph has changed its dtype
             start = kept.value.astype(start.dtype)
         kept = slots[variable, slot] = outside_state(variable.graph, start)
-    return _join(kept)
+    return join_state(kept)
 
 
 def _clipped(found: list[SDVariable], config: TrainingConfig) -> list[SDVariable]:

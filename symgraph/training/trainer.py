@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,12 @@ from symgraph.runtime.kernels import Backend
 from symgraph.runtime.plan import Plan
 from symgraph.runtime.session import outputs_planning
 from symgraph.training.config import TrainingConfig
-from symgraph.training.data import Batches, Data
+from symgraph.training.data import Batch, Batches, Data
+from symgraph.training.distributed import SharedObjective
 from symgraph.training.evaluation import Evaluation
 from symgraph.training.history import Epoch, History
 from symgraph.training.listeners import Listener, ProgressBar, is_watched
+from symgraph.training.partitions import Partitions, Shard
 from symgraph.training.schedules import rate_at
 from symgraph.training.settings import count
 from symgraph.training.snapshot import TrainingState, restored, snapshot
@@ -106,6 +109,7 @@ class Trainer:
         listeners: Listener | Iterable[Listener],
         compiled: bool,
         progress: bool | None,
+        client: Any = None,
     ) -> History:
         graph, epochs = self.graph, count(epochs, "epochs", 0)
         shuffle, compiled = bool_argument(shuffle), bool_argument(compiled)
@@ -115,7 +119,15 @@ class Trainer:
         for hook in hooks:
             if not isinstance(hook, Listener):
                 raise InvalidArgumentError(f"a listener must be an sg.Listener, not {hook!r}")
-        batches, held_out = Batches(graph, data, batch_size, passes=epochs), None
+        batches: Batches | Partitions
+        step: Callable[[Any], float]
+        if client is None:
+            batches = Batches(graph, data, batch_size, passes=epochs)
+            step = partial(self._local_step, compiled)
+        else:
+            batches = Partitions(graph, data, batch_size, client)
+            step = self._shared_steps(batches, compiled)
+        held_out = None
         if validation is not None:
             held_out = Batches(graph, validation, batch_size, passes=epochs)
             if isinstance(validation, Mapping):  # a missing or misshapen array shows at once
@@ -129,7 +141,7 @@ class Trainer:
             for hook in hooks:
                 hook.fit_started(graph.sd)
             for _ in range(epochs):
-                loss = self._train_epoch(batches, shuffle, compiled, hooks)
+                loss = self._train_epoch(batches, shuffle, step, hooks)
                 if loss is None:
                     break
                 checked = None if held_out is None else self._mean_loss(held_out, compiled)
@@ -149,23 +161,52 @@ class Trainer:
         return self._state.config
 
     def _train_epoch(
-        self, batches: Batches, shuffle: bool, compiled: bool, hooks: list[Listener]
+        self,
+        batches: Batches | Partitions,
+        shuffle: bool,
+        step: Callable[[Any], float],
+        hooks: list[Listener],
     ) -> float | None:
         """The mean loss, or None if a listener stopped the epoch."""
         graph, epoch, total, seen = self.graph, self.epoch, 0.0, 0
         shuffler = graph.random.generator(_SHUFFLING, epoch) if shuffle else None
         for batch, rows in batches.epoch(shuffler):
             self._set_rate(epoch)
-            if self._step is None or self._step_key != (graph.losses, compiled):
-                self._step = Function(graph, self._plan, _backend(compiled), self._accept)
-                self._step_key = graph.losses, compiled
-            loss = float(self._step(batch)["loss"])
+            loss = step(batch)
             total, seen = total + loss * rows, seen + rows
             if hooks:
                 stops = [hook.iteration_done(graph.sd, self.iteration, loss) for hook in hooks]
                 if any(stops):
                     return None
         return total / seen
+
+    def _local_step(self, compiled: bool, batch: Batch) -> float:
+        graph = self.graph
+        if self._step is None or self._step_key != (graph.losses, compiled):
+            self._step = Function(graph, self._plan, _backend(compiled), self._accept)
+            self._step_key = graph.losses, compiled
+        return float(self._step(batch)["loss"])
+
+    def _shared_steps(self, partitions: Partitions, compiled: bool) -> Callable[[Any], float]:
+        graph, backend = self.graph, _backend(compiled)
+        latest = Recent[tuple[SharedObjective, Function]](1)
+
+        def prepared() -> tuple[SharedObjective, Function]:
+            # A listener may edit the graph or the configuration between steps.
+            key = graph.revision, graph.losses, _without_rate(self._required_config())
+            if key not in latest:
+                objective = SharedObjective(graph, partitions, backend)
+                planning = partial(self._plan, objective=objective)
+                latest.remember(key, (objective, Function(graph, planning, backend, self._accept)))
+            return latest[key]
+
+        def step(shards: list[Shard]) -> float:
+            objective, function = prepared()
+            return float(function(objective.gather(shards))["loss"])
+
+        prepared()  # a loss that cannot be sharded is refused before any data is read
+        partitions.load()
+        return step
 
     def _set_rate(self, epoch: int) -> None:
         iteration = self._state.iteration
@@ -177,8 +218,12 @@ class Trainer:
             raise InvalidArgumentError(f"the learning rate after {iteration} steps is {rate}")
         self._rate.array = np.array(rate, np.float64)
 
-    def _plan(self, fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
-        return plan_step(self.graph, fed, self._required_config(), self._rate, self._state.slots)
+    def _plan(
+        self, fed: Sequence[SDVariable], objective: SharedObjective | None = None
+    ) -> tuple[Plan, list[str]]:
+        return plan_step(
+            self.graph, fed, self._required_config(), self._rate, self._state.slots, objective
+        )
 
     def _accept(self, results: Sequence[Array]) -> None:
         """Runs in the transaction that stores a step's values, so the counter moves with them."""
