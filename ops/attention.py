@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import math
+import operator
+from functools import reduce
+
 from symgraph.core import sizes
 from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
-from symgraph.core.dtypes import accumulator, floating, require_kind
+from symgraph.core.dtypes import require_kind
 from symgraph.core.errors import ShapeError
 from symgraph.core.shapes import Condition
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.elementwise import Where, cast
 from symgraph.ops.functions import Sqrt
+from symgraph.ops.logic import IsNaN
+from symgraph.ops.matrices import as_column, as_row, keep, transposed
+from symgraph.ops.reductions import AnyTrue
 from symgraph.ops.softmax import Softmax
 from symgraph.ops.sources import Arange, scalar_like
-from symgraph.ops.views import along, move_axis, reshape
+from symgraph.ops.views import move_axis, reshape
+from symgraph.ops.widening import widened
 
 
 class DotProductAttention(Composite):
@@ -58,18 +66,32 @@ class DotProductAttention(Composite):
             queries = queries * self.tArgs[0]
         else:
             queries = queries / Sqrt.of(scalar_like(queries, queries.shape[-1]))
-        return queries @ move_axis(keys, -1, -2)
+        return queries @ transposed(keys)
+
+    def visible(self, masks: list[SDVariable]) -> SDVariable | None:
+        """Whether each query sees each key, or None if all do."""
+        if self.causal:
+            rows, columns = (Arange.of(x.shape[-2], "int32", self.sd) for x in self.inputs[:2])
+            masks = [*masks, as_column(rows) >= columns]
+        return reduce(operator.and_, masks) if masks else None
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
-        dtype = floating(*(variable.dtype for variable in inputs[:3]))
-        queries, keys, values = (cast(variable, accumulator(dtype)) for variable in inputs[:3])
-        scores, masks = self.scores(queries, keys), list(inputs[3:])
-        if self.causal:
-            rows, columns = (Arange.of(size, "int32", self.sd) for size in scores.shape[-2:])
-            masks.append(along(rows, 0, 2) >= columns)
-        for mask in masks:
-            scores = Where.of(mask, scores, -float("inf"))
-        return [cast(Softmax.of(scores) @ values, dtype)]
+        dtype, [queries, keys, values] = widened(*inputs[:3])
+        visible = self.visible(list(inputs[3:]))
+        if visible is None:
+            return [cast(Softmax.of(self.scores(queries, keys)) @ values, dtype)]
+        # A weight of 0 does not stop a NaN, so hidden rows are cleared before the products.
+        is_seen = as_column(AnyTrue.of(visible, -2))
+        if visible.shape[-2] == 1:
+            keys, values = keep(is_seen, keys), keep(is_seen, values)
+            scores = self.scores(queries, keys)
+        else:
+            # Only some queries may see a row, so its NaN travels in the scores, which are masked.
+            has_nan = AnyTrue.of(IsNaN.of(keys), -1) | AnyTrue.of(IsNaN.of(values), -1)
+            keys, values = (keep(is_seen & ~IsNaN.of(x), x) for x in (keys, values))
+            scores = self.scores(queries, keys)
+            scores = scores + keep(as_row(has_nan), scalar_like(scores, math.nan))
+        return [cast(Softmax.of(Where.of(visible, scores, -math.inf)) @ values, dtype)]
 
 
 def _require_sequences(*variables: SDVariable) -> None:
