@@ -5,13 +5,10 @@ from __future__ import annotations
 from symgraph.core import sizes
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
+from symgraph.ops.matrices import as_column, as_row, transposed
 from symgraph.ops.products import Contract, MatMul
 from symgraph.ops.reductions import unbroadcast
-from symgraph.ops.views import move_axis, reshape
-
-
-def _transposed(x: SDVariable) -> SDVariable:
-    return move_axis(x, -1, -2)
+from symgraph.ops.views import reshape
 
 
 def _as_rows(x: SDVariable) -> SDVariable:
@@ -22,13 +19,12 @@ def _as_rows(x: SDVariable) -> SDVariable:
 def matmul(op: MatMul, grad: SDVariable) -> Gradients:
     left, right = op.inputs
     if right.ndim == 1:
-        right, grad = reshape(right, (*right.shape, 1)), reshape(grad, (*grad.shape, 1))
+        right, grad = as_column(right), as_column(grad)
     if left.ndim == 1:
-        left = reshape(left, (1, *left.shape))
-        grad = reshape(grad, (*grad.shape[:-1], 1, grad.shape[-1]))
-    by_left = grad @ _transposed(right)
+        left, grad = as_row(left), as_row(grad)
+    by_left = grad @ transposed(right)
     # A shared matrix takes one product over all rows, not one for each batch element and a sum.
-    by_right = _as_rows(left).T @ _as_rows(grad) if right.ndim == 2 else _transposed(left) @ grad
+    by_right = _as_rows(left).T @ _as_rows(grad) if right.ndim == 2 else transposed(left) @ grad
     return [
         reshape(unbroadcast(by_left, left.shape), op.arg(0).shape),
         reshape(unbroadcast(by_right, right.shape), op.arg(1).shape),

@@ -21,6 +21,7 @@ from symgraph.ops.elementwise import Cast, Elementwise, ElementwiseComposite, Wh
 from symgraph.ops.indexing import ScatterAlong, TakeAlong
 from symgraph.ops.logic import IsNaN
 from symgraph.ops.losses import CrossEntropy
+from symgraph.ops.matrices import as_column, as_row
 from symgraph.ops.modes import ByMode
 from symgraph.ops.moments import Deviations
 from symgraph.ops.normalization import BatchNorm, Normalization, TrainingBatchNorm
@@ -118,9 +119,9 @@ def positive(op: Relu, mask: SDVariable) -> Gradients:
 def rows_and_columns(op: MatMul, mask: SDVariable) -> Gradients:
     left, right = op.inputs
     if right.ndim == 1:
-        mask = views.reshape(mask, (*mask.shape, 1))
+        mask = as_column(mask)
     if left.ndim == 1:
-        mask = views.reshape(mask, (*mask.shape[:-1], 1, mask.shape[-1]))
+        mask = as_row(mask)
 
     def used(operand: SDVariable, axis: int) -> SDVariable:
         if operand.ndim == 1:
