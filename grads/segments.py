@@ -6,6 +6,7 @@ from symgraph.core.dtypes import (
     FLOAT64,
     accumulator,
 )
+from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
 from symgraph.ops.arithmetic import Maximum
@@ -16,7 +17,7 @@ from symgraph.ops.indexing import (
     TakeAlong,
 )
 from symgraph.ops.logic import IsNaN
-from symgraph.ops.segments import ScatterMax, ScatterMin, ScatterProd
+from symgraph.ops.segments import ProductOfZeros, ScatterMax, ScatterMin, ScatterProd
 
 
 def _total(op: Scattering, values: SDVariable) -> SDVariable:
@@ -45,5 +46,16 @@ def prod(op: ScatterProd, grad: SDVariable) -> Gradients:
     others = _spread(op, grad * ScatterProd.of(factors, op.arg(1), op.axis, op.size)) / factors
     count = _spread(op, _total(op, flags)) - flags
     # A lone other zero stays in the formula, since second derivatives depend on it.
-    lone = Where.of(count.eq(1), _spread(op, _total(op, zeros)) - zeros, 0)
+    lone = Where.of(
+        count.eq(1), _spread(op, _total(op, zeros)) - zeros, ProductOfZeros.of(zeros, 1)
+    )
     return [others * Where.of(count.eq(0), 1, lone), None]
+
+
+@gradient(ProductOfZeros)
+def product_of_zeros(op: ProductOfZeros, grad: SDVariable) -> Gradients:
+    if op.known_orders < 1:
+        raise UnsupportedOperationError(
+            "segment_prod, scatter_mul and scatter_div have derivatives up to the second only"
+        )
+    return [grad * ProductOfZeros.of(op.arg(), op.known_orders - 1)]

@@ -23,16 +23,16 @@ from symgraph.ops.sources import Arange
 from symgraph.ops.views import along, broadcast_to, reshape
 
 
-def checked_positions(indices: Array, size: int, *, is_label: bool = False) -> Array:
-    """Indices as int64 counted from the front. Only an index, not a label, may be negative."""
+def checked_positions(indices: Array, size: int, noun: str | None = None) -> Array:
+    """Indices as int64 counted from the front. Those that have a `noun` must not be negative."""
     if indices.size == 0:
         return indices.astype(INT64)
     low, high = int(indices.min()), int(indices.max())
-    if low < (0 if is_label else -size) or high >= size:
+    if low < (0 if noun else -size) or high >= size:
         bad = high if high >= size else low
         raise OutOfRangeError(
-            f"label {bad} is out of range for {size} classes (0 to {size - 1})"
-            if is_label
+            f"{noun} {bad} is out of range (0 to {size - 1})"
+            if noun
             else f"index {bad} is out of range for an axis of size {size}"
         )
     positions = indices.astype(INT64)
@@ -46,16 +46,36 @@ class CheckIndex(Elementwise):
     index_inputs = (0,)
     size = Argument[Any]("iArgs")
     is_label = Argument[bool]("bArgs")
+    label_noun: ClassVar[str] = "label"
 
     def __init__(self, indices: Operand, size: Extent, is_label: bool = False) -> None:
         DynamicCustomOp.__init__(self, [indices], iArgs=[size], bArgs=[is_label])
 
+    @property
+    def noun(self) -> str | None:
+        return self.label_noun if self.is_label else None
+
     def signature(self, dtypes: Sequence[DType]) -> Sequence[DType]:
-        require_kind(dtypes[0], "iu", "labels" if self.is_label else "indices")
+        require_kind(dtypes[0], "iu", f"{self.noun}s" if self.noun else "indices")
         return [dtypes[0], INT64]
 
     def compute(self, *arrays: Array) -> Array:
-        return checked_positions(arrays[0], self.size, is_label=self.is_label)
+        return checked_positions(arrays[0], self.size, self.noun)
+
+
+class CheckRow(CheckIndex):
+    opName = "check_row"
+    label_noun = "row number"
+
+
+class CheckLength(CheckIndex):
+    opName = "check_length"
+    label_noun = "sequence length"
+
+
+class CheckSegment(CheckIndex):
+    opName = "check_segment"
+    label_noun = "id"
 
 
 class AlongAxis(DynamicCustomOp):

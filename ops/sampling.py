@@ -14,7 +14,7 @@ from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops import logic
 from symgraph.ops.activations import clip
-from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.elementwise import ElementwiseComposite, Where, cast
 from symgraph.ops.functions import Cos, Erf, Exp, Log1p, Sqrt
 from symgraph.ops.random import random_bits
 
@@ -36,21 +36,43 @@ def exponential(graph: Graph, shape: Shape, dtype: DType) -> SDVariable:
 
 
 def normal(graph: Graph, shape: Shape, dtype: DType) -> SDVariable:
-    """The Box-Muller transform."""
-    radius = Sqrt.of(2 * exponential(graph, shape, dtype))
-    return radius * Cos.of(math.pi * uniform(graph, shape, dtype))
+    return StandardNormal.of(uniform(graph, shape, dtype), uniform(graph, shape, dtype))
 
 
 def truncated_normal(graph: Graph, shape: Shape, dtype: DType) -> SDVariable:
+    return TruncatedNormal.of(uniform(graph, shape, dtype))
+
+
+class Sampler(ElementwiseComposite):
+    """Turns uniform draws in [0, 1) into those of another distribution."""
+
+    def __init__(self, *draws: Operand) -> None:
+        super().__init__(draws)
+
+
+class StandardNormal(Sampler):
+    """The Box-Muller transform of two draws."""
+
+    opName = "standard_normal"
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        return [Sqrt.of(-2 * Log1p.of(-inputs[0])) * Cos.of(math.pi * inputs[1])]
+
+
+class TruncatedNormal(Sampler):
     """Within [-2, 2], by inverting the error function, so that no draw is rejected."""
-    target = (2 * uniform(graph, shape, dtype) - 1) * math.erf(math.sqrt(2))
-    # Polya's approximation is within 3% here, and each of Halley's steps cubes the error.
-    root = Sqrt.of(-math.pi / 4 * Log1p.of(-target * target))
-    root = Where.of(target < 0, -root, root)
-    for _ in range(3 if dtype == FLOAT64 else 2):
-        step = (Erf.of(root) - target) * Exp.of(root * root) * (math.sqrt(math.pi) / 2)
-        root = root - step / (1 + root * step)
-    return clip(root * math.sqrt(2), -2, 2)
+
+    opName = "truncated_normal"
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        target = (2 * inputs[0] - 1) * math.erf(math.sqrt(2))
+        # Polya's approximation is within 3% here, and each of Halley's steps cubes the error.
+        root = Sqrt.of(-math.pi / 4 * Log1p.of(-target * target))
+        root = Where.of(target < 0, -root, root)
+        for _ in range(3 if target.dtype == FLOAT64 else 2):
+            step = (Erf.of(root) - target) * Exp.of(root * root) * (math.sqrt(math.pi) / 2)
+            root = root - step / (1 + root * step)
+        return [clip(root * math.sqrt(2), -2, 2)]
 
 
 class Binomial(DynamicCustomOp):

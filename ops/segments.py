@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from symgraph.core.arguments import Argument
+from symgraph.core.composite import Composite
 from symgraph.core.dtypes import (
     BOOL,
     DType,
@@ -15,13 +17,14 @@ from symgraph.core.shapes import (
     with_size,
 )
 from symgraph.core.sizes import Extent
-from symgraph.core.variable import SDVariable
+from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.data_sizes import as_size
 from symgraph.ops.indexing import (
     Scattering,
 )
 from symgraph.ops.views import (
     Pad,
+    full_like,
     reshape,
 )
 
@@ -29,6 +32,22 @@ from symgraph.ops.views import (
 class ScatterProd(Scattering):
     opName = "scatter_prod_along_axis"
     ufunc = np.multiply
+
+
+class ProductOfZeros(Composite):
+    """Stands for a product of several zeros of `x`, in the gradient of `ScatterProd`.
+
+    It is 0, and so are its first `known_orders` derivatives. Later ones are refused.
+    """
+
+    opName = "product_of_zeros"
+    known_orders = Argument[int]("iArgs")
+
+    def __init__(self, x: Operand, known_orders: int) -> None:
+        super().__init__([x], iArgs=[known_orders])
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        return [full_like(inputs[0], 0)]
 
 
 class ScatterMax(Scattering):

@@ -11,7 +11,7 @@ from symgraph.namespaces.math_merging import Merging
 from symgraph.namespaces.math_searching import Searching
 from symgraph.namespaces.math_statistics import Statistics
 from symgraph.ops import arithmetic, functions, logic
-from symgraph.ops.indexing import CheckIndex, Gather
+from symgraph.ops.indexing import CheckRow, Gather
 from symgraph.ops.moments import Moments, NormalizeMoments, SufficientStatistics
 from symgraph.ops.softmax import LogSumExp
 
@@ -189,7 +189,7 @@ class Math(Clipping, Distances, Formulas, Merging, Searching, Statistics):
         """The rows of `table` at `indices`. Unlike in `sd.gather`, a negative index is an error."""
         table = self._variable(table)
         rows = table.shape[normalize_axis(0, table.ndim)]
-        return self._add(Gather(table, CheckIndex.of(self._variable(indices), rows, True)), name)
+        return self._add(Gather(table, CheckRow.of(self._variable(indices), rows, True)), name)
 
     def log_sum_exp(
         self, x: Operand, axis: Axes = None, keepdims: bool = False, *, name: str | None = None

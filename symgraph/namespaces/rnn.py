@@ -14,7 +14,7 @@ from symgraph.ops.activations import Sigmoid, clip
 from symgraph.ops.elementwise import Where, cast
 from symgraph.ops.expectations import expect_shape
 from symgraph.ops.functions import Tanh
-from symgraph.ops.indexing import CheckIndex
+from symgraph.ops.indexing import CheckLength
 from symgraph.ops.matrices import as_column, keep
 from symgraph.ops.sources import Arange, scalar_like
 from symgraph.ops.views import Pad, broadcast_to, slice_axis
@@ -263,7 +263,7 @@ class Recurrent(Namespace):
         lengths = self._shaped(lengths, x.shape[1:2], "lengths")
         require_kind(lengths.dtype, "iu", "lengths")
         time = Arange.of(x.shape[0], as_dtype("int64"), self.graph.sd)
-        running = as_column(as_column(time) < CheckIndex.of(lengths, x.shape[0] + 1, True))
+        running = as_column(as_column(time) < CheckLength.of(lengths, x.shape[0] + 1, True))
         return keep(running, x), running  # NaN in the padding would reach the gradients
 
     def _run(

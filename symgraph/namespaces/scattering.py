@@ -76,7 +76,10 @@ class ScatteringOps(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """`x`, multiplied by the slices of `updates` at `indices` on `axis`."""
+        """`x`, multiplied by the slices of `updates` at `indices` on `axis`.
+
+        Derivatives past the second are refused.
+        """
         return self._named(combine(ScatterProd, *self._joined(x, indices, updates, axis)), name)
 
     def scatter_div(
@@ -88,7 +91,10 @@ class ScatteringOps(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """`x`, divided by the slices of `updates` at `indices` on `axis`."""
+        """`x`, divided by the slices of `updates` at `indices` on `axis`.
+
+        Derivatives past the second are refused.
+        """
         x, updates = self._variables(x, updates)
         # In float64, the product of narrower divisors does not overflow before the quotient does.
         divisors = self.scatter_mul(full_like(cast(x, FLOAT64), 1), indices, updates, axis)

@@ -23,7 +23,7 @@ from symgraph.ops.data_sizes import as_size
 from symgraph.ops.elementwise import cast
 from symgraph.ops.functions import Sqrt
 from symgraph.ops.indexing import (
-    CheckIndex,
+    CheckSegment,
     Gather,
     ScatterAlong,
     TruePositions,
@@ -64,7 +64,7 @@ class SegmentOps(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """The product of the rows of each segment."""
+        """The product of the rows of each segment. Derivatives past the second are refused."""
         return self._named(combine(ScatterProd, *self._segments(x, ids, num_segments)), name)
 
     def segment_max(
@@ -142,7 +142,7 @@ class SegmentOps(Namespace):
     ) -> tuple[SDVariable, SDVariable, Extent]:
         rows, ids = _as_rows(self._variable(x), self._variable(ids))
         size = size_to_hold(ids) if count is None else as_size(count)
-        return rows, CheckIndex.of(ids, size, is_label=True), size
+        return rows, CheckSegment.of(ids, size, is_label=True), size
 
 
 def _as_rows(x: SDVariable, ids: SDVariable) -> tuple[SDVariable, SDVariable]:

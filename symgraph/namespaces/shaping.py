@@ -24,7 +24,7 @@ from symgraph.namespaces.filling import Sizes, as_sizes
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.elementwise import Where
 from symgraph.ops.indexing import (
-    CheckIndex,
+    CheckLength,
     TakeAlong,
 )
 from symgraph.ops.sources import Arange, Scalar
@@ -100,7 +100,7 @@ class ShapingOps(Namespace):
         x, lengths = self._variable(x), self._variable(lengths)
         sequence_axis, batch_axis = normalize_axes((sequence_axis, batch_axis), x.ndim)
         count = x.shape[sequence_axis]
-        checked = CheckIndex.of(lengths, count + 1, is_label=True)
+        checked = CheckLength.of(lengths, count + 1, is_label=True)
         ends = reshape(checked, with_size((1,) * x.ndim, batch_axis, x.shape[batch_axis]))
         steps = along(Arange.of(count, INT64, x.sd), sequence_axis, x.ndim)
         sources = Where.of(steps < ends, ends - 1 - steps, steps)

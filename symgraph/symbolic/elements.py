@@ -65,6 +65,19 @@ def first_position(kind: Formula, *terms: Any) -> Any:
     return sympy.Piecewise(*cases, (len(terms) - 1, True))
 
 
+def divide(a: Any, b: Any) -> Any:
+    """SymPy's own infinity at a pole is complex; that of real arithmetic has a sign."""
+    return a * sympy.oo if b == 0 else a / b
+
+
+def power(base: Any, exponent: Any) -> Any:
+    return sympy.oo if base == 0 and exponent.is_extended_negative else base**exponent
+
+
+def log(x: Any) -> Any:
+    return -sympy.oo if x == 0 else sympy.log(x)
+
+
 def truncate(x: Any) -> Any:
     return sympy.sign(x) * sympy.floor(abs(x))
 
@@ -91,15 +104,16 @@ SAME_NAME = (
 
 ON_NUMBERS: dict[str, Formula] = {
     **{name: getattr(sympy, name) for name in SAME_NAME},
+    "log": log,
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
-    "divide": operator.truediv,
-    "floor_divide": lambda a, b: sympy.floor(a / b),
-    "remainder": lambda a, b: a - b * sympy.floor(a / b),
-    "truncated_remainder": lambda a, b: a - b * truncate(a / b),
+    "divide": divide,
+    "floor_divide": lambda a, b: sympy.floor(divide(a, b)),
+    "remainder": lambda a, b: a - b * sympy.floor(divide(a, b)),
+    "truncated_remainder": lambda a, b: a - b * truncate(divide(a, b)),
     "check_range": lambda x: x,
-    "power": operator.pow,
+    "power": power,
     "negative": operator.neg,
     "abs": sympy.Abs,
     "square": lambda x: x**2,
@@ -109,7 +123,7 @@ ON_NUMBERS: dict[str, Formula] = {
     "round": round_to_even,
     "sqrt": sympy.sqrt,
     "expm1": lambda x: sympy.exp(x) - 1,
-    "log1p": lambda x: sympy.log(1 + x),
+    "log1p": lambda x: log(1 + x),
     "equal": equal,
     "not_equal": lambda a, b: ~equal(a, b),
     "less": partial(ordered, sympy.Lt),

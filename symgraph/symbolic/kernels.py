@@ -17,6 +17,7 @@ from symgraph.ops.elementwise import Cast, Elementwise, Where
 from symgraph.ops.indexing import CheckIndex, ScatterAlong, TakeAlong, checked_positions
 from symgraph.ops.products import Contract, MatMul
 from symgraph.ops.reductions import OverAxes, Unbroadcast
+from symgraph.ops.sampling import Sampler
 from symgraph.ops.scans import Cumulative, LinearRecurrence
 from symgraph.ops.segments import ScatterMax, ScatterMin, ScatterProd
 from symgraph.ops.sources import Arange, Scalar
@@ -75,7 +76,7 @@ def _named(op: DynamicCustomOp, inputs: Sequence[Array]) -> list[Array]:
     inputs = [each(as_number, array) for array in inputs]
     settings = [as_number(number(value)) for value in (*op.iArgs, *op.tArgs, *op.bArgs)]
     details: list[object] = [*op.sArgs, *map(str, op.dArgs)]
-    if isinstance(op, Elementwise):
+    if isinstance(op, Elementwise | Sampler):
         function = named_function(op.opName, details=details)
         return [each(lambda *terms: function(*terms, *settings), *inputs)]
     if isinstance(op, ControlFlow):
@@ -169,16 +170,16 @@ def _overlap(op: Overlap, windows: Array) -> Any:
     return image.reshape(op.extra)
 
 
-def _position(index: Any, size: int, is_label: bool = False) -> Any:
+def _position(index: Any, size: int, noun: str | None = None) -> Any:
     """An index counted from the front."""
     if index.is_Integer:
-        return number(checked_positions(np.array(int(index)), size, is_label=is_label)[()])
-    return index if is_label else sympy.Mod(index, size)
+        return number(checked_positions(np.array(int(index)), size, noun)[()])
+    return index if noun else sympy.Mod(index, size)
 
 
 @_kernel.register
 def _check_index(op: CheckIndex, indices: Array) -> Any:
-    return each(lambda index: _position(index, op.size, op.is_label), indices)
+    return each(lambda index: _position(index, op.size, op.noun), indices)
 
 
 @_kernel.register

@@ -16,6 +16,7 @@ from symgraph.ops.modes import ByMode
 from symgraph.ops.products import Contract, MatMul
 from symgraph.ops.random import RandomBits
 from symgraph.ops.reductions import OverAxes
+from symgraph.ops.sampling import Sampler
 from symgraph.ops.views import Concat, Pad, View, reshape, slice_axis
 from symgraph.symbolic.atoms import known_shape
 from symgraph.symbolic.elements import ON_NUMBERS
@@ -58,7 +59,11 @@ def primitives(view: GraphView, output: SDVariable, training: bool) -> list[Dyna
         if type(op) in TEXTBOOK:
             return TEXTBOOK[type(op)](op)
         has_formula = op.is_built_in and op.opName in ON_NUMBERS
-        if isinstance(op, Composite) and not has_formula and not isinstance(op, RandomBits):
+        if (
+            isinstance(op, Composite)
+            and not has_formula
+            and not isinstance(op, RandomBits | Sampler)
+        ):
             return op.inline()
         return None
 

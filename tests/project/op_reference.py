@@ -13,7 +13,8 @@ PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
 INTRODUCTION = """# Op reference
 
 Generated from the code by `python -m tests.project.op_reference`. Every op also takes `name=`.
-Gradients are of any order. "Zero" marks a result that is constant between jumps, and a dash one
+Gradients are of any order, unless an entry says otherwise.
+"Zero" marks a result that is constant between jumps, and a dash one
 that is not floating or has no floating input.
 """
 

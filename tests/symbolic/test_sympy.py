@@ -14,12 +14,23 @@ from tests.snapshots import unchanged
 EXACT = "activations arithmetic elementwise functions fused_batch_norm indexing losses moments"
 EXACT += " normalization paired_losses products reductions scans softmax views"
 EXACT_OPS = {f"symgraph.ops.{family}" for family in EXACT.split()}
+# These take SymPy seconds each, and are made of primitives that other records check.
+SLOW = {"sd.image.crop_and_resize", "sd.image.adjust_hue"}
+QUICK_RECORDS = [record for record in RECORDS if record.name not in SLOW]
 
 
 def entries(exported):
     if not isinstance(exported, sympy.NDimArray):
         return [exported]
     return [exported[index] for index in np.ndindex(*exported.shape)]
+
+
+def substituted(formula, known):
+    """Like `xreplace`, but each shared term is worked out once, and kept in `known`."""
+    if formula not in known:
+        arguments = [substituted(argument, known) for argument in formula.args]
+        known[formula] = formula.func(*arguments) if arguments else formula
+    return known[formula]
 
 
 def size(sample):
@@ -32,7 +43,7 @@ def small_sample(record, dtype):
     return min(samples, key=lambda sample: (size(sample) < 3, size(sample)), default=None)
 
 
-@pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.name)
+@pytest.mark.parametrize("record", QUICK_RECORDS, ids=lambda record: record.name)
 def test_formulas_evaluate_to_the_graphs_numbers(record):
     dtype = (
         "bool" if record.dtypes[0] != "float64" and "bool" in record.dtypes else record.dtypes[0]
@@ -52,15 +63,14 @@ def test_formulas_evaluate_to_the_graphs_numbers(record):
         for leaf, array in case.feeds.items()
         for symbol, value in zip(entries(leaf.to_sympy()), array.ravel().tolist(), strict=True)
     }
+    known = dict(values)
     for target in targets:
         formulas = entries(target.to_sympy())
-        if not is_exact and any(
-            formula.atoms(AppliedUndef) or formula.free_symbols - set(values)
-            for formula in formulas
-        ):
+        results = [substituted(formula, known) for formula in formulas]
+        if not is_exact and any(r.atoms(AppliedUndef) or r.free_symbols for r in results):
             continue
         convert = bool if target.dtype == bool else float
-        actual = [convert(formula.xreplace(values)) for formula in formulas]
+        actual = [convert(result) for result in results]
         expected = target.eval(case.feeds)
         tolerance = 1e-5 if target.dtype == "float32" else 1e-9
         np.testing.assert_allclose(actual, expected.ravel(), tolerance, tolerance)
@@ -113,6 +123,12 @@ def test_random_draws_are_distinct_functions():
     assert draws[0] == draws[2] != draws[1]
 
 
+def test_samplers_are_named_functions():
+    random = sg.SameDiff(seed=0).random
+    assert random.normal().to_sympy().func.__name__ == "standard_normal"
+    assert random.normal_truncated().to_sympy().func.__name__ == "truncated_normal"
+
+
 def test_large_and_unknown_sizes_are_refused():
     sd = sg.SameDiff()
     with pytest.raises(sg.ShapeError, match="batch"):
@@ -153,3 +169,12 @@ def test_what_cannot_be_imported_is_named():
     for expression, word in [(sympy.gamma(t), "gamma"), (u, "'u'"), (sympy.I, "real")]:
         with unchanged(sd), pytest.raises(sg.SymgraphError, match=word):
             sd.from_sympy(sympy.sin(t) + sympy.exp(t + expression), {t: x})
+
+
+def test_poles_are_real_infinities():
+    sd = sg.SameDiff()
+    zero = sd.constant("zero", 0.0)
+    assert sd.math.log(zero).to_sympy() == sd.math.log1p(zero - 1).to_sympy() == -sympy.oo
+    assert (2 / zero).to_sympy() == (zero**-1).to_sympy() == sympy.oo
+    assert (-2 / zero).to_sympy() == -sympy.oo
+    assert (zero / zero).to_sympy() is sympy.nan

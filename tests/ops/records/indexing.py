@@ -88,6 +88,21 @@ RECORDS = [
         [BadData(sg.OutOfRangeError, (3,), [3], (1,)), Bad(sg.ShapeError, (3,), [0, 1], (3,))],
         NUMBERS,
     ),
+    *(
+        Record(
+            name,
+            lambda indices, size, is_label: indices.astype(np.int64),
+            [Sample([2, 0], size=3, is_label=True)],
+            [BadData(sg.OutOfRangeError, [bad], size=3, is_label=True) for bad in (-1, 3)],
+            INTEGERS,
+        )
+        for name in ("check_row", "check_length", "check_segment")
+    ),
+    Record(
+        "product_of_zeros",
+        lambda x, known_orders: np.zeros_like(x),
+        [Sample((2, 3), known_orders=3)],
+    ),
     Record(
         "check_index",
         lambda indices, size, is_label=False: indices.astype(np.int64) % size,

@@ -142,7 +142,7 @@ def _overlap(node: Builder, call: Call) -> Tensor:
     return x
 
 
-@exports(indexing.CheckIndex)
+@exports(indexing.CheckIndex, indexing.CheckRow, indexing.CheckLength, indexing.CheckSegment)
 def _check_index(node: Builder, call: Call) -> Tensor:
     x, size = node.cast(node.widened(call.inputs[0]), INT64), node.size(call.op.size)
     if not call.op.is_label:

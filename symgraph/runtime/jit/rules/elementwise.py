@@ -43,7 +43,7 @@ def arange(low: Lowering, op: Arange, shape: Shape, dtype: DType) -> Expression:
     return whole(table, shape)
 
 
-@lowers(*OPERATIONS)
+@lowers(*OPERATIONS, *CheckIndex.__subclasses__())
 def elementwise(
     low: Lowering, op: Elementwise, shape: Shape, dtype: DType, *inputs: int
 ) -> Expression:
