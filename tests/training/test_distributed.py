@@ -9,11 +9,11 @@ RANDOM = np.random.default_rng(0)
 DATA = {"x": RANDOM.normal(size=(12, 3)), "y": RANDOM.normal(size=(12, 2))}
 DATA["weights"] = np.array([0, 0, 0, 1, 2, 0, 3, 1, 1, 5, 0, 2.0])[:, None]
 LOOPBACK = {
-LOOPBACK["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # any free port for its status
     "protocol": "tcp",
     "host": "127.0.0.1",
     "dashboard_address": None,
     "threads_per_worker": 1,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},  # any free port for its status
 }
 
 
