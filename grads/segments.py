@@ -18,6 +18,7 @@ from symgraph.ops.indexing import (
 )
 from symgraph.ops.logic import IsNaN
 from symgraph.ops.segments import ProductOfZeros, ScatterMax, ScatterMin, ScatterProd
+from symgraph.ops.widening import nonzero
 
 
 def _total(op: Scattering, values: SDVariable) -> SDVariable:
@@ -42,7 +43,7 @@ def prod(op: ScatterProd, grad: SDVariable) -> Gradients:
     """The product of the others, with the zeros kept apart so that nothing is divided by them."""
     x = cast(op.arg(), FLOAT64)
     is_zero = x.eq(0)
-    factors, zeros, flags = Where.of(is_zero, 1, x), Where.of(is_zero, x, 0), cast(is_zero, FLOAT64)
+    factors, zeros, flags = nonzero(x), Where.of(is_zero, x, 0), cast(is_zero, FLOAT64)
     others = _spread(op, grad * ScatterProd.of(factors, op.arg(1), op.axis, op.size)) / factors
     count = _spread(op, _total(op, flags)) - flags
     # A lone other zero stays in the formula, since second derivatives depend on it.

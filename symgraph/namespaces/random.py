@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from symgraph.core.dtypes import FLOAT32, DType, accumulator, as_dtype, floating, require_kind
+from symgraph.core.graph import Graph
 from symgraph.core.shapes import ShapeLike
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand, SDVariable
@@ -53,6 +55,20 @@ class Random(Namespace):
         joint = functools.reduce(Maximum.of, parameters)
         return (joint if shape is None else BroadcastTo.of(joint, shape)).shape, dtype
 
+    def _scaled(
+        self,
+        sampler: Callable[[Graph, Shape, DType], SDVariable],
+        mean: Operand,
+        stddev: Operand,
+        shape: ShapeLike | None,
+        dtype: DTypeLike | None,
+    ) -> tuple[SDVariable, DType]:
+        """Standard draws moved to `mean` and `stddev`, and the dtype to round them to."""
+        mean, stddev = self._variables(mean, stddev)
+        shape, dtype = self._layout([mean, stddev], shape, dtype)
+        mean, stddev = _working(dtype, mean, within(stddev, 0, math.inf, "stddev"))
+        return mean + stddev * sampler(self.graph, shape, accumulator(dtype)), dtype
+
     def uniform(
         self,
         low: Operand = 0.0,
@@ -79,11 +95,8 @@ class Random(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """Gaussian draws."""
-        mean, stddev = self._variables(mean, stddev)
-        shape, dtype = self._layout([mean, stddev], shape, dtype)
-        mean, stddev = _working(dtype, mean, within(stddev, 0, math.inf, "stddev"))
-        noise = sampling.normal(self.graph, shape, accumulator(dtype))
-        return self._add(Cast(mean + stddev * noise, dtype), name)
+        draws, dtype = self._scaled(sampling.normal, mean, stddev, shape, dtype)
+        return self._add(Cast(draws, dtype), name)
 
     def normal_truncated(
         self,
@@ -95,11 +108,8 @@ class Random(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """Gaussian draws, given that they lie within two `stddev` of `mean`."""
-        mean, stddev = self._variables(mean, stddev)
-        shape, dtype = self._layout([mean, stddev], shape, dtype)
-        mean, stddev = _working(dtype, mean, within(stddev, 0, math.inf, "stddev"))
-        noise = sampling.truncated_normal(self.graph, shape, accumulator(dtype))
-        return self._add(Cast(mean + stddev * noise, dtype), name)
+        draws, dtype = self._scaled(sampling.truncated_normal, mean, stddev, shape, dtype)
+        return self._add(Cast(draws, dtype), name)
 
     def log_normal(
         self,
@@ -111,11 +121,8 @@ class Random(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """Draws whose logarithm is Gaussian with this `mean` and `stddev`."""
-        mean, stddev = self._variables(mean, stddev)
-        shape, dtype = self._layout([mean, stddev], shape, dtype)
-        mean, stddev = _working(dtype, mean, within(stddev, 0, math.inf, "stddev"))
-        noise = sampling.normal(self.graph, shape, accumulator(dtype))
-        return self._add(Cast(Exp.of(mean + stddev * noise), dtype), name)
+        draws, dtype = self._scaled(sampling.normal, mean, stddev, shape, dtype)
+        return self._add(Cast(Exp.of(draws), dtype), name)
 
     def exponential(
         self,
