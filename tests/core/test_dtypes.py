@@ -18,11 +18,13 @@ OTHERS = [True, 3, 2.5, np.float32(2), np.float64(2), np.int16(2), np.array([1, 
 @pytest.mark.parametrize("name", OPERATORS)
 def test_operators_take_arrays_and_scalars_on_either_side(sd, name):
     function, expected = getattr(operator, name), {}
+    # In NumPy 2.0, `**` takes a shortcut that makes bool ** 2.0 an int8.
+    reference = np.power if name == "pow" else function
     for dtype, other, order in itertools.product(DTYPES, OTHERS, (1, -1)):
         array = np.array([1, 3]).astype(dtype)
         x = sd.constant(None, array)
         try:
-            value = function(*[array, other][::order])
+            value = reference(*[array, other][::order])
         except TypeError:
             with pytest.raises(sg.DataTypeError):
                 function(*[x, other][::order])
