@@ -22,6 +22,8 @@ from symgraph.samediff import SameDiff
 
 Key = TypeVar("Key", bound=Hashable)
 
+_MOST_LISTED = 100_000
+
 
 def dependency_order(
     roots: Iterable[Key], needs: Callable[[Key], Iterable[Key]], describe: Callable[[Key], str]
@@ -52,6 +54,16 @@ def refuse_unsupported(nodes: Mapping[str, Sequence[str]]) -> None:
         raise UnsupportedOperationError(
             f"the outputs need ops that cannot be imported: {'; '.join(listed)}"
         )
+
+
+def as_list(value: Array) -> Any:
+    """Sizes or axes as Python's numbers, which take far more memory and time than an array's."""
+    if value.size > _MOST_LISTED:
+        raise ModelError(
+            f"a list of sizes or axes has {value.size:,} entries, "
+            f"past the limit of {_MOST_LISTED:,}"
+        )
+    return value.tolist()
 
 
 class Builder:
@@ -113,7 +125,7 @@ class Builder:
         """Each element of an integer tensor: an int, a `Size`, or an int64 scalar variable."""
         value, count = self.known(variable), sizes.product(variable.shape)
         if value is not None:
-            return list(value.ravel().tolist())
+            return list(as_list(value.ravel()))
         if not isinstance(count, int) or count > 1024:
             raise UnsupportedOperationError(
                 f"the length of {variable.describe()} must be known and small"

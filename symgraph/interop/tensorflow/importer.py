@@ -16,7 +16,7 @@ from symgraph.interop.building import Builder, dependency_order, refuse_unsuppor
 from symgraph.interop.files import FilePath
 from symgraph.interop.tensorflow.node import RESULT_TYPES, Node
 from symgraph.interop.tensorflow.operators import OPERATORS
-from symgraph.interop.tensorflow.protos import read_nodes
+from symgraph.interop.tensorflow.protos import read_nodes, require_modest_constants
 from symgraph.ops.elementwise import cast
 from symgraph.samediff import SameDiff
 
@@ -39,6 +39,7 @@ def import_graph(path: FilePath, outputs: Sequence[str] | None = None) -> SameDi
         if nodes[name].op not in OPERATORS:
             unsupported[nodes[name].op].append(name)
     refuse_unsupported(unsupported)
+    require_modest_constants(nodes[name] for name in order)
 
     builder = Builder()
     values: dict[str, list[SDVariable]] = {}

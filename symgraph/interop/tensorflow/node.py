@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from symgraph.core.errors import ModelError, UnsupportedOperationError
 from symgraph.core.variable import SDVariable
-from symgraph.interop.building import Builder
+from symgraph.interop.building import Builder, as_list
 from symgraph.interop.tensorflow.protos import read_attribute
 from symgraph.samediff import SameDiff
 
@@ -55,7 +55,7 @@ class Node:
 
     def integers(self, variable: SDVariable) -> Any:
         """The value of an input that has to be constant, as a number or nested lists."""
-        return self.builder.required_numbers(variable, "this input").tolist()
+        return as_list(self.builder.required_numbers(variable, "this input"))
 
     def integer(self, variable: SDVariable) -> int:
         return int(self.builder.required_numbers(variable, "this input").item())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from tensorboard.compat.proto.types_pb2 import DataType
 from symgraph.core.dtypes import FLOAT16, Array, DType
 from symgraph.core.errors import ModelError, UnsupportedOperationError
 from symgraph.interop.files import FilePath, read_model, require_modest
+
+_MOST_REPEATED_ELEMENTS = 1 << 26
 
 # Each dtype, and the field that lists its values.
 _TYPES = {
@@ -59,9 +62,24 @@ def read_dtype(code: int) -> DType:
     return np.dtype(_type(code)[0])
 
 
+def require_modest_constants(nodes: Iterable[Any]) -> None:
+    """A constant may leave out values that repeat, so a few bytes can ask for gigabytes."""
+    repeated = 0
+    for node in nodes:
+        for tensor in (value.tensor for value in node.attr.values() if value.HasField("tensor")):
+            shape = [size.size for size in tensor.tensor_shape.dim]
+            require_modest(shape, f"the constant {node.name!r}")
+            if not tensor.tensor_content:
+                repeated += max(0, math.prod(shape) - tensor.ByteSize())
+            if repeated > _MOST_REPEATED_ELEMENTS:
+                raise ModelError(
+                    f"with {node.name!r}, the constants have more than "
+                    f"{_MOST_REPEATED_ELEMENTS:,} elements that the file does not spell out"
+                )
+
+
 def read_tensor(tensor: Any) -> Array:
     dtype, shape = read_dtype(tensor.dtype), [size.size for size in tensor.tensor_shape.dim]
-    require_modest(shape, "the constant")
     count = math.prod(shape)
     if content := tensor.tensor_content:
         if len(content) != count * dtype.itemsize:
