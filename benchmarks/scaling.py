@@ -1,10 +1,12 @@
-"""How the time of each stage grows with the graph: tenfold is the aim, for ten times the nodes.
+"""How the processor time of each stage grows: tenfold is the aim, for ten times the nodes.
 
 python benchmarks/scaling.py [--nodes 10000]
 """
 
 import argparse
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -12,9 +14,9 @@ import symgraph as sg
 
 
 def timed(function):
-    began = time.perf_counter()
+    began = time.process_time()
     result = function()
-    return result, time.perf_counter() - began
+    return result, time.process_time() - began
 
 
 def chain(sd, nodes):
@@ -33,6 +35,27 @@ def chain_stages(nodes):
     _, interpret = timed(lambda: sd.output(feeds, [loss, slope]))
     stages = {"define": define, "differentiate": differentiate, "interpret": interpret}
     return stages | {"all three": sum(stages.values())}
+
+
+def file_stages(nodes):
+    sd = sg.SameDiff()
+    loss = chain(sd, nodes)[1]
+    with tempfile.TemporaryDirectory() as folder:
+        saved, exported = Path(folder, "model.safetensors"), Path(folder, "model.onnx")
+        stages = {
+            "save": lambda: sd.save(saved),
+            "load": lambda: sg.SameDiff.load(saved),
+            "export to ONNX": lambda: sg.export_onnx(sd, exported, loss),
+            "import from ONNX": lambda: sg.import_onnx(exported),
+        }
+        return {name: timed(stage)[1] for name, stage in stages.items()}
+
+
+def display_stages(nodes):
+    sd = sg.SameDiff()
+    x, loss = chain(sd, nodes)
+    slope = sd.grad(x, of=loss)
+    return {"draw": timed(lambda: sd.draw()._repr_svg_())[1], "formula": timed(slope.to_latex)[1]}
 
 
 def compile_stages(layers):
@@ -58,9 +81,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=10_000)
     nodes = parser.parse_args().nodes
-    compile_stages(1)  # loads LLVM
+    for stages in (compile_stages, file_stages, display_stages):
+        stages(1)  # loads the libraries
     for stages, size, unit in [
         (chain_stages, nodes, "nodes"),
+        (file_stages, nodes, "nodes"),
+        (display_stages, nodes, "nodes"),
         (compile_stages, nodes // 1000, "layers"),
         (jacobian_stages, 100, "rows and columns"),
     ]:
