@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar
 from symgraph.core.dtypes import Array, DType
 from symgraph.core.errors import GraphError, UnknownVariableError, suggestion
 from symgraph.core.journal import Journal, ProcessLock
-from symgraph.core.origin import Origin, user_line
+from symgraph.core.origin import Line, Origin, user_line
 from symgraph.core.randomness import RandomState
 from symgraph.core.shapes import SizeTable
 from symgraph.core.sizes import Shape
@@ -43,6 +43,7 @@ class Graph:
         # Replaced by each change that can alter what existing variables compute; plans hold it.
         self.revision = object()
         self.inferred: dict[object, list[tuple[DType, Shape]]] = {}  # by a composite's description
+        self.compared_at: Line | None = None  # where == or != last met a variable
         self.scope = ""
         self.is_redefining = False
         self.origin: Origin | None = None

@@ -5,9 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, NoReturn, ParamSpec, TypeVar
-
-from symgraph.core.errors import DataTypeError
+from typing import Any, ParamSpec, TypeVar
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -51,27 +49,3 @@ def explaining_arguments(method: Callable[Parameters, Result]) -> Callable[Param
             raise
 
     return wrapper
-
-
-class Sameness:
-    """What `==` and `!=` give for a variable: a truth value that refuses to be used as data.
-
-    Lists and dicts need the truth value, but a plain False would pass for a mask of all zeros.
-    """
-
-    def __init__(self, truth: bool, name: str) -> None:
-        self.truth, self.name = truth, name
-
-    def __bool__(self) -> bool:
-        return self.truth
-
-    def __repr__(self) -> str:
-        return repr(self.truth)
-
-    def _refuse(self, *arguments: object, **options: object) -> NoReturn:
-        raise DataTypeError(
-            f"== and != only tell whether {self.name!r} is that very variable: "
-            "compare elements with .eq(other) or .neq(other)"
-        )
-
-    __array__ = __mul__ = __rmul__ = __invert__ = cast_to = eval = mean = sum = _refuse

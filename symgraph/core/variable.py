@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from symgraph.core.dtypes import Array, DType, convert
 from symgraph.core.errors import DataTypeError, GraphError, ShapeError
-from symgraph.core.mistakes import CURES, Sameness, explaining_arguments
+from symgraph.core.mistakes import CURES, explaining_arguments
 from symgraph.core.origin import Line
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.core.shapes import Axes, ShapeLike, is_static
@@ -231,11 +232,12 @@ class SDVariable:
             "sd.scatter_update, or assign a whole array to .value"
         )
 
-    def __eq__(self, other: object) -> Any:
-        return Sameness(self is other, self.name)
-
-    def __ne__(self, other: object) -> Any:
-        return Sameness(self is not other, self.name)
+    def __eq__(self, other: object) -> bool:
+        # Lists and dicts need identity. But its False could pass for a mask of zeros, so the line
+        # is noted, and an op on that line refuses a Python bool.
+        caller = sys._getframe(1)
+        self.graph.compared_at = Line(caller.f_code.co_filename, caller.f_lineno)
+        return self is other
 
     __hash__ = object.__hash__
 

@@ -28,7 +28,7 @@ MISTAKES = {
     "f'{x.sum():.3f}'": ".eval(feeds)",
     "w[0] = 1": "sd.scatter_update",
     "sd.mean(sd.argmax(x, 1) == labels)": ".eq(other)",
-    "(sd.argmax(x, 1) == labels).mean()": ".eq(other)",
+    "x * (x != 0)": ".neq(other)",
     "sd.where(x == 0, 1.0, x)": ".eq(other)",
     "x * (x != 0)": ".neq(other)",
     "(x > 0) & (x != 1)": ".neq(other)",

@@ -82,7 +82,7 @@ def test_the_seed_fixes_initial_values():
 
 def test_a_variable_is_neither_a_truth_value_nor_an_array(sd):
     x = sd.placeholder("x", (2,))
-    assert bool(x == x) is True and bool(x == +x) is False
+    assert (x == x) is True and (x == +x) is False
     for convert in (bool, np.asarray):
         with pytest.raises(sg.DataTypeError, match="'x'"):
             convert(x)
