@@ -108,6 +108,10 @@ class SameDiff(
         with self.graph.journal, about(f"var({name!r})"):
             if (value is None) == (shape is None) or (value is not None and init is not None):
                 raise InvalidArgumentError("give either a value, or a shape and an init")
+            if isinstance(value, tuple) and value and all(type(item) is int for item in value):
+                raise InvalidArgumentError(
+                    f"for that shape pass shape={value}; for those values, a list"
+                )
             if shape is not None:
                 value, dtype = (
                     initial_value(self.graph, name, init or "zeros", shape),
