@@ -101,7 +101,7 @@ class Sweep:
         graph, resolve = self.graph, self.view.resolve
         for output, seed in zip(self.outputs, seeds, strict=True):
             self.parts.setdefault(resolve(output), []).append(Contribution(seed))
-        outer = graph.origin
+        outer, graph.literals = (graph.origin, graph.literals), {}
         try:
             for op in reversed(self.ops):
                 graph.origin = op.derived_origin(is_backward=True)
@@ -111,7 +111,7 @@ class Sweep:
                     op.blame(error, is_backward=True)
                     raise
         finally:
-            graph.origin = outer
+            graph.origin, graph.literals = outer
         return [in_both_modes(self.parts.get(resolve(v), []), v) for v in self.wrt]
 
     def _gather(self, output: SDVariable) -> Contribution | None:

@@ -44,6 +44,7 @@ class Graph:
         self.revision = object()
         self.inferred: dict[object, list[tuple[DType, Shape]]] = {}  # by a composite's description
         self.compared_at: Line | None = None  # where == or != last met a variable
+        self.literals: dict[object, SDVariable] | None = None  # shared during a reverse sweep
         self.scope = ""
         self.is_redefining = False
         self.origin: Origin | None = None

@@ -33,6 +33,18 @@ def _promotions(kinds: tuple[Any, ...], index_positions: tuple[int, ...]) -> lis
     ]
 
 
+def _literal(graph: Graph, value: Any, dtype: DType) -> SDVariable:
+    scalar: Any = BUILT_IN_OPS["scalar"]
+    shared, key = graph.literals, (repr(value), dtype)  # the repr tells -0.0 from 0.0
+    if shared is not None and graph.has(shared.get(key)):
+        return shared[key]
+    variable: SDVariable = scalar(value, dtype).join(graph)[0]
+    if shared is not None and variable.op is not None:
+        shared[key] = variable
+        variable.op.origin = variable.op.origin._replace(source=None)  # it is no one op's now
+    return variable
+
+
 def as_variables(
     graph: Graph, operands: Sequence[Operand], op: DynamicCustomOp | None = None
 ) -> list[SDVariable]:
@@ -40,7 +52,6 @@ def as_variables(
 
     Indices and labels among the inputs of `op` neither give nor take a dtype.
     """
-    scalar: Any = BUILT_IN_OPS["scalar"]
     results: list[Any] = []
     has_scalars = False
     for operand in operands:
@@ -59,7 +70,7 @@ def as_variables(
             results.append(
                 graph.add_stored(None, VariableType.CONSTANT, array)
                 if array.ndim
-                else scalar(array.item(), array.dtype).join(graph)[0]
+                else _literal(graph, array.item(), array.dtype)
             )
     if has_scalars:
         # Only a scalar's type counts in promotion, and a size is an int.
@@ -70,5 +81,5 @@ def as_variables(
         for position, item in enumerate(results):
             if type(item) in _WEAK:
                 dtype = op.scalar_dtype(item, promoted[position]) if op else promoted[position]
-                results[position] = scalar(item, dtype).join(graph)[0]
+                results[position] = _literal(graph, item, dtype)
     return results

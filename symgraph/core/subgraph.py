@@ -114,7 +114,11 @@ def record(
         for types, body in bodies:
             count, symbols, updates = len(graph.variables), len(graph.sizes.sources), graph.updates
             own = parameters(graph, types)
-            results = graph.select(body(list(own)))
+            literals, graph.literals = graph.literals, None  # a body keeps its own
+            try:
+                results = graph.select(body(list(own)))
+            finally:
+                graph.literals = literals
             if graph.updates != updates:
                 raise UnsupportedOperationError(
                     "a layer that updates moving statistics cannot run inside a loop or a branch: "

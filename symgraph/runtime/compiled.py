@@ -31,7 +31,7 @@ class CompiledFunction(Function):
         return CompiledFunction, (self.graph, self._outputs, self._training)
 
     def explain(self, feeds: Feeds | None = None) -> str:
-        """What is fused for these feeds: each kernel with its loops, and each op left to NumPy."""
+        """What is fused for these feeds: each kernel with its loops, and each op left unfused."""
         from symgraph.runtime.jit.report import describe
 
         prepared, _, sizes = self.checked(feeds)

@@ -148,7 +148,7 @@ def test_a_spelled_out_layer_norm_and_its_gradient_are_one_pass():
     centred = x - x.mean(-1, keepdims=True)
     y = centred / sd.math.sqrt((centred * centred).mean(-1, keepdims=True) + 1e-5)
     report = sd.compile([sd.grad(x, of=sd.math.tanh(y).sum())]).explain({x: normal(512, 256)})
-    assert report.count("kernel") == 1 and "NumPy" not in report
+    assert report.count("kernel") == 1 and "not fused" not in report
 
 
 def test_a_float16_feed_that_is_also_a_result_stays_out_of_native_code():
@@ -156,3 +156,11 @@ def test_a_float16_feed_that_is_also_a_result_stays_out_of_native_code():
     half, x = sd.placeholder("half", (2, 3), "float16"), sd.placeholder("x", (3,))
     feeds = {half: normal(2, 3, dtype="float16"), x: normal(3)}
     np.testing.assert_array_equal(sd.compile([x + 1, half])(feeds)["half"], feeds[half])
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_running_products_and_their_gradient(axis):
+    x = 1 + normal(9, 11, 13, dtype="float64") / 4
+    result = compiled(lambda sd, x: sd.grad(x, of=sd.cumprod(x, axis).sum()), x)
+    later = np.flip(np.flip(x.cumprod(axis), axis).cumsum(axis), axis)
+    np.testing.assert_allclose(result, later / x)

@@ -10,6 +10,7 @@ from symgraph.runtime.jit.library_calls import shared_kernel
 from symgraph.runtime.jit.lowering import Rule
 from symgraph.runtime.jit.region import Region
 from symgraph.runtime.jit.rules import rule_for
+from symgraph.runtime.jit.running import running_kernel
 from symgraph.runtime.kernels import Kernel
 from symgraph.runtime.plan import Instruction, Plan
 
@@ -55,7 +56,7 @@ def partition(plan: Plan) -> list[Instruction | Block]:
             outputs = tuple(number for number in made if read_in[number] - {round_})
             steps.append(Block(Region(plan, work, inputs, outputs), inputs, outputs))
         for instruction in in_numpy[round_]:
-            kernel = shared_kernel(instruction)
+            kernel = running_kernel(instruction, plan) or shared_kernel(instruction)
             steps.append(Block(kernel, *instruction[1:], instruction.op) if kernel else instruction)
     return steps
 

@@ -53,7 +53,7 @@ def describe(compiled: object, sizes: SizeValues) -> str:
     for item in work:
         region = item.kernel if isinstance(item, Block) else item
         if not isinstance(region, Region):
-            lines.append(f"in NumPy: {item.op.opName} ({_user_ops([item.op])})")
+            lines.append(f"not fused: {item.op.opName} ({_user_ops([item.op])})")
             continue
         for kernel in (
             region.programs[-1] if region.programs else region.program_for(sizes)
