@@ -61,12 +61,9 @@ class Convolutions(Namespace):
         data_format: str,
         name: str | None,
     ) -> SDVariable:
-        x, (w, kernel), first = (
-            self._variable(x),
-            self._filters(w, rank),
-            is_channels_first(data_format, rank),
-        )
-        slides = read_slides(spatial_sizes(x, rank, first), kernel, stride, dilation, padding)
+        x, (w, kernel) = self._variable(x), self._filters(w, rank)
+        x, first, given = self._images(x, data_format, rank)
+        slides = read_slides(given, kernel, stride, dilation, padding)
         return self._add(
             Convolution([x, w] if bias is None else [x, w, bias], slides, first, groups), name
         )
@@ -85,12 +82,9 @@ class Convolutions(Namespace):
         data_format: str,
         name: str | None,
     ) -> SDVariable:
-        x, (w, kernel), first = (
-            self._variable(x),
-            self._filters(w, rank),
-            is_channels_first(data_format, rank),
-        )
-        given, strides = spatial_sizes(x, rank, first), per_axis(stride, rank, "stride")
+        x, (w, kernel) = self._variable(x), self._filters(w, rank)
+        x, first, given = self._images(x, data_format, rank)
+        strides = per_axis(stride, rank, "stride")
         slides = read_slides(
             tuple(a * b for a, b in zip(given, strides, strict=True)),
             kernel,
@@ -123,10 +117,8 @@ class Convolutions(Namespace):
         name: str | None,
         counts_padding: bool | None = None,
     ) -> SDVariable:
-        x, first = self._variable(x), is_channels_first(data_format, rank)
-        slides = read_slides(
-            spatial_sizes(x, rank, first), kernel, kernel if stride is None else stride, 1, padding
-        )
+        x, first, spatial = self._images(x, data_format, rank)
+        slides = read_slides(spatial, kernel, kernel if stride is None else stride, 1, padding)
         if counts_padding is None:
             return self._add(MaxPooling(x, slides, first), name)
         return self._add(AveragePooling(x, slides, first, counts_padding), name)
