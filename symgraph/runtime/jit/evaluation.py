@@ -29,7 +29,7 @@ ERROR_FLAG = Buffer(INT64_DTYPE, 1, Storage.TEMPORARY)
 
 
 class Lanes(NamedTuple):
-    """Vectors of `width` lanes that start at `start`. Lanes from `used` on repeat the first."""
+    """Vectors of `width` lanes that start at `start`. Those from `used` on repeat the others."""
 
     start: Value
     width: int
@@ -224,7 +224,9 @@ class Evaluation:
         else:
             loaded = pointers[0].load(in_memory(access.dtype, used))
         if used < width:
-            loaded = loaded.shuffle([*range(used), *[0] * (width - used)])
+            # Spare lanes hold real elements, so that they fail no index check. They must not all
+            # repeat the first: for AVX-512, LLVM 22 can turn that into a load of the first alone.
+            loaded = loaded.shuffle([lane % used for lane in range(width)])
         return loaded.convert(Type.of(access.dtype))
 
     def store(
