@@ -16,7 +16,10 @@ import numpy as np
 from symgraph.core.dtypes import Array
 from symgraph.core.errors import StorageError
 from symgraph.core.journal import collection_paused
+from symgraph.storage.limits import require_within
 from symgraph.storage.model import refusing_malformed
+from symgraph.storage.temporary import replacing
+from symgraph.storage.tensors import laid_out, read_tensors
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -26,6 +29,7 @@ VERSION = 1
 _MAGIC = b'{"__metadata__":{"symgraph":"'
 _STAMP = re.compile(rb"version (\d{4}) (length (\d{20}) sha256 [0-9a-f]{64})")
 _STAMP_START = 8 + len(_MAGIC)
+_LONGEST_HEADER = 100_000_008  # safetensors' own limit, and the length before it
 
 
 def _seal(length: int, checksum: str) -> str:
@@ -37,24 +41,22 @@ _SEAL_START = _STAMP_START + len("version 0000 ")
 _SEAL_END = _SEAL_START + len(_BLANK_SEAL)
 
 
-def _checksum(content: bytes) -> str:
-    digest = hashlib.sha256(content[:_SEAL_START])
-    digest.update(memoryview(content)[_SEAL_END:])
+def _checksum(start: bytes, *rest: memoryview) -> str:
+    digest = hashlib.sha256(start[:_SEAL_START] + start[_SEAL_END:])
+    for view in rest:
+        digest.update(view)
     return digest.hexdigest()
 
 
 def write(path: FilePath, document: Any, arrays: Sequence[Array]) -> None:
-    from safetensors.numpy import save
-
-    # safetensors scrambles any other memory order, and reserves a key, so users' names stay out.
-    tensors = {str(number): np.asarray(array, order="C") for number, array in enumerate(arrays)}
+    # safetensors reserves a key, so users' names stay out.
+    tensors = {str(number): array for number, array in enumerate(arrays)}
     text = json.dumps(document, ensure_ascii=False, separators=(",", ":"))
     tensors["document"] = np.frombuffer(text.encode(errors="surrogatepass"), np.uint8)
-    content = save(tensors, {"symgraph": f"version {VERSION:04} {_BLANK_SEAL}"})
-    if not content.startswith(_MAGIC, 8):
-        raise StorageError("this release of safetensors lays its header out in an unknown way")
-    seal = _seal(len(content), _checksum(content)).encode()
-    replace_file(path, [content[:_SEAL_START], seal, memoryview(content)[_SEAL_END:]])
+    header, views = laid_out(tensors, {"symgraph": f"version {VERSION:04} {_BLANK_SEAL}"})
+    require_within(len(header), _LONGEST_HEADER, "the list of arrays, in bytes,")
+    seal = _seal(len(header) + sum(map(len, views)), _checksum(header, *views)).encode()
+    replace_file(path, [header[:_SEAL_START], seal, header[_SEAL_END:], *views])
 
 
 def replace_file(path: FilePath, parts: Sequence[bytes | memoryview]) -> None:
@@ -62,33 +64,45 @@ def replace_file(path: FilePath, parts: Sequence[bytes | memoryview]) -> None:
     target = Path(os.path.realpath(path))  # a link keeps pointing at the model
     if target.exists() and not target.is_file():
         raise StorageError("it is a folder or a device: give the path of a file")
-    temporary = target.with_name(f".symgraph-{os.urandom(8).hex()}.tmp")
     try:
-        with temporary.open("xb") as file:
+        with replacing(target) as file:
             if target.exists():
-                shutil.copymode(target, temporary)
+                shutil.copymode(target, file.name)
             file.writelines(parts)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, target)
     except OSError as error:
         error.filename = os.fspath(path)
         raise
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def read(path: FilePath) -> tuple[Any, list[Array]]:
-    from safetensors.numpy import load
+    """Reads each byte once, straight into its array, so the checksum is of what was loaded."""
+    with Path(path).open("rb") as file:
+        start = file.read(_SEAL_END)
+        _require_ours(start)  # before reading what may be a huge foreign file
+        digest, length = hashlib.sha256(start[:_SEAL_START]), os.fstat(file.fileno()).st_size
 
-    with Path(path).open("rb", buffering=0) as file:
-        _require_ours(file.read(_SEAL_END))  # before reading what may be a huge foreign file
-        file.seek(0)
-        content = file.read()
-    _require_whole(content)
+        def fill(view: memoryview) -> None:
+            digest.update(view[: file.readinto(view)])
+
+        def require_whole() -> None:
+            while rest := file.read(2**20):
+                digest.update(rest)
+            _require_whole(start, file.tell(), digest.hexdigest())
+
+        try:
+            with refusing_malformed(), collection_paused():
+                header_end = 8 + int.from_bytes(start[:8], "little")
+                if not _SEAL_END <= header_end <= min(length, _LONGEST_HEADER):
+                    raise ValueError("the header's length is impossible")
+                header = bytearray(header_end - _SEAL_END)
+                fill(memoryview(header))
+                tensors = read_tensors(start[8:] + header, length - header_end, fill)
+        except StorageError:
+            require_whole()  # damage, or a newer format, is the better explanation
+            raise
+        require_whole()
     with refusing_malformed(), collection_paused():
-        tensors = load(content)
-        text = tensors.pop("document").tobytes().decode(errors="surrogatepass")
+        text = str(tensors.pop("document").data, "utf-8", "surrogatepass")
         return json.loads(text), [tensors[str(number)] for number in range(len(tensors))]
 
 
@@ -101,13 +115,13 @@ def _require_ours(start: bytes) -> None:
         raise StorageError(f"the file is truncated: it ends after {len(start)} bytes")
 
 
-def _require_whole(content: bytes) -> None:
-    stamp, checksum = _STAMP.match(content, _STAMP_START), _checksum(content)
-    if stamp and len(content) < int(stamp[3]) and not stamp[2].endswith(checksum.encode()):
+def _require_whole(start: bytes, length: int, checksum: str) -> None:
+    stamp = _STAMP.match(start, _STAMP_START)
+    if stamp and length < int(stamp[3]) and not stamp[2].endswith(checksum.encode()):
         raise StorageError(
-            f"the file is truncated: it has {len(content):,} of its {int(stamp[3]):,} bytes"
+            f"the file is truncated: it has {length:,} of its {int(stamp[3]):,} bytes"
         )
-    if not stamp or stamp[2].decode() != _seal(len(content), checksum):
+    if not stamp or stamp[2].decode() != _seal(length, checksum):
         raise StorageError("the file was altered or damaged after saving: its checksum differs")
     if int(stamp[1]) > VERSION:
         raise StorageError(

@@ -49,7 +49,7 @@ def refusing_malformed() -> Iterator[None]:
     """Whatever goes wrong in reading untrusted content is a fault of that content."""
     try:
         yield
-    except (StorageError, MemoryError):
+    except (StorageError, MemoryError, OSError):
         raise
     except Exception as error:
         cause = error.args[0] if isinstance(error, SymgraphError) else repr(error)[:300]

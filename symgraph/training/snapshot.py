@@ -15,7 +15,7 @@ from symgraph.core.graph import Graph
 from symgraph.training.config import TrainingConfig
 from symgraph.training.history import Epoch
 from symgraph.training.settings import count, finite, from_document, to_document
-from symgraph.training.step import Slots, empty_slot, outside_state
+from symgraph.training.step import Slots, outside_state, slot_type
 from symgraph.training.updaters import STEPS
 
 
@@ -41,7 +41,7 @@ def snapshot(graph: Graph, state: TrainingState) -> tuple[dict[str, Any], dict[s
         if graph.has(variable) and variable.array is not None and kept.array is not None:
             key = f"{slot}/{variable.name}"
             slots.append({"variable": variable.name, "slot": slot, "array": key})
-            arrays[key] = kept.value.astype(empty_slot(variable, slot).dtype, copy=False)
+            arrays[key] = kept.array.astype(slot_type(variable, slot)[1], copy=False)
     document = {
         "config": to_document(state.config),
         "iteration": state.iteration,
@@ -75,12 +75,14 @@ def _parsed(graph: Graph, document: Any, arrays: Mapping[str, Array]) -> Trainin
         variable, slot, array = graph[entry["variable"]], entry["slot"], arrays[entry["array"]]
         if slot not in names or variable.array is None or not is_floating(variable.dtype):
             raise ValueError(f"the updater keeps no {slot!r} for {variable.name!r}")
-        model = empty_slot(variable, slot)
-        if (array.shape, array.dtype) != (model.shape, model.dtype):
+        if (array.shape, array.dtype) != slot_type(variable, slot):
             raise ValueError(f"{slot!r} of {variable.name!r} has the wrong shape or dtype")
-        if not np.isfinite(array).all() or (slot == STEPS and array < 0):
+        extremes = array.min(initial=0), array.max(initial=0)  # these take no memory
+        if not np.isfinite(extremes).all() or (slot == STEPS and array < 0):
             raise ValueError(f"{slot!r} of {variable.name!r} holds an impossible value")
-        state.slots[variable, slot] = outside_state(graph, np.array(array, order="C"))
+        state.slots[variable, slot] = outside_state(
+            graph, np.require(array, requirements=["C", "A"])
+        )
     expected = len({variable for variable, _ in state.slots}) * len(names)
     if not expected == len(state.slots) == len(document["slots"]) == len(arrays):
         raise ValueError("the updater's arrays are incomplete, repeated or too many")

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from symgraph.autodiff import gradients
-from symgraph.core.dtypes import FLOAT64, Array, accumulator, is_floating
+from symgraph.core.dtypes import FLOAT64, Array, DType, accumulator, is_floating
 from symgraph.core.errors import GraphError
 from symgraph.core.graph import Graph
 from symgraph.core.origin import user_line
@@ -40,11 +40,9 @@ def outside_state(graph: Graph, array: Array) -> SDVariable:
     return variable
 
 
-def empty_slot(variable: SDVariable, slot: str) -> Array:
+def slot_type(variable: SDVariable, slot: str) -> tuple[tuple[int, ...], DType]:
     assert variable.array is not None
-    if slot == STEPS:
-        return np.zeros((), FLOAT64)
-    return np.zeros(variable.array.shape, accumulator(variable.dtype))
+    return ((), FLOAT64) if slot == STEPS else (variable.array.shape, accumulator(variable.dtype))
 
 
 def total_loss(graph: Graph) -> SDVariable:
@@ -126,10 +124,9 @@ def join_state(state: SDVariable) -> SDVariable:
 
 
 def _slot(variable: SDVariable, slot: str, slots: Slots) -> SDVariable:
-    start, kept = empty_slot(variable, slot), slots.get((variable, slot))
-    if kept is None or kept.dtype != start.dtype:
-        if kept is not None:  # the graph has changed its dtype
-            start = kept.value.astype(start.dtype)
+    (shape, dtype), kept = slot_type(variable, slot), slots.get((variable, slot))
+    if kept is None or kept.dtype != dtype:  # it is new, or the graph has changed its dtype
+        start = np.zeros(shape, dtype) if kept is None else kept.value.astype(dtype)
         kept = slots[variable, slot] = outside_state(variable.graph, start)
     return join_state(kept)
 

@@ -4,13 +4,18 @@ import contextlib
 import json
 import os
 import random
+import signal
+import subprocess
+import sys
+import tracemalloc
 
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save
 
 import symgraph as sg
-from symgraph.storage import file, model
+from symgraph.core.dtypes import SUPPORTED
+from symgraph.storage import file, model, tensors
 
 
 @pytest.fixture
@@ -70,6 +75,76 @@ def test_a_failed_save_leaves_the_old_file(sd, path, monkeypatch, error):
         sd.save(path)
     assert path.read_bytes() == before
     assert os.listdir(path.parent) == ["model"]
+
+
+def test_the_layout_is_that_of_the_safetensors_library():
+    shapes = [(), (0, 3), (3,), (2, 5)]
+    arrays = {
+        f"{dtype}{shape}": np.arange(np.prod(shape, dtype=int)).astype(dtype).reshape(shape)
+        for dtype in SUPPORTED
+        for shape in shapes
+    }
+    expected = save(arrays, {"key": "value"})
+    arrays["float32(2, 5)"] = np.asfortranarray(arrays["float32(2, 5)"])
+    header, views = tensors.laid_out(arrays, {"key": "value"})
+    assert b"".join([header, *views]) == expected
+
+
+@pytest.mark.parametrize(
+    "change", [{"shape": [2**40]}, {"shape": [2**40], "data_offsets": [0, 2**42]}, {"dtype": "F8"}]
+)
+def test_a_wrong_header_with_a_right_checksum(sd, path, monkeypatch, change):
+    def laid_out(*arguments):
+        header, views = tensors.laid_out(*arguments)
+        entries = json.loads(header[8:])
+        entries["0"] |= change
+        text = json.dumps(entries, separators=(",", ":")).encode()
+        return len(text).to_bytes(8, "little") + text, views
+
+    monkeypatch.setattr(file, "laid_out", laid_out)
+    sd.save(path)
+    assert_refused(path, path.read_bytes(), "malformed")
+
+
+def test_saving_and_loading_copy_no_array(path):
+    sd = sg.SameDiff()
+    sd.set_loss_variables(sd.var("w", np.ones(2**20, "f")).sum())
+    sd.set_training_config(sg.TrainingConfig(sg.Adam()))
+    sd.fit({}, compiled=False)
+    tracemalloc.start()
+    try:
+        sd.save(path)
+        saving = tracemalloc.get_traced_memory()[1]
+        loaded = sg.SameDiff.load(path)
+        loading = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert saving < 0.1 * path.stat().st_size and loading < 1.2 * path.stat().st_size
+    np.testing.assert_array_equal(loaded["w"].value, sd["w"].value)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
+def test_a_save_clears_up_after_a_killed_one(sd, path):
+    program = (
+        "import os, sys, symgraph; os.fsync = lambda _: os.kill(os.getpid(), 9); "
+        "symgraph.SameDiff().save(sys.argv[1])"
+    )
+    root = os.path.dirname(os.path.dirname(sg.__file__))
+    killed = subprocess.run([sys.executable, "-c", program, path], cwd=root)
+    assert killed.returncode == -signal.SIGKILL and len(os.listdir(path.parent)) == 2
+    sd.save(path.with_name("other"))
+    assert sorted(os.listdir(path.parent)) == ["model", "other"]
+    assert "y" in sg.SameDiff.load(path)
+
+
+def test_a_save_leaves_a_running_one_alone(sd, path, monkeypatch):
+    def save_meanwhile(descriptor):
+        monkeypatch.undo()
+        sg.SameDiff().save(path)
+
+    monkeypatch.setattr(os, "fsync", save_meanwhile)
+    sd.save(path)
+    assert "y" in sg.SameDiff.load(path) and os.listdir(path.parent) == ["model"]
 
 
 def test_saving_again_keeps_a_link_and_the_permissions(sd, path):
