@@ -75,10 +75,9 @@ class Binding:
         if buffer.storage is Storage.ARRAY:
             self._places[buffer] = OperandEntry(FIRST_ARRAY + buffer.position, 0, 0, 0)
             return
-        if buffer.make is not None:
-            self._places[buffer] = OperandEntry(
-                ABSOLUTE, self._keep(buffer.make(self._evaluate)), 0, 0
-            )
+        if buffer.storage in (Storage.TABLE, Storage.POSITIONS):
+            address = 0 if buffer.contents is None else self._keep(buffer.contents)
+            self._places[buffer] = OperandEntry(ABSOLUTE, address, 0, 0)
             return
         count, per_part = self._evaluate(buffer.size) * buffer.dtype.itemsize, 0
         if buffer.storage is Storage.PART:
@@ -116,7 +115,7 @@ class Binding:
 
     def _operand(self, access: Access) -> OperandEntry:
         array, start, _, per_part = self._places[access.buffer]
-        width = access.dtype.itemsize
+        width = access.buffer.spacing
         step = 0 if access.buffer.storage is Storage.TILE else self._evaluate(access.step) * width
         return OperandEntry(array, start + self._evaluate(access.offset) * width, step, per_part)
 

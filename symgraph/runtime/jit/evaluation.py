@@ -40,6 +40,11 @@ def in_memory(dtype: DType, lanes: int = 1) -> Type:
     return BYTE.with_lanes(lanes) if dtype.kind == "b" else Type.of(dtype, lanes)
 
 
+def _element(access: Access) -> Type:
+    """The type that the access's addresses step over."""
+    return Type("u", 8 * access.buffer.spacing)
+
+
 def fold(vector: Value, combine: Callable[[Value, Value], Value]) -> Value:
     """All lanes combined, pairwise."""
     while (half := vector.type.lanes // 2) >= 1:
@@ -96,7 +101,7 @@ class Evaluation:
             with self.function.at_entry():
                 position, distance = self._operand_near(access)
                 pointer = self.function.parameters[0].load(POINTER, position)
-                self._bases[access] = pointer.offset(distance, in_memory(access.dtype))
+                self._bases[access] = pointer.offset(distance, _element(access))
         return self._bases[access]
 
     def _operand_near(self, access: Access) -> tuple[int, int]:
@@ -179,7 +184,7 @@ class Evaluation:
         self, access: Access, lanes: Lanes | None, known: dict[Expression, Value]
     ) -> list[Value]:
         """One address if the lanes are neighbours in memory, and otherwise one for each lane."""
-        element, pointer = in_memory(access.dtype), self._base(access)
+        element, pointer = _element(access), self._base(access)
         for index, stride in zip(
             [*self.indices, *(lanes[:1] if lanes else ())], access.strides, strict=False
         ):
@@ -211,6 +216,8 @@ class Evaluation:
     def load(self, access: Access, lanes: Lanes | None, known: dict[Expression, Value]) -> Value:
         pointers = self.addresses(access, lanes, known)
         width, used = lanes[1:] if lanes else (1, 1)
+        if access.buffer.storage is Storage.POSITIONS:
+            return self._positions(access, pointers, width, used)
         stride = access.strides[-1] if len(pointers) > 1 and access.place is None else 1
         if (
             isinstance(stride, int) and 1 < stride <= 4
@@ -228,6 +235,19 @@ class Evaluation:
             # repeat the first: for AVX-512, LLVM 22 can turn that into a load of the first alone.
             loaded = loaded.shuffle([lane % used for lane in range(width)])
         return loaded.convert(Type.of(access.dtype))
+
+    def _positions(self, access: Access, pointers: list[Value], width: int, used: int) -> Value:
+        """The addresses themselves, as numbers."""
+        element, lanes = Type.of(access.dtype), [lane % used for lane in range(width)]
+        if len(pointers) > 1 and access.place is not None:
+            numbers = [pointer.convert(INT64).convert(element) for pointer in pointers]
+            return self.function.vector([numbers[lane] for lane in lanes])
+        first = pointers[0].convert(INT64).convert(element).splat(width)
+        if used == 1:
+            return first
+        gap = self.function.integer(self.size(access.strides[-1])).convert(element).splat(width)
+        steps = self.function.vector([self.function.constant(lane, element) for lane in lanes])
+        return first + steps * gap
 
     def store(
         self,

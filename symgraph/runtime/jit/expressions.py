@@ -26,7 +26,8 @@ _NOMINAL_SIZE = 256
 
 class Storage(enum.Enum):
     ARRAY = "an argument or a result of the call"
-    TABLE = "made once for each set of sizes"
+    TABLE = "a constant of the plan"
+    POSITIONS = "nowhere: each element is its own index, which the loops compute"
     TEMPORARY = "in the call's arena"
     PART = "in the arena, one for each thread's part of a kernel"
     TILE = "in the arena, with room for only one tile of each part"
@@ -39,10 +40,15 @@ class Buffer:
     storage: Storage = Storage.TEMPORARY
     position: int = 0
     """Of an ARRAY, among the call's arrays."""
-    make: Callable[[Callable[[Extent], int]], Array] | None = None
-    """A TABLE's contents, from the values of the sizes."""
+    contents: Array | None = None
+    """Of a TABLE."""
     is_recomputable: bool = False
     """Whether it only keeps the result of elementwise work."""
+
+    @property
+    def spacing(self) -> int:
+        """How far apart the addresses of its elements are. A position is its own address."""
+        return 1 if self.storage is Storage.POSITIONS else self.dtype.itemsize
 
     @property
     def part_pitch(self) -> Extent:
@@ -176,7 +182,19 @@ def reshaped(expressions: Sequence[Any], shape: Shape, new_shape: Shape) -> list
 
 @lru_cache(maxsize=4096)
 def nominal(size: Extent) -> int:
-    """A typical value of a size, for estimates."""
-    value = sizes.substitute(size, dict.fromkeys(sizes.symbols(size), _NOMINAL_SIZE))
+    """A typical magnitude of a size or a stride, for estimates. Only that of 0 is 0."""
+    if isinstance(size, int):
+        return abs(size)
+    values = dict.fromkeys(sizes.symbols(size), _NOMINAL_SIZE)
+    if not _magnitude(size, values):
+        # Native code never sees an empty array, so a part that vanishes here, as `n // 512` does,
+        # is as unknown as a symbol.
+        parts = map(sizes.of_atom, sizes.atoms(size))
+        values = {str(part): _magnitude(part, values) or _NOMINAL_SIZE for part in parts}
+    return _magnitude(size, values) or _NOMINAL_SIZE
+
+
+def _magnitude(size: Extent, values: dict[str, int]) -> int:
+    value = sizes.substitute(size, values)
     assert isinstance(value, int)
     return abs(value)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symgraph.core import sizes
-from symgraph.core.dtypes import Array, DType
+from symgraph.core.dtypes import INT32, INT64, Array, DType
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.sizes import Extent, Shape
 from symgraph.runtime.jit.expressions import (
@@ -66,6 +66,14 @@ def lowers(
 
 def whole(buffer: Buffer, shape: Shape) -> Access:
     return Access(buffer, contiguous(shape))
+
+
+def positions(shape: Shape, dtype: DType | None = None) -> Access:
+    """0, 1, 2, ... over `shape`, in no memory. By default, in an integer dtype that holds them."""
+    count = sizes.product(shape)
+    if dtype is None:
+        dtype = INT32 if isinstance(count, int) and count < 2**31 else INT64
+    return whole(Buffer(dtype, count, Storage.POSITIONS), shape)
 
 
 class Lowering:
@@ -179,8 +187,7 @@ def _constant(array: Array) -> Tensor:
         stride and size > 1 for stride, size in zip(array.strides, array.shape, strict=True)
     ):
         return Tensor(array.shape, Constant.of(array.flat[0], array.dtype))
-    table = np.ascontiguousarray(array)
-    buffer = Buffer(array.dtype, array.size, Storage.TABLE, make=lambda evaluate: table)
+    buffer = Buffer(array.dtype, array.size, Storage.TABLE, contents=np.ascontiguousarray(array))
     return Tensor(array.shape, whole(buffer, array.shape))
 
 

@@ -15,14 +15,12 @@ from symgraph.ops.logic import Equal
 from symgraph.ops.sources import Arange, Scalar
 from symgraph.runtime.jit.expressions import (
     Apply,
-    Buffer,
     Constant,
     Expression,
     SizeValue,
-    Storage,
     converted,
 )
-from symgraph.runtime.jit.lowering import Lowering, lowers, whole
+from symgraph.runtime.jit.lowering import Lowering, lowers, positions
 from symgraph.runtime.jit.operations import OPERATIONS
 
 
@@ -39,8 +37,7 @@ def scalar(low: Lowering, op: Scalar, shape: Shape, dtype: DType) -> Expression:
 
 @lowers(Arange)
 def arange(low: Lowering, op: Arange, shape: Shape, dtype: DType) -> Expression:
-    table = Buffer(dtype, shape[0], Storage.TABLE, make=lambda size: op.with_sizes(size).exec()[0])
-    return whole(table, shape)
+    return converted(positions(shape), dtype) if dtype.kind == "f" else positions(shape, dtype)
 
 
 @lowers(*OPERATIONS, *CheckIndex.__subclasses__())

@@ -7,10 +7,8 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
-import numpy as np
-
 from symgraph.core import sizes
-from symgraph.core.dtypes import BOOL, INT32, INT64, DType
+from symgraph.core.dtypes import BOOL, DType
 from symgraph.core.sizes import Shape
 from symgraph.ops import reductions
 from symgraph.ops.arithmetic import Add, Maximum, Minimum, Multiply
@@ -18,13 +16,11 @@ from symgraph.ops.elementwise import Where
 from symgraph.ops.logic import And, Equal, IsNaN, Or
 from symgraph.runtime.jit.expressions import (
     Apply,
-    Buffer,
     Expression,
-    Storage,
     converted,
     reshaped,
 )
-from symgraph.runtime.jit.lowering import Lowering, Tensor, lowers, whole
+from symgraph.runtime.jit.lowering import Lowering, Tensor, lowers, positions, whole
 from symgraph.runtime.jit.operations import cost
 from symgraph.runtime.jit.rules.elementwise import binary
 from symgraph.runtime.jit.rules.views import grid
@@ -88,15 +84,8 @@ def position(
     is_chosen = Apply(Equal, BOOL, (value, extreme))
     if value.dtype.kind == "f":
         is_chosen = Apply(Or, BOOL, (is_chosen, Apply(IsNaN, BOOL, (value,))))
-    within = tuple(size if axis in op.axes else 1 for axis, size in enumerate(own))
-    count = sizes.product(within)
-    narrow = INT32 if isinstance(count, int) and count < 2**31 else INT64
-    table = Buffer(
-        narrow, count, Storage.TABLE, make=lambda size: np.arange(size(count), dtype=narrow)
-    )
-    candidates = Apply(
-        Where, narrow, (is_chosen, whole(table, within), identity_of(Minimum, narrow))
-    )
+    index = positions(tuple(size if axis in op.axes else 1 for axis, size in enumerate(own)))
+    candidates = Apply(Where, index.dtype, (is_chosen, index, identity_of(Minimum, index.dtype)))
     return converted(reduced(low, Tensor(own, candidates), op.axes, Minimum, shape), dtype)
 
 
