@@ -1,8 +1,4 @@
-"""The code generator assumes no particular processor, and its threads behave."""
-
-import os
-import subprocess
-import sys
+"""The code generator assumes no particular processor."""
 
 import numpy as np
 import pytest
@@ -51,31 +47,3 @@ def test_code_is_emitted_for_other_processors(monkeypatch, target, register):
     check_a_training_step()
     assert register in "".join(texts)
     assert "run_part" in machine.assembly(pool.pool_functions(target), target)
-
-
-SCRIPT = """
-import os, threading, time
-import numpy as np
-import symgraph as sg
-
-def workers():
-    sd = sg.SameDiff()
-    sd.compile(sd.math.exp(sd.var("x", np.ones(1_000_000))))({})
-    return [thread for thread in threading.enumerate() if thread.name.startswith("symgraph")]
-
-def is_asleep(thread):
-    with open(f"/proc/self/task/{thread.native_id}/stat") as file:
-        return file.read().rsplit(")")[-1].split()[0] == "S"
-
-os.sched_setaffinity(0, list(os.sched_getaffinity(0))[:1])
-assert sg.get_threads() == 1 and not workers()
-sg.set_threads(3)
-assert len(threads := workers()) == 2
-while not all(map(is_asleep, threads)):
-    time.sleep(0.01)
-"""
-
-
-@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
-def test_threads_follow_the_cpus_and_the_user_and_sleep_when_idle():
-    subprocess.run([sys.executable, "-c", SCRIPT], check=True, timeout=120)

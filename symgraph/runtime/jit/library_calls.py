@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from symgraph.core.dtypes import Array
 from symgraph.core.journal import LOCK
@@ -28,7 +29,6 @@ _limits: list[Any] = []
 @cache
 def _blas() -> Any:
     import scipy.linalg  # noqa: F401  (has a BLAS of its own, which must be loaded to be found)
-    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 

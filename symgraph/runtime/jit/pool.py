@@ -1,16 +1,16 @@
 """The threads that run the parts of kernels.
 
-Workers are Python threads that stay in native code, without the interpreter's lock. One spins
-briefly for its next part, then sleeps on one of CPython's portable locks. A part that no worker
-has taken by the time the caller is free is run by the caller, as are all parts while another call
-has the pool. Results depend on the parts, never on who runs them.
+Workers are the system's threads, started through CPython's portable C functions, and never run
+Python. (gevent turns a `threading.Thread` into a greenlet, which would never yield.) One spins
+briefly for its next part, then sleeps on a lock. A part that no worker has taken by the time the
+caller is free is run by the caller, as are all parts while another call has the pool. Results
+depend on the parts, never on who runs them.
 """
 
 from __future__ import annotations
 
 import ctypes
 import os
-import threading
 from functools import cache
 from typing import Any
 
@@ -26,10 +26,21 @@ from symgraph.runtime.threads import MOST_THREADS
 
 # The pool is one slot of words for each thread. That of the caller, slot 0, says who has the pool.
 _SLOT_WORDS = 16
-_STATE, _SLEEPING, _LOCK, _KERNEL, _ARRAYS = range(5)
+_STATE, _SLEEPING, _LOCK, _KERNEL, _ARRAYS, _PART = range(6)
 _IDLE, _POSTED, _RUNNING = range(3)
 _WORKER_SPINS = 10_000  # about a quarter of a millisecond
 _CALLER_SPINS = 100_000
+
+
+def _c_function(name: str, result: Any, *parameters: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
+
+
+_allocate_lock = _c_function("PyThread_allocate_lock", ctypes.c_void_p)
+_acquire_lock = _c_function("PyThread_acquire_lock", ctypes.c_int, ctypes.c_void_p, ctypes.c_int)
+_start_thread = _c_function(
+    "PyThread_start_new_thread", ctypes.c_ulong, ctypes.c_void_p, ctypes.c_void_p
+)
 
 
 def _python(function: Function, name: str) -> Value:
@@ -81,8 +92,9 @@ def _wait_for_lock(slot: Value, microseconds: int) -> None:
 
 
 def _work(target: machine.Target) -> Function:
-    function = Function([POINTER, INT64])
-    slot, part = function.parameters
+    function = Function([POINTER])
+    [slot] = function.parameters
+    part = slot.load(INT64, _PART)
     with function.repeat():
         with function.when(~_spin_until(slot, _POSTED, _WORKER_SPINS, target)):
             _swap(slot, _SLEEPING, 1)
@@ -161,7 +173,7 @@ class Pool:
         address = ctypes.c_void_p
         signature = ctypes.CFUNCTYPE(ctypes.c_int64, address, ctypes.py_object, address)
         self.run: Any = signature(library.addresses["run"])
-        self._work = ctypes.CFUNCTYPE(None, address, ctypes.c_int64)(library.addresses["work"])
+        self._work = library.addresses["work"]
         self._slots = (
             aligned_bytes(8 * _SLOT_WORDS * MOST_THREADS).view(np.int64).reshape(-1, _SLOT_WORDS)
         )
@@ -179,17 +191,11 @@ class Pool:
         """Start workers until they and a caller are this many."""
         with LOCK:
             for part in range(self.threads, threads):
-                lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(
-                    ("PyThread_allocate_lock", ctypes.pythonapi)
-                )()
-                acquire = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)
-                acquire(("PyThread_acquire_lock", ctypes.pythonapi))(lock, 0)
-                self._slots[part, _LOCK] = lock
-                if part:
-                    arguments = self._slots[part].ctypes.data, part
-                    threading.Thread(
-                        target=self._work, args=arguments, name=f"symgraph-{part}", daemon=True
-                    ).start()
+                slot = self._slots[part]
+                slot[_LOCK], slot[_PART] = _allocate_lock(), part
+                _acquire_lock(int(slot[_LOCK]), 0)
+                if part:  # if the system refuses a thread, callers run its parts
+                    _start_thread(self._work, slot.ctypes.data)
                 self.threads = part + 1
 
 

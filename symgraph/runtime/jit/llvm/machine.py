@@ -11,6 +11,7 @@ from functools import cache
 
 import llvmlite.binding as llvm
 
+from symgraph.core.errors import UnsupportedOperationError
 from symgraph.runtime.jit.llvm.function import Function
 
 # LLVM is not safe across threads, nor across a fork in the middle of its work.
@@ -106,11 +107,23 @@ def _free(engine: llvm.ExecutionEngine, module: llvm.ModuleRef) -> None:
         module._context.close()
 
 
+def _require_executable_memory() -> None:
+    """LLVM does not report a refusal itself, and the process would crash at the first call."""
+    try:
+        llvm.check_jit_execution()
+    except OSError as error:
+        raise UnsupportedOperationError(
+            f"this process may not map executable memory ({os.strerror(error.errno or 0)}), so it "
+            "cannot run compiled code; the interpreter, as in sd.output, needs none"
+        ) from error
+
+
 class Library:
     """Functions as machine code in this process. The addresses hold while the library lives."""
 
     def __init__(self, functions: Mapping[str, Function], target: Target) -> None:
         with _lock:
+            _require_executable_memory()
             machine = _machine(target)
             module = _module(functions, target, machine)
             engine = llvm.create_mcjit_compiler(module, machine)
