@@ -12,9 +12,11 @@ from symgraph.core import edits
 from symgraph.core.dtypes import FLOAT64, Array, convert, is_floating
 from symgraph.core.errors import GradientCheckError, GraphError
 from symgraph.core.variable import Feeds, SDVariable, VariableLike
+from symgraph.runtime.compiled import native_backend
 from symgraph.runtime.function import Function
 from symgraph.runtime.plan import Plan
 from symgraph.runtime.planner import make_plan
+from symgraph.runtime.session import gradients_planning
 
 if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
@@ -32,9 +34,11 @@ def check_gradients(
 ) -> float:
     """Check the gradient of the summed losses against central differences, on a float64 copy.
 
-    `wrt` defaults to the trainable variables and the floating feeds. Each element costs two runs.
-    Returns the largest difference; raises `GradientCheckError`, naming the worst element, if one
-    exceeds `atol + rtol * |difference quotient|` by more than the quotient's own rounding error.
+    Both back ends' gradients of `sd` are checked, at `feeds`, in the mode that `training` says.
+    `wrt` defaults to the trainable variables and the floating feeds. Each element costs two runs,
+    `step` to either side of it. Returns the largest difference; raises `GradientCheckError`, naming
+    the worst element, if one exceeds `atol + rtol * |difference quotient|` by more than the
+    quotient's own rounding error.
     """
     given: dict[Any, Any] = dict(feeds or {})
     chosen = sd.graph.select(wrt) if wrt is not None else trainable(sd.graph)
@@ -57,19 +61,35 @@ def check_gradients(
 
     wanted = [variable.name for variable in (*losses(sd.graph), *chosen)]
     start = Function(twin.graph, planning)(values)
-    analytic = twin.calculate_gradients(values, [v.name for v in chosen], training=training)
+    differentiating = gradients_planning(
+        twin.graph, losses(twin.graph), [twin[v.name] for v in chosen], training
+    )
+    interpreted = Function(twin.graph, differentiating)(values)
     wanted = [loss.name for loss in losses(sd.graph)]
     run = Function(twin.graph, planning)
-    largest, worst = 0.0, (0.0, "")
-    for name in analytic:
+    expected = {}
+    for name in interpreted:
         point = np.array(convert(start[name], FLOAT64, repr(name)))
         numeric, noise = _differences(run, values | {name: point}, point, step)
+        expected[name] = numeric, atol + rtol * np.abs(numeric) + noise
+    # The interpreter goes first, so that a wrong rule is not blamed on the compiler.
+    largest = _compare("gradient", interpreted, expected)
+    compiled = Function(twin.graph, differentiating, native_backend)(values)
+    return max(largest, _compare("compiled gradient", compiled, expected))
+
+
+def _compare(
+    what: str, analytic: dict[str, Array], expected: dict[str, tuple[Array, Array]]
+) -> float:
+    """The largest difference from the expected values, which come with their tolerances."""
+    largest, worst = 0.0, (0.0, "")
+    for name, (numeric, tolerance) in expected.items():
         error = np.abs(analytic[name] - numeric)
-        excess = np.nan_to_num(error / (atol + rtol * np.abs(numeric) + noise), nan=np.inf)
+        excess = np.nan_to_num(error / tolerance, nan=np.inf)
         if excess.size and excess.max() > worst[0]:
             index = tuple(map(int, np.unravel_index(excess.argmax(), excess.shape)))
             message = (
-                f"the gradient of {name!r} at {list(index)} is {analytic[name][index]:.9g}, but "
+                f"the {what} of {name!r} at {list(index)} is {analytic[name][index]:.9g}, but "
                 f"central differences give {numeric[index]:.9g} "
                 f"({(excess > 1).sum()} of its {excess.size} elements differ)"
             )

@@ -7,7 +7,9 @@ import pytest
 from scipy import special
 
 import symgraph as sg
+from symgraph.ops.functions import Cos, Sin
 from symgraph.runtime.jit.llvm import machine
+from symgraph.runtime.jit.operations import OPERATIONS
 
 
 @pytest.fixture
@@ -164,3 +166,12 @@ def test_running_products_and_their_gradient(axis):
     result = compiled(lambda sd, x: sd.grad(x, of=sd.cumprod(x, axis).sum()), x)
     later = np.flip(np.flip(x.cumprod(axis), axis).cumsum(axis), axis)
     np.testing.assert_allclose(result, later / x)
+
+
+def test_check_gradients_notices_a_fault_of_the_compiler(monkeypatch):
+    sd = sg.SameDiff()
+    sd.set_loss_variables(sd.math.sin(sd.var("x", np.array([0.5, 1.0]))).sum())
+    assert sg.check_gradients(sd) < 1e-8
+    monkeypatch.setitem(OPERATIONS, Cos, OPERATIONS[Sin])
+    with pytest.raises(sg.GradientCheckError, match="the compiled gradient of 'x'"):
+        sg.check_gradients(sd)
