@@ -83,6 +83,7 @@ def gradients(
 ) -> list[SDVariable]:
     """The gradient of the seeded sum of `outputs` for each of `wrt`. None passes a leaf."""
     require_floating([*wrt, *outputs])
+    graph.require_not_folded(wrt, "differentiated by")
     with graph.journal, collection_paused():
         count = len(graph.variables)
         origin = graph.origin or Origin(user_line(), is_backward=True)

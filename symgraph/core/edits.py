@@ -57,6 +57,8 @@ def _refuse_cycles(changed: Iterable[SDVariable]) -> None:
 def _detach(variable: SDVariable, variable_type: VariableType, array: Array | None) -> None:
     """Make `variable` a leaf. An op with other outputs gets an unnamed one in its place."""
     graph, op = variable.graph, variable.op
+    if variable_type is not VariableType.CONSTANT:
+        graph.require_not_folded([variable], "replaced or trained")
     if op is not None:
         require_not_bypassed([variable], graph.bypassed, "replaced")
     if op is not None and len(op.outputs) > 1:
@@ -206,6 +208,7 @@ def copy_into(source: Graph, target: Graph) -> None:
         target.generator = None if source.generator is None else twins[source.generator]
         target.losses = tuple(twins[loss] for loss in source.losses)
         target.updates = tuple(ops[update] for update in source.updates)
+        target.folded = {twins[v]: None for v in source.folded if v in twins}
         target.bypassed = {
             twins[gradient]: frozenset(twins[variable] for variable in skipped)
             for gradient, skipped in source.bypassed.items()

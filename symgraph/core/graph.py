@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
 
 from symgraph.core.dtypes import Array, DType
 from symgraph.core.errors import GraphError, UnknownVariableError, suggestion
@@ -40,6 +42,8 @@ class Graph:
         self.updates: tuple[DynamicCustomOp, ...] = ()
         # For a gradient, the variables that a stabler form let it skip; it is blind to their feeds.
         self.bypassed: dict[SDVariable, frozenset[SDVariable]] = {}
+        # Variables whose values an importer built into other ops, as shapes, axes or settings.
+        self.folded: dict[SDVariable, None] = {}
         # Replaced by each change that can alter what existing variables compute; plans hold it.
         self.revision = object()
         self.inferred: dict[object, list[tuple[DType, Shape]]] = {}  # by a composite's description
@@ -165,6 +169,7 @@ class Graph:
         change(
             self, "bypassed", {g: s - dropped for g, s in self.bypassed.items() if g not in dropped}
         )
+        change(self, "folded", {v: None for v in self.folded if v not in dropped})
         change(self, "losses", tuple(loss for loss in self.losses if loss not in dropped))
         change(self, "updates", tuple(op for op in self.updates if op.output not in dropped))
         change(self, "generator", None if self.generator in dropped else self.generator)
@@ -195,7 +200,17 @@ class Graph:
             variable.array = array
             return variable
 
+    def require_not_folded(self, variables: Iterable[SDVariable], action: str) -> None:
+        for variable in filter(self.folded.__contains__, variables):
+            raise GraphError(
+                f"{variable.name!r} cannot be {action}: the import built its value into the ops "
+                "that use it, as a shape, an axis or a setting. To vary it, make it an input of "
+                "the model, with no stored value"
+            )
+
     def store(self, variable: SDVariable, array: Array) -> None:
+        if variable in self.folded and not np.array_equal(array, variable.value):
+            self.require_not_folded([variable], "given another value")
         with self.journal:
             self.journal.set_attribute(variable, "array", array)
             if variable.variable_type is VariableType.CONSTANT:

@@ -39,6 +39,7 @@ def make_plan(
     The graph's first `known_symbols` sizes need no feed to tell them. The graph is left as it was.
     The composites that `keep` picks are not inlined, for a caller that has its own form of them.
     """
+    graph.require_not_folded(fed, "fed")
     with graph.journal.trial():
         planner = _Planner(graph, fed, training, known_symbols)
         planner.keep = keep

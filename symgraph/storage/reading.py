@@ -102,6 +102,7 @@ class GraphReader:
         for gradient, skipped in self._list("bypassed"):
             variable = self._variables[natural(gradient)]
             graph.bypassed[variable] = frozenset(pick(self._variables, skipped))
+        graph.folded = dict.fromkeys(pick(self._variables, document.get("folded", [])))
         seed, streams = self._list("random")
         graph.random = RandomState(natural(seed), natural(streams))
         if document["generator"] is not None:

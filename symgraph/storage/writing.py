@@ -84,6 +84,7 @@ class GraphWriter:
                 for gradient, skipped in graph.bypassed.items()
                 if gradient in numbers
             ],
+            "folded": [numbers[v] for v in graph.folded if v in numbers],
             "random": list(graph.random),
             "generator": None if graph.generator is None else numbers[graph.generator],
             "name_counts": dict(graph.name_counts),
