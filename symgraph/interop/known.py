@@ -87,6 +87,18 @@ class KnownValues:
         return variable
 
     def __call__(self, variable: SDVariable) -> Array | None:
+        """The value to build on. The graph then refuses changes to it, and to what it came from."""
+        value, graph = self.peek(variable), variable.graph
+        pending = [] if value is None else [variable]
+        with graph.journal:
+            while pending:
+                if (item := pending.pop()) not in graph.folded:
+                    graph.journal.set_item(graph.folded, item, None)
+                    pending += item.op.inputs if item.op else ()
+        return value
+
+    def peek(self, variable: SDVariable) -> Array | None:
+        """The value, only for deciding whether to build on it."""
         view, pending = GraphView(), [variable]
         while pending:
             item = view.resolve(pending.pop())
@@ -108,7 +120,7 @@ class KnownValues:
                 with item.graph.scratch():
                     inlined = op.inline()
                     self._values.update(
-                        {y: self(z) for y, z in zip(op.outputs, inlined, strict=True)}
+                        {y: self.peek(z) for y, z in zip(op.outputs, inlined, strict=True)}
                     )
             else:
                 arrays: list[Any] = [self._values[v] for v in view.inputs(op)]
