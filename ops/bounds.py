@@ -1,4 +1,4 @@
-"""Refusing parameters that are out of range."""
+"""Refusing values that are out of range, or that break a condition."""
 
 from __future__ import annotations
 
@@ -10,11 +10,15 @@ from symgraph.core.errors import InvalidArgumentError
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.ops.sources import literal_value
+from symgraph.ops.elementwise import Where
+from symgraph.ops.sources import literal_value, scalar_like
 
 
 class CheckRange(DynamicCustomOp):
-    """Its input, which must lie from `low` to `high`."""
+    """Its input, which must lie from `low` to `high`.
+
+    `what` names the input or, if that is a condition, is the whole message.
+    """
 
     opName = "check_range"
     returns_view = True
@@ -39,6 +43,8 @@ class CheckRange(DynamicCustomOp):
 
 
 def _require_within(value: float, low: float, high: float, what: str) -> None:
+    if value is False and low > 0:
+        raise InvalidArgumentError(what)
     if not low <= value <= high:
         raise InvalidArgumentError(f"{what} must be in [{low:g}, {high:g}], not {value}")
 
@@ -50,3 +56,15 @@ def within(x: SDVariable, low: float, high: float, what: str) -> SDVariable:
         return CheckRange.of(x, low, high, what)
     _require_within(value, low, high, what)
     return x
+
+
+def checked(condition: SDVariable, message: str) -> SDVariable:
+    """A true scalar, in a run that fails with `message` unless all of `condition` is true."""
+    return CheckRange.of(
+        condition.sd.all(condition) if condition.ndim else condition, 1, 1, message
+    )
+
+
+def provided(x: SDVariable, check: SDVariable) -> SDVariable:
+    """`x`, which a run cannot compute without passing a check that `checked` made."""
+    return Where.of(check, x, scalar_like(x, 0))

@@ -191,33 +191,69 @@ class CropAndResize(OverImages):
         self.unify(boxes.shape[1], 4, "a box has four coordinates")
         self.unify(boxes.shape[0], indices.shape[0], "each box needs one index")
 
-    def sampled(
-        self, boxes: SDVariable, axis: int, size: Extent
-    ) -> tuple[SDVariable, list[tuple[SDVariable, SDVariable]]]:
-        """Which samples lie inside the image, and their taps, as (box, row, column)."""
+    def sampled(self, boxes: SDVariable, axis: int, size: Extent) -> tuple[SDVariable, SDVariable]:
+        """The samples' coordinates and which lie inside the image, as (box, row, column)."""
         count = self.size[axis]
         steps = along(Arange.of(count, FLOAT64, self.sd), axis, 2)
         last = scalar_like(steps, count - 1)
         share = Where.of(last > 0, steps / Maximum.of(last, 1), 0.5)
-        start, end = (reshape(boxes[:, i], (boxes.shape[0], 1, 1)) for i in (axis, axis + 2))
+        start, end = _edges(cast(boxes, FLOAT64), axis)
         # Tested in this form, a box that touches the border never leaves it by rounding.
         place = Where.of(share.eq(1), end, start + (end - start) * share)
         inside = (place >= 0) & (place <= 1)
-        coordinates = Where.of(inside, place, 0) * (size - 1)
-        return inside, _taps(coordinates, size, _IMAGE_METHODS[self.method])
+        if self.method == "nearest":
+            return box_coordinates(boxes, axis, size, count), inside
+        return place * (size - 1), inside
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         images, boxes, indices = inputs
-        batch, height, width, channels = images.shape
-        dtype = floating(images.dtype)
-        pixels = reshape(cast(images, accumulator(dtype)), (batch * height * width, channels))
-        first_rows = along(CheckIndex.of(indices, batch), 0, 3) * height
-        row_inside, rows = self.sampled(cast(boxes, FLOAT64), 0, height)
-        column_inside, columns = self.sampled(cast(boxes, FLOAT64), 1, width)
-        crops = _total(
-            Gather.of(pixels, (first_rows + row) * width + column)
-            * cast(row_weight * column_weight, pixels.dtype)[..., None]
-            for row, row_weight in rows
-            for column, column_weight in columns
-        )
-        return [cast(Where.of((row_inside & column_inside)[..., None], crops, self.fill), dtype)]
+        samples = [self.sampled(boxes, axis, images.shape[1 + axis]) for axis in (0, 1)]
+        return [
+            crop(images, CheckIndex.of(indices, images.shape[0]), samples, self.method, self.fill)
+        ]
+
+
+def _edges(boxes: SDVariable, axis: int) -> list[SDVariable]:
+    return [reshape(boxes[:, column], (boxes.shape[0], 1, 1)) for column in (axis, axis + 2)]
+
+
+def box_coordinates(boxes: SDVariable, axis: int, size: Extent, count: Extent) -> SDVariable:
+    """Those of `count` samples from edge to edge of each box, as (box, row, column).
+
+    They are rounded to the boxes' precision at each step, as in TensorFlow. In float64, the
+    float32 edge 0.35 would fall short of the coordinate 3.5, and round to another pixel.
+    """
+    start, end = _edges(cast(boxes, accumulator(floating(boxes.dtype))), axis)
+    steps = along(Arange.of(count, start.dtype, start.sd), axis, 2)
+    last = scalar_like(steps, count - 1)
+    spread = start * (size - 1) + steps * ((end - start) * (size - 1) / Maximum.of(last, 1))
+    return Where.of(last > 0, spread, 0.5 * (start + end) * (size - 1))
+
+
+def crop(
+    images: SDVariable,
+    indices: SDVariable,
+    samples: Sequence[tuple[SDVariable, SDVariable]],
+    method: str,
+    fill: float,
+) -> SDVariable:
+    """The images at checked `indices`, read at `samples`.
+
+    Those are, for the rows and then the columns, the coordinates and which of them lie inside.
+    """
+    batch, height, width, channels = images.shape
+    dtype = floating(images.dtype)
+    pixels = reshape(cast(images, accumulator(dtype)), (batch * height * width, channels))
+    first_rows = along(indices, 0, 3) * height
+    rows, columns = (
+        _taps(cast(Where.of(inside, coordinates, 0), FLOAT64), size, _IMAGE_METHODS[method])
+        for (coordinates, inside), size in zip(samples, (height, width), strict=True)
+    )
+    crops = _total(
+        Gather.of(pixels, (first_rows + row) * width + column)
+        * cast(row_weight * column_weight, pixels.dtype)[..., None]
+        for row, row_weight in rows
+        for column, column_weight in columns
+    )
+    (_, row_inside), (_, column_inside) = samples
+    return cast(Where.of((row_inside & column_inside)[..., None], crops, fill), dtype)

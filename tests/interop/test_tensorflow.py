@@ -1,4 +1,4 @@
-"""The quirks of TensorFlow's format, and bad files."""
+"""The quirks of TensorFlow's format, its assertions, and bad files."""
 
 import json
 from pathlib import Path
@@ -97,6 +97,89 @@ def test_gather_with_batch_axes(load):
         node("y", "GatherV2", "x", "indices", "axis", batch_dims="i: 1"),
     )
     assert sd["y"].eval().tolist() == [[3, 1], [5, 5]]
+
+
+POSITIVE = (
+    placeholder("x", [-1, 2]),
+    constant("zero", "FLOAT", []),
+    constant("axes", "INT32", [2], "int_val: [0, 1]"),
+    constant("text", "STRING", [], 'string_val: "x is not positive"'),
+    node("above", "Greater", "x", "zero"),
+    node("all", "All", "above", "axes"),
+    node("check", "Assert", "all", "text"),
+)
+GOOD, BAD = {"x": [[1, 2]]}, {"x": [[1, -2]]}
+
+
+@pytest.mark.parametrize("outputs", [None, "y"])
+@pytest.mark.parametrize("form", ["switch", "function", "lowered"])
+def test_each_form_of_guard_that_tensorflow_writes(run, form, outputs):
+    sd = sg.import_tensorflow(DATA / "tf_assertions" / f"{form}.pb", outputs)
+    assert run(sd, {"x": [1, 2]}, ["y"])["y"] == 3
+    with pytest.raises(sg.InvalidArgumentError, match=r"AssertGuard.*x must be positive"):
+        run(sd, {"x": [1, -2]}, ["y"])
+
+
+def test_an_assertion_stops_only_what_waits_for_it(load, run):
+    waiting = node("group", "NoOp", "^check"), node("y", "Square", "x", "^group")
+    sd = load(*POSITIVE, *waiting, node("free", "Neg", "x"))
+    slope = sd.grad("x", of=sd["y"].sum()).name
+    results = run(sd, GOOD, ["y", slope])
+    assert (results["y"].tolist(), results[slope].tolist()) == ([[1, 4]], [[2, 4]])
+    assert run(sd, BAD, ["free"])["free"].tolist() == [[-1, 2]]
+    for name in ("y", slope):
+        with pytest.raises(sg.InvalidArgumentError, match="x is not positive"):
+            run(sd, BAD, [name])
+
+
+def test_a_shape_that_waits_stays_known_and_passes_the_assertion_on(load):
+    sd = load(*POSITIVE, node("shape", "Shape", "x", "^check"), node("y", "Fill", "shape", "zero"))
+    assert sd["y"].shape == sd["x"].shape
+    assert sd["y"].eval(GOOD).tolist() == [[0, 0]]
+    with pytest.raises(sg.InvalidArgumentError, match="x is not positive"):
+        sd["y"].eval(BAD)
+
+
+def test_waiting_for_check_numerics(load):
+    finite = node("finite", "CheckNumerics", "x", message='s: "in x"')
+    y = load(placeholder("x", [1]), finite, node("y", "Neg", "x", "^finite"), outputs="y")["y"]
+    assert y.eval({"x": [2]}) == -2
+    with pytest.raises(sg.InvalidArgumentError, match="NaN or infinite: 'in x'"):
+        y.eval({"x": [float("inf")]})
+
+
+def test_an_assertion_in_a_branch_is_refused(load):
+    nodes = (
+        placeholder("choice", [], "BOOL"),
+        node("switch", "Switch", "choice", "choice"),
+        node("pivot", "Identity", "switch:1"),
+        node("false", "Const", "^pivot", value="tensor { dtype: DT_BOOL bool_val: false }"),
+        node("check", "Assert", "false"),
+        node("merge", "Merge", "switch", "pivot", "^check"),
+        node("y", "LogicalNot", "choice", "^merge"),
+    )
+    with pytest.raises(sg.UnsupportedOperationError, match=r"'check'.*conditional"):
+        load(*nodes, outputs="y")
+
+
+@pytest.mark.parametrize("shape", [dimensions([-1, 2]), "unknown_rank: true"])
+def test_a_default_gives_way_to_a_feed_of_another_batch(load, run, shape):
+    sd = load(
+        constant("default", "FLOAT", [1, 2], "float_val: [1, 2]"),
+        node("x", "PlaceholderWithDefault", "default", shape=f"shape {{ {shape} }}"),
+        constant("flat", "INT32", [1], "int_val: -1"),
+        node("y", "Reshape", "x", "flat"),
+        node("size", "Shape", "x"),
+    )
+    for feeds, y, size in ({}, [1, 2], [1, 2]), ({"x": [[3, 4], [5, 6]]}, [3, 4, 5, 6], [2, 2]):
+        results = run(sd, feeds, ["y", "size"])
+        assert (results["y"].tolist(), results["size"].tolist()) == (y, size)
+
+
+def test_the_maximum_of_a_batch_that_may_be_empty(load, run):
+    axis = constant("axis", "INT32", [])
+    sd = load(placeholder("x", [-1]), axis, node("y", "Max", "x", "axis"))
+    assert [run(sd, {"x": x}, ["y"])["y"] for x in ([], [-3, -2])] == [-np.inf, -2]
 
 
 def array(tensor):

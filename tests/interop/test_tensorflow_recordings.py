@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 import symgraph as sg
-from symgraph.core.errors import SymgraphError
+from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.variable import VariableType
 
 GRAPHS = Path(__file__).parents[1] / "data" / "tf_graphs"
 SUITE = Path(__file__).parents[3] / "shared" / "reference" / "samediff_tf_suite.zip"
+REFUSED = Path(__file__).with_name("refused_tensorflow_graphs.txt")
 
 
 def section(recording, prefix):
@@ -53,9 +54,9 @@ def test_shape_arithmetic_keeps_the_batch():
 
 @pytest.mark.skipif(not SUITE.exists(), reason="SameDiff's graphs are not beside the checkout")
 def test_samediff_suite(tmp_path):
-    """A graph is refused on import or gives the right values. SYMGRAPH_EXAMPLES compiles all."""
+    """Each graph gives the right values, or is a listed refusal. SYMGRAPH_EXAMPLES compiles all."""
     stride = 1 if "SYMGRAPH_EXAMPLES" in os.environ else 10
-    path, passed = tmp_path / "graph.pb", 0
+    path, refused = tmp_path / "graph.pb", []
     with zipfile.ZipFile(SUITE) as archive:
         names = sorted(name for name in archive.namelist() if name.endswith(".pb"))
         for position, name in enumerate(names):
@@ -64,7 +65,8 @@ def test_samediff_suite(tmp_path):
             expected = section(recording, "out/")
             try:
                 sd = sg.import_tensorflow(path, list(expected))
-            except SymgraphError:
+            except UnsupportedOperationError:
+                refused.append(name)
                 continue
             feeds = {key: value for key, value in section(recording, "in/").items() if key in sd}
             assert_close(sd.output(feeds, list(expected)), expected, name)
@@ -77,5 +79,4 @@ def test_samediff_suite(tmp_path):
                     and variable.dtype.kind == "f"
                 }
                 assert_close(sd.compile(list(expected))(constants | feeds), expected, name)
-            passed += 1
-    assert passed >= 0.87 * len(names)
+    assert refused == REFUSED.read_text().splitlines()

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, reduce
+from operator import and_
+from typing import Any, NamedTuple
 
 from tensorboard.compat.proto.types_pb2 import DT_STRING
 
@@ -14,49 +15,132 @@ from symgraph.core.errors import GraphError, ModelError, UnsupportedOperationErr
 from symgraph.core.variable import SDVariable
 from symgraph.interop.building import Builder, dependency_order, refuse_unsupported
 from symgraph.interop.files import FilePath
+from symgraph.interop.tensorflow.assertions import Assertions
 from symgraph.interop.tensorflow.node import RESULT_TYPES, Node
 from symgraph.interop.tensorflow.operators import OPERATORS
-from symgraph.interop.tensorflow.protos import read_nodes, require_modest_constants
+from symgraph.interop.tensorflow.operators.elementwise import finiteness_check
+from symgraph.interop.tensorflow.protos import (
+    control_inputs,
+    data_inputs,
+    read_graph,
+    require_modest_constants,
+    source,
+)
+from symgraph.ops.bounds import checked, provided
 from symgraph.ops.elementwise import cast
 from symgraph.samediff import SameDiff
 
+_MEASURING = ("Shape", "ShapeN", "Size", "Rank")
+_FED = ("Placeholder", "PlaceholderWithDefault")
+
+
+class _Part(NamedTuple):
+    """A node's values or, for what only waits for the node, its checks and those before it."""
+
+    name: str
+    is_checks: bool = False
+
 
 def import_graph(path: FilePath, outputs: Sequence[str] | None = None) -> SameDiff:
-    nodes = _by_name(read_nodes(path))
+    graph = read_graph(path)
+    importer = _Importer(graph)
+    nodes = importer.nodes
     if outputs is None:
-        outputs = [name for name, node in nodes.items() if _has_numbers(node)]
-    if missing := [name for name in outputs if _source(name)[0] not in nodes]:
+        outputs = [name for name, node in nodes.items() if _is_wanted(node)]
+    if missing := [name for name in outputs if source(name)[0] not in nodes]:
         raise GraphError(f"{path} has no node named {', '.join(map(repr, missing))}")
 
-    def needs(name: str) -> list[str]:
-        # A loop's back edge is no fault of the file: the loop is refused as unsupported.
-        is_back_edge = nodes[name].op == "NextIteration"
-        return [] if is_back_edge else [_source(text)[0] for text in _data_inputs(nodes[name])]
-
-    order = dependency_order((_source(name)[0] for name in outputs), needs, repr)
+    roots = (_Part(source(name)[0]) for name in outputs)
+    order = dependency_order(roots, importer.needs, lambda part: repr(part.name))
+    computed = [nodes[part.name] for part in order if not part.is_checks]
     unsupported = defaultdict(list)
-    for name in order:
-        if nodes[name].op not in OPERATORS:
-            unsupported[nodes[name].op].append(name)
+    for proto in computed:
+        if proto.op not in OPERATORS:
+            unsupported[proto.op].append(proto.name)
     refuse_unsupported(unsupported)
-    require_modest_constants(nodes[name] for name in order)
+    require_modest_constants(computed)
 
-    builder = Builder()
-    values: dict[str, list[SDVariable]] = {}
-    for name in order:
-        proto = nodes[name]
-        with builder.node(proto.op, name):
-            inputs = [_value(values, text) for text in _data_inputs(proto)]
-            values[name] = [
-                builder.named(result, f"{name}:{position}" if position else name)
-                for position, result in enumerate(_results(builder, proto, inputs))
-            ]
+    read = {source(text)[0] for proto in computed for text in data_inputs(proto)}
+    for name, is_checks in order:
+        with importer.builder.node(nodes[name].op, name):
+            if is_checks:
+                importer.add_checks(name)
+            else:
+                importer.add_values(name, is_read=name in read)
     for name in outputs:
-        _value(values, name)
-    return builder.sd
+        _value(importer.values, name)
+    return importer.builder.sd
 
 
-def _by_name(protos: list[Any]) -> dict[str, Any]:
+class _Importer:
+    def __init__(self, graph: Any) -> None:
+        self.builder, self.nodes = Builder(), _by_name(graph.node)
+        self.assertion = cache(Assertions(self.nodes, graph.library.function).made_by)
+        self.values: dict[str, list[SDVariable]] = {}
+        self.checks: dict[str, SDVariable | None] = {}
+        self.in_branch: set[str] = set()
+        """The nodes between a `Switch` and a `Merge`, which not every run reaches."""
+        self.fixed: set[str] = set()
+        """The nodes that depend only on constants and shapes."""
+        self.deferred: dict[str, SDVariable | None] = {}
+        """The checks that a node leaves to those that read it."""
+
+    def needs(self, part: _Part) -> list[_Part]:
+        proto = self.nodes[part.name]
+        if proto.op == "NextIteration":
+            return []  # a loop's back edge is no fault of the file: the loop is refused
+        if not part.is_checks:
+            values, waited = data_inputs(proto), control_inputs(proto)
+        else:
+            assertion = self.assertion(part.name)
+            values, waited = [assertion.condition] if assertion else [], proto.input
+            if proto.op == "CheckNumerics":
+                values = data_inputs(proto)
+        return [_Part(source(text)[0]) for text in values] + [
+            _Part(source(text)[0], is_checks=True) for text in waited
+        ]
+
+    def add_checks(self, name: str) -> None:
+        proto = self.nodes[name]
+        sources = [source(text)[0] for text in proto.input]
+        if proto.op == "Switch" or (proto.op != "Merge" and self.in_branch.intersection(sources)):
+            self.in_branch.add(name)
+        checks = [*map(self.checks.get, sources)]
+        if assertion := self.assertion(name):
+            if source(assertion.condition)[0] in self.in_branch:
+                raise UnsupportedOperationError("it lies in a conditional, which is not imported")
+            checks.append(checked(_value(self.values, assertion.condition), assertion.message))
+        elif proto.op == "CheckNumerics":
+            x = _value(self.values, data_inputs(proto)[0])
+            checks.append(finiteness_check(Node(self.builder, proto.op, proto.attr), x))
+        self.checks[name] = _joined(checks)
+
+    def add_values(self, name: str, *, is_read: bool) -> None:
+        proto = self.nodes[name]
+        inputs = data_inputs(proto)
+        results = _results(self.builder, proto, [_value(self.values, text) for text in inputs])
+        sources = [source(text)[0] for text in inputs]
+        waited = map(self.checks.get, control_inputs(proto))
+        check = _joined([*waited, *map(self.deferred.get, sources)])
+        if proto.op in _MEASURING or (proto.op not in _FED and self.fixed.issuperset(sources)):
+            self.fixed.add(name)
+        # Axes, shapes and weights must stay constants, so the checks move on to what reads them.
+        if proto.op in _FED or (name in self.fixed and is_read):
+            self.deferred[name] = check
+        elif check is not None:
+            results = [provided(result, check) for result in results]
+        self.values[name] = [
+            self.builder.named(result, f"{name}:{position}" if position else name)
+            for position, result in enumerate(results)
+        ]
+
+
+def _joined(checks: Iterable[SDVariable | None]) -> SDVariable | None:
+    distinct = [check for check in dict.fromkeys(checks) if check is not None]
+    return reduce(and_, distinct) if distinct else None
+
+
+def _by_name(protos: Sequence[Any]) -> dict[str, Any]:
     nodes = {}
     for proto in protos:
         if proto.name in nodes:
@@ -64,7 +148,7 @@ def _by_name(protos: list[Any]) -> dict[str, Any]:
         nodes[proto.name] = proto
     for proto in protos:
         for text in proto.input:
-            if _source(text.removeprefix("^"))[0] not in nodes:
+            if source(text)[0] not in nodes:
                 raise ModelError(
                     f"the node {proto.name!r} reads {text!r}, which is missing: "
                     "the file may be truncated"
@@ -72,23 +156,17 @@ def _by_name(protos: list[Any]) -> dict[str, Any]:
     return nodes
 
 
-def _has_numbers(proto: Any) -> bool:
-    is_text = "dtype" in proto.attr and proto.attr["dtype"].type == DT_STRING
-    return proto.op not in ("NoOp", "Assert") and not (proto.op == "Const" and is_text)
-
-
-def _data_inputs(proto: Any) -> list[str]:
-    """Control inputs only order effects, and no op that can be imported has state."""
-    return [text for text in proto.input if not text.startswith("^")]
-
-
-def _source(text: str) -> tuple[str, int]:
-    match = re.fullmatch(r"(.*):([0-9]{1,9})", text)
-    return (match[1], int(match[2])) if match else (text, 0)
+def _is_wanted(proto: Any) -> bool:
+    """Whether the node is imported by default: it gives numbers, and is no part of an assertion."""
+    is_text = "value" in proto.attr and proto.attr["value"].tensor.dtype == DT_STRING
+    if "AssertGuard" in proto.name or (proto.op == "Const" and is_text):
+        return False
+    is_guard = proto.op == "Switch" and len(set(data_inputs(proto))) == 1
+    return proto.op not in ("NoOp", "Assert") and not is_guard
 
 
 def _value(values: Mapping[str, list[SDVariable]], text: str) -> SDVariable:
-    name, position = _source(text)
+    name, position = source(text)
     if position >= len(values[name]):
         raise UnsupportedOperationError(
             f"the node {name!r} has no output {position} that can be imported"

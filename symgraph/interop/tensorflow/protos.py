@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import math
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -35,7 +36,7 @@ _TYPES = {
 }
 
 
-def read_nodes(path: FilePath) -> list[Any]:
+def read_graph(path: FilePath) -> Any:
     data = read_model(path)
     try:
         if str(path).lower().endswith((".pbtxt", ".txt")) or data.startswith(codecs.BOM_UTF8):
@@ -49,7 +50,23 @@ def read_nodes(path: FilePath) -> list[Any]:
         ) from None
     if not graph.node or not all(node.name and node.op for node in graph.node):
         raise ModelError(f"{path} is not a TensorFlow graph: it has no nodes, or nameless ones")
-    return list(graph.node)
+    return graph
+
+
+def data_inputs(node: Any) -> list[str]:
+    return [text for text in node.input if not text.startswith("^")]
+
+
+def control_inputs(node: Any) -> list[str]:
+    """The nodes that must run before this one, though it reads nothing from them."""
+    return [source(text)[0] for text in node.input if text.startswith("^")]
+
+
+def source(text: str) -> tuple[str, int]:
+    """The node that an input names, and the position among that node's outputs."""
+    text = text.removeprefix("^")
+    match = re.fullmatch(r"(.*):([0-9]{1,9})", text)
+    return (match[1], int(match[2])) if match else (text, 0)
 
 
 def _type(code: int) -> tuple[str, str]:

@@ -10,8 +10,11 @@ import numpy as np
 
 from symgraph.core.dtypes import is_floating
 from symgraph.core.variable import SDVariable
+from symgraph.interop.conventions import divisor, truncated_quotient
 from symgraph.interop.tensorflow.node import Node, imports, imports_methods
+from symgraph.ops.bounds import checked, provided
 from symgraph.ops.elementwise import cast
+from symgraph.ops.expectations import expect_shape
 
 _SAME_NAME = """Abs Acos Acosh Add Asin Asinh Atan Atan2 Atanh Ceil Cos Cosh Digamma Erf Erfc Exp
     Expm1 Floor Lgamma Log Log1p Mul Neg Pow Reciprocal Round Rsqrt Sign Sin Sinh Sqrt Square
@@ -25,17 +28,12 @@ imports_methods(
         "Rint": "round",
         "Maximum": "max",
         "Minimum": "min",
-        "FloorDiv": "floor_div",
-        "FloorMod": "floor_mod",
-        "Mod": "mod",
-        "TruncateMod": "mod",
         "SquaredDifference": "squared_difference",
         "IsFinite": "is_finite",
         "IsInf": "is_infinite",
         "IsNan": "is_nan",
         "LogicalAnd": "and_",
         "LogicalOr": "or_",
-        "ClipByValue": "clip_by_value",
     },
 )
 imports_methods(
@@ -82,8 +80,35 @@ def identities(node: Node, *inputs: SDVariable) -> Sequence[SDVariable]:
 
 @imports("Div", "RealDiv")
 def divide(node: Node, x: SDVariable, y: SDVariable) -> SDVariable:
-    """Integers round towards zero."""
-    return x / y if is_floating(x.dtype) else (x - node.sd.math.mod(x, y)) // y
+    return x / y if is_floating(x.dtype) else truncated_quotient(x, divisor(node.builder, y))
+
+
+@imports("FloorDiv")
+def floor_divide(node: Node, x: SDVariable, y: SDVariable) -> SDVariable:
+    """The floor of the rounded quotient: 1 by 0.1 is 10, where NumPy has 9."""
+    return node.sd.math.floor(x / y) if is_floating(x.dtype) else x // divisor(node.builder, y)
+
+
+@imports("FloorMod", "Mod", "TruncateMod")
+def remainder(node: Node, x: SDVariable, y: SDVariable) -> SDVariable:
+    method = node.sd.math.floor_mod if node.kind == "FloorMod" else node.sd.math.mod
+    return method(x, divisor(node.builder, y))
+
+
+@imports("ClipByValue")
+def clip(node: Node, x: SDVariable, low: SDVariable, high: SDVariable) -> SDVariable:
+    """Where the bounds cross, the lower one wins."""
+    return node.sd.math.clip_by_value(x, low, node.sd.where(high < low, low, high))
+
+
+def finiteness_check(node: Node, x: SDVariable) -> SDVariable:
+    message = f"a value is NaN or infinite: {node.attribute('message')[:300]!r}"
+    return checked(node.sd.math.is_finite(x), message)
+
+
+@imports("CheckNumerics")
+def check_numerics(node: Node, x: SDVariable) -> SDVariable:
+    return provided(x, finiteness_check(node, x))
 
 
 @imports("DivNoNan")
@@ -94,7 +119,7 @@ def divide_or_zero(node: Node, x: SDVariable, y: SDVariable) -> SDVariable:
 @imports("AddN", "AccumulateNV2")
 def add_all(node: Node, *parts: SDVariable) -> SDVariable:
     node.attribute("shape", None)
-    return node.sd.math.merge_add(parts)
+    return node.sd.math.merge_add([expect_shape(x, parts[0].shape, "a term") for x in parts])
 
 
 @imports("LeftShift", "RightShift")

@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT32, INT64
+from symgraph.core.errors import ModelError
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import Node, imports, imports_methods
+from symgraph.interop.tensorflow.operators.indexing import checked_indices
+from symgraph.ops.bounds import checked, provided
 from symgraph.ops.elementwise import cast
+from symgraph.ops.expectations import expect_shape
+from symgraph.ops.resampling import box_coordinates, crop
 
 imports_methods(
     "image",
@@ -28,11 +33,16 @@ def resize(node: Node, x: SDVariable, size: SDVariable) -> SDVariable:
         node.attribute("align_corners", False),
         node.attribute("half_pixel_centers", False),
     )
-    x = x if is_nearest else cast(x, FLOAT32)
-    for axis, count in zip((1, 2), node.builder.sizes(size), strict=True):
-        scale = sd.scalar(x.shape[axis] - int(aligned)) / sd.scalar(
-            sizes.maximum(count - int(aligned), 1)
-        )
+    if aligned and centred:
+        raise ModelError("align_corners and half_pixel_centers exclude each other")
+    x, counts = x if is_nearest else cast(x, FLOAT32), node.builder.sizes(size)
+    if tuple(counts) == x.shape[1:3]:
+        return x
+    is_positive = checked(size > 0, "the new height and width must be above 0")
+    for axis, count in zip((1, 2), counts, strict=True):
+        # In float32 and in this order, ties fall to the same pixel as in TensorFlow.
+        spans = x.shape[axis] - int(aligned), sizes.maximum(count - int(aligned), 1)
+        scale = provided(sd.scalar(spans[0], FLOAT32) / sd.scalar(spans[1], FLOAT32), is_positive)
         places, last = (
             (cast(sd.range(count), FLOAT32) + 0.5 * centred) * scale,
             sd.scalar(x.shape[axis] - 1, INT64),
@@ -56,11 +66,17 @@ def resize_area(node: Node, x: SDVariable, size: SDVariable) -> SDVariable:
 def crop_and_resize(
     node: Node, x: SDVariable, boxes: SDVariable, indices: SDVariable, size: SDVariable
 ) -> SDVariable:
-    return node.sd.image.crop_and_resize(
+    """TensorFlow's float32 rounding also decides which samples lie inside the image."""
+    boxes, samples = expect_shape(boxes, (*indices.shape, 4), "the boxes"), []
+    for axis, (length, count) in enumerate(
+        zip(x.shape[1:3], node.builder.sizes(size), strict=True)
+    ):
+        places = box_coordinates(boxes, axis, length, count)
+        samples.append((places, (places >= 0) & (places <= length - 1)))
+    return crop(
         cast(x, FLOAT32),
-        boxes,
-        indices,
-        node.integers(size),
-        method=node.choice("method", "bilinear", "nearest"),
-        extrapolation_value=node.attribute("extrapolation_value", 0.0),
+        checked_indices(indices, x.shape[0]),
+        samples,
+        node.choice("method", "bilinear", "nearest"),
+        node.attribute("extrapolation_value", 0.0),
     )

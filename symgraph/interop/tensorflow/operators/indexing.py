@@ -7,13 +7,25 @@ from typing import Any
 
 from symgraph.core import sizes
 from symgraph.core.dtypes import BOOL, INT32, INT64
+from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
-from symgraph.interop.tensorflow.node import Node, imports, imports_methods
+from symgraph.interop.tensorflow.node import Node, imports
 from symgraph.ops.data_sizes import as_size
 from symgraph.ops.elementwise import cast
+from symgraph.ops.expectations import expect_shape
+from symgraph.ops.indexing import CheckRow
+from symgraph.ops.views import slice_axis
 
-imports_methods("", {"InvertPermutation": "invert_permutation"})
+
+def checked_indices(indices: SDVariable, size: Extent) -> SDVariable:
+    """TensorFlow refuses a negative index, which our ops would count from the end."""
+    return CheckRow.of(indices, size, is_label=True)
+
+
+@imports("InvertPermutation")
+def invert_permutation(node: Node, x: SDVariable) -> SDVariable:
+    return node.sd.invert_permutation(checked_indices(x, x.shape[0]))
 
 
 def _signed(node: Node, entry: Any) -> Extent:
@@ -63,6 +75,7 @@ def gather(
     along = range(x.ndim)[0 if axis is None else node.integer(axis)]
     shared = node.attribute("batch_dims", 0)
     shared += indices.ndim * (shared < 0)
+    indices = checked_indices(indices, x.shape[along])
     if not shared:
         return node.sd.gather(x, indices, along)
     before, after, own = x.shape[:along], x.shape[along + 1 :], indices.shape[shared:]
@@ -71,29 +84,54 @@ def gather(
     return node.sd.take_along_axis(x, spread, along).reshape([*before, *own, *after])
 
 
+def _rows(node: Node, x: SDVariable, indices: SDVariable) -> tuple[SDVariable, SDVariable]:
+    """`x` with the indexed axes merged into one, and the positions on that axis.
+
+    Under the policy "IGNORE" there is one more row, of zeros, and bad indices point at it.
+    """
+    sd, depth = node.sd, indices.shape[-1]
+    if not isinstance(depth, int):
+        raise UnsupportedOperationError(f"the last size of {indices.describe()} must be known")
+    ignores = node.choice("bad_indices_policy", "", "DEFAULT", "ERROR", "IGNORE") == "IGNORE"
+    count, rest = sizes.product(x.shape[:depth]), x.shape[depth:]
+    rows = x.reshape([count, *rest])
+    places, is_inside = sd.fill(indices.shape[:-1], 0, INT64), sd.scalar(True, BOOL)
+    for axis in range(depth):
+        index, size = cast(indices[..., axis], INT64), x.shape[axis]
+        if ignores:
+            is_inside &= (index >= 0) & (index < size)
+        places = places * size + (index if ignores else checked_indices(index, size))
+    if not ignores:
+        return rows, places
+    return sd.concat([rows, sd.fill([1, *rest], 0, x.dtype)]), sd.where(is_inside, places, count)
+
+
 @imports("GatherNd", result="Tparams")
 def gather_nd(node: Node, x: SDVariable, indices: SDVariable) -> SDVariable:
-    return node.sd.gather_nd(x, indices)
+    return node.sd.gather(*_rows(node, x, indices))
 
 
-imports_methods(
-    "", {"TensorScatterAdd": "scatter_nd_add", "TensorScatterUpdate": "scatter_nd_update"}
-)
+@imports("TensorScatterAdd", "TensorScatterUpdate")
+def scatter_into(node: Node, x: SDVariable, indices: SDVariable, updates: SDVariable) -> SDVariable:
+    sd, (rows, places) = node.sd, _rows(node, x, indices)
+    updates = expect_shape(updates, (*places.shape, *rows.shape[1:]), "the updates")
+    method = sd.scatter_update if node.kind == "TensorScatterUpdate" else sd.scatter_add
+    count = sizes.product(x.shape[: x.ndim - rows.ndim + 1])
+    return slice_axis(method(rows, places, updates), 0, 0, count).reshape(x.shape)
 
 
 @imports("ScatterNd")
-def scatter_nd(
-    node: Node, indices: SDVariable, updates: SDVariable, shape: SDVariable
-) -> SDVariable:
+def scatter_nd(node: Node, indices: SDVariable, updates: SDVariable, shape: SDVariable) -> Any:
     zeros = node.sd.fill(node.builder.sizes(shape), 0, updates.dtype)
-    return node.sd.scatter_nd_add(zeros, indices, updates)
+    return scatter_into(node, zeros, indices, updates)
 
 
 @imports("SparseTensorDenseAdd")
 def add_sparse(
     node: Node, indices: SDVariable, values: SDVariable, shape: SDVariable, x: SDVariable
-) -> SDVariable:
-    return node.sd.scatter_nd_add(x, indices, values)
+) -> Any:
+    x = expect_shape(x, tuple(node.builder.sizes(shape)), "the dense tensor")
+    return scatter_into(node, x, indices, values)
 
 
 @imports("Where", result="")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from symgraph.core import sizes
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import Node, imports, imports_methods
+from symgraph.ops.expectations import expect_shape
 from symgraph.ops.views import move_axis
 
 imports_methods(
@@ -80,6 +81,7 @@ def diagonal_tensor(node: Node, x: SDVariable) -> SDVariable:
 @imports("DiagPart")
 def tensor_diagonal(node: Node, x: SDVariable) -> SDVariable:
     half = x.shape[: x.ndim // 2]
+    x = expect_shape(x, half * 2, "the input")
     return node.sd.linalg.diag_part(x.reshape([sizes.product(half)] * 2)).reshape(half)
 
 

@@ -7,10 +7,16 @@ from collections.abc import Sequence
 from symgraph.core.dtypes import FLOAT16, FLOAT32
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.variable import SDVariable
-from symgraph.interop.tensorflow.node import Node, imports, imports_methods
+from symgraph.interop.tensorflow.node import Node, imports
+from symgraph.ops.expectations import expect_shape
 from symgraph.ops.fused_batch_norm import FusedBatchNorm
+from symgraph.ops.indexing import CheckIndex
 
-imports_methods("nn", {"Softmax": "softmax", "LogSoftmax": "log_softmax"})
+
+@imports("Softmax", "LogSoftmax")
+def softmax(node: Node, x: SDVariable) -> SDVariable:
+    method = node.sd.nn.softmax if node.kind == "Softmax" else node.sd.nn.log_softmax
+    return x if x.shape[-1] == 0 else method(x)
 
 
 @imports("SoftmaxCrossEntropyWithLogits")
@@ -22,6 +28,8 @@ def cross_entropy(node: Node, logits: SDVariable, labels: SDVariable) -> list[SD
 @imports("SparseSoftmaxCrossEntropyWithLogits")
 def sparse_cross_entropy(node: Node, logits: SDVariable, labels: SDVariable) -> list[SDVariable]:
     sd = node.sd
+    labels = expect_shape(labels, logits.shape[:1], "the labels")
+    labels = CheckIndex.of(labels, logits.shape[1], is_label=True)
     chosen = sd.take_along_axis(sd.nn.log_softmax(logits), sd.expand_dims(labels, 1), 1)
     wanted = sd.one_hot(labels, logits.shape[1], dtype=logits.dtype)
     return [-chosen[:, 0], sd.nn.softmax(logits) - wanted]

@@ -9,20 +9,26 @@ import numpy as np
 from symgraph.core import sizes
 from symgraph.core.dtypes import INT32, INT64, is_floating
 from symgraph.core.errors import UnsupportedOperationError
+from symgraph.core.shapes import normalize_axes
 from symgraph.core.variable import SDVariable
+from symgraph.interop.conventions import extreme, mean
 from symgraph.interop.tensorflow.node import Node, imports
+from symgraph.interop.tensorflow.operators.indexing import checked_indices
+from symgraph.ops.bounds import checked, provided
 from symgraph.ops.elementwise import cast
+from symgraph.ops.views import slice_axis
 
 
 @imports("Sum", "Prod", "Max", "Min", "All", "Any", "Mean")
 def reduce(node: Node, x: SDVariable, axes: SDVariable) -> Any:
-    chosen = sorted({range(x.ndim)[axis] for axis in np.ravel(node.integers(axes))})
+    chosen = normalize_axes(np.ravel(node.integers(axes)).tolist(), x.ndim)
     keepdims = node.attribute("keep_dims", False)
     if not chosen:
         return x
-    if node.kind == "Mean" and not is_floating(x.dtype):
-        total, count = node.sd.sum(x, chosen, keepdims), sizes.product(x.shape[i] for i in chosen)
-        return node.sd.math.sign(total) * (abs(total) // node.sd.scalar(count, total.dtype))
+    if node.kind in ("Max", "Min"):
+        return extreme(node.kind == "Max", x, chosen, keepdims)
+    if node.kind == "Mean":
+        return mean(x, chosen, keepdims)
     return getattr(node.sd, node.kind.lower())(x, chosen, keepdims)
 
 
@@ -48,12 +54,14 @@ def top_k(node: Node, x: SDVariable, k: SDVariable) -> list[SDVariable]:
 
 @imports("NthElement")
 def nth_element(node: Node, x: SDVariable, n: SDVariable) -> SDVariable:
-    return node.sd.gather(node.sd.sort(x, descending=node.attribute("reverse", False)), n, -1)
+    ordered = node.sd.sort(x, descending=node.attribute("reverse", False))
+    return node.sd.gather(ordered, checked_indices(n, x.shape[-1]), -1)
 
 
 @imports("SegmentSum", "SegmentProd", "SegmentMean", "SegmentMax", "SegmentMin")
 def segments(node: Node, x: SDVariable, ids: SDVariable) -> Any:
     sd, kind = node.sd, node.kind.removeprefix("Segment").lower()
+    ids = provided(ids, checked(ids[1:] >= ids[:-1], "the segment ids are not sorted"))
     result = getattr(sd, f"segment_{kind}")(x, ids)
     if kind not in ("max", "min"):
         return result
@@ -69,7 +77,8 @@ def unsorted_segments(node: Node, x: SDVariable, ids: SDVariable, number: SDVari
     # Rows with a negative id are dropped: they go to an extra segment at the front.
     shifted = sd.math.max(cast(ids, INT64) + 1, 0).reshape([rows])
     method = getattr(sd, f"segment_{kind}")
-    result = method(x.reshape([rows, *x.shape[ids.ndim :]]), shifted, count + 1)[1:]
+    result = method(x.reshape([rows, *x.shape[ids.ndim :]]), shifted, count + 1)
+    result = slice_axis(result, 0, 1, count)
     if kind in ("max", "min") and is_floating(x.dtype):
         limit = float(np.finfo(x.dtype).max)
         return sd.math.max(result, -limit) if kind == "max" else sd.math.min(result, limit)

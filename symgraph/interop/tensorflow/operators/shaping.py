@@ -12,6 +12,9 @@ from symgraph.core.dtypes import BOOL, INT64
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import Node, imports
+from symgraph.ops.bounds import checked, provided
+from symgraph.ops.expectations import expect_shape
+from symgraph.ops.views import slice_axis
 
 
 @imports("Reshape")
@@ -44,7 +47,7 @@ def broadcast_to(node: Node, x: SDVariable, shape: SDVariable) -> SDVariable:
 
 @imports("Tile")
 def tile(node: Node, x: SDVariable, repeats: SDVariable) -> SDVariable:
-    return node.sd.tile(x, node.builder.sizes(repeats))
+    return node.sd.tile(x, node.builder.sizes(expect_shape(repeats, (x.ndim,), "the repeats")))
 
 
 @imports("Pack")
@@ -122,9 +125,13 @@ def pad(
 
 @imports("MirrorPad")
 def mirror_pad(node: Node, x: SDVariable, widths: SDVariable) -> SDVariable:
-    return node.sd.nn.pad(
-        x, node.integers(widths), node.choice("mode", "REFLECT", "SYMMETRIC").lower()
-    )
+    sd, pairs = node.sd, node.integers(widths)
+    mode = node.choice("mode", "REFLECT", "SYMMETRIC").lower()
+    least = [max(pair) + (mode == "reflect") if any(pair) else 0 for pair in pairs]
+    if not all(sizes.is_never_negative(n - k) for n, k in zip(x.shape, least, strict=True)):
+        fits = node.builder.size_vector(x.shape) >= node.builder.size_vector(least)
+        x = provided(x, checked(fits, "the padding is wider than what it mirrors"))
+    return sd.nn.pad(x, pairs, mode)
 
 
 @imports("SpaceToBatchND")
@@ -149,8 +156,10 @@ def batch_to_space(node: Node, x: SDVariable, block: SDVariable, crops: SDVariab
     pairs = (axis for i in range(rank) for axis in (rank + 1 + i, i))
     mixed = node.sd.permute(cut, [rank, *pairs, *range(2 * rank + 1, cut.ndim)])
     full = [size * step for size, step in zip(x.shape[1:], steps, strict=False)]
-    kept = (slice(flat[2 * i], size - flat[2 * i + 1]) for i, size in enumerate(full))
-    return mixed.reshape([batch, *full, *x.shape[rank + 1 :]])[(slice(None), *kept)]
+    result = mixed.reshape([batch, *full, *x.shape[rank + 1 :]])
+    for axis, (size, before, after) in enumerate(zip(full, flat[::2], flat[1::2], strict=True), 1):
+        result = slice_axis(result, axis, before, size - before - after)
+    return result
 
 
 @imports("SpaceToDepth", "DepthToSpace")

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from symgraph.core import sizes
 from symgraph.core.dtypes import INT32, INT64, is_floating
 from symgraph.core.errors import UnsupportedOperationError
+from symgraph.core.sizes import Size
 from symgraph.core.variable import SDVariable
+from symgraph.interop.conventions import real_range
 from symgraph.interop.tensorflow.node import Node, imports, imports_methods
+from symgraph.ops.bounds import checked, provided
+from symgraph.ops.data_sizes import as_size
+from symgraph.ops.sources import Arange
 from symgraph.ops.views import move_axis
 
 imports_methods("", {"ZerosLike": "zeros_like", "OnesLike": "ones_like"})
@@ -28,8 +31,17 @@ def placeholder(node: Node) -> SDVariable:
 
 @imports("PlaceholderWithDefault")
 def placeholder_with_default(node: Node, default: SDVariable) -> SDVariable:
-    node.attribute("shape", None)  # what is fed in its place has the default's shape
-    return node.builder.known.leave_open(node.sd.identity(default))
+    """A size that the node leaves open is the feed's if there is one, and else the default's."""
+    sd, declared = node.sd, node.attribute("shape", list(default.shape))
+    if declared is None:
+        # A vector of integers may be a shape or axes, whose length has to be known.
+        is_list = default.ndim == 1 and default.dtype.kind == "i"
+        declared = default.shape if is_list else [None] * default.ndim
+    shape = [
+        as_size(sd.scalar(own, INT64)) if size is None else size
+        for size, own in zip(declared, default.shape, strict=True)
+    ]
+    return node.builder.known.leave_open(sd.identity(default.reshape(shape)))
 
 
 @imports("Shape", "ShapeN", result="out_type")
@@ -53,7 +65,9 @@ def broadcast_shapes(node: Node, *shapes: SDVariable) -> SDVariable:
     first, second = (
         node.sd.concat([node.sd.fill([longest - x.shape[0]], 1, x.dtype), x]) for x in shapes
     )
-    return node.sd.where(first.eq(1), second, first)
+    fits = first.eq(1) | second.eq(1) | first.eq(second)
+    check = checked(fits, "the shapes do not broadcast")
+    return provided(node.sd.where(first.eq(1), second, first), check)
 
 
 @imports("Fill")
@@ -62,15 +76,21 @@ def fill(node: Node, shape: SDVariable, value: SDVariable) -> SDVariable:
 
 
 @imports("Range", result="Tidx", default="int32")
-def arange(node: Node, *bounds: SDVariable) -> SDVariable:
-    dtype = bounds[0].dtype
-    given: list[Any] = [x if is_floating(dtype) else node.builder.entries(x)[0] for x in bounds]
-    return node.sd.range(given[0], given[1], given[2], dtype)
+def arange(node: Node, start: SDVariable, limit: SDVariable, step: SDVariable) -> SDVariable:
+    sd = node.sd
+    if is_floating(start.dtype):
+        result = real_range(node.builder, start, limit, step)
+    else:
+        first, last, stride = (node.builder.entries(x)[0] for x in (start, limit, step))
+        result = sd.range(first, last, step if isinstance(stride, Size) else stride, start.dtype)
+    leads_on = sd.where(step > 0, start <= limit, start >= limit)
+    return provided(result, checked(leads_on, "the step of a range leads away from its limit"))
 
 
 @imports("LinSpace")
 def linspace(node: Node, start: SDVariable, stop: SDVariable, count: SDVariable) -> SDVariable:
-    return node.sd.linspace(start, stop, node.builder.sizes(count)[0])
+    result = node.sd.linspace(start, stop, node.builder.sizes(count)[0])
+    return provided(result, checked(count > 0, "the number of points must be above 0"))
 
 
 @imports("OneHot")
@@ -78,6 +98,6 @@ def one_hot(
     node: Node, labels: SDVariable, depth: SDVariable, on: SDVariable, off: SDVariable
 ) -> SDVariable:
     sd = node.sd
-    is_on = sd.expand_dims(labels, -1).eq(sd.range(node.builder.sizes(depth)[0]))
+    is_on = sd.expand_dims(labels, -1).eq(Arange.of(node.builder.sizes(depth)[0], INT64, sd))
     axis = range(is_on.ndim)[node.attribute("axis", -1)]
     return sd.where(move_axis(is_on, is_on.ndim - 1, axis), on, off)

@@ -12,6 +12,7 @@ from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import Node, imports
 from symgraph.ops.elementwise import cast
+from symgraph.ops.expectations import expect_shape
 
 
 def _spatial(layout: str, values: Sequence[Any], neutral: Any = 1) -> list[Any]:
@@ -66,6 +67,15 @@ def transposed_convolution(
     if len(wanted) != rank + 2:
         raise UnsupportedOperationError("input_sizes must have a size for each axis")
     groups = wanted[layout.index("C")] // w.shape[-2]
+    # Cutting and padding would hide an `x` that no convolution of the wanted shape gives.
+    expected = list(x.shape)
+    for i, axis in enumerate(layout.index(letter) for letter in "DHW"[-rank:]):
+        margin: Extent = -1
+        if padding != "same":
+            reach = (w.shape[i] - 1) * window["dilation"][i] + 1
+            margin = (0 if padding == "valid" else sum(padding[i])) - reach
+        expected[axis] = (wanted[axis] + margin) // window["stride"][i] + 1
+    x = expect_shape(x, tuple(expected), "out_backprop")
     method = node.sd.cnn.deconv2d if rank == 2 else node.sd.cnn.deconv3d
     full = method(x, w, groups=groups if isinstance(groups, int) else 1, **window)
     key = [slice(None)] * x.ndim

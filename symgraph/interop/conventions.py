@@ -1,0 +1,69 @@
+"""Arithmetic that ONNX and TensorFlow define alike, and differently from NumPy and our own ops."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from symgraph.core import sizes
+from symgraph.core.dtypes import FLOAT64, INT64, accumulator
+from symgraph.core.shapes import with_size
+from symgraph.core.variable import SDVariable
+from symgraph.interop.building import Builder
+from symgraph.ops.bounds import checked, provided
+from symgraph.ops.elementwise import cast
+
+
+def never_empty(x: SDVariable, axes: tuple[int, ...], *, fills_low: bool) -> SDVariable:
+    """`x`, with its dtype's lowest or highest value as the one element of an empty axis."""
+    is_real = x.dtype.kind == "f"
+    low, high = (-np.inf, np.inf) if is_real else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+    for axis in axes:
+        missing = 1 - sizes.minimum(x.shape[axis], 1)
+        if missing != 0:
+            value = x.sd.scalar(low if fills_low else high, x.dtype)
+            x = x.sd.concat([x, x.sd.broadcast_to(value, with_size(x.shape, axis, missing))], axis)
+    return x
+
+
+def extreme(is_max: bool, x: SDVariable, axes: tuple[int, ...], keepdims: bool) -> SDVariable:
+    """The maximum of no elements is the dtype's lowest value, and the minimum its highest."""
+    sd = x.sd
+    if x.dtype.kind == "b":
+        return (sd.any if is_max else sd.all)(x, axes, keepdims)
+    return (sd.max if is_max else sd.min)(never_empty(x, axes, fills_low=is_max), axes, keepdims)
+
+
+def mean(x: SDVariable, axes: tuple[int, ...], keepdims: bool) -> SDVariable:
+    """A mean of integers is exact, rounds towards zero, and is 0 if there are none."""
+    sd = x.sd
+    if x.dtype.kind == "f":
+        return sd.mean(x, axes, keepdims)
+    total, count = sd.sum(x, axes, keepdims), sizes.product(x.shape[axis] for axis in axes)
+    return truncated_quotient(total, sd.scalar(sizes.maximum(count, 1), total.dtype))
+
+
+def truncated_quotient(x: SDVariable, y: SDVariable) -> SDVariable:
+    """Of integers, rounded towards zero."""
+    return (x - x.sd.math.mod(x, y)) // y
+
+
+def divisor(builder: Builder, y: SDVariable) -> SDVariable:
+    """`y`, in a run that fails if it holds an integer 0."""
+    if y.dtype.kind == "f":
+        return y
+    # A check would hide which size `y` is, and shapes computed from it would lose their names.
+    if (value := builder.known.peek(y)) is not None and value.dtype == object:
+        return y
+    return provided(y, checked(y.neq(0), "an integer is divided by zero"))
+
+
+def real_range(
+    builder: Builder, start: SDVariable, limit: SDVariable, step: SDVariable
+) -> SDVariable:
+    """The steps are counted in the bounds' precision, where 0.3 / 0.1 is 3 for float32."""
+    sd, dtype = builder.sd, start.dtype
+    start, limit, step = (cast(x.reshape(()), accumulator(dtype)) for x in (start, limit, step))
+    steps = sd.math.ceil((limit - start) / step)
+    is_valid = checked(abs(steps) < 2.0**62, "a range needs finite bounds and a step other than 0")
+    [count] = builder.sizes(cast(provided(sd.math.max(steps, 0), is_valid), INT64))
+    return cast(start + cast(sd.range(count), FLOAT64) * step, dtype)

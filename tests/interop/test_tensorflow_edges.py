@@ -1,0 +1,89 @@
+"""Single ops at their edges, against what TensorFlow gave: values, or an error."""
+
+import json
+
+import numpy as np
+import pytest
+
+import symgraph as sg
+from tests.conftest import compiled, interpreted
+from tests.interop.test_tensorflow import DATA, constant, node, placeholder
+
+CASES = json.loads((DATA / "tf_edge_cases.json").read_text())
+TYPES = {"float16": "HALF", "float32": "FLOAT", "float64": "DOUBLE"}
+
+DIFFERENT = {
+    # A limit or a more exact value, where TensorFlow has NaN or overflows.
+    *("Softsign-1", "Mean-16", "SoftmaxCrossEntropyWithLogits-1", "Softmax-1", "LogSoftmax-1"),
+    # A NaN in the data shows, where TensorFlow's kernel skips it.
+    *("ArgMax-1", "ArgMax-2", "ArgMin-1", "ArgMin-2", "MaxPool-7"),
+    # SciPy's sign of an infinity.
+    *("Digamma-1", "Lgamma-1"),
+    # A sound result, where TensorFlow has no kernel for a scalar or for an empty source.
+    *("Where-2", "GatherNd-13"),
+    # Refused: shapes that do not fit, an ambiguous size, a matrix with no factor.
+    *("Equal-2", "NotEqual-2", "MaxPool-5", "AvgPool-5", "Conv2D-6", "Reshape-3", "Cholesky-2"),
+}
+# Compiling takes long, so it is kept for the ops whose result turns on a rounding or a check.
+COMPILED = [
+    *("Range-1", "Max-1", "Min-3", "FloorDiv-2", "Div-3", "GatherV2-1", "GatherNd-2"),
+    *("ScatterNd-1", "SparseSoftmaxCrossEntropyWithLogits-1", "SegmentSum-4"),
+    *("ResizeNearestNeighbor-6", "ResizeNearestNeighbor-17", "ResizeNearestNeighbor-29"),
+    "CropAndResize-36",
+]
+
+
+def array(tensor):
+    return np.array(tensor["data"], tensor["dtype"]).reshape(tensor["shape"])
+
+
+def graph_and_feeds(case):
+    """Floats are fed. Integers are constants, as axes and sizes have to be."""
+    text, feeds = "", {}
+    for position, x in enumerate(map(array, case["inputs"])):
+        name, dtype = f"x{position}", TYPES.get(x.dtype.name, x.dtype.name.upper())
+        if x.dtype.kind == "f":
+            text, feeds[name] = text + placeholder(name, x.shape, dtype), x
+        else:
+            content = "".join(f"\\{byte:03o}" for byte in x.tobytes())
+            text += constant(name, dtype, x.shape, f'tensor_content: "{content}"')
+    inputs = (f"x{position}" for position in range(len(case["inputs"])))
+    return text + node("y", case["op"], *inputs, **case["attrs"]), feeds
+
+
+def agrees(case, run, path):
+    text, feeds = graph_and_feeds(case)
+    path.write_text(text)
+    names = ["y", *(f"y:{position}" for position in range(1, len(case["outputs"] or ())))]
+    try:
+        results = run(sg.import_tensorflow(path), feeds, names)
+    except sg.SymgraphError:
+        return case["outputs"] is None
+    return case["outputs"] is not None and all(
+        (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        and (
+            np.allclose(actual, expected, 1e-5, 1e-6, equal_nan=True)
+            if expected.dtype.kind == "f"
+            else np.array_equal(actual, expected)
+        )
+        for actual, expected in zip(results.values(), map(array, case["outputs"]), strict=True)
+    )
+
+
+def test_only_the_listed_cases_differ(tmp_path):
+    path = tmp_path / "graph.pbtxt"
+    assert {name for name in CASES if not agrees(CASES[name], interpreted, path)} == DIFFERENT
+
+
+@pytest.mark.parametrize("name", COMPILED)
+def test_compiled(name, tmp_path):
+    assert agrees(CASES[name], compiled, tmp_path / "graph.pbtxt")
+
+
+def test_our_own_nearest_crop_picks_the_same_pixels(run):
+    """The box from 0.05 to 0.35 puts every sample on a half, but for float32's rounding."""
+    case, sd = CASES["CropAndResize-35"], sg.SameDiff()
+    images, boxes, indices, size = map(array, case["inputs"])
+    given = sd.placeholder("boxes", boxes.shape)
+    y = sd.image.crop_and_resize(images, given, indices, size.tolist(), method="nearest")
+    assert run(sd, {given: boxes}, [y])[y.name].tolist() == array(case["outputs"][0]).tolist()
