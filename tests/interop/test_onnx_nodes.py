@@ -112,21 +112,49 @@ def is_within_two_roundings(case):
 # These count as failures above, but their values are not wrong.
 DISPUTED = {
     # Its expected values count what ceil_mode adds as padding, which runtimes do not.
-    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil": agrees_with_onnxruntime,
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        agrees_with_onnxruntime
+    ),
     # The tolerance is one step of float16, and the expected values were rounded at every op.
     "test_attention_4d_causal_fp16": is_within_two_roundings,
+    "test_attention_4d_causal_fp16_expanded": is_within_two_roundings,
 }
 
 
-def test_nine_in_ten_pass_and_none_gives_a_wrong_value():
-    cases = list(plain_cases())
-    refused, wrong = outcomes(cases)
-    assert len(cases) > 1000
-    assert len(refused) + len(wrong) <= 0.1 * len(cases), sorted(refused)
-    for case in cases:
-        if case.name in wrong:
-            assert case.name.startswith(tuple(DISPUTED)), (case.name, wrong[case.name])
-            next(check for name, check in DISPUTED.items() if case.name.startswith(name))(case)
+def named(stem, endings):
+    return {f"test_{stem}_{ending}" for ending in endings.split()}
+
+
+REFUSED = {
+    # Operators that are not imported.
+    *named("dequantizepacked", "q4_0 q5_1 iq4_nl_float16 mxfp4 empty"),
+    *named("image_decoder_decode", "jpeg_rgb jpeg_grayscale jpeg_bgr jpeg2k_rgb bmp_rgb png_rgb"),
+    *named("image_decoder_decode", "tiff_rgb webp_rgb pnm_rgb"),
+    "test_optional_get_element_tensor",
+    *named("optional_has_element_empty_no_input", "tensor_input optional_input"),
+    *named("optional_has_element_empty_no_input_name", "tensor_input optional_input"),
+    *named("tfidfvectorizer_tf", "only_bigrams_skip0 onlybigrams_levelempty onlybigrams_skip5"),
+    *named("tfidfvectorizer_tf", "uniandbigrams_skip5"),
+    *named("tfidfvectorizer_tf_batch", "onlybigrams_skip0 onlybigrams_skip5 uniandbigrams_skip5"),
+    "test_roialign_mode_max",
+    # Opset 1.
+    *named("not", "2d 3d 4d"),
+    # A rank or a carried shape that depends on the data.
+    *named("affine_grid", "2d_expanded 2d_align_corners_expanded 3d_align_corners_expanded"),
+    "test_loop11",
+    # The logarithm of a sum of no exponentials.
+    "test_reduce_log_sum_exp_empty_set_expanded",
+}
+
+
+def test_only_the_listed_cases_are_refused_and_none_gives_a_wrong_value():
+    cases = {case.name: case for case in plain_cases()}
+    refused, wrong = outcomes(cases.values())
+    assert {"test_abs", "test_resize_upsample_scales_nearest"} <= set(cases)
+    assert set(refused) == REFUSED & set(cases)  # an older onnx package has fewer cases
+    assert set(wrong) == set(DISPUTED) & set(cases), wrong
+    for name in wrong:
+        DISPUTED[name](cases[name])
 
 
 if __name__ == "__main__":

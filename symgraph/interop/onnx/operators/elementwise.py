@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT32, FLOAT64, INT64, accumulator
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.variable import SDVariable
+from symgraph.interop.conventions import divisor, truncated_quotient
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.tensors import dtype_of
 from symgraph.ops.elementwise import cast
@@ -81,14 +83,17 @@ def divide(node: Node, a: SDVariable, b: SDVariable) -> SDVariable:
     if a.dtype.kind == "f":
         return a / b
     # Sizes round the same way down as towards zero, and a plain `//` keeps their names.
-    values = [node.builder.known(a), node.builder.known(b)]
-    if all(v is not None and all(map(sizes.is_never_negative, v.ravel().tolist())) for v in values):
-        return a // b
-    return (a - node.sd.math.mod(a, b)) // b
+    known, b = node.builder.known, divisor(node.builder, b)
+    if all(known.peek(x) is not None for x in (a, b)):
+        values: list[Any] = [known(a), known(b)]
+        if all(all(map(sizes.is_never_negative, value.ravel().tolist())) for value in values):
+            return a // b
+    return truncated_quotient(a, b)
 
 
 @imports("Mod")
 def modulo(node: Node, a: SDVariable, b: SDVariable) -> SDVariable:
+    b = divisor(node.builder, b)
     return node.sd.math.mod(a, b) if node.attribute("fmod", 0) else a % b
 
 
@@ -96,8 +101,8 @@ def modulo(node: Node, a: SDVariable, b: SDVariable) -> SDVariable:
 def power(node: Node, x: SDVariable, exponent: SDVariable) -> SDVariable:
     if x.dtype.kind != "f" and exponent.dtype.kind == "f":
         return cast(x, FLOAT64) ** exponent
-    number = node.builder.numbers(exponent)
-    if x.dtype.kind == "f" and number is not None and number.ndim == 0:
+    is_literal = x.dtype.kind == "f" and exponent.ndim == 0
+    if is_literal and (number := node.builder.numbers(exponent)) is not None:
         return x ** float(number)  # a literal lets a square become a product
     if x.dtype.kind == "f":
         return x**exponent
@@ -120,12 +125,19 @@ def is_infinite(node: Node, x: SDVariable) -> SDVariable:
 def clip(
     node: Node, x: SDVariable, low: SDVariable | None = None, high: SDVariable | None = None
 ) -> SDVariable:
+    """A bound that is left out is the largest finite number, so an infinity is clipped too."""
+    math = node.sd.math
+    if x.dtype.kind != "f":
+        x = x if low is None else math.max(x, low)
+        return x if high is None else math.min(x, high)
+    largest = float(np.finfo(x.dtype).max)
     if node.opset < 11:
-        low, high = node.attribute("min", None), node.attribute("max", None)
-    if low is not None and high is not None:
-        return node.sd.math.clip_by_value(x, low, high)
-    x = x if low is None else node.sd.math.max(x, low)
-    return x if high is None else node.sd.math.min(x, high)
+        largest = min(largest, float(np.finfo(FLOAT32).max))
+        bounds = node.attribute("min", -largest), node.attribute("max", largest)
+        return math.clip_by_value(x, *bounds)
+    return math.clip_by_value(
+        x, -largest if low is None else low, largest if high is None else high
+    )
 
 
 @imports("Where")

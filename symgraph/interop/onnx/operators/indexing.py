@@ -14,7 +14,9 @@ from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.operators.shapes import by_axis, integers, vector
 from symgraph.ops.data_sizes import as_size
 from symgraph.ops.elementwise import cast
+from symgraph.ops.expectations import expect_shape
 from symgraph.ops.indexing import CheckIndex, FlatPositions, TruePositions, scatter
+from symgraph.ops.sources import Arange
 from symgraph.ops.views import along, move_axis, slice_axis
 
 _FAR = 2**31 - 1  # exporters write "to the end" as the largest int32 or int64
@@ -94,7 +96,8 @@ def _above_zero(node: Node, width: Any) -> Extent:
 @imports("Pad")
 def pad(node: Node, x: SDVariable, *_: SDVariable | None) -> SDVariable:
     pads = integers(node, "pads", node.input(1)) or []
-    axes = integers(node, "axes", node.input(3)) or list(range(x.ndim))
+    axes = integers(node, "axes", node.input(3))
+    axes = list(range(x.ndim)) if axes is None or (pads and not axes) else axes
     value, given = node.attribute("value", 0), node.input(2)
     if given is not None and given.shape != (0,):
         number = node.builder.numbers(given)
@@ -139,7 +142,9 @@ def _coordinate_count(indices: SDVariable) -> int:
 @imports("GatherND")
 def gather_nd(node: Node, x: SDVariable, indices: SDVariable) -> SDVariable:
     coordinates = [indices[..., place] for place in range(_coordinate_count(indices))]
-    batch = [_positions(node, coordinates[0], a) for a in range(node.attribute("batch_dims", 0))]
+    shared = node.attribute("batch_dims", 0)
+    x = expect_shape(x, (*indices.shape[:shared], *x.shape[shared:]), "the data")
+    batch = [_positions(node, coordinates[0], axis) for axis in range(shared)]
     return x[(*batch, *coordinates)]
 
 
@@ -174,6 +179,7 @@ def scatter_elements(
     node: Node, x: SDVariable, indices: SDVariable, updates: SDVariable
 ) -> SDVariable:
     axis = normalize_axis(node.attribute("axis", 0), x.ndim)
+    updates = expect_shape(updates, indices.shape, "the updates")
     return _scattered_along(node, x, indices, updates, axis)
 
 
@@ -182,6 +188,7 @@ def scatter_nd(node: Node, x: SDVariable, indices: SDVariable, updates: SDVariab
     count = _coordinate_count(indices)
     rows = x.reshape((sizes.product(x.shape[:count]), *x.shape[count:]))
     places = FlatPositions.of(indices, x.shape[:count])
+    updates = expect_shape(updates, (*places.shape, *rows.shape[1:]), "the updates")
     return _scattered(node, rows, places, updates).reshape(x.shape)
 
 
@@ -203,10 +210,13 @@ def tensor_scatter(
 def one_hot(node: Node, indices: SDVariable, depth: SDVariable, values: SDVariable) -> SDVariable:
     sd, [count] = node.sd, node.builder.sizes(cast(depth, INT64))
     axis = normalize_axis(node.attribute("axis", -1), indices.ndim + 1)
+    values = expect_shape(values, (2,), "the values")
     labels = sd.expand_dims(cast(indices, INT64), axis)
     if node.opset >= 11:
         labels = sd.where(labels < 0, labels + count, labels)
-    return sd.where(labels.eq(along(sd.range(count), axis, labels.ndim)), values[1], values[0])
+    return sd.where(
+        labels.eq(along(Arange.of(count, INT64, sd), axis, labels.ndim)), values[1], values[0]
+    )
 
 
 def _flat_or_axis(node: Node, x: SDVariable) -> tuple[SDVariable, int]:

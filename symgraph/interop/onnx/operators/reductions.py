@@ -6,12 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from symgraph.core import sizes
 from symgraph.core.dtypes import accumulator
-from symgraph.core.shapes import normalize_axes, normalize_axis, with_size
+from symgraph.core.shapes import normalize_axes, normalize_axis
 from symgraph.core.variable import SDVariable
+from symgraph.interop.conventions import extreme, mean, never_empty
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.operators.shapes import are_fixed, by_axis, integers, squeezed
 from symgraph.ops.data_sizes import as_size
@@ -22,27 +21,8 @@ from symgraph.ops.views import move_axis
 Reduce = Callable[[SDVariable, tuple[int, ...], bool], SDVariable]
 
 
-def _never_empty(x: SDVariable, axes: tuple[int, ...], *, fills_low: bool) -> SDVariable:
-    """`x`, with its dtype's lowest or highest value as the one element of an empty axis."""
-    is_real = x.dtype.kind == "f"
-    low, high = (-np.inf, np.inf) if is_real else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
-    for axis in axes:
-        missing = 1 - sizes.minimum(x.shape[axis], 1)
-        if missing != 0:
-            value = x.sd.scalar(low if fills_low else high, x.dtype)
-            x = x.sd.concat([x, x.sd.broadcast_to(value, with_size(x.shape, axis, missing))], axis)
-    return x
-
-
-def _extreme(is_max: bool, x: SDVariable, axes: tuple[int, ...], keepdims: bool) -> SDVariable:
-    sd = x.sd
-    if x.dtype.kind == "b":
-        return (sd.any if is_max else sd.all)(x, axes, keepdims)
-    return (sd.max if is_max else sd.min)(_never_empty(x, axes, fills_low=is_max), axes, keepdims)
-
-
 def _log_sum_exp(x: SDVariable, axes: tuple[int, ...], keepdims: bool) -> SDVariable:
-    return x.sd.math.log_sum_exp(_never_empty(x, axes, fills_low=True), axes, keepdims)
+    return x.sd.math.log_sum_exp(never_empty(x, axes, fills_low=True), axes, keepdims)
 
 
 def _over_fed_axes(node: Node, reduce: Reduce, x: SDVariable, axes: list[Any]) -> SDVariable:
@@ -67,17 +47,22 @@ def _log_sum(x: SDVariable, axes: tuple[int, ...], keepdims: bool) -> SDVariable
     return x.sd.math.log(x.sd.sum(cast(x, accumulator(x.dtype)), axes, keepdims))
 
 
+def _sum_of_squares(x: SDVariable, axes: tuple[int, ...], keepdims: bool) -> SDVariable:
+    is_real = x.dtype.kind == "f"  # a norm would round large integers
+    return x.sd.squared_norm(x, axes, keepdims) if is_real else x.sd.sum(x * x, axes, keepdims)
+
+
 _REDUCTIONS: dict[str, Reduce] = {
     "ReduceSum": lambda x, *rest: x.sd.sum(x, *rest),
-    "ReduceMean": lambda x, *rest: x.sd.mean(x, *rest),
+    "ReduceMean": mean,
     "ReduceProd": lambda x, *rest: x.sd.prod(x, *rest),
-    "ReduceL1": lambda x, *rest: x.sd.norm1(x, *rest),
+    "ReduceL1": lambda x, *rest: x.sd.norm1(x, *rest) if x.dtype.kind == "f" else abs(x).sum(*rest),
     "ReduceL2": lambda x, *rest: x.sd.norm2(x, *rest),
-    "ReduceSumSquare": lambda x, *rest: x.sd.squared_norm(x, *rest),
+    "ReduceSumSquare": _sum_of_squares,
     "ReduceLogSumExp": _log_sum_exp,
     "ReduceLogSum": _log_sum,
-    "ReduceMax": partial(_extreme, True),
-    "ReduceMin": partial(_extreme, False),
+    "ReduceMax": partial(extreme, True),
+    "ReduceMin": partial(extreme, False),
 }
 
 
@@ -133,7 +118,9 @@ def gemm(node: Node, a: SDVariable, b: SDVariable, c: SDVariable | None = None) 
     product = product if alpha == 1 else product * alpha
     if c is None or beta == 0:
         return product
-    return product + (c if beta == 1 else c * beta)
+    total = product + (c if beta == 1 else c * beta)
+    # A `c` that widens the product is refused.
+    return total if total.shape == product.shape else node.sd.broadcast_to(total, product.shape)
 
 
 @imports("Einsum")

@@ -1,4 +1,4 @@
-"""Resizing, and sampling at given places. Coordinates of a resize are worked out in float64."""
+"""Resizing, and sampling at given places."""
 
 from __future__ import annotations
 
@@ -16,10 +16,12 @@ from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.operators.convolution import stated_slides
-from symgraph.ops.data_sizes import as_size
+from symgraph.ops.bounds import checked, provided
 from symgraph.ops.elementwise import cast
-from symgraph.ops.indexing import CheckIndex
+from symgraph.ops.expectations import expect_shape
+from symgraph.ops.indexing import CheckRow
 from symgraph.ops.resampling import keys_weight, resample
+from symgraph.ops.segments import size_to_hold
 from symgraph.ops.sources import Arange
 from symgraph.ops.views import along, move_axis
 
@@ -38,10 +40,14 @@ def _size(node: Node, value: SDVariable) -> Extent:
     return node.builder.sizes(cast(node.sd.math.floor(value), INT64))[0]
 
 
-def _scaled(node: Node, size: Extent, scale: SDVariable) -> Extent:
+def _is_whole(node: Node, scale: SDVariable) -> bool:
     known = node.builder.numbers(scale)
-    if known is not None and float(known).is_integer():
-        return size * int(known)  # keeps a named size
+    return known is not None and float(known).is_integer()
+
+
+def _scaled(node: Node, size: Extent, scale: SDVariable) -> Extent:
+    if _is_whole(node, scale):
+        return size * _size(node, scale)  # keeps a named size
     # In float32, 10 * 0.7 is 7, as the model's author meant.
     return _size(node, cast(scale, FLOAT32) * node.sd.scalar(size, FLOAT32))
 
@@ -55,8 +61,15 @@ def _targets(
     if wanted is None or wanted.shape == (0,):
         if scales is None:
             raise ModelError("either scales or sizes must be given")
-        factors = cast(scales, FLOAT64).reshape((len(before),))
-        return [(_scaled(node, n, s), s) for n, s in zip(before, factors, strict=True)]
+        is_valid = checked(scales > 0, "the scales must be above 0")
+        factors = cast(provided(scales, is_valid), FLOAT64).reshape((len(before),))
+        after = [_scaled(node, size, scale) for size, scale in zip(before, factors, strict=True)]
+        # onnxruntime and PyTorch copy an image whose shape stays, also under a scale of 1.01.
+        stays = sd.all(node.builder.size_vector(after).eq(node.builder.size_vector(before)))
+        return [
+            (count, scale if _is_whole(node, scale) else sd.where(stays, 1, scale))
+            for count, scale in zip(after, factors, strict=True)
+        ]
     after = node.builder.sizes(wanted)
     ratios = [sd.scalar(new, FLOAT64) / old for new, old in zip(after, before, strict=True)]
     if policy == "stretch":
@@ -68,18 +81,21 @@ def _targets(
 def _coordinates(
     mode: str, size: Extent, count: Extent, scale: SDVariable, region: list[SDVariable]
 ) -> SDVariable:
-    sd = scale.sd
-    steps, last = Arange.of(count, FLOAT64, sd), sd.scalar(count - 1, FLOAT64)
+    """In the dtype of `scale`. The order of the arithmetic is onnxruntime's, to round alike."""
+    sd, dtype = scale.sd, scale.dtype
+    steps, last = Arange.of(count, dtype, sd), sd.scalar(count - 1, dtype)
     if mode == "asymmetric":
         return steps / scale
     if mode == "align_corners":
         return steps * (size - 1) / sd.math.max(last, 1)
     if mode == "tf_crop_and_resize":
-        share = sd.where(last > 0, steps / sd.math.max(last, 1), 0.5)
-        return (region[0] * (1 - share) + region[1] * share) * (size - 1)
-    centres = (steps + 0.5) / scale
+        start, end = (cast(edge, dtype) for edge in region)
+        spread = start * (size - 1) + steps * (end - start) * (size - 1) / sd.math.max(last, 1)
+        return sd.where(last > 0, spread, 0.5 * (start + end) * (size - 1))
     if mode == "half_pixel_symmetric":
-        return centres - 0.5 + (size - (last + 1) / scale) / 2
+        offset = sd.scalar(size, dtype) / 2 * (1 - (last + 1) / (scale * size))
+        return cast(offset + (cast(steps, FLOAT64) + 0.5) / scale - 0.5, dtype)
+    centres = (steps + 0.5) / scale
     if mode == "pytorch_half_pixel":
         return sd.where(last > 0, centres - 0.5, 0)
     return centres if mode == "tf_half_pixel_for_nn" else centres - 0.5
@@ -111,12 +127,12 @@ def _antialiased(
 
 
 def _rounded(coordinates: SDVariable, rounding: str) -> SDVariable:
-    # A coordinate that is exactly whole or a half must not fall to the wrong side by rounding.
-    math, slack = coordinates.sd.math, 1e-9
-    half = 0.5 if rounding.startswith("round") else 0.0
+    # As in onnxruntime, a coordinate within a millionth of a half is a tie.
+    math, coordinates = coordinates.sd.math, cast(coordinates, FLOAT64)
+    half = 0.5 + 1e-6 if rounding.startswith("round") else 0.0
     if rounding in ("floor", "round_prefer_ceil"):
-        return math.floor(coordinates + (half + slack))
-    return math.ceil(coordinates - (half + slack))
+        return math.floor(coordinates + half)
+    return math.ceil(coordinates - half)
 
 
 @imports("Resize", "Upsample")
@@ -147,9 +163,13 @@ def resize(node: Node, x: SDVariable, *_optional: object) -> SDVariable:
         if count == size and (known == 1 or (known is None and is_stretched)) and not crops:
             continue
         region = list(cast(node.inputs[1], FLOAT64).reshape((2, -1))[:, index]) if crops else []
-        coordinates = _coordinates(mode, size, count, scale, region)
+        # A choice of pixel is made in float32, the type of the scales. There 1 / 0.2 is 5, while in
+        # float64 the same scale gives 4.9999999. Only the weights of a blend gain from float64.
+        coordinates = _coordinates(mode, size, count, cast(scale, FLOAT32), region)
         if crops:
             outside.append(along((coordinates < 0) | (coordinates > size - 1), axis, x.ndim))
+        if method != "nearest":
+            coordinates = _coordinates(mode, size, count, scale, region)
         if method == "nearest" and is_old:
             down, up = _rounded(coordinates, "floor"), _rounded(coordinates, "ceil")
             coordinates = sd.where(scale < 1, up, down)
@@ -205,19 +225,20 @@ def sample(
             else:
                 weight = 1 - distance if method == "linear" else sd.ones_like(base)
             position = _padded(base + offset, size, padding, aligns)
-            if padding == "zeros":
-                weight = sd.where(position.eq(base + offset), weight, 0)
-            own.append((cast(position, INT64), weight))
+            own.append((cast(position, INT64), weight, position.eq(base + offset)))
         taps.append(own)
     pixels = move_axis(x, 1, x.ndim - 1)
     pixels = pixels.reshape((sizes.product(pixels.shape[:-1]), x.shape[1]))
     terms = []
     for corner in itertools.product(*taps):
-        index = examples
-        for (position, _), size in zip(corner, x.shape[2:], strict=True):
+        index, (positions, weights, insides) = examples, zip(*corner, strict=True)
+        for position, size in zip(positions, x.shape[2:], strict=True):
             index = index * size + position
-        weight = functools.reduce(operator.mul, (weight for _, weight in corner))
-        terms.append(sd.gather(pixels, index) * cast(weight, x.dtype)[..., None])
+        weight = functools.reduce(operator.mul, weights)
+        term = sd.gather(pixels, index) * cast(weight, x.dtype)[..., None]
+        if padding == "zeros":  # a weight of 0 would turn an infinite border pixel into NaN
+            term = sd.where(functools.reduce(operator.and_, insides)[..., None], term, 0)
+        terms.append(term)
     return functools.reduce(operator.add, terms)
 
 
@@ -225,6 +246,7 @@ def sample(
 def grid_sample(node: Node, x: SDVariable, grid: SDVariable) -> SDVariable:
     method = node.choice("mode", "linear", "nearest", "cubic", "bilinear", "bicubic")
     padding = node.choice("padding_mode", "zeros", "border", "reflection")
+    grid = expect_shape(grid, (x.shape[0], *grid.shape[1:-1], x.ndim - 2), "the grid")
     aligns, coordinates = bool(node.attribute("align_corners", 0)), []
     for axis, size in enumerate(x.shape[2:]):
         share = cast(grid[..., -1 - axis], accumulator(grid.dtype)) + 1
@@ -267,7 +289,7 @@ def roi_align(node: Node, x: SDVariable, boxes: SDVariable, examples: SDVariable
         step = (end - start if shifts else sd.math.max(end - start, 1)) / count
         samples = sd.fill(step.shape, ratio, step.dtype) if ratio > 0 else sd.math.ceil(step)
         divisor = sd.math.max(samples, 1)
-        most = ratio if ratio > 0 else as_size(cast(divisor.max(), INT64))
+        most = ratio if ratio > 0 else size_to_hold(cast(divisor, INT64).reshape((-1,)) - 1)
         bins = along(Arange.of(count, step.dtype, sd), 1 + axis, 5)
         within = along(Arange.of(most, step.dtype, sd), 3 + axis, 5)
         place = start + (bins + (within + 0.5) / divisor) * step
@@ -276,7 +298,11 @@ def roi_align(node: Node, x: SDVariable, boxes: SDVariable, examples: SDVariable
             sd.where((within < samples) & (place >= -1) & (place <= size), 1 / divisor, 0)
         )
     values = sample(
-        x, along(CheckIndex.of(examples, x.shape[0]), 0, 5), coordinates, "linear", "border"
+        x,
+        along(CheckRow.of(examples, x.shape[0], is_label=True), 0, 5),
+        coordinates,
+        "linear",
+        "border",
     )
     return (values * (weights[0] * weights[1])[..., None]).sum([3, 4]).permute([0, 3, 1, 2])
 

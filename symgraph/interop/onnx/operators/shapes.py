@@ -9,13 +9,15 @@ import numpy as np
 
 from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT32, INT64
-from symgraph.core.errors import ModelError, UnsupportedOperationError
-from symgraph.core.shapes import normalize_axes, normalize_axis
+from symgraph.core.errors import ModelError, ShapeError, UnsupportedOperationError
+from symgraph.core.shapes import is_static, normalize_axes, normalize_axis
 from symgraph.core.variable import SDVariable
+from symgraph.interop.conventions import real_range
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.tensors import dtype_of
 from symgraph.ops.data_sizes import as_size
 from symgraph.ops.elementwise import cast
+from symgraph.ops.expectations import expect_shape
 from symgraph.ops.views import slice_axis
 
 
@@ -137,12 +139,15 @@ def expand(node: Node, x: SDVariable, given: SDVariable) -> SDVariable:
     target = node.builder.sizes(given)
     rank = max(x.ndim, len(target))
     own, wanted = ((1,) * (rank - len(s)) + s for s in (x.shape, tuple(target)))
+    pairs = [pair for pair in zip(own, wanted, strict=True) if is_static(pair)]
+    if any(second != 1 and first not in (1, second) for first, second in pairs):
+        raise ShapeError(f"{x.describe()} does not broadcast with the shape {tuple(target)}")
     return node.sd.broadcast_to(x, [*map(sizes.broadcast, own, wanted)])
 
 
 @imports("Tile")
 def tile(node: Node, x: SDVariable, repeats: SDVariable) -> SDVariable:
-    return node.sd.tile(x, node.builder.sizes(repeats))
+    return node.sd.tile(x, node.builder.sizes(expect_shape(repeats, (x.ndim,), "the repeats")))
 
 
 @imports("DepthToSpace")
@@ -176,7 +181,9 @@ def constant_of_shape(node: Node, target: SDVariable) -> SDVariable:
 
 @imports("Range")
 def range_(node: Node, start: SDVariable, limit: SDVariable, delta: SDVariable) -> SDVariable:
-    node.read.add("stash_type")  # the steps are counted in float64, whatever it asks for
+    node.read.add("stash_type")  # float16 is counted in float32, whatever it asks for
+    if start.dtype.kind == "f":
+        return real_range(node.builder, start, limit, delta)
     bounds: list[Any] = []
     for bound in (start, limit, delta):
         value = node.builder.known(bound)
@@ -199,6 +206,6 @@ def eye_like(node: Node, x: SDVariable) -> SDVariable:
 
 @imports("Trilu")
 def triangle(node: Node, x: SDVariable, k: SDVariable | None = None) -> SDVariable:
-    above = _diagonals(node, x) - (0 if k is None else k)
-    is_kept = above >= 0 if node.attribute("upper", 1) else above <= 0
+    diagonals, edge = _diagonals(node, x), 0 if k is None else k
+    is_kept = diagonals >= edge if node.attribute("upper", 1) else diagonals <= edge
     return node.sd.where(is_kept, x, node.sd.scalar(0, x.dtype))
