@@ -15,7 +15,28 @@ from tests.ops.test_records import RECORDS, assert_close, for_each
 DATA = Path(__file__).parents[1] / "data"
 MODELS = sorted([*DATA.glob("onnx_models/*.onnx"), *DATA.glob("tf_graphs/*.pb")])
 
-ESSENTIAL = {"sd.scan", "sd.while_loop", "sd.if_cond", "sd.gather", "sd.rnn.lstm_layer"}
+REFUSED_RECORDS = """
+    sd.bitwise.left_shift sd.bitwise.right_shift sd.bitwise.left_shift_cyclic
+    sd.bitwise.right_shift_cyclic sd.bitwise.bits_hamming_distance sd.bitwise.bitcast
+    left_shift right_shift bit_count
+    sd.invert_permutation sd.math.list_diff is_in sd.image.non_max_suppression
+    sd.math.lgamma sd.math.digamma sd.math.polygamma
+    sd.linalg.matrix_determinant sd.linalg.logdet sd.linalg.matrix_inverse sd.linalg.cholesky
+    sd.linalg.lu sd.linalg.qr sd.linalg.svd sd.linalg.solve sd.linalg.triangular_solve
+    sd.linalg.lstsq cofactors pseudo_inverse
+    sd.random.normal sd.random.normal_truncated sd.random.log_normal sd.random.uniform
+    sd.random.exponential sd.random.bernoulli sd.random.binomial sd.image.random_crop
+    sd.nn.dropout random_bits binomial
+"""
+REFUSED = set(REFUSED_RECORDS.split())
+REFUSED_BY_DTYPE = {
+    "float64": """
+        sd.math.tan sd.math.asin sd.math.acos sd.math.atan sd.math.atan2 sd.math.sinh sd.math.cosh
+        sd.math.asinh sd.math.acosh sd.math.atanh sd.math.erf sd.math.erfc sd.nn.gelu
+        truncated_normal
+    """,
+    "int64": "sd.math.pow",
+}
 
 
 @pytest.fixture
@@ -52,15 +73,68 @@ def test_each_op_matches_or_is_refused(record, path):
     if record.differentiable and cases[0].has_gradient:
         cases[0].differentiate()
     outputs = [variable for case in cases for variable in (*case.outputs, *case.first)]
-    try:
-        run = served(sd, path, outputs)
-    except sg.UnsupportedOperationError as error:
+    if record.name in REFUSED:
+        with pytest.raises(sg.UnsupportedOperationError, match=r"no ONNX form|random numbers"):
+            sg.export_onnx(sd, path, outputs)
         assert not path.exists()
-        assert record.name not in ESSENTIAL
-        assert "no ONNX form" in str(error) or "random numbers" in str(error)
         return
+    run = served(sd, path, outputs)
     feeds = {variable.name: array for variable, array in all_feeds(cases).items()}
     assert_reproduced(sd, run, outputs, feeds)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "int64"])
+def test_what_is_refused_only_in_a_wider_dtype(dtype, path):
+    refused = set()
+    for record in RECORDS:
+        samples = [sample for sample in record.samples if sample.fits(dtype)]
+        if record.name not in REFUSED and dtype in record.dtypes and samples:
+            case = Case(sg.SameDiff(), record, samples[0], dtype, named=False).define()
+            try:
+                sg.export_onnx(case.sd, path, case.outputs)
+            except sg.UnsupportedOperationError:
+                refused.add(record.name)
+    assert refused == set(REFUSED_BY_DTYPE[dtype].split())
+
+
+def test_each_listed_refusal_is_a_record():
+    assert not REFUSED - {record.name for record in RECORDS}
+
+
+@pytest.mark.parametrize("size", [None, "boxes"])
+@pytest.mark.parametrize("labels_come_first", [False, True])
+def test_labels_that_share_a_size_found_from_data_are_no_input(path, size, labels_come_first):
+    sd = sg.SameDiff()
+
+    def targets():
+        return [sd.placeholder(name, (size,)) for name in ("labels", "weights")]
+
+    early = targets() if labels_come_first else None
+    x = sd.placeholder("x", (None,))
+    kept = x[x > 0]
+    for target in early or targets():
+        kept @ target  # which makes their sizes one
+    outputs = [sd.identity(kept / kept.shape[0], name="y"), sd.fill(kept.shape, 1.0, name="ones")]
+    for output, expected in zip(outputs, ([1, 3], [1, 1]), strict=True):
+        results = served(sd, path, output)({"x": np.float32([2, -1, 6])})
+        assert results[output.name].tolist() == expected
+
+
+def test_a_placeholder_that_alone_tells_a_size_is_an_input(path):
+    sd = sg.SameDiff()
+    y = sd.fill(sd.placeholder("x", (None,)).shape, 1.0, name="y")
+    assert served(sd, path, y)({"x": np.float32([5, 5])})["y"].tolist() == [1, 1]
+
+
+def test_integer_totals_are_exact(path):
+    sd, large = sg.SameDiff(), 2**53 + 1
+    x = sd.placeholder("x", (2, None), "int64")
+    run = served(sd, path, [sd.sum(x, 1, name="sum"), sd.prod(x, 1, name="product")])
+    results = run({"x": np.array([[large, 1, 3], [-large, 1, 1]])})
+    assert results["sum"].tolist() == [large + 4, 2 - large]
+    assert results["product"].tolist() == [3 * large, -large]
+    results = run({"x": np.zeros((2, 0), "int64")})
+    assert (results["sum"].tolist(), results["product"].tolist()) == ([0, 0], [1, 1])
 
 
 def test_a_convolutional_network_keeps_its_names_and_gradient(path):

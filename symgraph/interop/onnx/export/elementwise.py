@@ -187,4 +187,5 @@ def _where(node: Builder, call: Call) -> Tensor:
 def _check_range(node: Builder, call: Call) -> Tensor:
     op, x = call.op, node.cast(call.inputs[0], FLOAT64)
     is_within = node("And", node("GreaterOrEqual", x, op.low), node("LessOrEqual", x, op.high))
-    return node.checked(call.inputs[0], node("Not", is_within), f"{op.what} is out of range")
+    message = op.what if call.dtype == BOOL else f"{op.what} is out of range"
+    return node.checked(call.inputs[0], node("Not", is_within), message)

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 
 import onnx
 from onnx import helper, numpy_helper
 
-from symgraph.core.errors import InvalidArgumentError, UnsupportedOperationError
+from symgraph.core.errors import FeedError, InvalidArgumentError, UnsupportedOperationError
+from symgraph.core.graph import Graph
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.interop.onnx.export.builder import Builder, Tensor, element_type
 from symgraph.interop.onnx.export.layers import stays_whole
 from symgraph.interop.onnx.export.plans import PlanWriter
+from symgraph.runtime.plan import Plan
 from symgraph.runtime.planner import make_plan
 from symgraph.samediff import SameDiff
 from symgraph.storage.file import FilePath, replace_file
@@ -30,8 +34,7 @@ def export_model(sd: SameDiff, path: FilePath, outputs: Sequence[SDVariable]) ->
     placeholders = [
         v for v in graph.variables.values() if v.variable_type is VariableType.PLACEHOLDER
     ]
-    # Unfolded, constants keep their names. A runtime folds them when it loads the file.
-    plan = make_plan(graph, placeholders, outputs, fold=False, keep=stays_whole)
+    plan = _leanest_plan(graph, placeholders, outputs)
     _require_fits(sum(variable.value.nbytes for variable in plan.stored))
     node, writer = Builder(graph.variables), PlanWriter()
     arguments = [Tensor(v.name, v.dtype) for v in (*plan.fed, *plan.stored)]
@@ -60,6 +63,30 @@ def export_model(sd: SameDiff, path: FilePath, outputs: Sequence[SDVariable]) ->
     )
     _require_fits(model.ByteSize())
     replace_file(path, [model.SerializeToString()])
+
+
+def _leanest_plan(graph: Graph, placeholders: list[SDVariable], outputs: list[SDVariable]) -> Plan:
+    """Leaves out placeholders, such as labels, that would only tell a size that an op finds."""
+    # Unfolded, constants keep their names. A runtime folds them when it loads the file.
+    plan_for = partial(make_plan, graph, outputs=outputs, fold=False, keep=stays_whole)
+    plan, table = plan_for(placeholders), graph.sizes
+    read = {variable for variable, number in plan.fed.items() if number in plan.used}
+    found = {
+        str(table.resolve(size)): source
+        for symbol, source in table.sources.items()
+        if source is not None and source.op is not None
+        for size in source.declared_shape
+        if str(size) == symbol
+    }
+    spare = {v for v in placeholders if v not in read and any(str(n) in found for n in v.shape)}
+    if spare.isdisjoint(plan.fed):
+        return plan
+    # If the op reads one of those placeholders itself, they are inputs after all.
+    with graph.journal.trial(), suppress(FeedError):
+        for symbol, source in found.items():
+            graph.journal.set_item(table.sources, symbol, source)
+        plan = plan_for([variable for variable in placeholders if variable not in spare])
+    return plan
 
 
 def _require_fits(size: int) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from symgraph.core import sizes
 from symgraph.core.dtypes import BOOL, FLOAT64, INT64
+from symgraph.core.sizes import Shape
 from symgraph.interop.onnx.export.builder import Builder, Tensor
 from symgraph.interop.onnx.export.table import Call, exports
 from symgraph.ops import reductions
@@ -17,10 +18,38 @@ from symgraph.ops.sorting import ArgSort
 from symgraph.ops.views import inverse_permutation
 
 
+def _as_rows(node: Builder, x: Tensor, shape: Shape, axes: Sequence[int]) -> tuple[Tensor, Shape]:
+    """`x` as a matrix whose rows run over `axes`, and its shape."""
+    others = [axis for axis in range(len(shape)) if axis not in axes]
+    counts = tuple(sizes.product(shape[axis] for axis in group) for group in (others, axes))
+    return node.reshape(node.permute(x, [*others, *axes]), counts), counts
+
+
 def _reduce(node: Builder, kind: str, x: Tensor, call: Call) -> Tensor:
     if not call.op.axes:
         return x
     return node(kind, x, node.constant(call.op.axes), keepdims=int(call.op.keepdims))
+
+
+def _integer_sum(
+    node: Builder, x: Tensor, shape: Shape, axes: Sequence[int], kept: Shape
+) -> Tensor:
+    """onnxruntime reduces integers in float64, which rounds large ones. Its `MatMul` is exact."""
+    rows, (_, length) = _as_rows(node, x, shape, axes)
+    ones = node.expand(node.constant(1, x.dtype), (length, 1))
+    return node.reshape(node("MatMul", rows, ones), kept)
+
+
+def _integer_product(node: Builder, x: Tensor, call: Call) -> Tensor:
+    """A loop, since onnxruntime would multiply in float64."""
+    rows, (count, length) = _as_rows(node, x, call.shapes[0], call.op.axes)
+    start, inner = node.expand(node.constant(1, x.dtype), [count]), node.inner()
+    step, is_running, before = inner.fresh(INT64), inner.fresh(BOOL), inner.fresh(x.dtype)
+    after = inner("Mul", before, inner("Gather", rows, step, axis=1))
+    body = inner.subgraph([step, is_running, before], [is_running, after], scalars=2)
+    result = node.fresh(x.dtype)
+    node.add("Loop", [node.size(length), node.constant(True, BOOL), start], [result], body=body)
+    return node.reshape(result, call.shape)
 
 
 def _promoted(node: Builder, call: Call) -> list[Tensor]:
@@ -31,7 +60,12 @@ def _promoted(node: Builder, call: Call) -> list[Tensor]:
 
 @exports(reductions.Sum, reductions.Prod)
 def _total(node: Builder, call: Call) -> Tensor:
-    return _reduce(node, f"Reduce{type(call.op).__name__}", _promoted(node, call)[0], call)
+    [x] = _promoted(node, call)
+    if x.dtype.kind == "f":
+        return _reduce(node, f"Reduce{type(call.op).__name__}", x, call)
+    if type(call.op) is reductions.Prod:
+        return _integer_product(node, x, call)
+    return _integer_sum(node, x, call.shapes[0], call.op.axes, call.shape)
 
 
 @exports(reductions.Max, reductions.Min)
@@ -53,10 +87,7 @@ def _truth(node: Builder, call: Call) -> Tensor:
 
 @exports(reductions.ArgMax, reductions.ArgMin)
 def _position(node: Builder, call: Call) -> Tensor:
-    [shape], axes = call.shapes, call.op.axes
-    others = [axis for axis in range(len(shape)) if axis not in axes]
-    counts = [sizes.product(shape[axis] for axis in group) for group in (others, axes)]
-    rows = node.reshape(node.permute(node.widened(call.inputs[0]), [*others, *axes]), counts)
+    rows, _ = _as_rows(node, node.widened(call.inputs[0]), call.shapes[0], call.op.axes)
     result = node(type(call.op).__name__, rows, dtype=INT64, axis=1)
     if rows.dtype.kind == "f":  # the first NaN wins
         nans = node.cast(node("IsNaN", rows), rows.dtype)
@@ -70,7 +101,11 @@ def _first(node: Builder, call: Call) -> Tensor:
     x, axes = node.widened(call.inputs[0]), call.op.axes
     if axes:
         x = node("Slice", x, *map(node.constant, ([0] * len(axes), [1] * len(axes), axes)))
-    return _reduce(node, "ReduceSum", x, call)  # which gives 0 for an empty axis
+    # A sum gives 0 for an empty axis.
+    if x.dtype.kind == "f":
+        return _reduce(node, "ReduceSum", x, call)
+    shape = tuple(sizes.minimum(n, 1) if i in axes else n for i, n in enumerate(call.shapes[0]))
+    return _integer_sum(node, x, shape, axes, call.shape)
 
 
 @exports(reductions.Unbroadcast)
@@ -84,6 +119,8 @@ def _unbroadcast(node: Builder, call: Call) -> Tensor:
             split.append(large // small)
         split.append(small)
     x = node.reshape(node.widened(call.inputs[0]), split)
+    if x.dtype.kind != "f":
+        return _integer_sum(node, x, tuple(split), axes, call.shape)
     return node("ReduceSum", x, node.constant(axes), keepdims=0) if axes else x
 
 
