@@ -101,7 +101,10 @@ class Normalization(Composite):
 
 
 class BatchNorm(Normalization):
-    """Batch norm with a given mean and variance."""
+    """Batch norm with a given mean and variance.
+
+    `momentum` changes no result. It is that of the statistics, should they be made to move.
+    """
 
     opName = "batch_norm"
 
@@ -115,8 +118,15 @@ class BatchNorm(Normalization):
         *,
         epsilon: float = 1e-3,
         axis: Axes = -1,
+        momentum: float | None = None,
     ) -> None:
         super().__init__([x, mean, variance], gamma, beta, epsilon, axis)
+        if momentum is not None:
+            self.addTArgument(momentum)
+
+    @property
+    def momentum(self) -> float | None:
+        return self.tArgs[1] if len(self.tArgs) > 1 else None
 
     def centre(self, inputs: Sequence[SDVariable]) -> tuple[SDVariable, SDVariable]:
         x, mean, variance = inputs[:3]

@@ -369,19 +369,25 @@ class SameDiff(
         """Freeze stored variables."""
         edits.convert_stored(self.graph, self.graph.select(names), VariableType.CONSTANT)
 
-    def make_trainable(self, exclude: Variables = ()) -> list[SDVariable]:
+    def make_trainable(
+        self, exclude: Variables = (), include: Variables | None = None
+    ) -> fine_tuning.Weights:
         """Turn the constants that are weights into trainable variables, and return those.
 
-        Left alone are scalars, batch-norm statistics, constants with an infinity, those that no
-        gradient could reach, and `exclude`, whose entries may be patterns such as "encoder.*".
+        A weight is told by how it meets the data. The doubtful stay frozen, and the result's
+        `doubtful` gives the reason for each. `exclude` leaves weights out, and `include` takes only
+        those that it names. An entry is a variable, a name or a pattern such as "encoder.*", of a
+        weight or of the result of an op that uses one. An entry of `include` that names only
+        doubtful constants takes them all the same.
         """
-        return fine_tuning.make_trainable(self.graph, exclude)
+        return fine_tuning.make_trainable(self.graph, exclude, include)
 
-    def enable_batch_norm_training(self, momentum: float = 0.99) -> list[SDVariable]:
+    def enable_batch_norm_training(self, momentum: float | None = None) -> list[SDVariable]:
         """Make each batch norm that has stored statistics follow the `training` flag.
 
-        Training runs then use the batch's statistics, and update the stored ones. Returns the
-        outputs of those that were switched.
+        Training runs then use the batch's statistics, and update the stored ones. `momentum` is
+        the share of the old value that an update keeps. None means each node's own, as its ONNX
+        file gave it, or else 0.99. Returns the outputs of those that were switched.
         """
         return fine_tuning.enable_batch_norm_training(self.graph, momentum)
 

@@ -2,47 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-
-import numpy as np
+from typing import TypeAlias
 
 from symgraph.core import edits
 from symgraph.core.arguments import float_argument
-from symgraph.core.dtypes import is_floating
 from symgraph.core.errors import InvalidArgumentError, UnknownVariableError, suggestion
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
-from symgraph.core.traversal import topological_order
 from symgraph.core.variable import SDVariable, VariableLike, VariableType
 from symgraph.ops.elementwise import Cast, cast
 from symgraph.ops.fused_batch_norm import FusedBatchNorm
 from symgraph.ops.modes import ByMode
 from symgraph.ops.normalization import BatchNorm, TrainingBatchNorm
-from symgraph.ops.views import Identity, StopGradient
+from symgraph.ops.views import Identity
 from symgraph.training.batch_normalization import track_statistics
+from symgraph.training.roles import Roles, Use, forward_ops, statistic_positions, statistics
+
+Patterns: TypeAlias = VariableLike | Sequence[VariableLike]
+
+INNER_SCOPE = "~/"
+"""An importer puts this after a node's name, in the names of the node's inner variables."""
+_DEFAULT_MOMENTUM = 0.99
 
 
-def _stored_behind(variable: SDVariable) -> SDVariable:
-    """Frozen graphs read each weight through an identity, and perhaps a cast."""
-    while variable.op is not None and type(variable.op) in (Identity, Cast):
-        variable = variable.op.arg()
-    return variable
+class Weights(list[SDVariable]):
+    """The variables that `make_trainable` chose.
+
+    `doubtful` has the constants that it left frozen though a gradient reaches them, by name, each
+    with the reason.
+    """
+
+    def __init__(self, chosen: Iterable[SDVariable], doubtful: dict[str, str]) -> None:
+        super().__init__(chosen)
+        self.doubtful = doubtful
+
+    def __repr__(self) -> str:
+        lines = (f"\nleft frozen: {name!r}, as {why}" for name, why in self.doubtful.items())
+        return super().__repr__() + "".join(lines)
 
 
-def _statistics(op: DynamicCustomOp) -> Sequence[SDVariable]:
-    if isinstance(op, BatchNorm):
-        return op.inputs[1:3]
-    return op.inputs[3:] if isinstance(op, FusedBatchNorm) else ()
-
-
-def _excluded(graph: Graph, exclude: VariableLike | Sequence[VariableLike]) -> set[SDVariable]:
-    found = set()
-    for key in [exclude] if isinstance(exclude, str | SDVariable) else exclude:
+def _matches(graph: Graph, patterns: Patterns) -> list[list[SDVariable]]:
+    """The variables that each pattern names."""
+    found = []
+    for key in [patterns] if isinstance(patterns, str | SDVariable) else patterns:
         if not isinstance(key, str) or graph.has(key):
-            found.add(graph[key])
+            found.append([graph[key]])
         elif matches := [v for name, v in graph.variables.items() if fnmatchcase(name, key)]:
-            found.update(matches)
+            found.append(matches)
         else:
             raise UnknownVariableError(
                 f"no variable matches {key!r}.{suggestion(key, graph.variables)}"
@@ -50,79 +58,153 @@ def _excluded(graph: Graph, exclude: VariableLike | Sequence[VariableLike]) -> s
     return found
 
 
-def make_trainable(
-    graph: Graph, exclude: VariableLike | Sequence[VariableLike]
-) -> list[SDVariable]:
+def _with_operands(named: list[SDVariable], roles: Roles) -> set[SDVariable]:
+    """These variables, and the stored ones that their ops use, perhaps transposed or the like."""
+    found, pending = set(named), list(named)
+    while pending:
+        op = pending.pop().op
+        for variable in op.inputs if op else ():
+            is_part = variable not in roles.data or INNER_SCOPE in variable.name
+            if is_part and variable not in found:
+                found.add(variable)
+                pending.append(variable)
+    return found
+
+
+def make_trainable(graph: Graph, exclude: Patterns, include: Patterns | None) -> Weights:
     with graph.journal:
-        ops = [
-            op for op in topological_order(graph.variables.values()) if not op.origin.is_backward
+        _separate_statistics(graph, [*filter(has_stored_statistics, forward_ops(graph))])
+        roles = Roles(graph)
+        constants = [
+            v for v in graph.variables.values() if v.variable_type is VariableType.CONSTANT
         ]
-        fixed = _excluded(graph, exclude) | {
-            _stored_behind(v) for op in ops for v in _statistics(op)
+        doubts = {
+            v: roles.doubt(v)
+            for v in constants
+            if v.ndim and roles.uses[v] and v not in graph.folded
         }
-        from_inputs = {
-            v for v in graph.variables.values() if v.variable_type is VariableType.PLACEHOLDER
-        }
-        for op in ops:
-            if not from_inputs.isdisjoint(op.inputs):
-                from_inputs.update(op.outputs)
-        # A weight meets the data, as a floating value, before anything stops its gradient.
-        meets_data: set[SDVariable] = set()
-        for op in reversed(ops):
-            outputs = [
-                v
-                for v in op.outputs
-                if is_floating(v.dtype) and (v in from_inputs or v in meets_data)
-            ]
-            if outputs and type(op) is not StopGradient:
-                meets_data.update(v for v in op.inputs if is_floating(v.dtype))
-        chosen = [
-            v
-            for v in graph.variables.values()
-            if v.variable_type is VariableType.CONSTANT and v in meets_data and v not in fixed
-            and v.ndim and v.array is not None and np.isfinite(v.array).all()
-        ]  # fmt: skip
-        edits.convert_stored(graph, chosen, VariableType.VARIABLE)
-        return chosen
+        weights = {v for v, doubt in doubts.items() if doubt is None}
+        considered, chosen = set(constants), weights
+        if include is not None:
+            considered, chosen = set(), set()
+            for named in _matches(graph, include):
+                considered |= (reached := _with_operands(named, roles))
+                # A pattern that names only doubtful constants can only have meant them.
+                is_insistent = all(v.variable_type is VariableType.CONSTANT for v in named)
+                chosen |= reached & weights or (set(named) if is_insistent else set())
+        for named in _matches(graph, exclude):
+            considered -= _with_operands(named, roles)
+        result = Weights(
+            (v for v in constants if v in considered and v in chosen),
+            {
+                v.name: doubt
+                for v, doubt in doubts.items()
+                if doubt and v in considered and v not in chosen
+                and not roles.uses[v] <= {Use.MEAN, Use.VARIANCE}
+            },
+        )  # fmt: skip
+        edits.convert_stored(graph, result, VariableType.VARIABLE)
+        return result
 
 
-def enable_batch_norm_training(graph: Graph, momentum: float) -> list[SDVariable]:
+def stored_behind(variable: SDVariable) -> SDVariable:
+    """Frozen graphs read each weight through an identity, and perhaps a cast."""
+    while variable.op is not None and type(variable.op) in (Identity, Cast):
+        variable = variable.op.arg()
+    return variable
+
+
+def has_stored_statistics(op: DynamicCustomOp) -> bool:
+    given = statistics(op)
+    return bool(given) and all(stored_behind(v).array is not None for v in given)
+
+
+def _separate_statistics(graph: Graph, ops: Sequence[DynamicCustomOp]) -> None:
+    """Exporters store equal tensors once, so a fresh variance may also be some layer's gain.
+
+    Such a statistic gets a constant of its own, so that either can move without the other.
+    """
+    if not ops:
+        return
+    roles, has_gradients = Roles(graph), _has_gradients(graph)
+    for op in ops:
+        inputs = list(op.inputs)
+        for position, use in statistic_positions(op).items():
+            stored = stored_behind(inputs[position])
+            if stored.variable_type is VariableType.CONSTANT and roles.uses[stored] - {use}:
+                assert stored.array is not None
+                if has_gradients:
+                    edits.require_no_gradient_through(op.output)
+                with graph.scoped(op.output.name + INNER_SCOPE):
+                    own = graph.add_stored(None, VariableType.CONSTANT, stored.array)
+                    inputs[position] = cast(own, inputs[position].dtype)
+                graph.journal.set_attribute(op, "inputs", tuple(inputs))
+                graph.revise()
+
+
+def _has_gradients(graph: Graph) -> bool:
+    return len(forward_ops(graph)) < len(graph.ops())
+
+
+def _checked(momentum: float) -> float:
     if not 0 <= (momentum := float_argument(momentum)) <= 1:
         raise InvalidArgumentError(f"momentum must be in [0, 1], not {momentum}")
+    return momentum
+
+
+def enable_batch_norm_training(graph: Graph, momentum: float | None) -> list[SDVariable]:
+    momentum = None if momentum is None else _checked(momentum)
     with graph.journal:
         tracked = {update.arg() for update in graph.updates}
-        replacements, has_gradients = {}, any(op.origin.is_backward for op in graph.ops())
-        for op in graph.ops():
-            moving = [*map(_stored_behind, _statistics(op))]
-            if not moving or not tracked.isdisjoint(moving) or any(v.array is None for v in moving):
-                continue
-            if has_gradients:
+        ops = [
+            op
+            for op in graph.ops()
+            if has_stored_statistics(op) and tracked.isdisjoint(map(stored_behind, statistics(op)))
+        ]
+        if _has_gradients(graph):
+            for op in ops:
                 edits.require_no_gradient_through(op.output)
-            with graph.scoped(f"{op.output.name}/"), graph.deriving(op.origin):
-                replacements[op.output] = _following_the_run(op, moving, momentum)
+        follow_the_flag(graph, ops, momentum)
+        return [op.output for op in ops]
+
+
+def follow_the_flag(
+    graph: Graph, ops: Sequence[DynamicCustomOp], momentum: float | None = None
+) -> list[Sequence[DynamicCustomOp]]:
+    """Switch these batch norms, and return the updates of each one's mean and variance."""
+    with graph.journal:
+        _separate_statistics(graph, ops)
+        replacements, updates = {}, []
+        for op in ops:
+            own = op.momentum if isinstance(op, BatchNorm) else None
+            rate = _checked(next(m for m in (momentum, own, _DEFAULT_MOMENTUM) if m is not None))
+            with graph.scoped(op.output.name + INNER_SCOPE), graph.deriving(op.origin):
+                replacements[op.output] = _by_mode(op, rate)
+            updates.append(graph.updates[-2:])
         edits.replace(graph, replacements)
-        return list(replacements)
+        return [*updates]
 
 
-def _following_the_run(
-    op: DynamicCustomOp, moving: list[SDVariable], momentum: float
-) -> SDVariable:
-    x, (mean, variance) = op.arg(), _statistics(op)
+def _by_mode(op: DynamicCustomOp, momentum: float) -> SDVariable:
+    x, (mean, variance) = op.arg(), statistics(op)
+    moving = [stored_behind(mean), stored_behind(variance)]
     if isinstance(op, FusedBatchNorm):
         affine: Sequence[SDVariable | None] = op.inputs[1:3]
-        axes: Sequence[int] = [1 if op.data_format else x.ndim - 1]
+        axes: Sequence[int] = [op.axis]
     else:
         assert isinstance(op, BatchNorm)
         affine = (op.arg(3) if op.has_gamma else None, op.arg(-1) if op.has_beta else None)
         axes = op.axes
-    measuring = TrainingBatchNorm(x, *affine, epsilon=op.epsilon, axis=axes)
-    stored = BatchNorm.of(x, mean, variance, *affine, epsilon=op.epsilon, axis=axes)
-    modes = [cast(y, op.output.dtype) for y in (measuring.outputVariable(), stored)]
     for state in moving:
         if state.shape != tuple(x.shape[axis] for axis in axes):
             raise InvalidArgumentError(
                 f"{state.describe()} must be a vector with one value for each channel"
             )
+    measuring = TrainingBatchNorm(x, *affine, epsilon=op.epsilon, axis=axes)
+    stored = BatchNorm.of(
+        x, mean, variance, *affine, epsilon=op.epsilon, axis=axes, momentum=momentum
+    )
+    modes = [cast(y, op.output.dtype) for y in (measuring.outputVariable(), stored)]
     edits.convert_stored(x.graph, moving, VariableType.STATE)
     track_statistics(measuring, moving, momentum)
     return ByMode.of(*modes)
