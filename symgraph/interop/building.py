@@ -19,6 +19,7 @@ from symgraph.ops.data_sizes import as_size
 from symgraph.ops.elementwise import cast
 from symgraph.ops.views import Identity
 from symgraph.samediff import SameDiff
+from symgraph.training.fine_tuning import INNER_SCOPE
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -72,13 +73,17 @@ class Builder:
     def __init__(self) -> None:
         self.sd = SameDiff()
         self.known = KnownValues()
+        # For a quantised tensor, the floats whose gradient stands in for its own.
+        self.surrogates: dict[SDVariable, SDVariable] = {}
+        # The constants that a model gives among its ops, while it stores its weights apart.
+        self.literals: set[SDVariable] = set()
         self._named: set[SDVariable] = set()
 
     @contextmanager
     def node(self, kind: str, name: str) -> Iterator[None]:
         """Around one node's entry. Its inner variables go in a scope that models do not use."""
         try:
-            with self.sd.graph.scoped(f"{name}~/"):
+            with self.sd.graph.scoped(name + INNER_SCOPE):
                 yield
         except SymgraphError as error:
             error.subject = f"{kind} node {name!r}" + (
@@ -94,7 +99,10 @@ class Builder:
         require_modest(variable.shape, f"the value {name!r}")
         if variable in self._named or variable is self.sd.graph.generator:
             with self.sd.graph.scoped(""):
-                variable = Identity(variable).outputVariable(name)
+                copy = Identity(variable).outputVariable(name)
+            if variable in self.surrogates:
+                self.surrogates[copy] = self.surrogates[variable]
+            variable = copy
         else:
             edits.rename(variable, name)
         self._named.add(variable)

@@ -6,6 +6,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 import symgraph as sg
+from tests.interop.onnx_building import model, node
 
 random = np.random.default_rng(0)
 
@@ -19,9 +20,9 @@ def case(kind, opset, *inputs, outputs=1, **attributes):
     return pytest.param(kind, opset, inputs, outputs, attributes, id=label)
 
 
-def recurrent(kind, gates, *more, **attributes):
+def recurrent(kind, gates, *more, lengths=(5, 3), **attributes):
     weights = floats(2, 4 * gates, 3), floats(2, 4 * gates, 4), floats(2, 8 * gates)
-    inputs = floats(5, 2, 3), *weights, np.int32([5, 3]), floats(2, 2, 4), *more
+    inputs = floats(5, 2, 3), *weights, np.int32(lengths), floats(2, 2, 4), *more
     attributes |= {"direction": "bidirectional", "hidden_size": 4}
     return case(kind, 14, *inputs, outputs=3 if kind == "LSTM" else 2, **attributes)
 
@@ -35,6 +36,9 @@ CASES = [
     case("MaxPool", 12, IMAGES, outputs=2, storage_order=1, **WINDOW),
     case("AveragePool", 19, IMAGES, **WINDOW),
     case("AveragePool", 19, IMAGES, count_include_pad=1, **WINDOW),
+    case("MaxPool", 12, IMAGES, kernel_shape=[2, 3], strides=[2, 3], ceil_mode=1, auto_pad="VALID"),
+    case("BatchNormalization", 15, floats(5), *np.float32([[2], [3], [4], [5]])),
+    case("DynamicQuantizeLinear", 11, floats(0, 3), outputs=3),
     case("LpPool", 18, IMAGES, p=3, **WINDOW),
     case("Conv", 11, IMAGES, floats(6, 2, 2, 3), group=2, auto_pad="SAME_LOWER", strides=[2, 2]),
     *(
@@ -57,6 +61,7 @@ CASES = [
     ),
     recurrent("RNN", 1, activations=["LeakyRelu", "Tanh"], activation_alpha=[0.3]),
     recurrent("GRU", 3),
+    recurrent("LSTM", 4, floats(2, 2, 4), lengths=(0, 2)),
     recurrent("GRU", 3, linear_before_reset=1, clip=0.8),
     recurrent("LSTM", 4, floats(2, 2, 4), floats(2, 12)),
     recurrent("LSTM", 4, floats(2, 2, 4), input_forget=1, clip=0.8),
@@ -93,16 +98,24 @@ def test_agrees_with_onnxruntime_at_unknown_sizes(kind, opset, inputs, count, at
     x, *others = inputs
     stored = [numpy_helper.from_array(array, f"input{i}") for i, array in enumerate(others)]
     names = [f"output{i}" for i in range(count)]
-    node = helper.make_node(kind, ["x", *(tensor.name for tensor in stored)], names, **attributes)
+    only = helper.make_node(kind, ["x", *(tensor.name for tensor in stored)], names, **attributes)
     graph = helper.make_graph(
-        [node],
+        [only],
         "graph",
         [helper.make_tensor_value_info("x", 1, [None] * x.ndim)],
         [helper.make_empty_tensor_value_info(name) for name in names],
         stored,
     )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8)
-    expected = onnxruntime.InferenceSession(model.SerializeToString()).run(names, {"x": x})
-    actual = sg.import_onnx(model).output({"x": x}, names)
+    proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8)
+    expected = onnxruntime.InferenceSession(proto.SerializeToString()).run(names, {"x": x})
+    actual = sg.import_onnx(proto).output({"x": x}, names)
     for name, value in zip(names, expected, strict=True):
         np.testing.assert_allclose(actual[name], value, rtol=1e-4, atol=1e-4, strict=True)
+
+
+@pytest.mark.parametrize("length", [-1, 4])
+def test_a_sequence_length_out_of_range_is_refused(length, run):
+    nodes = [node("RNN", "x w w - lengths", "y")]
+    sd = sg.import_onnx(model(nodes, {"x": (3, 1, 2), "lengths": [3]}, "y", {"w": floats(1, 2, 2)}))
+    with pytest.raises(sg.SymgraphError, match="length"):
+        run(sd, {"x": floats(3, 1, 2), "lengths": [length]}, "y")

@@ -124,6 +124,19 @@ def test_fine_tuning(file):
     assert not any(map(np.array_equal, before, [variable.value for variable in statistics]))
 
 
+def test_a_constant_that_the_tensorflow_import_folded_cannot_be_fed(tmp_path):
+    (tmp_path / "graph.pbtxt").write_text("""
+        node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
+               attr { key: "shape" value { shape { dim { size: 2 } dim { size: 2 } } } } }
+        node { name: "axis" op: "Const" attr { key: "dtype" value { type: DT_INT32 } }
+               attr { key: "value" value { tensor { dtype: DT_INT32 int_val: 0 } } } }
+        node { name: "y" op: "Sum" input: "x" input: "axis" }
+    """)
+    sd = sg.import_tensorflow(tmp_path / "graph.pbtxt")
+    with pytest.raises(sg.GraphError, match="'axis' cannot be fed"):
+        sd["y"].eval({"x": np.eye(2), "axis": 1})
+
+
 def test_only_weights_become_trainable():
     sd = sg.SameDiff()
     x = sd.placeholder("x", (None, 2))

@@ -11,6 +11,7 @@ from typing import Any
 import onnx
 from google.protobuf.message import DecodeError
 
+from symgraph.core.dtypes import Array
 from symgraph.core.errors import (
     ModelError,
     UnknownVariableError,
@@ -22,7 +23,9 @@ from symgraph.interop.building import Builder, dependency_order, refuse_unsuppor
 from symgraph.interop.files import FilePath, read_model
 from symgraph.interop.onnx import operators as _operators  # noqa: F401  (fills the table)
 from symgraph.interop.onnx.node import OPERATORS, Node
-from symgraph.interop.onnx.tensors import DTYPES, dtype_of, read_tensor
+from symgraph.interop.onnx.operators.normalization import switch_training_norms
+from symgraph.interop.onnx.operators.quantization import keep_surrogates
+from symgraph.interop.onnx.tensors import DTYPES, dtype_of, read_sparse_tensor, read_tensor
 from symgraph.ops.elementwise import cast
 from symgraph.samediff import SameDiff
 
@@ -52,13 +55,46 @@ def _graphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     return (attribute.g for attribute in node.attribute if attribute.HasField("g"))
 
 
+def _initializers(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto | onnx.SparseTensorProto]:
+    return {
+        **{tensor.name: tensor for tensor in graph.initializer},
+        **{tensor.values.name: tensor for tensor in graph.sparse_initializer},
+    }
+
+
+def _defined(graph: onnx.GraphProto) -> set[str]:
+    inputs = (item.name for item in graph.input)
+    return {*inputs, *_initializers(graph)}.union(*(node.output for node in graph.node))
+
+
+def _duplicates(graph: onnx.GraphProto) -> set[str]:
+    """The names that are tensors of their own, although the file gives them as copies.
+
+    PyTorch's older exporter stores equal tensors once, and makes each of the others by `Identity`.
+    An initialiser that may be fed, or that has no other reader, is simply being passed on.
+    """
+    stored = _initializers(graph).keys() - {item.name for item in graph.input}
+    outputs = {item.name for item in graph.output}
+    copies: list[tuple[str, str]] = []
+    read: set[str] = set()
+    for node in graph.node:
+        if _is_standard(node) and node.op_type == "Identity" and outputs.isdisjoint(node.output):
+            copies += zip(node.input, node.output, strict=False)
+        else:
+            read.update(_needs(node))
+    found = set()
+    for source, name in copies:
+        if source in stored and source in read:
+            found.add(name)
+        read.add(source)
+    return found
+
+
 def _needs(node: onnx.NodeProto) -> Iterator[str]:
     """Its inputs, and the outer values that its graphs use."""
     yield from filter(None, node.input)
     for graph in _graphs(node):
-        own = {item.name for item in (*graph.input, *graph.initializer)}.union(
-            *(n.output for n in graph.node)
-        )
+        own = _defined(graph)
         used = [
             *(name for inner in graph.node for name in _needs(inner)),
             *(v.name for v in graph.output),
@@ -88,10 +124,11 @@ def _schema(node: onnx.NodeProto, opset: int) -> Any:
 
 
 class _Importer:
-    def __init__(self, model: onnx.ModelProto, folder: Path | None) -> None:
-        self.builder, self.folder, self.graph = Builder(), folder, model.graph
+    def __init__(self, model: onnx.ModelProto, file: Path | None) -> None:
+        self.builder, self.file, self.graph = Builder(), file, model.graph
         self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self.opset, self.node_count = _opset(model.opset_import, 0), 0
+        self.training_norms: list[list[SDVariable]] = []
         newest = onnx.defs.onnx_opset_version()
         if not OLDEST_OPSET <= self.opset <= newest:
             raise UnsupportedOperationError(
@@ -102,9 +139,7 @@ class _Importer:
     def run(self, outputs: Sequence[str] | None) -> SameDiff:
         graph, builder = self.graph, self.builder
         wanted = [item.name for item in graph.output] if outputs is None else list(outputs)
-        names = {item.name for item in (*graph.input, *graph.initializer)}.union(
-            *(n.output for n in graph.node)
-        )
+        names = _defined(graph)
         for name in wanted:
             if name not in names:
                 raise UnknownVariableError(
@@ -117,12 +152,10 @@ class _Importer:
 
         scope = _Scope({}, self.opset)
         needed = {*wanted, *(name for node in nodes for name in _needs(node))}
-        for tensor in graph.initializer:
-            if tensor.name in needed:
-                scope.values[tensor.name] = builder.named(
-                    builder.constant(read_tensor(tensor, self.folder)), tensor.name
-                )
-        stored = {tensor.name for tensor in graph.initializer}
+        stored = _initializers(graph)
+        for name, tensor in stored.items():
+            if name in needed:
+                scope.values[name] = builder.named(builder.constant(self._array(tensor)), name)
         for item in graph.input:
             # An input that nothing uses can still be fed, if it is an ordinary tensor.
             is_plain = (
@@ -132,13 +165,27 @@ class _Importer:
             if item.name not in stored and (item.name in needed or is_plain):
                 scope.values[item.name] = builder.named(self._placeholder(item), item.name)
         declared = {item.name: item.type.tensor_type.elem_type for item in graph.output}
+        duplicates = _duplicates(graph)
         for node in nodes:
             with builder.node(node.op_type, _label(node)):
-                for name, variable in self._node(node, scope).items():
+                if duplicates.isdisjoint(node.output):
+                    results = self._node(node, scope)
+                else:  # stored arrays are never written into, so the two can share memory
+                    array: Any = scope.values[node.input[0]].array
+                    results = {node.output[0]: builder.constant(array)}
+                for name, variable in results.items():
                     if declared.get(name):
                         variable = cast(variable, dtype_of(declared[name]))
                     scope.values[name] = builder.named(variable, name)
+                    if node.op_type == "Constant" and stored and variable.array is not None:
+                        builder.literals.add(variable)
+        switch_training_norms(builder.sd.graph, self.training_norms)
         return builder.sd
+
+    def _array(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
+        if isinstance(tensor, onnx.SparseTensorProto):
+            return read_sparse_tensor(tensor, self.file)
+        return read_tensor(tensor, self.file)
 
     def _placeholder(self, item: onnx.ValueInfoProto) -> SDVariable:
         tensor, what = item.type.tensor_type, f"the input {item.name!r}"
@@ -235,6 +282,8 @@ class _Importer:
     ) -> list[SDVariable | None]:
         attributes = {name: self._attribute(attribute, scope) for name, attribute in given.items()}
         view = Node(self.builder, node.op_type, scope.opset, inputs, len(node.output), attributes)
+        view.unnamed_outputs = frozenset(p for p, name in enumerate(node.output) if not name)
+        view.training_norms = self.training_norms
         result = OPERATORS[node.op_type](view, *inputs)
         for name in given.keys() - view.read:
             default = schema.attributes[name].default_value
@@ -251,7 +300,7 @@ class _Importer:
         for position, (formal, variable) in enumerate(zip(schema.outputs, results, strict=False)):
             if variable is not None and formal.type_str in types:
                 results[position] = cast(variable, types[formal.type_str])
-        return results
+        return keep_surrogates(view, results)
 
     def _call(
         self,
@@ -286,8 +335,8 @@ class _Importer:
         value = onnx.helper.get_attribute_value(attribute)
         if isinstance(value, onnx.GraphProto):
             return lambda *arguments: self._graph(value, arguments, scope)
-        if isinstance(value, onnx.TensorProto):
-            return read_tensor(value, self.folder)
+        if isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
+            return self._array(value)
         if isinstance(value, list):
             return [item.decode() if isinstance(item, bytes) else item for item in value]
         return value.decode() if isinstance(value, bytes) else value
@@ -296,8 +345,8 @@ class _Importer:
         self, graph: onnx.GraphProto, arguments: Sequence[SDVariable], outer: _Scope
     ) -> list[SDVariable]:
         own = {
-            tensor.name: self.builder.constant(read_tensor(tensor, self.folder))
-            for tensor in graph.initializer
+            name: self.builder.constant(self._array(tensor))
+            for name, tensor in _initializers(graph).items()
         }
         own.update(zip((item.name for item in graph.input), arguments, strict=False))
         scope = replace(outer, values=ChainMap(own, outer.values), depth=outer.depth + 1)
@@ -352,4 +401,4 @@ def import_model(source: FilePath | onnx.ModelProto, outputs: Sequence[str] | No
             f"{source} is truncated, or is not an ONNX model (sg.import_tensorflow reads frozen "
             "TensorFlow graphs, and SameDiff.load symgraph's own files)"
         )
-    return _Importer(model, Path(source).parent).run(outputs)
+    return _Importer(model, Path(source)).run(outputs)

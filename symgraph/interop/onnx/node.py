@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from symgraph.core.errors import ModelError
@@ -25,6 +25,10 @@ class Node:
     attributes: dict[str, Any]
     """Strings are text, tensors are arrays, and a graph is a function from and to variables."""
     read: set[str] = field(default_factory=set)
+    unnamed_outputs: frozenset[int] = frozenset()
+    """The positions of the outputs that the model leaves out by an empty name."""
+    training_norms: list[list[SDVariable]] = field(default_factory=list)
+    """The results of the model's batch norms in training mode, to be switched once it is whole."""
 
     @property
     def sd(self) -> SameDiff:
@@ -32,6 +36,12 @@ class Node:
 
     def input(self, position: int) -> SDVariable | None:
         return self.inputs[position] if position < len(self.inputs) else None
+
+    def has_output(self, position: int) -> bool:
+        return position < self.output_count and position not in self.unnamed_outputs
+
+    def with_inputs(self, inputs: list[Any]) -> Node:
+        return replace(self, inputs=inputs)
 
     def attribute(self, name: str, default: Any = _REQUIRED) -> Any:
         """One that is given, differs from its default and is never read makes the import fail."""

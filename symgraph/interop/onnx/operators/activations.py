@@ -9,6 +9,7 @@ from symgraph.core.dtypes import BOOL
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
+from symgraph.ops.activations import ParametricRelu
 from symgraph.ops.elementwise import cast
 
 
@@ -54,7 +55,7 @@ def activation(node: Node, x: SDVariable) -> SDVariable:
 
 @imports("PRelu")
 def parametric_relu(node: Node, x: SDVariable, slope: SDVariable) -> SDVariable:
-    return node.sd.where(x > 0, x, x * slope)
+    return ParametricRelu.of(x, slope)
 
 
 @imports("Gelu")

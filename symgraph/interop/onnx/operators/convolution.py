@@ -38,7 +38,8 @@ def stated_slides(node: Node, kernel: Sequence[Any]) -> list[Slide]:
 
 
 def _auto_pad(node: Node) -> str:
-    return str(node.choice("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"))
+    mode = node.choice("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", "")
+    return str(mode or "NOTSET")
 
 
 def _slides(node: Node, spatial: Shape, kernel: Sequence[Any]) -> list[Slide]:
@@ -104,7 +105,7 @@ def transposed_convolution(
 def _pooling_slides(node: Node, x: SDVariable) -> tuple[list[Slide], list[Slide]]:
     """As stated, and with the further padding that `ceil_mode` needs."""
     slides = _slides(node, x.shape[2:], node.attribute("kernel_shape"))
-    if not node.attribute("ceil_mode", 0) or _auto_pad(node) != "NOTSET":
+    if not node.attribute("ceil_mode", 0) or _auto_pad(node).startswith("SAME"):
         return slides, slides
     widened = []
     for slide, size in zip(slides, x.shape[2:], strict=True):
@@ -120,7 +121,7 @@ def _pooling_slides(node: Node, x: SDVariable) -> tuple[list[Slide], list[Slide]
 def max_pool(node: Node, x: SDVariable) -> list[SDVariable]:
     _, slides = _pooling_slides(node, x)
     is_column_major = node.attribute("storage_order", 0)
-    if node.output_count == 1:
+    if not node.has_output(1):
         return [MaxPooling.of(x, slides, True)]
     y, positions = MaxPoolingWithArgmax(x, slides, True).outputVariables()
     positions = positions + along(Arange.of(x.shape[0], INT64, node.sd), 0, x.ndim) * sizes.product(

@@ -13,6 +13,7 @@ from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.operators.activations import ACTIVATIONS
 from symgraph.ops.control_flow import scan
+from symgraph.ops.indexing import CheckLength
 from symgraph.ops.sources import Arange
 
 Activation = Callable[[SDVariable], SDVariable]
@@ -124,6 +125,7 @@ def recurrent(
     bias = sd.fill((len(reverses), 2 * gate_width), 0, x.dtype) if bias is None else bias
     masks = []
     if lengths is not None:
+        lengths = CheckLength.of(lengths, length + 1, is_label=True)
         masks = [Arange.of(length, INT64, sd)[:, None, None] < lengths[:, None]]
         x = sd.where(masks[0], x, 0)  # padding may hold anything, and must reach no gradient
     activations, each = _activations(node, len(reverses)), len(_DEFAULTS[node.kind])
@@ -142,7 +144,7 @@ def recurrent(
         results.append(scan(sd.graph, step, states, [shares, *masks], length, reverse=reverse))
     *last, steps = zip(*results, strict=True)
     y = sd.stack(steps, 1)
-    return [
-        y.permute([2, 0, 1, 3]) if is_batch_first else y,
-        *(swapped(sd.stack(states)) for states in last),
-    ]
+    finals = [sd.stack(states) for states in last]
+    if lengths is not None:  # as in onnxruntime, an empty sequence ends in zeros
+        finals = [sd.where(lengths[:, None] > 0, final, 0) for final in finals]
+    return [y.permute([2, 0, 1, 3]) if is_batch_first else y, *map(swapped, finals)]

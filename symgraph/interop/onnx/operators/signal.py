@@ -81,6 +81,7 @@ def short_time_transform(
     frame_length: SDVariable | None = None,
 ) -> SDVariable:
     sd, [step] = node.sd, node.builder.sizes(hop)
+    x = x[..., None] if x.ndim == 2 else x  # PyTorch leaves out the axis of a real signal's parts
     if frame_length is not None:
         [length] = node.builder.sizes(frame_length)
     else:
