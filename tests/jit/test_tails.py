@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import symgraph as sg
-from symgraph.runtime.jit import pool
+from symgraph.runtime.jit import lowering, pool
 from symgraph.runtime.jit.llvm import machine
 from tests.properties.pressure import guarded_memory
 
@@ -55,6 +55,7 @@ def arrays(length, dtype):
 def test_a_tail_of_every_length(monkeypatch, target, dtype):
     pool.the_pool()
     monkeypatch.setattr(machine, "host", lambda: target)
+    monkeypatch.setattr(lowering, "_LONGEST_POSITION_TABLE", 0)  # as for long rows
     lanes = target.vector_bytes // max(4, np.dtype(dtype).itemsize)
     sd, feeds, expected = sg.SameDiff(), {}, defaultdict(dict)
     # A row shorter than a vector gets a narrower one. Others end in a tail after whole vectors.

@@ -35,6 +35,7 @@ from symgraph.runtime.plan import Instruction, Plan
 
 _LARGEST_FORMULA = 64  # parts, counting repeats
 _MOST_REPEATED_COST = 12
+_LONGEST_POSITION_TABLE = 8192  # reading positions from a near cache beats computing them
 
 
 class Tensor(NamedTuple):
@@ -69,10 +70,13 @@ def whole(buffer: Buffer, shape: Shape) -> Access:
 
 
 def positions(shape: Shape, dtype: DType | None = None) -> Access:
-    """0, 1, 2, ... over `shape`, in no memory. By default, in an integer dtype that holds them."""
+    """0, 1, 2, ... over `shape`. By default, in an integer dtype that holds them."""
     count = sizes.product(shape)
     if dtype is None:
         dtype = INT32 if isinstance(count, int) and count < 2**31 else INT64
+    if isinstance(count, int) and count <= _LONGEST_POSITION_TABLE:
+        table = np.arange(count).astype(dtype)
+        return whole(Buffer(dtype, count, Storage.TABLE, contents=table), shape)
     return whole(Buffer(dtype, count, Storage.POSITIONS), shape)
 
 
