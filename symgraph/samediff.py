@@ -326,7 +326,11 @@ class SameDiff(
     def predict(
         self, data: Data, outputs: Variables, batch_size: int = 256, *, compiled: bool = True
     ) -> dict[str, Array]:
-        """The outputs by name for all rows of `data`, computed in batches in inference mode."""
+        """The `outputs` by name for all rows of `data`, computed in inference mode.
+
+        `data`, `batch_size` and `compiled` are as in `fit`. Where batches differ in length, zeros
+        pad the shorter rows of a result at their end.
+        """
         return self.trainer.predict(data, self.graph.select(outputs), batch_size, compiled)
 
     def evaluate(
@@ -337,9 +341,14 @@ class SameDiff(
         batch_size: int = 256,
         *,
         compiled: bool = True,
+        ignore_label: int | None = None,
     ) -> Evaluation:
-        """Classification, ROC and regression figures for `output` against `labels`."""
-        return self.trainer.evaluate(data, self[output], labels, batch_size, compiled)
+        """Classification, ROC and regression figures for `output` against `labels`.
+
+        `labels` is a variable or a column of `data`; positions where it is `ignore_label` are left
+        out. `data`, `batch_size` and `compiled` are as in `fit`.
+        """
+        return self.trainer.evaluate(data, self[output], labels, batch_size, compiled, ignore_label)
 
     # Debugging
 

@@ -78,6 +78,10 @@ class Batches:
         elif isinstance(data, list | tuple):
             self.count = len(data)
 
+    @property
+    def is_table(self) -> bool:
+        return self._table is not None
+
     def _checked(self, table: Any) -> tuple[Batch, int]:
         if not _is_table(table):
             kind = type(table).__name__

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import reduce
-from operator import add
+from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from symgraph.autodiff import gradients
 from symgraph.core.dtypes import FLOAT64, Array, accumulator
+from symgraph.core.errors import SymgraphError
 from symgraph.core.graph import Graph
+from symgraph.core.origin import user_line
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.elementwise import cast
+from symgraph.ops.losses import weighted
 from symgraph.ops.random import advanced
 from symgraph.runtime.kernels import Backend
+from symgraph.training.averaging import LossParts, total
 from symgraph.training.partitions import Partitions, Shard
+from symgraph.training.pooling import Pooling, pooled_moments
 from symgraph.training.replica import Replica
 from symgraph.training.sharding import Sharding
 from symgraph.training.step import Objective, join_state, outside_state, trained_positions
@@ -40,7 +44,9 @@ class SharedObjective:
             [outside_state(graph, np.zeros(())), *(self._inlet(v) for v in self._trained)]
             for _ in (*sharding.terms, *sharding.by_row)
         ]
-        self._states = {u.inputs[0]: self._inlet(u.inputs[0]) for u in graph.updates}
+        self._divisors = {
+            term.reduction: outside_state(graph, np.zeros(())) for term in sharding.terms
+        }
         pickled = cloudpickle.dumps((graph.sd, sharding, self._trained, self._stored, backend))
         self._replicas = [
             self._submit(number, Replica, pickled) for number in range(len(partitions.workers))
@@ -65,37 +71,65 @@ class SharedObjective:
             )
             for number, rows, seed in shards
         ]
-        results, states = zip(*partitions.client.gather(futures), strict=True)
+        try:
+            answers = partitions.client.gather(futures)
+        except SymgraphError as error:
+            if error.line not in {variable.line for variable in self._graph.variables.values()}:
+                error.line = user_line()  # in place of one in the worker's own code
+            raise
         with np.errstate(all="ignore"):  # the step's own guard reports what is not finite
-            totals = (sum(a.astype(FLOAT64) for a in part) for part in zip(*results, strict=True))
-            for inlets in self._sums:
-                divisor = next(totals)
-                for inlet in inlets:
-                    total = next(totals)
-                    if not np.isnan(divisor):
-                        total = total / divisor if divisor else np.zeros_like(total)
-                    inlet.array = np.array(total, inlet.dtype, order="C")
-            counts = [shard.rows.stop - shard.rows.start for shard in shards]
-            for state, inlet in self._states.items():
-                moves = [moved[state.name] - state.array for moved in states]
-                inlet.array = np.array(state.array + np.average(moves, 0, counts), inlet.dtype)
-        pairs = zip(self._sharding.terms, self._sums, strict=False)
-        return {term: inlets[0].value for term, inlets in pairs} | partitions.scalars
+            rows = [shard.rows.stop - shard.rows.start for shard in shards]
+            return self._pooled(zip(*answers, strict=True), rows) | partitions.scalars
+
+    def _pooled(self, answers: Iterator[Sequence[Array]], rows: list[int]) -> dict[Any, Array]:
+        """Fill the inlets from each of `Replica.shard`'s results, which come for all shards."""
+        feeds = dict[Any, Array]()
+        for term, (summed, *inlets) in zip_longest(self._sharding.terms, self._sums):
+            divisors, values = np.array(next(answers)), np.array(next(answers))
+            count = divisors.sum() if term is not None and term.is_mean else 1.0
+            value, slopes = (Pooling.SUM if term is None else term.pooling).combine(values, count)
+            summed.array = np.array(value, FLOAT64)
+            for inlet in inlets:
+                pairs = zip(slopes, next(answers), strict=True)
+                parts = (slope * part.astype(FLOAT64) for slope, part in pairs if slope)
+                inlet.array = np.array(sum(parts, np.zeros_like(inlet.array)), inlet.dtype)
+            if term is not None:
+                feeds[term.variable] = summed.array.astype(term.variable.dtype)
+                self._divisors[term.reduction].array = np.array(count, FLOAT64)
+        for pair in self._sharding.moments:
+            means, variances = np.array(next(answers), FLOAT64), np.array(next(answers), FLOAT64)
+            for variable, array in zip(pair, pooled_moments(means, variances, rows), strict=True):
+                feeds[variable] = np.asarray(array, variable.dtype)
+        return feeds
 
     def __call__(self, fed: Sequence[SDVariable]) -> Objective:
         """The chain rule, from the losses through the sums to the variables."""
-        graph, trained, terms = self._graph, self._trained, self._sharding.terms
+        graph, trained = self._graph, self._trained
+        terms = [term.variable for term in self._sharding.terms]
         losses = [loss for loss in graph.losses if loss not in self._sharding.by_row]
-        parts = [cast(loss, FLOAT64).sum() for loss in losses]
-        parts += [join_state(inlets[0]) for inlets in self._sums[len(terms) :]]
-        loss = reduce(add, parts)
+        losses += [join_state(inlets[0]) for inlets in self._sums[len(terms) :]]
+        loss = total(losses)
         slopes = gradients.gradients(graph, [*trained, *terms], [loss], [1], leaves=fed)
         found = [cast(slope, accumulator(slope.dtype)) for slope in slopes[: len(trained)]]
         for number, (_, *inlets) in enumerate(self._sums, len(trained)):
             for position, inlet in enumerate(map(join_state, inlets)):
-                factor = cast(slopes[number], inlet.dtype) if number < len(slopes) else 1
-                found[position] = found[position] + inlet * factor
-        moved = {v: cast(join_state(inlet), v.dtype) for v, inlet in self._states.items()}
+                if number < len(slopes):  # a term that `where` leaves out may have a NaN gradient
+                    inlet = weighted(inlet, cast(slopes[number], inlet.dtype))
+                found[position] = found[position] + inlet
+        divisors = {reduction: join_state(inlet) for reduction, inlet in self._divisors.items()}
+        parts = LossParts(losses, self.fed, True).results(divisors.__getitem__)
+        return Objective(trained_positions(graph, self.fed), loss, found, self._moved(), parts)
+
+    def _moved(self) -> dict[SDVariable, SDVariable]:
+        """The next random state, and the next moving statistics from the batch's fed moments."""
+        graph, moved = self._graph, dict[SDVariable, SDVariable]()
+        for output in self._sharding.updates:
+            assert output.op is not None
+            state, measured, _ = output.op.inputs
+            # The layer's output, which only tells that the batch has rows, stays on the workers.
+            moved[state] = output.op.copy(
+                [moved.get(state, state), measured, measured]
+            ).outputVariable()
         if graph.generator is not None:
             moved[graph.generator] = advanced(graph.generator)
-        return Objective(trained_positions(graph, self.fed), loss, found, moved)
+        return moved

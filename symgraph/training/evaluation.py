@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from symgraph.core.dtypes import Array
+from symgraph.core.arguments import bool_argument
+from symgraph.core.dtypes import Array, as_array
 from symgraph.core.errors import InvalidArgumentError, OutOfRangeError, ShapeError
 from symgraph.core.shapes import as_integer
 
@@ -22,25 +23,94 @@ def _without_column(array: Array) -> Array:
     return array[..., 0] if array.ndim > 1 and array.shape[-1] == 1 else array
 
 
+def _aligned(predictions: Array, labels: Array) -> tuple[Array, Array]:
+    """Without last axes of size 1: the labels have the output's shape, or lack its last axis."""
+    output = _without_column(predictions)
+    has_classes = output.shape[-1:] != (1,)
+    shapes = [output.shape, output.shape[:-1]] if has_classes else [output.shape]
+    for truth in (labels, _without_column(labels)):
+        if truth.shape in shapes and truth.ndim:
+            return output, truth
+    raise ShapeError(
+        f"labels of shape {labels.shape} do not fit predictions of {predictions.shape}"
+    )
+
+
+def _selected(array: Array, kept: Array) -> Array:
+    """`array[kept]`, without a copy if that is all of it."""
+    return array.reshape(kept.size, *array.shape[kept.ndim :]) if kept.all() else array[kept]
+
+
+def _may_be_scores(output: Array) -> bool:
+    return output.ndim > 1 and output.dtype.kind == "f"
+
+
+def _are_distributions(rows: Array) -> bool:
+    return bool(rows.min() >= 0 and np.allclose(rows.sum(-1, dtype=np.float64), 1, atol=1e-2))
+
+
+class _LogOdds:
+    """Ranks rows as their softmax does, but has no ties where that would round to 0 or 1."""
+
+    def __init__(self, logits: Array) -> None:
+        from scipy.special import logsumexp
+
+        ordered = np.sort(logits, -1).astype(np.float64)  # so rows that tie round alike
+        self._logits, self._largest = logits, ordered[:, -1].copy()
+        ordered -= self._largest[:, None]
+        self._log_rest = logsumexp(ordered[:, :-1], -1)
+        self._rest = np.exp(ordered[:, :-1]).sum(-1)
+
+    def of(self, positive: int) -> Array:
+        gap = self._logits[:, positive] - self._largest
+        others = self._rest - np.exp(gap, where=gap < 0, out=np.zeros_like(gap))
+        odds: Array = np.where(gap == 0, -self._log_rest, gap - np.log1p(others))
+        return odds
+
+
 class Evaluation:
     """Each figure is computed when it is read, and raises if the data does not suit it.
 
     To classify, `predictions` holds scores along its last axis, the probability of class 1, or
-    class numbers. `labels` holds class numbers or one-hot rows.
+    class numbers. `labels` holds class numbers or one-hot rows. Positions whose label is
+    `ignore_label` are left out. `from_logits` tells the ROC whether scores are logits; by default
+    they are, unless each row is a distribution.
     """
 
-    def __init__(self, predictions: Array, labels: Array) -> None:
-        self.predictions, self.labels = predictions, labels
-        self._output, self._truth = _without_column(predictions), _without_column(labels)
-        for what, array in (("predictions", predictions), ("labels", labels)):
+    def __init__(
+        self,
+        predictions: Array,
+        labels: Array,
+        *,
+        ignore_label: int | None = None,
+        from_logits: bool | None = None,
+    ) -> None:
+        self.predictions = predictions = as_array(predictions, "the predictions")
+        self.labels = labels = as_array(labels, "the labels")
+        self._from_logits = None if from_logits is None else bool_argument(from_logits)
+        output, truth = _aligned(predictions, labels)
+        kept: Array = np.ones(truth.shape, bool)
+        if ignore_label is not None:
+            kept = truth != as_integer(ignore_label, "ignore_label")
+        if not kept.any():
+            raise InvalidArgumentError("there are no labels, or all of them are ignored")
+        self._columns, self._kept = truth, kept
+        if truth.shape == output.shape == predictions.shape and _may_be_scores(output):
+            whole = np.asarray(kept.all(-1))
+            is_by_rows = ignore_label is None or (
+                (whole == kept.any(-1)).all() and _are_distributions(truth[whole])
+            )
+            kept = whole if is_by_rows else kept
+        # From here on, the output has either a row of scores or one number for each position.
+        output, truth = _selected(output, kept), _selected(truth, kept)
+        self._output, self._truth = output, truth
+        # A logit of -inf is a masked class.
+        largest = output.max(-1) if output.ndim > 1 else output
+        for what, array in (("predictions", largest), ("labels", truth)):
             if not np.isfinite(array).all():
                 raise InvalidArgumentError(f"the {what} hold NaN or infinity")
-        if self._truth.shape not in (self._output.shape, self._output.shape[:-1]):
-            raise ShapeError(
-                f"labels of shape {labels.shape} do not fit predictions of {predictions.shape}"
-            )
-        if self._truth.shape != self._output.shape:
-            _ = self._classes  # these can only be class numbers, so bad ones are refused at once
+        if truth.shape != output.shape:
+            self._classes = self._classify()  # class numbers, so bad ones are refused at once
 
     def __repr__(self) -> str:
         is_scored = self._truth.shape != self._output.shape
@@ -51,6 +121,9 @@ class Evaluation:
 
     @cached_property
     def _classes(self) -> tuple[Array, Array, int]:
+        return self._classify()
+
+    def _classify(self) -> tuple[Array, Array, int]:
         """The true classes, the predicted ones, and how many classes there are."""
         output, truth = self._output, self._truth
         if output.dtype.kind != "f" and output.shape == truth.shape:
@@ -58,7 +131,7 @@ class Evaluation:
         elif output.ndim > 1:
             predicted, count = output.argmax(-1), output.shape[-1]
             if truth.shape == output.shape:
-                if truth.min() < 0 or not np.allclose(truth.sum(-1), 1, atol=1e-2):
+                if not _are_distributions(truth):
                     raise InvalidArgumentError("to classify, each row of labels must sum to 1")
                 truth = truth.argmax(-1)
         elif output.min() < 0 or output.max() > 1:
@@ -68,8 +141,11 @@ class Evaluation:
         for what, array in (("label", truth), ("prediction", predicted)):
             bad = (array < 0) | (array >= count) | (array != array.astype(np.int64))
             if bad.any():
-                raise OutOfRangeError(f"the {what} {array[bad][0]} is not one of {count} classes")
-        return truth.astype(np.int64).ravel(), predicted.astype(np.int64).ravel(), count
+                cure = ": to leave it out, pass it as ignore_label" if array is truth else ""
+                raise OutOfRangeError(
+                    f"the {what} {array[bad][0]} is not one of {count} classes{cure}"
+                )
+        return truth.astype(np.int64), predicted.astype(np.int64), count
 
     @property
     def accuracy(self) -> float:
@@ -124,8 +200,19 @@ class Evaluation:
 
     # ROC
 
+    @cached_property
+    def _log_odds(self) -> _LogOdds | None:
+        """A logit says nothing by itself: only its distance from the others of its row does."""
+        if self._output.ndim == 1 or self._from_logits is False:
+            return None
+        is_needed = self._from_logits or not _are_distributions(self._output)
+        return _LogOdds(self._output) if is_needed else None
+
     def roc_curve(self, positive: int = 1) -> tuple[Array, Array, Array]:
-        """False and true positive rates, and their thresholds, for one class against the rest."""
+        """False and true positive rates, and their thresholds, for `positive` against the rest.
+
+        For rows of logits, the thresholds are probabilities.
+        """
         positive, output = as_integer(positive, "the class"), self._output
         if output.ndim > 1:
             is_positive = self._classes[0] == positive
@@ -135,10 +222,17 @@ class Evaluation:
             raise OutOfRangeError("the ROC of a single output needs labels of 0 and 1")
         if is_positive.all() or not is_positive.any():
             raise InvalidArgumentError(f"the ROC needs labels both in and outside class {positive}")
-        scores = output[..., positive].ravel() if output.ndim > 1 else output
-        if output.ndim == 1 and positive == 0:
-            scores = 1 - scores.astype(np.float64)
-        thresholds, groups = np.unique(scores, return_inverse=True)
+        if self._log_odds is not None:
+            from scipy.special import expit
+
+            odds, groups = np.unique(self._log_odds.of(positive), return_inverse=True)
+            thresholds = expit(odds)
+        elif output.ndim == 1 and positive == 0:  # 1 - p would round small ones together
+            negated, groups = np.unique(-output.astype(np.float64), return_inverse=True)
+            thresholds = 1 + negated
+        else:
+            scores = output[:, positive] if output.ndim > 1 else output
+            thresholds, groups = np.unique(scores, return_inverse=True)
         false, true = (
             np.append(0, np.bincount(groups[side], minlength=len(thresholds))[::-1].cumsum())
             for side in (~is_positive, is_positive)
@@ -158,6 +252,8 @@ class Evaluation:
     def _errors(self) -> Array:
         if self._output.shape != self._truth.shape:
             raise ShapeError("regression figures need labels of the predictions' shape")
+        if not np.isfinite(self._output).all():
+            raise InvalidArgumentError("the predictions hold infinity")
         errors: Array = np.subtract(self._output, self._truth, dtype=np.float64)
         return errors
 
@@ -176,6 +272,13 @@ class Evaluation:
     @property
     def r_squared(self) -> float:
         """The mean over the columns. One with constant labels scores 1 if it is exact, else 0."""
-        left = np.mean(self._errors**2, axis=0)
-        spread = np.var(self._truth, axis=0, dtype=np.float64)
-        return float(np.mean(np.where(spread > 0, 1 - _ratio(left, spread), left == 0)))
+        kept, truth = self._kept, self._columns.astype(np.float64)
+        errors = np.zeros(kept.shape)
+        errors[kept] = self._errors.ravel()
+        # Measured from one of the labels, constant ones have a spread of exactly 0.
+        offsets = np.where(kept, truth - truth.max(0, where=kept, initial=-np.inf), 0)
+        counts = kept.sum(0)
+        deviations = np.where(kept, offsets - _ratio(offsets.sum(0), counts), 0)
+        left, spread = (errors**2).sum(0), (deviations**2).sum(0)
+        scores = np.where(spread > 0, 1 - _ratio(left, spread), left == 0)
+        return float(scores.mean(where=counts > 0))

@@ -17,7 +17,7 @@ class Epoch(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
-    """Each loss is the mean over an epoch's batches, weighted by their rows."""
+    """Each loss is averaged over an epoch's batches: a mean by its divisor, the rest by rows."""
 
     records: tuple[Epoch, ...] = ()
 

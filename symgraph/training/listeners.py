@@ -73,7 +73,7 @@ class EarlyStopping(Listener):
     def fit_done(self, sd: SameDiff) -> None:
         with sd.graph.journal:
             for variable, array in self._values.items():
-                if array is not None and variable is not sd.graph.generator:
+                if array is not None and variable in sd and variable is not sd.graph.generator:
                     variable.value = array
         self._values = {}
 

@@ -12,11 +12,10 @@ import numpy as np
 from symgraph.autodiff.gradients import gradients
 from symgraph.core.dtypes import FLOAT64, Array
 from symgraph.core.variable import SDVariable
-from symgraph.ops.elementwise import cast
 from symgraph.runtime.function import Function
 from symgraph.runtime.plan import Plan
 from symgraph.runtime.planner import make_plan
-from symgraph.training.sharding import fraction
+from symgraph.training.averaging import total
 
 
 class Replica:
@@ -34,12 +33,15 @@ class Replica:
     def _plan(self, fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
         graph, results = self._graph, []
         with graph.journal.trial(), graph.scoped("\0shard/"):
-            parts = [*map(fraction, self._sharding.terms)]
-            parts += [(cast(loss, FLOAT64).sum(), None) for loss in self._sharding.by_row]
-            for total, divisor in parts:
-                results += [graph.sd.scalar(np.nan, FLOAT64) if divisor is None else divisor, total]
-                results += gradients(graph, self._trained, [total], [1], leaves=fed)
-            plan = make_plan(graph, fed, results, training=True, updates_state=True)
+            parts = [term.of_shard() for term in self._sharding.terms]
+            parts += [
+                (total([loss]), graph.sd.scalar(1, FLOAT64)) for loss in self._sharding.by_row
+            ]
+            for value, divisor in parts:
+                results += [divisor, value]
+                results += gradients(graph, self._trained, [value], [1], leaves=fed)
+            results += [statistic for pair in self._sharding.moments for statistic in pair]
+            plan = make_plan(graph, fed, results, training=True)
             return plan, [*map(str, range(len(results)))]
 
     def shard(
@@ -50,8 +52,8 @@ class Replica:
         rows: slice,
         shuffling: int | None,
         stream: int,
-    ) -> tuple[list[Array], dict[str, Array]]:
-        """For each sum its divisor (NaN for none), value and gradients; and the moved state."""
+    ) -> list[Array]:
+        """For each sum its divisor, value and gradients; then each layer's mean and variance."""
         graph, chosen = self._graph, rows
         if shuffling is not None:
             length = len(next(iter(partition.values())))
@@ -63,5 +65,4 @@ class Replica:
                 own = np.random.default_rng([int(graph.generator.array), stream])
                 graph.generator.array = np.array(own.integers(2**64, dtype=np.uint64))
             results = self._function({k: a[chosen] for k, a in partition.items()} | scalars)
-            states = {update.inputs[0] for update in graph.updates}
-            return [*results.values()], {state.name: state.array for state in states}
+            return [*results.values()]

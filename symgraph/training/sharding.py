@@ -3,29 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
-from operator import mul
 
 from symgraph.core import sizes
 from symgraph.core.composite import Composite
-from symgraph.core.dtypes import FLOAT64, is_floating
+from symgraph.core.dtypes import is_floating
 from symgraph.core.errors import ShapeError, UnsupportedOperationError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.traversal import GraphView, topological_order
 from symgraph.core.variable import SDVariable, VariableType
-from symgraph.ops.elementwise import Elementwise, ElementwiseComposite, cast
+from symgraph.ops.arithmetic import Power
+from symgraph.ops.elementwise import Elementwise, ElementwiseComposite
+from symgraph.ops.functions import Log, Sqrt
 from symgraph.ops.indexing import AlongAxis, Gather, OneHot
 from symgraph.ops.losses import CrossEntropy, LossReduce, ReduceLoss
-from symgraph.ops.modes import ByMode
+from symgraph.ops.moments import Moments
 from symgraph.ops.normalization import BatchNorm, LayerNorm, TrainingBatchNorm
 from symgraph.ops.products import Contract, MatMul
 from symgraph.ops.random import Dropout, RandomBits
-from symgraph.ops.reductions import Mean, OverAxes, Sum
+from symgraph.ops.reductions import Mean, Norm2, OverAxes, Sum
 from symgraph.ops.scans import Running
-from symgraph.ops.softmax import OverClasses
-from symgraph.ops.views import BroadcastTo, Concat, Identity, Permute, Reshape, Slice, full_like
+from symgraph.ops.softmax import LogSumExp, OverClasses
+from symgraph.ops.views import BroadcastTo, Concat, Identity, Permute, Reshape, Slice
 from symgraph.ops.windows import Sliding
+from symgraph.rewrites.matching import apply_rewrites
+from symgraph.rewrites.stabilise import STABILISING
+from symgraph.training.averaging import in_mode
+from symgraph.training.pooling import Pooling, Term
 
 # These keep rows apart whenever their result has one axis of rows. Batch norm is the stated
 # exception: each shard uses its own statistics.
@@ -33,36 +37,49 @@ _ROW_WISE = (
     *(Elementwise, ElementwiseComposite, Identity, Permute, BroadcastTo, MatMul, Contract),
     *(OneHot, ReduceLoss, Dropout, RandomBits, BatchNorm, TrainingBatchNorm),
 )
+_REDUCTIONS: dict[type[DynamicCustomOp], Pooling] = {
+    ReduceLoss: Pooling.SUM,
+    Sum: Pooling.SUM,
+    Mean: Pooling.SUM,
+    Norm2: Pooling.ROOT,
+    LogSumExp: Pooling.LOGARITHM,
+}
 
 
 class Sharding:
-    """`terms` are where the rows are summed. `by_row` are losses whose own elements are."""
+    """`terms` are where the rows are summed. `by_row` are losses whose own elements are.
+
+    `updates` are those of the moving statistics that a step moves, and `moments` what they read.
+    """
 
     def __init__(self, graph: Graph, columns: Sequence[SDVariable], fed: Sequence[SDVariable]):
         for column in columns:
             if not column.ndim or isinstance(column.shape[0], int):
                 raise ShapeError(f"{column.describe()} needs a first axis of any size, for shards")
         self._symbols = {symbol for v in columns for symbol in sizes.symbols(v.shape[0])}
-        self.terms: list[SDVariable] = []
         self.by_row = [loss for loss in graph.losses if self._row_axes(loss)]
-        combined, view = set[SDVariable](), GraphView(fed)
-        ops = view.order(graph.losses, lambda op: [op.inputs[0]] if type(op) is ByMode else None)
+        found: dict[SDVariable, Term] = {}
+        combined, (view, ops) = set[SDVariable](), in_mode(graph.losses, fed, True)
         for op in ops:
             follows_sum = not combined.isdisjoint(view.inputs(op))
-            if follows_sum and not self._sees_rows(op):
-                combined.update(op.outputs)
-            elif not follows_sum and self._is_term(op):
-                self.terms.append(op.output)
-                combined.add(op.output)
-            else:
-                with graph.journal.trial():
-                    is_proven = not follows_sum and self._keeps_rows_apart(op)
-                if not is_proven:
-                    raise UnsupportedOperationError(
-                        f"{op.describe()}, from {op.origin.line}, may mix the rows of a batch, so "
-                        "shards could give another result. Reduce the rows with sd.loss, a sum or "
-                        "a mean, or fit without a client"
-                    )
+            with graph.journal.trial():
+                if follows_sum and not self._sees_rows(op):
+                    combined.update(op.outputs)
+                    found |= _stabilised_term(op, fed, found)
+                elif not follows_sum and self._is_term(op):
+                    combined.add(op.output)
+                    found[op.output] = Term(op.output, op.output, _REDUCTIONS[type(op)])
+                elif follows_sum or not self._keeps_rows_apart(op):
+                    raise _refusal(op)
+        view, above = in_mode(graph.losses, [*fed, *found], True)
+        needed = view.leaves_of(above, graph.losses)
+        self.terms = [term for variable, term in found.items() if variable in needed]
+        running = set(ops)
+        # Variables stand for their ops, since it is they that keep their identity in a pickle.
+        self.updates = [
+            update.output for update in graph.updates if update.inputs[-1].op in running
+        ]
+        self.moments = [*dict.fromkeys(map(_moments_read_by, self.updates))]
 
     def _counts_rows(self, extent: sizes.Extent) -> bool:
         return not self._symbols.isdisjoint(sizes.symbols(extent))
@@ -77,7 +94,7 @@ class Sharding:
         )
 
     def _is_term(self, op: DynamicCustomOp) -> bool:
-        if type(op) not in (ReduceLoss, Sum, Mean) or not self._row_axes(op.arg()):
+        if type(op) not in _REDUCTIONS or not self._row_axes(op.arg()):
             return False
         if isinstance(op, ReduceLoss) and op.reduction is LossReduce.MEAN_BY_WEIGHT:
             weights = op.inputs[1:]
@@ -112,18 +129,31 @@ class Sharding:
         )
 
 
-def fraction(term: SDVariable) -> tuple[SDVariable, SDVariable | None]:
-    """A term's sum and, for a mean, its divisor. Both add up over shards."""
-    op = term.op
-    assert op is not None
-    values, *factors = (cast(variable, FLOAT64) for variable in op.inputs)
-    ones = full_like(values, 1)
-    if not isinstance(op, ReduceLoss):
-        return values.sum(), ones.sum() if isinstance(op, Mean) else None
-    weights = reduce(mul, factors) if factors else None
-    total = ReduceLoss.of(values, weights, LossReduce.SUM)
-    if op.reduction is LossReduce.SUM:
-        return total, None
-    if weights is not None and op.reduction is LossReduce.MEAN_BY_NONZERO_WEIGHT_COUNT:
-        weights = cast(weights.neq(0), FLOAT64)
-    return total, ReduceLoss.of(ones, weights, LossReduce.SUM)
+def _refusal(op: DynamicCustomOp) -> UnsupportedOperationError:
+    return UnsupportedOperationError(
+        f"{op.describe()}, from {op.origin.line}, may mix the rows of a batch, so shards could "
+        "give another result. Reduce the rows with sd.loss, a sum or a mean, or fit without "
+        "a client"
+    )
+
+
+def _stabilised_term(
+    op: DynamicCustomOp, fed: Sequence[SDVariable], terms: dict[SDVariable, Term]
+) -> dict[SDVariable, Term]:
+    """A root or logarithm that one process computes without its sum; so must each shard."""
+    if type(op) not in (Sqrt, Power, Log):
+        return {}
+    if apply_rewrites(STABILISING, GraphView(fed), [op]).isdisjoint(terms):
+        return {}
+    if op.arg() not in terms or terms[op.arg()].pooling is not Pooling.SUM:
+        raise _refusal(op)
+    pooling = Pooling.LOGARITHM if type(op) is Log else Pooling.ROOT
+    return {op.output: Term(op.output, op.arg(), pooling)}
+
+
+def _moments_read_by(moved: SDVariable) -> tuple[SDVariable, ...]:
+    assert moved.op is not None
+    moments = moved.op.arg(1).op
+    if not isinstance(moments, Moments):
+        raise _refusal(moved.op)
+    return tuple(moments.outputs)

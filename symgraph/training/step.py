@@ -13,6 +13,7 @@ from symgraph.autodiff import gradients
 from symgraph.core.dtypes import FLOAT64, Array, DType, accumulator, is_floating
 from symgraph.core.errors import GraphError
 from symgraph.core.graph import Graph
+from symgraph.core.op import DynamicCustomOp
 from symgraph.core.origin import user_line
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.arithmetic import Maximum, Minimum, Sign
@@ -24,13 +25,14 @@ from symgraph.ops.reductions import AllTrue
 from symgraph.ops.views import StopGradient
 from symgraph.runtime.plan import Plan
 from symgraph.runtime.planner import make_plan
+from symgraph.training.averaging import LossParts, in_mode, total
 from symgraph.training.config import TrainingConfig
 from symgraph.training.updaters import STEPS
 
 Slots: TypeAlias = dict[tuple[SDVariable, str], SDVariable]
 """The updater's state, by trained variable and slot."""
 FINE, BAD_LOSS = -1, -2
-"""A step's fault is one of these, or the position of a trainable variable."""
+"""A step's fault is one of these, or the position of a variable in `at_risk`."""
 
 
 def outside_state(graph: Graph, array: Array) -> SDVariable:
@@ -45,8 +47,9 @@ def slot_type(variable: SDVariable, slot: str) -> tuple[tuple[int, ...], DType]:
     return ((), FLOAT64) if slot == STEPS else (variable.array.shape, accumulator(variable.dtype))
 
 
-def total_loss(graph: Graph) -> SDVariable:
-    return reduce(add, [cast(loss, FLOAT64).sum() for loss in gradients.losses(graph)])
+def at_risk(graph: Graph) -> list[SDVariable]:
+    """What a step can spoil: the trainable variables, then the moving statistics."""
+    return [*gradients.trainable(graph), *(update.arg() for update in graph.updates)]
 
 
 class Objective(NamedTuple):
@@ -56,6 +59,8 @@ class Objective(NamedTuple):
     loss: SDVariable
     gradients: list[SDVariable]
     assignments: dict[SDVariable, SDVariable]
+    parts: dict[str, SDVariable]
+    """What the loss of an epoch needs besides."""
 
 
 def trained_positions(graph: Graph, fed: Sequence[SDVariable]) -> dict[SDVariable, int]:
@@ -69,7 +74,7 @@ def trained_positions(graph: Graph, fed: Sequence[SDVariable]) -> dict[SDVariabl
 def local_objective(graph: Graph, fed: Sequence[SDVariable]) -> Objective:
     losses, positions = gradients.losses(graph), trained_positions(graph, fed)
     found = gradients.gradients(graph, list(positions), losses, [1] * len(losses), leaves=fed)
-    return Objective(positions, total_loss(graph), found, {})
+    return Objective(positions, total(losses), found, {}, LossParts(losses, fed, True).results())
 
 
 def plan_step(
@@ -80,9 +85,9 @@ def plan_step(
     slots: Slots,
     objective: Callable[[Sequence[SDVariable]], Objective] | None = None,
 ) -> tuple[Plan, list[str]]:
-    """Its results are the loss and the fault. Slots that are missing are added to `slots`."""
+    """Its results are the loss, the fault and the loss's parts. Missing slots join `slots`."""
     with graph.journal.trial(), graph.scoped("\0step/"):  # a prefix that no name in use has
-        positions, loss, found, assignments = (
+        positions, loss, found, assignments, parts = (
             local_objective(graph, fed) if objective is None else objective(fed)
         )
         found = [cast(gradient, accumulator(gradient.dtype)) for gradient in found]
@@ -97,11 +102,38 @@ def plan_step(
         if config.clip_norm is not None:  # one bad gradient spoils all: blame that one
             for variable, raw in zip(positions, found, strict=True):
                 fault = Where.of(_all_finite([raw]), fault, positions[variable])
-        results = [loss, Where.of(IsFinite.of(loss), fault, BAD_LOSS)]
-        plan = make_plan(
+        plan = _guarded_plan(graph, fed, loss, fault, [*parts.values()], assignments)
+        return plan, ["loss", "fault", *parts]
+
+
+def _guarded_plan(
+    graph: Graph,
+    fed: Sequence[SDVariable],
+    loss: SDVariable,
+    fault: SDVariable,
+    parts: list[SDVariable],
+    assignments: dict[SDVariable, SDVariable],
+) -> Plan:
+    """Adds the faults of the loss and of the moving statistics, which can overflow unseen."""
+    numbers = {variable: number for number, variable in enumerate(at_risk(graph))}
+
+    def watching(updates: list[DynamicCustomOp]) -> Plan:
+        worst = fault
+        for update in updates:
+            value = assignments.get(update.arg(), update.output)
+            worst = Where.of(_all_finite([value]) | worst.neq(FINE), worst, numbers[update.arg()])
+        results = [loss, Where.of(IsFinite.of(loss), worst, BAD_LOSS), *parts]
+        return make_plan(
             graph, fed, results, training=True, updates_state=True, assignments=assignments
         )
-        return plan, ["loss", "fault"]
+
+    running = set(in_mode([loss], fed, True)[1]) if graph.updates else ()
+    watched = [u for u in graph.updates if u.arg() in assignments or u.inputs[-1].op in running]
+    plan = watching(watched)
+    # A layer also runs where the loss holds only its gradient, which takes a plan to tell.
+    missed = set(plan.written).difference(update.arg() for update in watched)
+    late = [update for update in graph.updates if update.arg() in missed]
+    return watching(watched + late) if late else plan
 
 
 def _reached(graph: Graph, fed: Sequence[SDVariable]) -> set[SDVariable]:
@@ -131,12 +163,19 @@ def _slot(variable: SDVariable, slot: str, slots: Slots) -> SDVariable:
     return join_state(kept)
 
 
+def _joint_norm(found: list[SDVariable]) -> SDVariable:
+    return Sqrt.of(reduce(add, [(gradient * gradient).sum() for gradient in found]))
+
+
 def _clipped(found: list[SDVariable], config: TrainingConfig) -> list[SDVariable]:
     if (bound := config.clip_value) is not None:
         found = [Minimum.of(Maximum.of(gradient, -bound), bound) for gradient in found]
     if (bound := config.clip_norm) is not None:
         wide = [cast(gradient, FLOAT64) for gradient in found]  # large squares overflow float32
-        norm = Sqrt.of(reduce(add, [(gradient * gradient).sum() for gradient in wide]))
+        norm = _joint_norm(wide)
+        if any(gradient.dtype == FLOAT64 for gradient in found):  # whose squares overflow too
+            scaled = _joint_norm([gradient * 2.0**-600 for gradient in wide])
+            norm = Where.of(IsFinite.of(norm), norm, scaled * 2.0**600)
         factor = bound / Maximum.of(norm, bound)
         found = [gradient * cast(factor, gradient.dtype) for gradient in found]
     return found

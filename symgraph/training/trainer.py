@@ -3,26 +3,32 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from symgraph.autodiff import gradients
 from symgraph.core.arguments import bool_argument
 from symgraph.core.dtypes import Array
-from symgraph.core.errors import GraphError, InvalidArgumentError, NonFiniteError, ShapeError
+from symgraph.core.errors import GraphError, InvalidArgumentError, NonFiniteError
 from symgraph.core.graph import Graph
-from symgraph.core.variable import SDVariable, VariableLike
+from symgraph.core.shapes import as_integer
+from symgraph.core.variable import SDVariable, VariableLike, VariableType
+from symgraph.ops.activations import Sigmoid
+from symgraph.ops.views import Identity
 from symgraph.runtime.compiled import native_backend
-from symgraph.runtime.function import Function, Recent
+from symgraph.runtime.function import Function, Planning, Recent
 from symgraph.runtime.interpreter import Interpreter
 from symgraph.runtime.kernels import Backend
 from symgraph.runtime.plan import Plan
+from symgraph.runtime.planner import make_plan
 from symgraph.runtime.session import outputs_planning
+from symgraph.training import joining
+from symgraph.training.averaging import LossParts, MeanLoss, total
 from symgraph.training.config import TrainingConfig
 from symgraph.training.data import Batch, Batches, Data
 from symgraph.training.distributed import SharedObjective
@@ -33,9 +39,16 @@ from symgraph.training.partitions import Partitions, Shard
 from symgraph.training.schedules import rate_at
 from symgraph.training.settings import count
 from symgraph.training.snapshot import TrainingState, restored, snapshot
-from symgraph.training.step import BAD_LOSS, FINE, outside_state, plan_step
+from symgraph.training.step import (
+    BAD_LOSS,
+    FINE,
+    at_risk,
+    outside_state,
+    plan_step,
+)
 
 _SHUFFLING = 0  # with the epoch it makes a pair, which no other user of the seed has
+_Step: TypeAlias = Callable[[Any], Mapping[str, Array]]
 
 
 def _backend(compiled: bool) -> Backend:
@@ -120,7 +133,7 @@ class Trainer:
             if not isinstance(hook, Listener):
                 raise InvalidArgumentError(f"a listener must be an sg.Listener, not {hook!r}")
         batches: Batches | Partitions
-        step: Callable[[Any], float]
+        step: _Step
         if client is None:
             batches = Batches(graph, data, batch_size, passes=epochs)
             step = partial(self._local_step, compiled)
@@ -130,8 +143,8 @@ class Trainer:
         held_out = None
         if validation is not None:
             held_out = Batches(graph, validation, batch_size, passes=epochs)
-            if isinstance(validation, Mapping):  # a missing or misshapen array shows at once
-                self._function(graph.losses, compiled).checked(next(held_out.epoch())[0])
+            if held_out.is_table:  # a missing or misshapen array shows at once
+                self._validation(compiled).checked(next(held_out.epoch())[0])
         first = self.epoch
         with ExitStack() as stack:
             if is_watched() if progress is None else bool_argument(progress):
@@ -164,30 +177,31 @@ class Trainer:
         self,
         batches: Batches | Partitions,
         shuffle: bool,
-        step: Callable[[Any], float],
+        step: _Step,
         hooks: list[Listener],
     ) -> float | None:
         """The mean loss, or None if a listener stopped the epoch."""
-        graph, epoch, total, seen = self.graph, self.epoch, 0.0, 0
+        graph, epoch, mean = self.graph, self.epoch, MeanLoss()
         shuffler = graph.random.generator(_SHUFFLING, epoch) if shuffle else None
         for batch, rows in batches.epoch(shuffler):
             self._set_rate(epoch)
-            loss = step(batch)
-            total, seen = total + loss * rows, seen + rows
+            results = step(batch)
+            mean.add(results, rows)
             if hooks:
+                loss = float(results["loss"])
                 stops = [hook.iteration_done(graph.sd, self.iteration, loss) for hook in hooks]
                 if any(stops):
                     return None
-        return total / seen
+        return mean.value
 
-    def _local_step(self, compiled: bool, batch: Batch) -> float:
+    def _local_step(self, compiled: bool, batch: Batch) -> dict[str, Array]:
         graph = self.graph
         if self._step is None or self._step_key != (graph.losses, compiled):
             self._step = Function(graph, self._plan, _backend(compiled), self._accept)
             self._step_key = graph.losses, compiled
-        return float(self._step(batch)["loss"])
+        return self._step(batch)
 
-    def _shared_steps(self, partitions: Partitions, compiled: bool) -> Callable[[Any], float]:
+    def _shared_steps(self, partitions: Partitions, compiled: bool) -> _Step:
         graph, backend = self.graph, _backend(compiled)
         latest = Recent[tuple[SharedObjective, Function]](1)
 
@@ -200,9 +214,9 @@ class Trainer:
                 latest.remember(key, (objective, Function(graph, planning, backend, self._accept)))
             return latest[key]
 
-        def step(shards: list[Shard]) -> float:
+        def step(shards: list[Shard]) -> dict[str, Array]:
             objective, function = prepared()
-            return float(function(objective.gather(shards))["loss"])
+            return function(objective.gather(shards))
 
         prepared()  # a loss that cannot be sharded is refused before any data is read
         partitions.load()
@@ -231,56 +245,71 @@ class Trainer:
         if fault != FINE:
             cause = f"the loss is {results[0]}"
             if fault != BAD_LOSS:
-                variable = gradients.trainable(self.graph)[fault]
+                variable = at_risk(self.graph)[fault]
+                is_trained = variable.variable_type is VariableType.VARIABLE
                 cause = (
-                    f"the gradient or the update of {variable.name!r} "
-                    f"(defined at {variable.line}) is not finite"
+                    f"{'the gradient or the update' if is_trained else 'the next value'} of "
+                    f"{variable.name!r} (defined at {variable.line}) is not finite"
                 )
             raise NonFiniteError(
                 f"{cause} at iteration {state.iteration + 1}, in epoch {self.epoch + 1}. That step "
-                "changed nothing. Look for NaN in the data, or lower the learning rate"
+                "changed nothing. Look for NaN or huge values in the data, or lower the "
+                "learning rate"
             )
         self.graph.journal.set_attribute(state, "iteration", state.iteration + 1)
 
     # Inference
 
-    def _function(self, outputs: Sequence[SDVariable], compiled: bool) -> Function:
-        key = (*outputs, bool_argument(compiled))
+    def _function(self, key: Hashable, planning: Planning, compiled: bool) -> Function:
+        key = key, bool_argument(compiled)
         return self._functions.get(key) or self._functions.remember(
-            key,
-            Function(self.graph, outputs_planning(self.graph, outputs, False), _backend(compiled)),
+            key, Function(self.graph, planning, _backend(compiled))
         )
 
-    def _mean_loss(self, batches: Batches, compiled: bool) -> float:
-        function, total, seen = self._function(self.graph.losses, compiled), 0.0, 0
-        for batch, rows in batches.epoch():
-            total += rows * sum(float(v.sum(dtype=np.float64)) for v in function(batch).values())
-            seen += rows
-        return total / seen
+    def _validation(self, compiled: bool) -> Function:
+        graph, losses = self.graph, gradients.losses(self.graph)
 
-    def predict(
+        def planning(fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
+            with graph.journal.trial(), graph.scoped("\0validation/"):
+                results = LossParts(losses, fed, False).results() or {"loss": total(losses)}
+                return make_plan(graph, fed, [*results.values()]), [*results]
+
+        return self._function(("validation", losses), planning, compiled)
+
+    def _mean_loss(self, batches: Batches, compiled: bool) -> float:
+        function, mean = self._validation(compiled), MeanLoss()
+        for batch, rows in batches.epoch():
+            mean.add(function(batch), rows)
+        return mean.value
+
+    def _by_batch(
         self,
         data: Data,
         outputs: Sequence[SDVariable],
         batch_size: int | None,
         compiled: bool,
         extra: str | None = None,
-    ) -> dict[str, Array]:
-        """The outputs for all rows, and the column `extra` of the data."""
-        function, parts = self._function(outputs, compiled), dict[str, list[Array]]()
+        *,
+        may_flatten: bool = False,
+    ) -> dict[str, list[Array]]:
+        """The outputs for each batch, and its column `extra`."""
+        planning = outputs_planning(self.graph, outputs, False)
+        function, parts = self._function(tuple(outputs), planning, compiled), dict[str, Any]()
         for batch, rows in Batches(self.graph, data, batch_size, extra=extra).epoch():
-            passed = {} if extra is None else {extra: batch.pop(extra)}
-            for name, array in (function(batch) | passed).items():
-                if array.shape[:1] != (rows,):
-                    raise ShapeError(
-                        f"{name!r} has shape {array.shape} for a batch of {rows}, so its batches "
-                        "cannot be joined: use sd.output"
-                    )
-                parts.setdefault(name, []).append(array.copy() if name in passed else array)
-        for name, arrays in parts.items():
-            if len({array.shape[1:] for array in arrays}) > 1:
-                raise ShapeError(f"the rows of {name!r} differ in shape from batch to batch")
-        return {name: np.concatenate(arrays) for name, arrays in parts.items()}
+            passed = {} if extra is None else {extra: batch.pop(extra).copy()}
+            results = function(batch)
+            for output in outputs:
+                array = results[output.name]
+                joining.require_rows_first(output, array, batch, rows, may_flatten=may_flatten)
+            for name, array in (results | passed).items():
+                parts.setdefault(name, []).append(array)
+        return parts
+
+    def predict(
+        self, data: Data, outputs: Sequence[SDVariable], batch_size: int | None, compiled: bool
+    ) -> dict[str, Array]:
+        parts = self._by_batch(data, outputs, batch_size, compiled)
+        return {name: joining.padded(arrays) for name, arrays in parts.items()}
 
     def evaluate(
         self,
@@ -289,10 +318,23 @@ class Trainer:
         labels: VariableLike,
         batch_size: int | None,
         compiled: bool,
+        ignore_label: int | None,
     ) -> Evaluation:
+        if ignore_label is not None:
+            ignore_label = as_integer(ignore_label, "ignore_label")
+        outputs, extra = [output], None
         if isinstance(labels, str) and not self.graph.has(labels):
-            results = self.predict(data, [output], batch_size, compiled, labels)
-            return Evaluation(results[output.name], results[labels])
-        truth = self.graph[labels]
-        results = self.predict(data, [output, truth], batch_size, compiled)
-        return Evaluation(results[output.name], results[truth.name])
+            name = extra = labels
+        else:
+            outputs.append(self.graph[labels])
+            name = outputs[1].name
+        parts = self._by_batch(data, outputs, batch_size, compiled, extra, may_flatten=True)
+        declared = None if ignore_label is None else output.shape
+        source = output.op
+        while isinstance(source, Identity):
+            source = source.arg().op
+        return Evaluation(
+            *joining.paired(parts[output.name], parts[name], declared),
+            ignore_label=ignore_label,
+            from_logits=False if isinstance(source, Sigmoid) else None,
+        )

@@ -46,12 +46,60 @@ def test_steps_equal_those_of_one_process(client, reduction):
     np.testing.assert_allclose(shared["w"].value, alone["w"].value, 1e-10)
 
 
-def test_statistics_are_averaged_by_rows(client):
-    layer = sg.BatchNormalization(momentum=0)
-    model(layer=layer).fit(spread(), client=client, compiled=False)
-    x = DATA["x"]
-    np.testing.assert_allclose(layer.moving_mean.value, x.mean(0))
-    np.testing.assert_allclose(layer.moving_variance.value, (x[:3].var(0) + 3 * x[3:].var(0)) / 4)
+@pytest.mark.parametrize("compiled", [False, True])
+def test_moving_statistics_are_those_of_the_whole_batch(client, compiled):
+    layer, x = sg.BatchNormalization(momentum=0.25), DATA["x"] + 1e6
+    x[:3] += 10
+    data = spread() | {"x": da.from_array(x, ((3, 9), -1))}
+    model(layer=lambda x: layer(x) + layer(2 * x)).fit(data, client=client, compiled=compiled)
+    mean, variance = 0, 1
+    for seen in (x, 2 * x):
+        mean, variance = (mean + 3 * seen.mean(0)) / 4, (variance + 3 * seen.var(0)) / 4
+    np.testing.assert_allclose(layer.moving_mean.value, mean)
+    np.testing.assert_allclose(layer.moving_variance.value, variance)
+
+
+def test_statistics_that_overflow_are_not_stored(client):
+    layer, x = sg.BatchNormalization(), DATA["x"].copy()
+    x[0, 0] = 1e200
+    with pytest.raises(sg.NonFiniteError):
+        model(layer=layer).fit(spread() | {"x": da.from_array(x)}, client=client, compiled=False)
+    assert (layer.moving_variance.value == 1).all()
+
+
+HARD_LOSSES = {
+    "log_sum_exp": lambda sd, z: sd.math.log_sum_exp(z + 1000),
+    "log of a sum": lambda sd, z: sd.math.log(sd.math.exp(z + 1000).sum()),
+    "log of a mean": lambda sd, z: sd.math.log(sd.math.exp(z - 1000).mean()),
+    "root at 0": lambda sd, z: sd.math.sqrt(((0 * z) ** 2).sum()) + z.mean(),
+    "root of a mean at 0": lambda sd, z: ((0 * z) ** 2).mean() ** 0.5 + z.mean(),
+    "root with a shard of 0": lambda sd, z: sd.math.sqrt(((z * sd["weights"]) ** 2).mean()),
+    "norm": lambda sd, z: sd.norm2(z),
+    "unused": lambda sd, z: sd.where(z.sum() < 1e9, z.mean(), sd.math.sqrt(-z * z).sum()),
+}
+
+
+@pytest.mark.parametrize("name", HARD_LOSSES)
+def test_stabilised_losses_give_the_local_step(client, name):
+    shared, alone = model(), model()
+    for sd in (shared, alone):
+        sd.set_loss_variables(HARD_LOSSES[name](sd, sd["x"] @ sd["w"]))
+    history = shared.fit(spread(), 2, client=client, compiled=name == "log of a mean")
+    np.testing.assert_allclose(history.loss, alone.fit(DATA, 2, compiled=False).loss, 1e-12)
+    np.testing.assert_allclose(shared["w"].value, alone["w"].value, 1e-10)
+
+
+def test_an_epochs_loss_does_not_depend_on_the_batches(client):
+    sd = model()
+    sd.set_training_config(sg.TrainingConfig(sg.Sgd(0)))
+    whole = sum(sd.output(DATA, sd.graph.losses).values())
+    assert sd.fit(spread(), 1, 5, client=client, compiled=False).loss == pytest.approx([whole])
+
+
+def test_a_workers_error_names_the_users_line(client):
+    with pytest.raises(sg.ShapeError) as caught:
+        model().fit(spread() | {"x": da.ones((12, 4))}, client=client, compiled=False)
+    assert caught.value.line.file == __file__
 
 
 def test_shards_and_steps_draw_their_own_dropout(client):
@@ -70,6 +118,10 @@ def test_refusals(client):
     for mixing in (lambda x: x - x.mean(), lambda x: x.sd.nn.softmax(x, axis=0), lambda x: x[::-1]):
         with pytest.raises(sg.UnsupportedOperationError, match="mix the rows"):
             model(layer=mixing).fit(spread(), client=client)
+    sd = model()
+    sd.set_loss_variables(sd.math.log(+sd.math.exp(sd["x"] @ sd["w"]).sum()))
+    with pytest.raises(sg.UnsupportedOperationError):
+        sd.fit(spread(), client=client)
     with pytest.raises(sg.FeedError, match="client=client"):
         model().fit(spread())
     sd = model()

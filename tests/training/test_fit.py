@@ -71,6 +71,41 @@ def test_clipping_does_not_hide_an_infinite_gradient(compiled):
     assert (sd["other"].value, sd.trainer.iteration) == (1, 0)
 
 
+@pytest.mark.parametrize("compiled", [False, True])
+def test_statistics_that_overflow_are_not_stored(compiled):
+    sd, huge = network(), X.copy()
+    huge[3, 1] = 1e20
+    sd.fit(DATA, compiled=compiled)
+    before = everything(sd)
+    with pytest.raises(sg.NonFiniteError, match="'bn/moving_variance'"):
+        sd.fit(DATA | {"x": huge}, compiled=compiled)
+    assert everything(sd) == before
+
+
+def test_statistics_are_watched_where_the_loss_holds_only_their_layers_gradient():
+    sd, layer = sg.SameDiff(), sg.BatchNormalization()
+    x = sd.placeholder("x", ("n", 3))
+    sd.set_loss_variables(sd.grad(x, of=layer(x), seed=sd.placeholder("y", ("n", 3))) ** 2)
+    sd.set_training_config(sg.TrainingConfig(sg.Sgd(0.1)))
+    huge = X.copy()
+    huge[3, 1] = 1e20
+    with pytest.raises(sg.NonFiniteError):
+        sd.fit({"x": huge, "y": X}, compiled=False)
+    assert (layer.moving_variance.value == 1).all()
+
+
+def test_early_stopping_passes_over_a_variable_that_has_left():
+    class Redefine(sg.Listener):
+        def epoch_done(self, sd, epoch):
+            with sd.redefining():
+                sd.var("spare", 2.0)
+
+    sd = network()
+    sd.var("spare", 1.0)
+    sd.fit(DATA, listeners=[sg.EarlyStopping(), Redefine()], compiled=False)
+    assert sd["spare"].value == 2
+
+
 def test_an_interrupt_while_storing_changes_nothing(monkeypatch):
     sd = network()
     sd.fit(DATA, compiled=False)

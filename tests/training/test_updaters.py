@@ -74,6 +74,15 @@ def test_clipping_then_penalties_then_decay(compiled):
     assert unused.value == 1
 
 
+@pytest.mark.parametrize("compiled", [False, True])
+def test_clipping_a_gradient_whose_square_overflows(compiled):
+    sd = sg.SameDiff()
+    sd.set_loss_variables(sd.var("w", np.zeros(2)) * np.array([3e200, 4e200]))
+    sd.set_training_config(sg.TrainingConfig(sg.Sgd(1), clip_norm=1))
+    sd.fit({}, compiled=compiled)
+    np.testing.assert_allclose(sd["w"].value, [-0.6, -0.8])
+
+
 @pytest.mark.parametrize(
     ("schedule", "rates"),
     [
