@@ -86,7 +86,47 @@ def test_an_empty_auto_pad_is_not_set(run):
     assert_agrees(model(nodes, feeds, "y", {"w": [[[1.0, -2.0]]]}), feeds, run)
 
 
+def loop_over_slices(stop, outputs):
+    steps = [
+        node("Unsqueeze", "i axis", "start"),
+        node("Add", "start one", "next"),
+        node("Slice", f"x {stop}", "row"),
+        node("Add", "total row", "sum"),
+        node("Identity", "go", "again"),
+    ]
+    body = graph(steps, {"i": 0, "go": True, "total": (1, 2)}, f"again {outputs}")
+    results = " ".join(f"all_{name}" for name in outputs.split())
+    stored = {"axis": [0], "one": [1], "zeros": [[0.0, 0.0]], "yes": True}
+    nodes = [node("Loop", "n yes zeros", results, body=body)]
+    return model(nodes, {"x": ("rows", 2), "n": 0}, results, stored)
+
+
 ROWS = np.float32([[1, 2], [3, 4], [5, 6]])
+
+
+@pytest.mark.parametrize("outputs", ["sum", "sum row"])
+def test_a_loop_over_slices(outputs, run):
+    proto = loop_over_slices("start next", outputs)
+    assert_agrees(proto, {"x": ROWS, "n": np.array(3)}, run)
+    sd = sg.import_onnx(proto)
+    slope = sd.grad("x", of=(sd["all_sum"] ** 2).sum())
+    assert run(sd, {"x": ROWS, "n": 2}, slope)[slope.name].tolist() == [[8, 12], [8, 12], [0, 0]]
+    assert run(sd, {"x": ROWS, "n": 0}, "all_sum")["all_sum"].tolist() == [[0, 0]]
+
+
+def test_a_carry_that_does_change_shape_is_refused(run):
+    sd = sg.import_onnx(loop_over_slices("axis next", "sum"))
+    with pytest.raises(sg.ShapeError, match="changes shape from step to step"):
+        run(sd, {"x": ROWS, "n": 2}, "all_sum")
+
+
+def test_a_scan_over_slices(run):
+    steps = [node("Add", "start two", "stop"), node("Slice", "x start stop", "pair")]
+    nodes = [
+        node("Scan", "starts", "y", body=graph(steps, {"start": [0]}, "pair"), num_scan_inputs=1)
+    ]
+    feeds = {"x": ROWS, "starts": np.int64([[1], [0]])}
+    assert_agrees(model(nodes, feeds, "y", {"two": [2]}), feeds, run)
 
 
 def with_sparse_weights(indices):

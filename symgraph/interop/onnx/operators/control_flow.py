@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from itertools import islice
+
+from symgraph.core import sizes
 from symgraph.core.dtypes import BOOL, INT64
 from symgraph.core.errors import UnsupportedOperationError
+from symgraph.core.sizes import Shape
+from symgraph.core.subgraph import Body
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.ops import control_flow
-from symgraph.ops.views import move_axis
+from symgraph.ops.views import Identity, move_axis
+from symgraph.samediff import SameDiff
 
 
 @imports("If")
@@ -42,7 +49,72 @@ def loop(
         return [values[0] + 1, flag.reshape(values[1].shape), *results]
 
     start = [sd.scalar(0, INT64), sd.scalar(True, BOOL) if condition is None else condition]
-    return control_flow.while_loop(sd.graph, goes_on, step, [*start, *carries])[2:]
+    start += carries
+    return _with_steady_shapes(
+        sd,
+        step,
+        len(start),
+        lambda steady: control_flow.while_loop(sd.graph, goes_on, steady, start),
+        lambda: goes_on(start)[0],
+        lambda: start,
+    )[2:]
+
+
+class _UnknownShapes(Exception):
+    """Only running a step can tell the shape of a result that is to be stacked."""
+
+
+def _with_steady_shapes(
+    sd: SameDiff,
+    step: Body,
+    carry_count: int,
+    build: Callable[[Body], list[SDVariable]],
+    has_steps: Callable[[], SDVariable],
+    first_arguments: Callable[[], list[SDVariable]],
+) -> list[SDVariable]:
+    """`build(step)`, for a step whose sizes may depend on its values, as that of `x[i:i+1]` does.
+
+    Each run checks that they stay the same: a carry keeps its shape, and a stacked result that
+    which it has in the first step.
+    """
+    graph = sd.graph
+    stacked_shapes: list[Shape] = []
+
+    def steady(values: list[SDVariable]) -> list[SDVariable]:
+        count = len(graph.sizes.sources)
+        results = list(step(values))
+        own = set(islice(graph.sizes.sources, count, None))
+        shapes = [*(value.shape for value in values[:carry_count]), *stacked_shapes]
+        for position, result in enumerate(results):
+            if any(not own.isdisjoint(sizes.symbols(size)) for size in result.shape):
+                if position >= len(shapes):
+                    raise _UnknownShapes([(v.dtype, v.ndim) for v in results[carry_count:]])
+                results[position] = _held_to(result, shapes[position])
+        return results
+
+    try:
+        with graph.journal:
+            return build(steady)
+    except _UnknownShapes as error:
+        types = error.args[0]
+    first = control_flow.if_cond(
+        has_steps(),
+        lambda _: step(first_arguments())[carry_count:],
+        lambda _: [sd.fill((0,) * rank, 0, dtype) for dtype, rank in types],
+    )
+    stacked_shapes += [result.shape for result in first]
+    return build(steady)
+
+
+def _held_to(value: SDVariable, shape: Shape) -> SDVariable:
+    what = "a value of the loop changes shape from step to step"
+    if value.ndim != len(shape):
+        raise UnsupportedOperationError(what)
+    checked = Identity(value.reshape(shape))
+    result = checked.outputVariable()
+    for pair in zip(value.shape, shape, strict=True):
+        checked.require_equal(*pair, what)
+    return result
 
 
 @imports("Scan")
@@ -72,8 +144,14 @@ def _scan(node: Node, inputs: list[SDVariable], directions: str) -> list[SDVaria
         move_axis(sd.reverse(x, axis) if reverse else x, axis % x.ndim, 0)
         for x, axis, reverse in layouts(inputs[count:], "scan_input_axes", directions)
     ]
-    results = control_flow.scan(
-        sd.graph, lambda values: body(*values), inputs[:count], sequences, sequences[0].shape[0]
+    carries, length = inputs[:count], sequences[0].shape[0]
+    results = _with_steady_shapes(
+        sd,
+        lambda values: body(*values),
+        count,
+        lambda steady: control_flow.scan(sd.graph, steady, carries, sequences, length),
+        lambda: sd.scalar(length, INT64) > 0,
+        lambda: [*carries, *(sequence[0] for sequence in sequences)],
     )
     stacked = layouts(results[count:], "scan_output_axes", "scan_output_directions")
     return results[:count] + [
