@@ -5,12 +5,12 @@ from __future__ import annotations
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
 from symgraph.ops.activations import Relu, Sigmoid, Softplus, Softsign
-from symgraph.ops.elementwise import Where
+from symgraph.ops.elementwise import gate
 
 
 @gradient(Relu)
 def relu(op: Relu, grad: SDVariable) -> Gradients:
-    return [Where.of(op.arg() <= 0, 0, grad)]
+    return [gate(op.arg() <= 0, 0, grad)]
 
 
 @gradient(Sigmoid)

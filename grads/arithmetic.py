@@ -5,7 +5,7 @@ from __future__ import annotations
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
 from symgraph.ops import arithmetic as ops
-from symgraph.ops.elementwise import Elementwise, Where, cast
+from symgraph.ops.elementwise import Elementwise, cast, gate
 from symgraph.ops.functions import Log
 from symgraph.ops.sources import literal_value
 
@@ -49,8 +49,8 @@ def power(op: Elementwise, grad: SDVariable) -> Gradients:
     # At x = 0 both formulas give 0 * inf where the slope is 0. The guards touch no other point,
     # so that higher derivatives stay right.
     at_zero = x.eq(0)
-    by_base = y * x ** Where.of(at_zero & y.eq(0), 1, y - 1)
-    by_exponent = op.output * Log.of(Where.of(at_zero & (y >= 0), 1, x))
+    by_base = y * x ** gate(at_zero & y.eq(0), 1, y - 1)
+    by_exponent = op.output * Log.of(gate(at_zero & (y >= 0), 1, x))
     return [grad * by_base, grad * by_exponent]
 
 
@@ -74,8 +74,8 @@ def extreme(op: Elementwise, grad: SDVariable) -> Gradients:
     """A tie shares the gradient equally."""
     x, y = op.inputs
     loses, wins = (x < y, x > y) if type(op) is ops.Maximum else (x > y, x < y)
-    shared = Where.of(x.eq(y), grad * 0.5, grad)
-    return [Where.of(loses, 0, shared), Where.of(wins, 0, shared)]
+    shared = gate(x.eq(y), grad * 0.5, grad)
+    return [gate(loses, 0, shared), gate(wins, 0, shared)]
 
 
 @gradient(ops.Sign, ops.Floor, ops.Ceil, ops.Round, ops.FloorDivide)

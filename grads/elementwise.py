@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
-from symgraph.ops.elementwise import Cast, Elementwise, Where
+from symgraph.ops.elementwise import Cast, Elementwise, Where, gate
 
 
 @gradient(Cast)
@@ -13,6 +13,6 @@ def cast(op: Elementwise, grad: SDVariable) -> Gradients:
 
 
 @gradient(Where)
-def where(op: Elementwise, grad: SDVariable) -> Gradients:
-    condition = op.arg(0)
-    return [None, Where.of(condition, grad, 0), Where.of(condition, 0, grad)]
+def where(op: Where, grad: SDVariable) -> Gradients:
+    condition, choose = op.arg(0), gate if op.is_gate else Where.of
+    return [None, choose(condition, grad, 0), choose(condition, 0, grad)]

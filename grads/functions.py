@@ -8,7 +8,7 @@ from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
 from symgraph.ops import functions as ops
 from symgraph.ops.arithmetic import Maximum
-from symgraph.ops.elementwise import Elementwise, Where
+from symgraph.ops.elementwise import Elementwise, gate
 from symgraph.ops.views import StopGradient
 
 
@@ -75,9 +75,9 @@ def atan2(op: Elementwise, grad: SDVariable) -> Gradients:
     y, x = op.inputs
     # Scaled, so that the squares neither overflow nor vanish. The slope at the origin is 0.
     largest = StopGradient.of(Maximum.of(abs(x), abs(y)))
-    scale = Where.of(largest.eq(0), 1, largest)
+    scale = gate(largest.eq(0), 1, largest)
     x, y = x / scale, y / scale
-    share = grad / scale / Where.of(largest.eq(0), 1, x * x + y * y)
+    share = grad / scale / gate(largest.eq(0), 1, x * x + y * y)
     return [share * x, -share * y]
 
 

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import math
+
+import numpy as np
+
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
 from symgraph.ops import linear_algebra as ops
-from symgraph.ops.elementwise import Where
+from symgraph.ops.elementwise import Where, gate
 from symgraph.ops.matrices import (
     as_column,
     as_row,
-    keep,
     lower_part,
     offsets_like,
     transposed,
     upper_part,
 )
-from symgraph.ops.reductions import unbroadcast
+from symgraph.ops.reductions import largest, unbroadcast
 from symgraph.ops.views import Concat, full_like, reshape, slice_axis
 
 
@@ -34,7 +37,7 @@ def _over_transposed(x: SDVariable, triangle: SDVariable, *, lower: bool) -> SDV
 
 def _mirrored(x: SDVariable) -> SDVariable:
     """The symmetric matrix that has the lower triangle of `x`."""
-    return Where.of(offsets_like(x) <= 0, x, transposed(x))
+    return gate(offsets_like(x) <= 0, x, transposed(x))
 
 
 @gradient(ops.Cholesky)
@@ -44,7 +47,7 @@ def cholesky(op: ops.Cholesky, grad: SDVariable) -> Gradients:
     return [_over_transposed(half, upper, lower=False)]
 
 
-@gradient(ops.MatrixInverse)
+@gradient(ops.MatrixInverse, ops.InverseOrNaN)
 def matrix_inverse(op: ops.MatrixInverse, grad: SDVariable) -> Gradients:
     inverse = transposed(op.output)
     return [-(inverse @ grad @ inverse)]
@@ -71,11 +74,19 @@ def log_determinant(op: ops.LogDeterminant, grad: SDVariable) -> Gradients:
     return [_per_matrix(grad) * transposed(ops.MatrixInverse.of(op.arg()))]
 
 
+@gradient(ops.SignedLogDeterminant)
+def signed_log_determinant(
+    op: ops.SignedLogDeterminant, _: SDVariable | None, grad: SDVariable | None
+) -> Gradients:
+    return [None if grad is None else _per_matrix(grad) * transposed(ops.InverseOrNaN.of(op.arg()))]
+
+
 @gradient(ops.Cofactors)
 def cofactors(op: ops.Cofactors, grad: SDVariable) -> Gradients:
-    inverse = transposed(ops.MatrixInverse.of(op.arg()))
-    total = (grad * op.output).sum((-2, -1), keepdims=True)
-    return [total * inverse - op.output @ transposed(grad) @ inverse]
+    """Derivatives of the determinant are symmetric in their directions."""
+    x, *directions = op.inputs
+    others = (directions[:i] + directions[i + 1 :] for i in range(len(directions)))
+    return [ops.Cofactors.of(x, *rest, grad) for rest in (directions, *others)]
 
 
 @gradient(ops.Solve, ops.TriangularSolve)
@@ -134,21 +145,36 @@ def svd(
     left, values, right = op.outputs
     row, column, count = as_row(values), as_column(values), values.shape[-1]
     terms = [] if by_values is None else [left * as_row(by_values)]
-
-    def rotation(overlap: SDVariable) -> SDVariable:
-        apart = offsets_like(overlap).neq(0)
-        gaps = Where.of(apart, (row - column) * (row + column), 1)
-        return keep(apart, (overlap - transposed(overlap)) / gaps)
-
+    overlaps: list[SDVariable] = []
     if by_left is not None:
-        overlap = transposed(left) @ by_left
-        terms.append(left @ (rotation(overlap) * row))
+        overlaps.append(transposed(left) @ by_left)
         if left.shape[-2] != count:
-            terms.append((by_left - left @ overlap) / row)
+            terms.append((by_left - left @ overlaps[0]) / row)
     if by_right is not None:
-        overlap = right @ transposed(by_right)
-        terms.append(left @ (column * rotation(overlap)))
+        overlaps.append(right @ transposed(by_right))
+    if overlaps:
+        # The usual divisor, a difference of squares, is split so that nothing is squared.
+        turns = [overlap - transposed(overlap) for overlap in overlaps]
+        together = sum(turns[1:], turns[0])
+        apart = turns[0] - turns[1] if turns[1:] else -turns[0] if by_left is None else turns[0]
+        is_pair = offsets_like(together).neq(0)
+        gaps = gate(is_pair, row - column, math.inf)
+        if by_values is None:
+            gaps = gate(_is_void(gaps, values) & _is_void(together, *overlaps), math.inf, gaps)
+        turned = together / gaps + apart / gate(is_pair, row + column, 1)
+        terms.append(left @ gate(is_pair, turned * 0.5, 0))
     result = sum(terms[1:], terms[0]) @ right
     if by_right is not None and right.shape[-1] != count:
-        result = result + (left / row) @ (by_right - transposed(overlap) @ right)
+        result = result + (left / row) @ (by_right - transposed(overlaps[-1]) @ right)
     return [result]
+
+
+def _is_void(x: SDVariable, *sources: SDVariable) -> SDVariable:
+    """Where the matrices `x` hold no more than the rounding errors of their sources.
+
+    Tied singular vectors can be turned together at will. A loss that does not notice, such as
+    one of `u @ vh`, has a gradient there although the formula gives 0 / 0.
+    """
+    magnitudes = [abs(as_row(s) if s.ndim < x.ndim else s) for s in sources]
+    scale = largest(sum(magnitudes[1:], magnitudes[0]), (x.ndim - 2, x.ndim - 1))
+    return abs(x) <= scale * (16 * float(np.finfo(x.dtype).eps))

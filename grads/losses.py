@@ -6,11 +6,12 @@ from symgraph.core.dtypes import accumulator
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.shapes import with_size
 from symgraph.core.variable import SDVariable
-from symgraph.ops.elementwise import cast
+from symgraph.ops.elementwise import cast, gate
 from symgraph.ops.losses import (
     CrossEntropy,
     SoftmaxCrossEntropy,
     SparseSoftmaxCrossEntropy,
+    WeightedLog,
     without_masked,
 )
 from symgraph.ops.softmax import LogSoftmax, Softmax
@@ -27,3 +28,9 @@ def cross_entropy(op: CrossEntropy, grad: SDVariable) -> Gradients:
     by_targets = -grad * without_masked(LogSoftmax.of(logits, op.axis), targets)
     by_logits = grad * (p * targets.sum(op.axis, keepdims=True) - targets)
     return [by_targets * (1 - op.smoothing), by_logits]
+
+
+@gradient(WeightedLog)
+def weighted_log(op: WeightedLog, grad: SDVariable) -> Gradients:
+    weights, logs, is_dropped = op.inputs
+    return [grad * logs, gate(is_dropped, 0, grad * weights), None]

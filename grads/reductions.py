@@ -6,7 +6,7 @@ from symgraph.core.dtypes import accumulator
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
 from symgraph.ops import reductions as ops
-from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.elementwise import cast, gate
 from symgraph.ops.logic import IsNaN
 from symgraph.ops.scans import CumProd
 from symgraph.ops.views import broadcast_to
@@ -34,7 +34,7 @@ def extreme(op: ops.Reduction, grad: SDVariable) -> Gradients:
     x = op.arg()
     chosen = x.eq(op.restore_axes(op.output)) | IsNaN.of(x)
     ties = cast(chosen, accumulator(grad.dtype)).sum(op.axes, keepdims=True)
-    return [Where.of(chosen, op.restore_axes(grad) / ties, 0)]
+    return [gate(chosen, op.restore_axes(grad) / ties, 0)]
 
 
 @gradient(ops.Prod)
@@ -52,4 +52,4 @@ def prod(op: ops.Prod, grad: SDVariable) -> Gradients:
 def norm2(op: ops.Norm2, grad: SDVariable) -> Gradients:
     """At the origin, where the norm has a kink, the slope is taken as 0."""
     norm = op.restore_axes(op.output)
-    return [op.restore_axes(grad) * Where.of(norm.eq(0), 0, op.arg() / norm)]
+    return [op.restore_axes(grad) * gate(norm.eq(0), 0, op.arg() / norm)]

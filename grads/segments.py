@@ -10,7 +10,7 @@ from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
 from symgraph.ops.arithmetic import Maximum
-from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.elementwise import cast, gate
 from symgraph.ops.indexing import (
     ScatterAlong,
     Scattering,
@@ -35,7 +35,7 @@ def extreme(op: Scattering, grad: SDVariable) -> Gradients:
     x = op.arg()
     chosen = x.eq(_spread(op, op.output)) | IsNaN.of(x)
     ties = _total(op, cast(chosen, accumulator(grad.dtype)))
-    return [Where.of(chosen, _spread(op, grad / Maximum.of(ties, 1)), 0), None]
+    return [gate(chosen, _spread(op, grad / Maximum.of(ties, 1)), 0), None]
 
 
 @gradient(ScatterProd)
@@ -43,14 +43,12 @@ def prod(op: ScatterProd, grad: SDVariable) -> Gradients:
     """The product of the others, with the zeros kept apart so that nothing is divided by them."""
     x = cast(op.arg(), FLOAT64)
     is_zero = x.eq(0)
-    factors, zeros, flags = nonzero(x), Where.of(is_zero, x, 0), cast(is_zero, FLOAT64)
+    factors, zeros, flags = nonzero(x), gate(is_zero, x, 0), cast(is_zero, FLOAT64)
     others = _spread(op, grad * ScatterProd.of(factors, op.arg(1), op.axis, op.size)) / factors
     count = _spread(op, _total(op, flags)) - flags
     # A lone other zero stays in the formula, since second derivatives depend on it.
-    lone = Where.of(
-        count.eq(1), _spread(op, _total(op, zeros)) - zeros, ProductOfZeros.of(zeros, 1)
-    )
-    return [others * Where.of(count.eq(0), 1, lone), None]
+    lone = gate(count.eq(1), _spread(op, _total(op, zeros)) - zeros, ProductOfZeros.of(zeros, 1))
+    return [others * gate(count.eq(0), 1, lone), None]
 
 
 @gradient(ProductOfZeros)

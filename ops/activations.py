@@ -11,7 +11,13 @@ import numpy as np
 from symgraph.core.arguments import Argument
 from symgraph.core.dtypes import Array, DType, accumulator, floating, require_kind
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.ops.elementwise import Elementwise, ElementwiseComposite, RealFunction, Where, cast
+from symgraph.ops.elementwise import (
+    Elementwise,
+    ElementwiseComposite,
+    RealFunction,
+    cast,
+    gate,
+)
 from symgraph.ops.functions import Erfc, Exp, Expm1, Log1p
 from symgraph.ops.logic import IsInfinite
 
@@ -52,7 +58,7 @@ class Softplus(ElementwiseComposite):
 
 def clip(x: SDVariable, low: float, high: float) -> SDVariable:
     """Unlike `Maximum` and `Minimum`, this has slope 0 at its limits."""
-    return Where.of(x <= low, low, Where.of(x >= high, high, x))
+    return gate(x <= low, low, gate(x >= high, high, x))
 
 
 class Activation(ElementwiseComposite):
@@ -78,8 +84,8 @@ class Gated(Activation):
         raise NotImplementedError
 
     def formula(self, x: SDVariable) -> SDVariable:
-        x = Where.of(x < -self.limit, -self.limit, x)
-        return x * self.gate(Where.of(x > self.limit, self.limit, x))
+        x = gate(x < -self.limit, -self.limit, x)
+        return x * self.gate(gate(x > self.limit, self.limit, x))
 
 
 class Gelu(Gated):
@@ -112,7 +118,7 @@ class Elu(Activation):
     alpha = Argument[float]("tArgs")
 
     def formula(self, x: SDVariable) -> SDVariable:
-        return Where.of(x > 0, x, self.alpha * Expm1.of(Where.of(x > 0, 0, x)))
+        return gate(x > 0, x, self.alpha * Expm1.of(gate(x > 0, 0, x)))
 
 
 class Selu(Activation):
@@ -123,7 +129,7 @@ class Selu(Activation):
 
 
 def leaky(x: SDVariable, slope: SDVariable | float) -> SDVariable:
-    return Where.of(x > 0, x, x * slope)
+    return gate(x > 0, x, x * slope)
 
 
 class LeakyRelu(Activation):
@@ -176,4 +182,4 @@ class Softsign(Activation):
     opName = "softsign"
 
     def formula(self, x: SDVariable) -> SDVariable:
-        return Where.of(IsInfinite.of(x), clip(x, -1, 1), x / (1 + abs(x)))
+        return gate(IsInfinite.of(x), clip(x, -1, 1), x / (1 + abs(x)))

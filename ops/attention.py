@@ -13,11 +13,11 @@ from symgraph.core.dtypes import require_kind
 from symgraph.core.errors import ShapeError
 from symgraph.core.shapes import Condition
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.elementwise import cast, gate
 from symgraph.ops.functions import Sqrt
-from symgraph.ops.logic import IsNaN
+from symgraph.ops.logic import IsFinite
 from symgraph.ops.matrices import as_column, as_row, keep, transposed
-from symgraph.ops.reductions import AnyTrue
+from symgraph.ops.reductions import AllTrue, AnyTrue
 from symgraph.ops.softmax import Softmax
 from symgraph.ops.sources import Arange, scalar_like
 from symgraph.ops.views import move_axis, reshape
@@ -82,16 +82,18 @@ class DotProductAttention(Composite):
             return [cast(Softmax.of(self.scores(queries, keys)) @ values, dtype)]
         # A weight of 0 does not stop a NaN, so hidden rows are cleared before the products.
         is_seen = as_column(AnyTrue.of(visible, -2))
+        if inputs[3:]:
+            queries = keep(AnyTrue.of(visible, -1, keepdims=True), queries)
         if visible.shape[-2] == 1:
-            keys, values = keep(is_seen, keys), keep(is_seen, values)
-            scores = self.scores(queries, keys)
+            scores = self.scores(queries, keep(is_seen, keys))
         else:
-            # Only some queries may see a row, so its NaN travels in the scores, which are masked.
-            has_nan = AnyTrue.of(IsNaN.of(keys), -1) | AnyTrue.of(IsNaN.of(values), -1)
-            keys, values = (keep(is_seen & ~IsNaN.of(x), x) for x in (keys, values))
-            scores = self.scores(queries, keys)
-            scores = scores + keep(as_row(has_nan), scalar_like(scores, math.nan))
-        return [cast(Softmax.of(Where.of(visible, scores, -math.inf)) @ values, dtype)]
+            # Only some queries may see a bad row, so it travels as NaN scores, which are masked.
+            is_fine = AllTrue.of(IsFinite.of(keys), -1) & AllTrue.of(IsFinite.of(values), -1)
+            is_seen &= as_column(is_fine)
+            scores = self.scores(queries, keep(is_seen, keys))
+            scores = scores + gate(as_row(is_fine), 0, scalar_like(scores, math.nan))
+        weights = Softmax.of(gate(visible, scores, -math.inf))
+        return [cast(weights @ keep(is_seen, values), dtype)]
 
 
 def _require_sequences(*variables: SDVariable) -> None:

@@ -11,7 +11,7 @@ from symgraph.core.dtypes import Array, accumulator, require_kind
 from symgraph.core.errors import ShapeError
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.arithmetic import Maximum, Minimum
-from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.elementwise import cast, gate
 from symgraph.ops.views import Concat, slice_axis
 
 Channels = tuple[SDVariable, ...]
@@ -82,19 +82,19 @@ class YuvToRgb(LinearRecoloring):
 def _ratio(top: SDVariable, bottom: SDVariable) -> SDVariable:
     """0 where `bottom` is not positive, with a finite gradient there."""
     is_void = bottom <= 0
-    return Where.of(is_void, 0, top / Where.of(is_void, 1, bottom))
+    return gate(is_void, 0, top / gate(is_void, 1, bottom))
 
 
 def _hue_chroma_value(channels: Channels) -> Channels:
     red, green, blue = channels
     value = Maximum.of(Maximum.of(red, green), blue)
     chroma = value - Minimum.of(Minimum.of(red, green), blue)
-    sixths = Where.of(
+    sixths = gate(
         red.eq(value),
         _ratio(green - blue, chroma),
-        Where.of(green.eq(value), _ratio(blue - red, chroma) + 2, _ratio(red - green, chroma) + 4),
+        gate(green.eq(value), _ratio(blue - red, chroma) + 2, _ratio(red - green, chroma) + 4),
     )
-    return Where.of(sixths < 0, sixths + 6, sixths) / 6, chroma, value
+    return gate(sixths < 0, sixths + 6, sixths) / 6, chroma, value
 
 
 def _red_green_blue(hue: SDVariable, chroma: SDVariable, value: SDVariable) -> Channels:
@@ -136,5 +136,5 @@ class AdjustSaturation(Recoloring):
         _, chroma, value = _hue_chroma_value(channels)
         factor = Maximum.of(amounts[0], 0)
         # Scaling each channel's distance from the largest needs no hue, which grey lacks.
-        factor = Where.of(chroma * factor > value, _ratio(Maximum.of(value, 0), chroma), factor)
+        factor = gate(chroma * factor > value, _ratio(Maximum.of(value, 0), chroma), factor)
         return tuple(value - (value - channel) * factor for channel in channels)

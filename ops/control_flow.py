@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from symgraph.core import sizes
+from symgraph.core import derivations, sizes
 from symgraph.core.arguments import Argument
 from symgraph.core.dtypes import require_kind
 from symgraph.core.errors import DataTypeError, InvalidArgumentError, ShapeError
@@ -137,6 +137,7 @@ class IfCond(ControlFlow):
     """Runs one of its two subgraphs. Inputs: the predicate, captures."""
 
     opName = "if_cond"
+    is_conditional = True
     has_data_dependent_shape = True
 
     def __init__(self, predicate: SDVariable, branches: Recording) -> None:
@@ -198,10 +199,11 @@ def scan(
     """The last carries, then the stacked other results, of `body([*carries, *elements])`."""
     types = [*map(type_of, carries), *((v.dtype, v.shape[1:]) for v in sequences)]
     recording = record(graph, [(types, body)], hoist=hoist)
-    count = len(carries)
+    count, held = len(carries), recording.derivations
     if not hoist:  # the rows of a Jacobian all belong to one draw
         recording, carries = _with_fresh_randomness(graph, recording, carries, types)
     outputs = Scan(recording, carries, sequences, length, reverse).join(graph, name)
+    derivations.note(outputs[0], held)
     return [*outputs[:count], *outputs[len(carries) : len(outputs) - len(carries)]]
 
 
@@ -215,16 +217,21 @@ def while_loop(
     """The last carries, then the stacked other results, of `body(carries)`."""
     types, count = [*map(type_of, carries)], len(carries)
     recording = record(graph, [(types, condition), (types, body)])
+    held = recording.derivations
     recording, carries = _with_fresh_randomness(graph, recording, carries, types)
     outputs = While(recording, carries).join(graph, name)
+    derivations.note(outputs[0], held)
     return [*outputs[:count], *outputs[len(carries) : len(outputs) - len(carries)]]
 
 
 def if_cond(
     predicate: SDVariable, if_true: Body, if_false: Body, name: str | None = None
 ) -> list[SDVariable]:
-    branches = record(predicate.graph, [([], if_true), ([], if_false)])
-    return IfCond(predicate, branches).outputVariables(name)
+    with predicate.graph.sizes.conditionally():
+        branches = record(predicate.graph, [([], if_true), ([], if_false)])
+    outputs = IfCond(predicate, branches).outputVariables(name)
+    derivations.note(outputs[0], branches.derivations)
+    return outputs
 
 
 def _with_fresh_randomness(

@@ -14,7 +14,7 @@ from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.shapes import Condition, normalize_axis, with_size
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.elementwise import Where, cast, gate
 from symgraph.ops.products import Contract
 from symgraph.ops.sources import Arange, scalar_like
 from symgraph.ops.views import along, broadcast_to, move_axis, reshape
@@ -257,4 +257,4 @@ class AveragePooling(Sliding, Composite):
         before, spatial, after = self.split(x.shape)
         ones = broadcast_to(scalar_like(x, 1), (1,) * len(before) + spatial + (1,) * len(after))
         counts = self.windows_of(ones).sum(self.kernel_axes)
-        return [cast(total / Where.of(counts.eq(0), 1, counts), dtype)]
+        return [cast(total / gate(counts.eq(0), 1, counts), dtype)]

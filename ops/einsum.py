@@ -15,9 +15,11 @@ from symgraph.core.dtypes import (
     INT64,
 )
 from symgraph.core.errors import InvalidArgumentError, ShapeError
+from symgraph.core.shapes import with_size
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.elementwise import cast
+from symgraph.ops.expectations import expect_shape
 from symgraph.ops.indexing import (
     Gather,
 )
@@ -91,10 +93,9 @@ def _diagonal(x: SDVariable, labels: str) -> Term:
     for letter in dict.fromkeys(labels):
         while labels.count(letter) > 1:
             pair = [labels.index(letter), labels.rindex(letter)]
-            first, second = (x.shape[axis] for axis in pair)
-            size = first if first == second else x.sd.graph.sizes.unify(first, second)
-            if size is None:
-                raise ShapeError(f"the sizes of {letter!r} differ")
+            square = with_size(x.shape, pair[1], x.shape[pair[0]])
+            x = expect_shape(x, square, f"an operand that has {letter!r} twice")
+            size = x.shape[pair[0]]
             others = [axis for axis in range(x.ndim) if axis not in pair]
             flat = reshape(
                 permute(x, others + pair), (*(x.shape[axis] for axis in others), size * size)

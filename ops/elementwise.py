@@ -112,6 +112,11 @@ class Where(Elementwise):
 
     opName = "where"
     arity = 3
+    index_inputs = (0,)
+
+    @property
+    def is_gate(self) -> bool:
+        return any(self.bArgs)
 
     def signature(self, dtypes: Sequence[DType]) -> Sequence[DType]:
         require_kind(dtypes[0], "b", "the condition")
@@ -124,3 +129,13 @@ class Where(Elementwise):
 def cast(x: SDVariable, dtype: DType) -> SDVariable:
     """`x` as `dtype`, without a new node if it already is."""
     return x if x.dtype == dtype else Cast.of(x, dtype)
+
+
+def gate(condition: SDVariable, if_true: Operand, if_false: Operand) -> SDVariable:
+    """A `Where` whose condition is not there to keep NaNs out, such as that of a ReLU.
+
+    The reverse sweep spends less on its mask.
+    """
+    op = Where(condition, if_true, if_false)
+    op.addBArgument(True)
+    return op.outputVariable()

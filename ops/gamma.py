@@ -34,7 +34,7 @@ class LogGamma(RealFunction):
     def function(self, x: Array) -> Array:
         from scipy.special import gammaln
 
-        return np.asarray(gammaln(x))
+        return np.where(x == -np.inf, np.inf, gammaln(x))  # as in C, and unlike SciPy
 
 
 class Polygamma(RealFunction):

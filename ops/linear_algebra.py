@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -124,24 +125,95 @@ class LogDeterminant(Determinant):
         return [logarithm]
 
 
-class Cofactors(MatrixOp):
-    """The gradient of the determinant, which singular matrices have too."""
+class SignedLogDeterminant(MatrixOp):
+    """The sign of the determinant, and the logarithm of its absolute value."""
 
-    opName = "cofactors"
+    opName = "signed_log_determinant"
+    output_count = 2
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [shapes[0][:-2]] * 2
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        return np.linalg.slogdet(arrays[0])
+
+
+class InverseOrNaN(MatrixOp):
+    """The inverse, which is NaN for a singular matrix. A gradient that is left out cannot raise."""
+
+    opName = "inverse_or_nan"
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
         [x] = arrays
-        determinant = np.asarray(np.linalg.det(x))
-        singular = determinant == 0
-        if not singular.any():
-            return [determinant[..., None, None] * np.linalg.inv(x).mT]
-        result = np.empty(x.shape)
-        [result[~singular]] = self.compute(x[~singular])
-        left, values, right = np.linalg.svd(x[singular])
-        others = np.where(np.eye(x.shape[-1], dtype=bool), 1, values[:, None]).prod(-1)
-        sign = np.sign(np.linalg.det(left @ right))
-        result[singular] = (left * (sign[:, None] * others)[:, None]) @ right
+        is_singular = np.asarray(np.linalg.slogdet(x).sign == 0)[..., None, None]
+        inverse = np.linalg.inv(np.where(is_singular, np.eye(x.shape[-1]), x))
+        return [np.where(is_singular, np.nan, inverse)]
+
+
+class Cofactors(MatrixOp):
+    """The gradient of the determinant, differentiated along each of the further inputs.
+
+    The determinant is a polynomial, so singular matrices have all of these too.
+    """
+
+    opName = "cofactors"
+
+    def __init__(self, x: Operand, *directions: Operand) -> None:
+        DynamicCustomOp.__init__(self, [x, *directions])
+
+    def prepare(self) -> None:
+        super().prepare()
+        for direction in self.inputs[1:]:
+            if direction.ndim != self.arg().ndim:
+                raise ShapeError("a direction must have the shape of the matrices")
+            for pair in zip(direction.shape, self.arg().shape, strict=True):
+                self.require_equal(*pair, "a direction must have the shape of the matrices")
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        x, *directions = arrays
+        result, is_finite = np.full(x.shape, np.nan), np.isfinite(x).all((-2, -1))
+        is_plain = np.zeros_like(is_finite)
+        if not directions:
+            determinant = np.asarray(np.linalg.det(x))
+            is_plain = is_finite & (np.abs(determinant) >= np.finfo(FLOAT64).tiny)
+            inverse = np.linalg.inv(x[is_plain])
+            result[is_plain] = determinant[is_plain][:, None, None] * inverse.mT
+        if (rest := is_finite & ~is_plain).any():
+            left, values, right = np.linalg.svd(x[rest])
+            turned = [left.mT @ direction[rest] @ right.mT for direction in directions]
+            sign = np.sign(np.linalg.det(left @ right))[:, None, None]
+            result[rest] = sign * left @ _diagonal_cofactors(values, turned) @ right
         return [result]
+
+
+def _diagonal_cofactors(values: Array, directions: list[Array]) -> Array:
+    """`Cofactors` for a batch of diagonal matrices, by Leibniz's formula, without dividing."""
+    order, size = len(directions) + 1, values.shape[-1]
+    weights, result = _products_of_others(values, order), np.zeros((len(values), size, size))
+    for columns in itertools.permutations(range(order)):
+        sign = (-1) ** sum(a > b for a, b in itertools.combinations(columns, 2))
+        factors: list[Any] = [weights, [order, *range(order)]]
+        for row, direction in enumerate(directions, 1):
+            factors += [direction, [order, row, columns[row]]]
+        if columns[0]:
+            result += sign * np.einsum(*factors, [order, 0, columns[0]])
+        else:
+            result[:, range(size), range(size)] += sign * np.einsum(*factors, [order, 0])
+    return result
+
+
+def _products_of_others(values: Array, count: int) -> Array:
+    """For each choice of `count` positions, the product of the rest; 0 if two are the same."""
+    size = values.shape[-1]
+    is_free = np.ones(size, bool)
+    for _ in range(count - 1):
+        chosen = np.eye(size, dtype=bool)
+        values = np.where(chosen, 1, values[..., None, :])
+        is_free = is_free[..., :, None] & is_free[..., None, :] & ~chosen
+    ones = np.ones((*values.shape[:-1], 1))
+    before = np.cumprod(np.concatenate([ones, values[..., :-1]], -1), -1)
+    after = np.cumprod(np.concatenate([ones, values[..., :0:-1]], -1), -1)[..., ::-1]
+    return np.where(is_free, before * after, 0)
 
 
 class Solve(MatrixOp):

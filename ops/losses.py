@@ -14,7 +14,7 @@ from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.shapes import Condition, normalize_axis
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.elementwise import Where, cast, gate
 from symgraph.ops.functions import Log
 from symgraph.ops.indexing import OneHot, TakeAlong, spread_labels
 from symgraph.ops.logic import IsFinite
@@ -32,8 +32,21 @@ class LossReduce(enum.Enum):
 
 
 def weighted(values: SDVariable, weights: SDVariable) -> SDVariable:
-    """`values * weights`, where a weight of 0 also drops an infinite or NaN value."""
-    return Where.of(weights.eq(0) & ~IsFinite.of(values), 0, values) * weights
+    """`values * weights`, where a weight of 0 also drops an infinite value."""
+    return gate(weights.eq(0) & ~IsFinite.of(values), 0, values) * weights
+
+
+class WeightedLog(Composite):
+    """`weights * logs`, but 0 where `is_dropped`. The slope by a weight stays infinite there."""
+
+    opName = "weighted_log"
+
+    def __init__(self, weights: Operand, logs: Operand, is_dropped: Operand) -> None:
+        super().__init__([weights, logs, is_dropped])
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        weights, logs, is_dropped = inputs
+        return [gate(is_dropped, 0, logs) * weights]
 
 
 def check_smoothing(smoothing: float) -> None:
@@ -77,7 +90,7 @@ class ReduceLoss(Composite):
             broadcast_to(functools.reduce(operator.mul, given), losses.shape) if given else None
         )
         if weights is not None:
-            losses = weighted(losses, weights)
+            losses = Where.of(weights.eq(0) & ~IsFinite.of(losses), 0, losses) * weights
         if self.reduction is LossReduce.NONE:
             return [cast(losses, dtype)]
         total = losses.sum()
@@ -88,7 +101,7 @@ class ReduceLoss(Composite):
         if self.reduction is LossReduce.MEAN_BY_NONZERO_WEIGHT_COUNT:
             weights = cast(weights.neq(0), weights.dtype)
         divisor = weights.sum()
-        return [cast(Where.of(divisor.eq(0), 0, total / divisor), dtype)]
+        return [cast(gate(divisor.eq(0), 0, total / divisor), dtype)]
 
 
 class CrossEntropy(Composite):
@@ -145,7 +158,7 @@ class SoftmaxCrossEntropy(CrossEntropy):
 
 def without_masked(logs: SDVariable, targets: SDVariable) -> SDVariable:
     """Log-probabilities, with 0 for a class that is both masked and not asked for."""
-    return Where.of(targets.eq(0) & logs.eq(-float("inf")), 0, logs)
+    return gate(targets.eq(0) & logs.eq(-float("inf")), 0, logs)
 
 
 class SparseSoftmaxCrossEntropy(CrossEntropy):

@@ -12,12 +12,13 @@ from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.shapes import Condition, normalize_axis
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.activations import Relu, Softplus
-from symgraph.ops.elementwise import ElementwiseComposite, Where, cast
+from symgraph.ops.elementwise import ElementwiseComposite, cast, gate
 from symgraph.ops.functions import Exp, Log
 from symgraph.ops.losses import check_smoothing, weighted
 from symgraph.ops.moments import Moments
 from symgraph.ops.normalization import check_epsilon
 from symgraph.ops.reductions import Norm2
+from symgraph.ops.widening import within_one
 
 
 class PairedLoss(Composite):
@@ -87,7 +88,7 @@ class HuberLoss(PairedLoss, ElementwiseComposite):
     def formula(self, labels: SDVariable, predictions: SDVariable, /) -> SDVariable:
         error, delta = predictions - labels, self.delta
         # The square is of the error itself: that of its absolute value has no curvature at 0.
-        return Where.of(abs(error) > delta, delta * (abs(error) - delta / 2), 0.5 * error * error)
+        return gate(abs(error) > delta, delta * (abs(error) - delta / 2), 0.5 * error * error)
 
 
 class HingeLoss(PairedLoss, ElementwiseComposite):
@@ -95,7 +96,7 @@ class HingeLoss(PairedLoss, ElementwiseComposite):
 
     def formula(self, labels: SDVariable, scores: SDVariable, /) -> SDVariable:
         # As 2 * labels - 1, but -1 stays -1, so both usual codings work.
-        return Relu.of(1 - Where.of(labels < 0, labels, 2 * labels - 1) * scores)
+        return Relu.of(1 - gate(labels < 0, labels, 2 * labels - 1) * scores)
 
 
 class LogLoss(PairedLoss, ElementwiseComposite):
@@ -123,9 +124,9 @@ class LogPoisson(PairedLoss, ElementwiseComposite):
         loss = Exp.of(logs) - weighted(logs, labels)
         if not self.full:
             return loss
-        counts = Where.of(labels > 1, labels, 1)
+        counts = gate(labels > 1, labels, 1)
         stirling = (counts + 0.5) * Log.of(counts) - counts + 0.5 * math.log(2 * math.pi)
-        return loss + Where.of(labels > 1, stirling, 0)
+        return loss + gate(labels > 1, stirling, 0)
 
 
 class SigmoidCrossEntropy(PairedLoss, ElementwiseComposite):
@@ -177,10 +178,10 @@ class CosineDistance(PairedLoss):
 
     def direction(self, x: SDVariable) -> SDVariable:
         length = Norm2.of(x, self.axis, keepdims=True)
-        return x / Where.of(length.eq(0), 1, length)
+        return x / gate(length.eq(0), 1, length)
 
     def formula(self, labels: SDVariable, predictions: SDVariable, /) -> SDVariable:
-        return 1 - (self.direction(labels) * self.direction(predictions)).sum(self.axis)
+        return 1 - within_one((self.direction(labels) * self.direction(predictions)).sum(self.axis))
 
 
 class PairwiseSquaredError(PairedLoss):

@@ -18,7 +18,7 @@ from symgraph.core.errors import DataTypeError, InvalidArgumentError
 from symgraph.core.graph import Graph
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand, SDVariable, VariableType
-from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.elementwise import cast, gate
 from symgraph.ops.logic import RightShift
 from symgraph.ops.modes import ByMode
 from symgraph.ops.sources import Arange
@@ -116,7 +116,7 @@ class Dropout(Composite):
         x, state = inputs
         bits = RightShift.of(RandomBits.of(state, self.stream, x.shape), 2)
         is_kept = cast(bits, np.dtype(np.int32)) >= round(self.rate * 2**30)
-        return [Where.of(is_kept, x * (1 / (1 - self.rate) if self.rate < 1 else 0), 0)]
+        return [gate(is_kept, x * (1 / (1 - self.rate) if self.rate < 1 else 0), 0)]
 
 
 def dropout(x: SDVariable, rate: float, training: bool | None = None) -> SDVariable:

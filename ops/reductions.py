@@ -72,11 +72,15 @@ class Reduction(OverAxes):
 
     ufunc: ClassVar[np.ufunc]
 
+    @property
+    def allows_empty(self) -> bool:
+        return any(self.bArgs[2:])
+
     def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
         return [self.ufunc.reduce(np.zeros(1, dtypes[0])).dtype]
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
-        if self.ufunc.identity is None:
+        if self.ufunc.identity is None and not self.allows_empty:
             for axis in self.axes:
                 self.require(Condition(shapes[0][axis], "be at least", 1, f"axis {axis} is empty"))
         return [self.reduced_shape(shapes[0])]
@@ -102,6 +106,18 @@ class Prod(Reduction):
 class Max(Reduction):
     opName = "reduce_max"
     ufunc = np.maximum
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        if self.allows_empty and not arrays[0].size:
+            return [np.full(self.reduced_shape(arrays[0].shape), -np.inf, arrays[0].dtype)]
+        return super().exec(*arrays)
+
+
+def largest(x: SDVariable, axes: tuple[int, ...]) -> SDVariable:
+    """The maximum of floats, with the axes kept. That of no elements is -inf."""
+    op = Max(x, axes, keepdims=True)
+    op.addBArgument(True)
+    return op.outputVariable()
 
 
 class Min(Reduction):

@@ -13,7 +13,7 @@ from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.elementwise import Where, cast
 from symgraph.ops.functions import Exp, Log, Log1p
 from symgraph.ops.logic import IsFinite
-from symgraph.ops.reductions import OverAxes
+from symgraph.ops.reductions import OverAxes, largest
 from symgraph.ops.views import reshape
 
 
@@ -38,8 +38,8 @@ class Exponentials(NamedTuple):
 
 def exponentials(x: SDVariable, axes: tuple[int, ...]) -> Exponentials:
     x = cast(x, accumulator(floating(x.dtype)))
-    largest = x.max(axes, keepdims=True)
-    shift = Where.of(IsFinite.of(largest), largest, 0)
+    top = largest(x, axes)
+    shift = Where.of(IsFinite.of(top), top, 0)
     shifted = x - shift
     powers = Exp.of(shifted)
     return Exponentials(shift, shifted, powers, powers.sum(axes, keepdims=True))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, overload
 from numpy.typing import ArrayLike, DTypeLike
 
 from symgraph.autodiff import gradients, jacobians
-from symgraph.core import edits
+from symgraph.core import derivations, edits
 from symgraph.core.dtypes import FLOAT32, Array, as_dtype, require_kind, storable
 from symgraph.core.errors import InvalidArgumentError, ShapeError, about
 from symgraph.core.graph import Graph
@@ -414,7 +414,7 @@ class SameDiff(
 
         `old` keeps its name and its users.
         """
-        edits.require_no_gradient_through(self[old])
+        derivations.require_no_gradient_through(self[old], self[new])
         edits.replace(self.graph, {self[old]: self[new]})
 
     def extract(self, inputs: Variables, outputs: Variables) -> SameDiff:

@@ -2,107 +2,198 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
-from symgraph.autodiff.gradients import gradients
-from symgraph.autodiff.sweep import SUBGRAPH_RULES
-from symgraph.core.dtypes import is_floating
+from symgraph.autodiff import masks
+from symgraph.autodiff.cotangents import Cotangent, total
+from symgraph.autodiff.exposure import Exposure, is_singular
+from symgraph.autodiff.gradients import sweep
+from symgraph.autodiff.sweep import SUBGRAPH_RULES, Cotangents
+from symgraph.core.dtypes import INT64, is_floating
 from symgraph.core.registry import Gradients, gradient, register_in
 from symgraph.core.sizes import Extent
 from symgraph.core.subgraph import Body, ControlFlow, Subgraph
+from symgraph.core.traversal import topological_order
 from symgraph.core.variable import SDVariable
 from symgraph.ops.control_flow import IfCond, Loop, Scan, While, if_cond, scan
-from symgraph.ops.views import full_like
+from symgraph.ops.sources import Scalar
+
+Exposures = Sequence[Exposure | None]
+
+
+class _Packing:
+    """Cotangents as the plain variables that enter and leave a body: a value, and maybe a mask.
+
+    Which have masks, and along which axes, shows only once the body has been swept. So it is
+    recorded again until that is settled.
+    """
+
+    def __init__(self) -> None:
+        self.axes: dict[object, set[int]] = {}
+        self.is_settled = True
+
+    def pack(self, key: object, part: Cotangent, *, is_announced: bool = False) -> list[SDVariable]:
+        """`is_announced` tells that nothing has yet been packed or unpacked under this key."""
+        value, mask = part.cleaned().value, part.mask
+        if mask is not None:
+            axes = masks.varying_axes(mask, value.ndim)
+            if key not in self.axes or not axes <= self.axes[key]:
+                self.is_settled &= is_announced
+                self.axes[key] = axes.union(self.axes.get(key, ()))
+        if key not in self.axes:
+            return [value]
+        mask = masks.uniform(value, True) if mask is None else mask
+        return [value, masks.spread(mask, value.shape, self.axes[key])]
+
+    def unpack(self, key: object, variables: Iterator[SDVariable]) -> Cotangent:
+        value, mask = next(variables), next(variables) if key in self.axes else None
+        return Cotangent(value, mask, mask)
+
+    def settled(self, op: ControlFlow, build: Callable[[], Cotangents]) -> Cotangents:
+        while True:
+            self.is_settled = True
+            with suppress(_UnsettledError), op.sd.graph.journal:
+                return build()
+
+    def require_settled(self) -> None:
+        if not self.is_settled:
+            raise _UnsettledError
+
+
+class _UnsettledError(Exception):
+    """Undoes a recording."""
+
+
+def _beyond(exposure: Exposure) -> Exposure:
+    """As at a product, a gate's mask leaves a body only towards a singular op."""
+    return Exposure.PRODUCT if exposure is Exposure.ELEMENTWISE else exposure
 
 
 def pull_back(
     body: Subgraph,
     arguments: Sequence[SDVariable],
-    wanted: Sequence[int],
-    seeds: dict[int, SDVariable],
+    wanted: dict[int, Exposure],
+    seeds: dict[int, Cotangent],
     graph_of: ControlFlow,
-) -> list[SDVariable]:
-    """Replay `body`, and give the gradients at the `wanted` positions for its seeded results."""
+) -> dict[int, Cotangent]:
+    """Replay `body`, and give the cotangents at the `wanted` positions for its seeded results."""
     graph = graph_of.sd.graph
     # Copies keep the arguments apart, should one be given twice or depend on another.
     arguments = [+variable for variable in arguments]
     results = body.replay(graph, arguments)
-    wrt = [arguments[position] for position in wanted]
-    return gradients(
-        graph, wrt, [results[position] for position in seeds], [*seeds.values()], arguments
-    )
+    wrt = {arguments[position]: _beyond(level) for position, level in wanted.items()}
+    found, _ = sweep(graph, wrt, [results[p] for p in seeds], [*seeds.values()], arguments)
+    return {
+        position: found[x] or Cotangent.nothing(x).reduced_to(wrt[x])
+        for position, x in zip(wanted, wrt, strict=True)
+    }
 
 
 def loop_gradients(
     op: Loop,
-    grads: Gradients,
-    wanted: Sequence[bool],
+    arriving: Cotangents,
+    exposures: Exposures,
     sequences: range,
     length: Extent,
     reverse: bool,
-) -> Gradients:
+) -> Cotangents:
     """A scan the other way, which computes each step again from the carries that it received."""
-    count, body = op.carry_count, op.subgraphs[-1]
+    count, body, packing = op.carry_count, op.subgraphs[-1], _Packing()
     first_history = len(op.outputs) - count
+    is_steep = is_singular(op) or Exposure.SINGULAR in exposures
     carried = [position for position in range(count) if is_floating(op.arg(position).dtype)]
-    others = [position for position in range(count, len(op.inputs)) if wanted[position]]
-    sliced = [position for position in others if position in sequences]
-    captured = [position for position in others if position not in sequences]
-    stacked = {p: grad for p, grad in enumerate(grads) if p >= count and grad is not None}
+    wanted = dict.fromkeys(carried, Exposure.SINGULAR if is_steep else Exposure.PRODUCT)
+    wanted |= {p: level for p, level in enumerate(exposures) if p >= count and level is not None}
+    sliced = [position for position in wanted if position in sequences]
+    captured = [position for position in wanted if position >= sequences.stop]
+    stacked = {p: part for p, part in enumerate(arriving) if p >= count and part}
+    starts = {p: arriving[p] or Cotangent.nothing(op.arg(p)) for p in carried}
 
     def step(parameters: list[SDVariable]) -> list[SDVariable]:
-        take = iter(parameters).__next__
-        seeds = {position: take() for position in carried}
-        totals = [take() for _ in captured]
-        arguments = [take() for _ in range(sequences.stop)] + list(op.inputs[sequences.stop :])
-        arriving = {position: take() for position in stacked}
-        seeds |= {p: grad for p, grad in arriving.items() if p < first_history}
-        positions = [*carried, *captured, *sliced]
-        found = dict(zip(positions, pull_back(body, arguments, positions, seeds, op), strict=True))
+        given = iter(parameters)
+        seeds = {position: packing.unpack(position, given) for position in carried}
+        totals = {position: packing.unpack(position, given) for position in captured}
+        arguments = [next(given) for _ in range(sequences.stop)] + [*op.inputs[sequences.stop :]]
+        rows = {position: packing.unpack(("row", position), given) for position in stacked}
+        seeds |= {position: row for position, row in rows.items() if position < first_history}
+        found = pull_back(body, arguments, wanted, seeds, op)
         for position in carried:
-            if first_history + position in arriving:
-                found[position] += arriving[first_history + position]
-        for position, total in zip(captured, totals, strict=True):
-            found[position] += total
-        return list(found.values())
+            if first_history + position in rows:
+                found[position] = total([found[position], rows[first_history + position]])
+        for position, part in totals.items():
+            if part.mask is None:  # this announces the step's mask, if it has one
+                packing.pack(position, found[position])
+            found[position] = total([found[position], part])
+        results = [v for p in (*carried, *captured, *sliced) for v in packing.pack(p, found[p])]
+        # A last carry that nothing uses starts with a mask, which most bodies never look at.
+        read = {v for inner in topological_order(results, arguments) for v in inner.inputs}
+        for position in carried:
+            mask = seeds[position].mask
+            if mask is not None and mask not in read and found[position].mask is None:
+                starts[position] = Cotangent(starts[position].cleaned().value)
+                del packing.axes[position]
+                packing.is_settled = False
+        packing.require_settled()
+        return results
 
-    starts = [full_like(op.arg(p), 0) if (grad := grads[p]) is None else grad for p in carried]
-    starts += [full_like(op.arg(position), 0) for position in captured]
-    inputs = [*op.outputs[first_history:], *(op.arg(p) for p in sequences), *stacked.values()]
-    results = scan(op.sd.graph, step, starts, inputs, length, reverse=not reverse)
-    by_position = dict(zip([*carried, *captured, *sliced], results, strict=True))
-    return [by_position.get(position) for position in range(len(op.inputs))]
+    def build() -> Cotangents:
+        carries = [v for p in carried for v in packing.pack(p, starts[p], is_announced=True)]
+        for position in captured:
+            zeros = Cotangent.nothing(op.arg(position))
+            carries += packing.pack(position, zeros) if position in packing.axes else [zeros.value]
+        inputs = [*op.outputs[first_history:], *(op.arg(position) for position in sequences)]
+        for position, part in stacked.items():
+            if part.mask is not None:
+                packing.axes["row", position] = {0}
+            inputs += packing.pack(("row", position), part, is_announced=True)
+        results = iter(scan(op.sd.graph, step, carries, inputs, length, reverse=not reverse))
+        found = {p: packing.unpack(p, results) for p in (*carried, *captured, *sliced)}
+        for position in captured:
+            if wanted[position] and found[position].mask is None:
+                has_run = masks.unless_everywhere(Scalar.of(length, INT64, op.sd) > 0)
+                found[position] = Cotangent(found[position].value, has_run, has_run)
+        return [*map(found.get, range(len(op.inputs)))]
+
+    return packing.settled(op, build)
 
 
 @register_in(SUBGRAPH_RULES, Scan)
-def scan_gradients(op: Scan, grads: Gradients, wanted: Sequence[bool]) -> Gradients:
-    return loop_gradients(op, grads, wanted, op.sequence_positions, op.length, op.reverse)
+def scan_gradients(op: Scan, arriving: Cotangents, exposures: Exposures) -> Cotangents:
+    return loop_gradients(op, arriving, exposures, op.sequence_positions, op.length, op.reverse)
 
 
 @register_in(SUBGRAPH_RULES, While)
-def while_gradients(op: While, grads: Gradients, wanted: Sequence[bool]) -> Gradients:
+def while_gradients(op: While, arriving: Cotangents, exposures: Exposures) -> Cotangents:
     no_sequences, steps = range(op.carry_count, op.carry_count), op.outputs[-1].shape[0]
-    return loop_gradients(op, grads, wanted, no_sequences, steps, reverse=False)
+    return loop_gradients(op, arriving, exposures, no_sequences, steps, reverse=False)
 
 
 @register_in(SUBGRAPH_RULES, IfCond)
-def branch_gradients(op: IfCond, grads: Gradients, wanted: Sequence[bool]) -> Gradients:
-    predicate, *captures = op.inputs
-    positions = [position for position in range(len(captures)) if wanted[position + 1]]
-    seeds = {position: grad for position, grad in enumerate(grads) if grad is not None}
+def branch_gradients(op: IfCond, arriving: Cotangents, exposures: Exposures) -> Cotangents:
+    (predicate, *captures), (if_true, if_false), packing = op.inputs, op.subgraphs, _Packing()
+    wanted = {p: level for p, level in enumerate(exposures[1:]) if level is not None}
+    seeds = {position: part for position, part in enumerate(arriving) if part}
 
     def backward(branch: Subgraph) -> Body:
-        return lambda _: pull_back(branch, captures, positions, seeds, op)
+        def body(_: list[SDVariable]) -> list[SDVariable]:
+            found = pull_back(branch, captures, wanted, seeds, op)
+            results = [v for position in wanted for v in packing.pack(position, found[position])]
+            packing.require_settled()
+            return results
 
-    found = (
-        if_cond(predicate, backward(op.subgraphs[0]), backward(op.subgraphs[1]))
-        if positions
-        else []
-    )
-    by_position = dict(zip(positions, found, strict=True))
-    return [None, *map(by_position.get, range(len(captures)))]
+        return body
+
+    def build() -> Cotangents:
+        results = iter(if_cond(predicate, backward(if_true), backward(if_false)) if wanted else [])
+        found = {position: packing.unpack(position, results) for position in wanted}
+        return [None, *map(found.get, range(len(captures)))]
+
+    return packing.settled(op, build)
 
 
 @gradient(*SUBGRAPH_RULES)
 def for_every_input(op: ControlFlow, *grads: SDVariable | None) -> Gradients:
-    return SUBGRAPH_RULES[type(op)](op, grads, [is_floating(v.dtype) for v in op.inputs])
+    arriving = [None if grad is None else Cotangent(grad) for grad in grads]
+    exposures = [Exposure.NONE if is_floating(x.dtype) else None for x in op.inputs]
+    return [part and part.value for part in SUBGRAPH_RULES[type(op)](op, arriving, exposures)]

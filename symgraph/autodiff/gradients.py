@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from symgraph.autodiff.cotangents import Cotangent
+from symgraph.autodiff.exposure import Exposure
 from symgraph.autodiff.sweep import Sweep
+from symgraph.core.derivations import Derivation
 from symgraph.core.dtypes import is_floating
 from symgraph.core.errors import DataTypeError, GraphError, InvalidArgumentError, ShapeError
 from symgraph.core.graph import Graph
@@ -88,42 +91,47 @@ def gradients(
         count = len(graph.variables)
         origin = graph.origin or Origin(user_line(), is_backward=True)
         with graph.scoped("gradients/"), graph.deriving(origin):
-            weights = [as_seed(*pair) for pair in zip(outputs, seeds, strict=True)]
-            found = _sweep(graph, list(dict.fromkeys(wrt)), outputs, weights, leaves)
-        results = []
+            weights = [Cotangent(as_seed(*pair)) for pair in zip(outputs, seeds, strict=True)]
+            found, bypassed = sweep(
+                graph, dict.fromkeys(wrt, Exposure.NONE), outputs, weights, leaves
+            )
+            values = [part.value if (part := found[v]) else full_like(v, 0) for v in wrt]
+        results, of = [], frozenset(outputs)
         with graph.scoped(""), graph.deriving(origin):
-            for variable in wrt:
-                gradient, bypassed = found[variable]
+            for variable, value in zip(wrt, values, strict=True):
                 [name] = graph.claim_names(None, f"{variable.name}-grad")
-                results.append(Identity(gradient).outputVariable(name))
-                if bypassed:
-                    graph.journal.set_item(graph.bypassed, results[-1], bypassed)
+                results.append(Identity(value).outputVariable(name))
+                derivation = Derivation(of, frozenset([variable]), bypassed[variable])
+                graph.journal.set_item(graph.derivations, results[-1], derivation)
         discard_unused(graph, count, results)
     return results
 
 
-def _sweep(
+def sweep(
     graph: Graph,
-    wrt: list[SDVariable],
+    wrt: Mapping[SDVariable, Exposure],
     outputs: Sequence[SDVariable],
-    seeds: Sequence[SDVariable],
+    seeds: Sequence[Cotangent],
     leaves: Collection[SDVariable],
-) -> dict[SDVariable, tuple[SDVariable, frozenset[SDVariable]]]:
-    """A variable that a stabler formula would skip gets its own sweep, without that formula."""
+) -> tuple[dict[SDVariable, Cotangent | None], dict[SDVariable, frozenset[SDVariable]]]:
+    """For each of `wrt`, its cotangent and the variables that a stabler formula skipped.
+
+    A variable that such a formula would skip gets its own sweep, without that formula.
+    """
     count = len(graph.variables)
     sweeps = [Sweep(graph, outputs, wrt, leaves, ())]
     skipped = sweeps[0].bypassed.intersection(wrt)
     if skipped:
         sweeps = [
-            Sweep(graph, outputs, [v for v in wrt if v not in skipped], leaves, ()),
-            Sweep(graph, outputs, [v for v in wrt if v in skipped], leaves, skipped),
+            Sweep(graph, outputs, {v: wrt[v] for v in wrt if v not in skipped}, leaves, ()),
+            Sweep(graph, outputs, {v: wrt[v] for v in wrt if v in skipped}, leaves, skipped),
         ]
-    found, new = {}, set(graph.added_since(count))
-    for sweep in sweeps:
-        bypassed = frozenset(v for v in sweep.bypassed if v not in new)
-        for variable, gradient in zip(sweep.wrt, sweep.run(seeds), strict=True):
-            found[variable] = gradient, bypassed
-    return found
+    found: dict[SDVariable, Cotangent | None] = {}
+    bypassed, new = {}, set(graph.added_since(count))
+    for each in sweeps:
+        found.update(zip(each.wrt, each.run(seeds), strict=True))
+        bypassed.update(dict.fromkeys(each.wrt, frozenset(each.bypassed - new)))
+    return found, bypassed
 
 
 def discard_unused(graph: Graph, count: int, results: Sequence[SDVariable]) -> None:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from symgraph.autodiff.gradients import as_seed, discard_unused, gradients, require_floating
-from symgraph.core import sizes
+from symgraph.core import derivations, sizes
+from symgraph.core.derivations import Derivation
 from symgraph.core.dtypes import INT64
 from symgraph.core.errors import ShapeError
 from symgraph.core.graph import Graph
@@ -24,33 +25,29 @@ def _backward(graph: Graph) -> Iterator[None]:
         yield
 
 
-def _finish(
-    result: SDVariable, name: str, count: int, bypassed: frozenset[SDVariable]
-) -> SDVariable:
+def _finish(result: SDVariable, name: str, count: int, y: SDVariable, x: SDVariable) -> SDVariable:
+    """Name the derivative of `y` by `x`. It takes over the derivations made since `count`."""
     graph = result.graph
+    held = [graph.derivations[v] for v in graph.added_since(count) if v in graph.derivations]
     with _backward(graph), graph.scoped(""):
         named = Identity(result).outputVariable(graph.claim_names(None, name)[0])
     discard_unused(graph, count, [named])
-    if bypassed:
-        graph.journal.set_item(graph.bypassed, named, bypassed)
+    derivations.note(named, [*held, Derivation(frozenset([y]), frozenset([x]), frozenset())])
     return named
 
 
-def _rows(y: SDVariable, x: SDVariable) -> tuple[SDVariable, frozenset[SDVariable]]:
+def _rows(y: SDVariable, x: SDVariable) -> SDVariable:
     """One gradient, recorded once and mapped over the elements of `y`."""
     graph, count = y.graph, sizes.product(y.shape)
     positions = Arange.of(count, INT64, y.sd)
-    bypassed: set[SDVariable] = set()
 
     def row(parameters: list[SDVariable]) -> list[SDVariable]:
         # Selecting, unlike a seed of zeros and a one, keeps other rows' NaNs out of this one.
         picked = Where.of(reshape(positions, y.shape).eq(parameters[0]), y, 0)
-        [result] = gradients(graph, [x], [picked], [1])
-        bypassed.update(graph.bypassed.get(result, ()))
-        return [result]
+        return gradients(graph, [x], [picked], [1])
 
     [stacked] = scan(graph, row, [], [positions], count, hoist=True)
-    return reshape(stacked, y.shape + x.shape), frozenset(filter(graph.has, bypassed))
+    return reshape(stacked, y.shape + x.shape)
 
 
 def jacobian(y: SDVariable, x: SDVariable, suffix: str = "jacobian") -> SDVariable:
@@ -58,8 +55,8 @@ def jacobian(y: SDVariable, x: SDVariable, suffix: str = "jacobian") -> SDVariab
     with y.graph.journal:
         count = len(y.graph.variables)
         with _backward(y.graph):
-            result, bypassed = _rows(y, x)
-        return _finish(result, f"{x.name}-{suffix}", count, bypassed)
+            result = _rows(y, x)
+        return _finish(result, f"{x.name}-{suffix}", count, y, x)
 
 
 def hessian(y: SDVariable, x: SDVariable) -> SDVariable:
@@ -79,7 +76,4 @@ def jvp(y: SDVariable, x: SDVariable, direction: Operand) -> SDVariable:
             seed = +full_like(y, 1)
             [pulled] = gradients(graph, [x], [y], [seed])
             [pushed] = gradients(graph, [seed], [pulled], [as_seed(x, direction)])
-        skipped = frozenset().union(*(graph.bypassed.get(v, ()) for v in (pulled, pushed)))
-        return _finish(
-            cast(pushed, y.dtype), f"{y.name}-jvp", count, frozenset(filter(graph.has, skipped))
-        )
+        return _finish(cast(pushed, y.dtype), f"{y.name}-jvp", count, y, x)

@@ -1,186 +1,114 @@
-"""Which elements a gradient really reaches.
+"""Masks: bool variables that say which elements of a cotangent count. None means all of them.
 
-The branch of a `where` that was not chosen gets the gradient 0, and 0 times an infinite slope is
-NaN. So a gradient travels with a mask of the elements that matter, and each contribution is
-zeroed outside it. A blanket "0 times infinity is 0" would also hide real faults; this does not.
+A mask only has to broadcast to its cotangent, and is kept as small as it can be. One that is
+provably true everywhere is dropped, and then costs nothing in a run.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+import math
+import operator
+from collections.abc import Collection, Iterable, Iterator
+from functools import reduce
+from typing import Any, TypeAlias
 
-from symgraph.core.op import DynamicCustomOp
-from symgraph.core.registry import BUILT_IN_OPS, Gradients, register_in
-from symgraph.core.shapes import with_size
+import numpy as np
+
+from symgraph.core.composite import Composite
+from symgraph.core.dtypes import BOOL, Array
+from symgraph.core.shapes import is_static
+from symgraph.core.sizes import Shape
+from symgraph.core.subgraph import ControlFlow
 from symgraph.core.variable import SDVariable
-from symgraph.ops import arithmetic, reductions, views
-from symgraph.ops.activations import Relu
-from symgraph.ops.elementwise import Cast, Elementwise, ElementwiseComposite, Where
-from symgraph.ops.indexing import ScatterAlong, TakeAlong
-from symgraph.ops.logic import IsNaN
-from symgraph.ops.losses import CrossEntropy
-from symgraph.ops.matrices import as_column, as_row
+from symgraph.ops.indexing import ScatterAlong
+from symgraph.ops.logic import Not
 from symgraph.ops.modes import ByMode
-from symgraph.ops.moments import Deviations
-from symgraph.ops.normalization import BatchNorm, Normalization, TrainingBatchNorm
-from symgraph.ops.products import MatMul
-from symgraph.ops.scans import CumSum, Running
-from symgraph.ops.softmax import OverClasses
+from symgraph.ops.reductions import AnyTrue
 from symgraph.ops.sources import Scalar
-from symgraph.ops.windows import Overlap
+from symgraph.ops.views import BroadcastTo, Pad, Windowed, broadcast_to, reshape
 
-_MOVES = (
-    Overlap,
-    views.View,
-    views.Pad,
-    views.Concat,
-    TakeAlong,
-    ScatterAlong,
-    reductions.Unbroadcast,
-)
+Mask: TypeAlias = SDVariable | None
+
+# Bounds on the work spent on proving that a mask is true everywhere.
+_MOST_OPS, _MOST_ELEMENTS = 64, 2**20
 
 
-def _built_in(*bases: type[DynamicCustomOp]) -> list[type[DynamicCustomOp]]:
-    return [kind for kind in BUILT_IN_OPS.values() if issubclass(kind, bases)]
+def uniform(model: SDVariable, truth: bool) -> SDVariable:
+    """A scalar mask in the graph of `model`."""
+    return Scalar.of(truth, BOOL, model.sd)
 
 
-REACH: dict[type[DynamicCustomOp], Callable[[Any, SDVariable], Gradients]] = {}
-"""From the mask of an op's output, those of the gradients that its rule returns."""
-
-SELECTING = {
-    Where,
-    Relu,
-    views.Slice,
-    TakeAlong,
-    arithmetic.Maximum,
-    arithmetic.Minimum,
-    reductions.Max,
-    reductions.Min,
-}
-"""Ops that leave elements out, and so start a mask."""
-
-KEEPS_ZEROS = {
-    *_built_in(*_MOVES),
-    *(
-        arithmetic.Add,
-        arithmetic.Subtract,
-        arithmetic.Negative,
-        arithmetic.Maximum,
-        arithmetic.Minimum,
-    ),
-    *(Cast, Where, Relu, ByMode, reductions.Sum, reductions.Mean, CumSum),
-}
-"""Ops whose rules turn a zero gradient into zeros whatever the data, and need no masking."""
-
-MIXING = {MatMul, BatchNorm, TrainingBatchNorm}
-"""Ops whose rules sum over elements. Masks cost most here, so only a guard starts one for them."""
-
-reach = partial(register_in, REACH)
+def aligned(mask: SDVariable, rank: int) -> SDVariable:
+    return reshape(mask, (1,) * (rank - mask.ndim) + mask.shape)
 
 
-def everywhere(variable: SDVariable) -> SDVariable:
-    return views.broadcast_to(Scalar.of(True, bool, variable.sd), variable.shape)
+def varying_axes(mask: SDVariable, rank: int) -> set[int]:
+    return {axis for axis, size in enumerate(mask.shape, rank - mask.ndim) if size != 1}
 
 
-def is_guard(op: DynamicCustomOp) -> bool:
-    """Whether `op` is a `where` that the user wrote, and not part of another op or a gradient."""
-    return type(op) is Where and op.origin.source is None and not op.origin.is_backward
+def spread(mask: SDVariable, shape: Shape, axes: Collection[int]) -> SDVariable:
+    """`mask` with the sizes of `shape` on these axes and wherever it varies, and 1 elsewhere."""
+    full = varying_axes(mask, len(shape)).union(axes)
+    return broadcast_to(mask, tuple(n if axis in full else 1 for axis, n in enumerate(shape)))
 
 
-def without_unreached(op: DynamicCustomOp, reached: Gradients) -> DynamicCustomOp:
-    """`op` on data that is 0 outside its mask, for a rule that would sum the NaNs there."""
-    inputs = list(op.inputs)
-    for position in {MatMul: (0, 1), BatchNorm: (0,)}.get(type(op), ()):
-        if (mask := reached[position]) is not None and inputs[position].dtype.kind == "f":
-            inputs[position] = Where.of(mask, inputs[position], 0)
-    copy = op.copy(inputs)
-    copy.outputVariables()
-    return copy
+def grid_axes(op: Windowed) -> set[int]:
+    """The axes that a slice or a padding changes."""
+    axes = enumerate(zip(op.starts, op.steps, op.shape, op.arg().shape, strict=True))
+    return {axis for axis, (start, step, new, old) in axes if (start, step, new) != (0, 1, old)}
 
 
-@reach(*_built_in(Elementwise, ElementwiseComposite))
-def elementwise(op: DynamicCustomOp, mask: SDVariable) -> Gradients:
-    return [mask] * len(op.inputs)
+def unless_everywhere(mask: Mask) -> Mask:
+    value = None if mask is None else _constant(mask, iter(range(_MOST_OPS)))
+    return None if value is not None and value.all() else mask
 
 
-@reach(Where)
-def where(op: Where, mask: SDVariable) -> Gradients:
-    return [None, mask & op.arg(0), mask & ~op.arg(0)]
+def _constant(variable: SDVariable, budget: Iterator[int]) -> Array | None:
+    """The value of a short formula over numbers alone."""
+    op = variable.op
+    shape: Any = variable.shape
+    if op is None or next(budget, None) is None or isinstance(op, Composite | ControlFlow | ByMode):
+        return None
+    if not (op.is_built_in and len(op.outputs) == 1 and is_static((*shape, *op.iArgs))):
+        return None
+    arrays = []
+    for given in op.inputs:
+        if math.prod(shape) > _MOST_ELEMENTS or (array := _constant(given, budget)) is None:
+            return None
+        arrays.append(array)
+    with np.errstate(all="ignore"):
+        return np.asarray(op.exec(*arrays)[0])
 
 
-@reach(Relu)
-def positive(op: Relu, mask: SDVariable) -> Gradients:
-    return [mask & ~(op.arg() <= 0)]
+def union(masks: Iterable[Mask]) -> Mask:
+    distinct = dict.fromkeys(masks)
+    if None in distinct:
+        return None
+    terms: dict[SDVariable, None] = distinct  # type: ignore[assignment]
+    for op in [mask.op for mask in terms]:
+        if type(op) is Not and op.arg() in terms:
+            return None
+        if type(op) is AnyTrue and op.keepdims:
+            terms.pop(op.arg(), None)
+    return unless_everywhere(reduce(operator.or_, terms)) if len(terms) > 1 else next(iter(terms))
 
 
-@reach(MatMul)
-def rows_and_columns(op: MatMul, mask: SDVariable) -> Gradients:
-    left, right = op.inputs
-    if right.ndim == 1:
-        mask = as_column(mask)
-    if left.ndim == 1:
-        mask = as_row(mask)
-
-    def used(operand: SDVariable, axis: int) -> SDVariable:
-        if operand.ndim == 1:
-            return views.broadcast_to(reductions.AnyTrue.of(mask), operand.shape)
-        lines = reductions.AnyTrue.of(mask, axis, keepdims=True)
-        shape = with_size(operand.shape, operand.ndim + axis, 1)
-        return views.broadcast_to(reductions.unbroadcast(lines, shape), operand.shape)
-
-    return [used(left, -1), used(right, -2)]
+def intersection(first: Mask, second: Mask) -> Mask:
+    return second if first is None else first if second is None else first & second
 
 
-@reach(BatchNorm, TrainingBatchNorm)
-def channels(op: Normalization, mask: SDVariable) -> Gradients:
-    used = reductions.AnyTrue.of(mask, op.other_axes, keepdims=True)
-    return [
-        mask if type(op) is BatchNorm else views.broadcast_to(used, mask.shape),
-        *(views.reshape(used, given.shape) if given.ndim else used for given in op.inputs[1:]),
-    ]
-
-
-@reach(arithmetic.Maximum, arithmetic.Minimum)
-def extreme(op: Elementwise, mask: SDVariable) -> Gradients:
-    x, y = op.inputs if type(op) is arithmetic.Maximum else op.inputs[::-1]
-    return [mask & ~(x < y), mask & ~(x > y)]
-
-
-@reach(*_built_in(*_MOVES))
-def moved(op: DynamicCustomOp, mask: SDVariable) -> Gradients:
-    return op.doDiff([mask])
-
-
-@reach(*_built_in(reductions.OverAxes))
-def reduced(op: reductions.OverAxes, mask: SDVariable) -> Gradients:
-    return [views.broadcast_to(op.restore_axes(mask), op.arg().shape)]
-
-
-@reach(reductions.Max, reductions.Min)
-def reduced_to_extreme(op: reductions.OverAxes, mask: SDVariable) -> Gradients:
-    x = op.arg()
-    return [op.restore_axes(mask) & (x.eq(op.restore_axes(op.output)) | IsNaN.of(x))]
-
-
-@reach(Deviations, *_built_in(OverClasses))
-def whole_rows(op: Deviations | OverClasses, mask: SDVariable) -> Gradients:
-    return [views.broadcast_to(reductions.AnyTrue.of(mask, op.axes, keepdims=True), mask.shape)]
-
-
-@reach(*_built_in(CrossEntropy))
-def positions(op: CrossEntropy, mask: SDVariable) -> Gradients:
-    shape = op.arg(1).shape
-    return [views.broadcast_to(mask.reshape(with_size(shape, op.axis, 1)), shape)] * 2
-
-
-@reach(*_built_in(Running))
-def earlier(op: Running, mask: SDVariable) -> Gradients:
-    later = CumSum.of(mask, op.axis, getattr(op, "exclusive", False), not op.reverse)
-    return [later > 0] * len(op.inputs)
-
-
-@reach(ByMode)
-def either_mode(op: ByMode, mask: SDVariable) -> Gradients:
-    return [mask, mask]
+def any_along(mask: Mask, axes: Collection[int], rank: int) -> Mask:
+    """Whether any element along these axes counts. The axes are kept."""
+    if mask is None:
+        return None
+    op, reduced = mask.op, varying_axes(mask, rank).intersection(axes)
+    if not reduced:
+        return mask
+    # Moving elements along these axes does not change the answer.
+    if mask.ndim == rank and (
+        type(op) is BroadcastTo
+        or (type(op) is Pad and not op.fill and grid_axes(op) <= reduced)
+        or (type(op) is ScatterAlong and op.axis in reduced)
+    ):
+        return unless_everywhere(any_along(op.arg(), axes, rank))
+    return unless_everywhere(AnyTrue.of(aligned(mask, rank), sorted(reduced), keepdims=True))

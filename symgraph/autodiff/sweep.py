@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
-from symgraph.autodiff import masks
-from symgraph.autodiff.contributions import (
-    Contribution,
-    check_user_gradients,
-    combine,
-    fitted,
-    in_both_modes,
-)
-from symgraph.core import edits
+from symgraph.autodiff.cotangents import Cotangent, in_both_modes, total
+from symgraph.autodiff.exposure import Exposure, exposure_after, may_select
+from symgraph.autodiff.masking import apply_masked
+from symgraph.autodiff.user_rules import check_user_gradients
+from symgraph.core import derivations
 from symgraph.core.composite import Composite
 from symgraph.core.dtypes import is_floating
 from symgraph.core.graph import Graph
@@ -21,43 +18,47 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.registry import Gradients
 from symgraph.core.traversal import GraphView, Replacement
 from symgraph.core.variable import SDVariable
-from symgraph.ops.elementwise import Where
+from symgraph.ops.arithmetic import Power
+from symgraph.ops.elementwise import cast
 from symgraph.ops.modes import ByMode
 from symgraph.ops.reductions import unbroadcast
-from symgraph.ops.views import StopGradient, full_like
+from symgraph.ops.sources import Scalar
+from symgraph.ops.views import StopGradient
 from symgraph.rewrites.matching import apply_rewrites
 from symgraph.rewrites.stabilise import STABILISING
 
-SUBGRAPH_RULES: dict[type[DynamicCustomOp], Callable[[Any, Gradients, list[bool]], Gradients]] = {}
-"""Rules that are also told which inputs need a gradient, since each costs them a sweep's work."""
+Cotangents = Sequence[Cotangent | None]
+SUBGRAPH_RULES: dict[type, Callable[[Any, Cotangents, list[Exposure | None]], Cotangents]] = {}
+"""Rules that sweep a body. Each input has its exposure, or None if it needs no gradient."""
 
 
 class Sweep:
-    """One pass from `outputs` back to `wrt`, over the stabilised graph, stopping at `leaves`."""
+    """One pass from `outputs` back to `wrt`, over the stabilised graph, stopping at `leaves`.
+
+    `wrt` gives the exposure of each variable to what lies beyond this sweep.
+    """
 
     def __init__(
         self,
         graph: Graph,
         outputs: Sequence[SDVariable],
-        wrt: Sequence[SDVariable],
+        wrt: Mapping[SDVariable, Exposure],
         leaves: Collection[SDVariable],
         protected: Collection[SDVariable],
     ) -> None:
         self.graph, self.outputs, self.wrt = graph, outputs, wrt
         self.view = view = GraphView(leaves)
         written = view.order(outputs)
-        used = set(written) if graph.bypassed else ()
-        earlier = [gradient for gradient in graph.bypassed if gradient.op in used]
-        edits.require_not_bypassed(wrt, earlier, "differentiated by")
+        derivations.require_not_bypassed(graph, wrt, written, "differentiated by")
         self.ops = self._dependent(written)
         self._independent = set(written).difference(self.ops)
         self.bypassed = apply_rewrites(STABILISING, view, self.ops, protected)
         if view.replacements or any(map(self._needs_inlining, self.ops)):
             self._separate(wrt)
             self.ops = self._dependent(view.order(outputs, self._inline))
-        self.parts: dict[SDVariable, list[Contribution]] = {}
+        self.parts: dict[SDVariable, list[Cotangent]] = {}
 
-    def _separate(self, variables: Sequence[SDVariable]) -> None:
+    def _separate(self, variables: Collection[SDVariable]) -> None:
         """Give each replaced variable a stand-in of its own, which gathers only its gradient."""
         for variable in variables:
             if variable in self.view.replacements:
@@ -74,33 +75,27 @@ class Sweep:
         return [+output for output in op.inline()]
 
     def _dependent(self, ops: list[DynamicCustomOp]) -> list[DynamicCustomOp]:
-        """The ops that a gradient can pass through. Also sets `active` and `exposed`."""
+        """The ops that a gradient can pass through. Also sets `active`."""
         view = self.view
-        self.active = active = {view.resolve(variable) for variable in self.wrt}
-        # Variables whose gradient may meet an infinite slope, and so needs its mask: for any
-        # mask, and for that of a guard, which also passes ops that mix elements.
-        self.exposed: dict[bool, set[SDVariable]] = {False: set(), True: set()}
+        self.active = active = {view.resolve(v): level for v, level in self.wrt.items()}
         dependent = []
         for op in ops:
             inputs = view.inputs(op) if view.replacements else op.inputs
-            if active.isdisjoint(inputs) or type(op) is StopGradient:
+            levels = [active[variable] for variable in inputs if variable in active]
+            if not levels or type(op) is StopGradient:
                 continue
             dependent.append(op)
-            outputs = [v for v in op.outputs if is_floating(v.dtype) and v not in view.leaves]
-            active.update(outputs)
-            kind = type(op)
-            if kind in masks.REACH:
-                is_steep = kind not in masks.KEEPS_ZEROS
-                for is_guarded, exposed in self.exposed.items():
-                    passes = is_guarded or kind not in masks.MIXING
-                    if passes and (is_steep or not exposed.isdisjoint(inputs)):
-                        exposed.update(outputs)
+            level = exposure_after(op, inputs, max(levels), active, view.producer)
+            for output in op.outputs:
+                if is_floating(output.dtype) and output not in view.leaves:
+                    active[output] = max(level, active.get(output, level))
         return dependent
 
-    def run(self, seeds: Sequence[SDVariable]) -> list[SDVariable]:
+    def run(self, seeds: Sequence[Cotangent]) -> list[Cotangent | None]:
+        """The cotangent of each of `wrt`, or None if the outputs do not depend on it."""
         graph, resolve = self.graph, self.view.resolve
         for output, seed in zip(self.outputs, seeds, strict=True):
-            self.parts.setdefault(resolve(output), []).append(Contribution(seed))
+            self._add(resolve(output), seed)
         outer, graph.literals = (graph.origin, graph.literals), {}
         try:
             for op in reversed(self.ops):
@@ -112,67 +107,80 @@ class Sweep:
                     raise
         finally:
             graph.origin, graph.literals = outer
-        return [in_both_modes(self.parts.get(resolve(v), []), v) for v in self.wrt]
+        return [
+            in_both_modes(parts).reduced_to(level).cleaned()
+            if (parts := self.parts.get(resolve(variable)))
+            else None
+            for variable, level in self.wrt.items()
+        ]
 
-    def _gather(self, output: SDVariable) -> Contribution | None:
+    def _add(self, variable: SDVariable, part: Cotangent) -> None:
+        if variable in self.active:
+            self.parts.setdefault(variable, []).append(part.reduced_to(self.active[variable]))
+
+    def _gather(self, output: SDVariable) -> Cotangent | None:
         if output not in self.parts or output in self.view.leaves:
             return None
-        total = combine(self.parts[output])
-        self.parts[output] = [total]
-        return total
+        self.parts[output] = [whole := total(self.parts[output]).reduced_to(self.active[output])]
+        return whole
 
     def _pass_through(self, op: DynamicCustomOp) -> None:
         arriving = [self._gather(output) for output in op.outputs]
-        present = [part for part in arriving if part is not None]
-        if not present:
+        modes = {part.training for part in arriving if part}
+        if not modes:
             return
-        training, mask = present[0].training, present[0].mask
-        values = [part and part.value for part in arriving]
-        if len(present) > 1:
-            if any(part.training != training for part in present):
-                values = [part and in_both_modes([part], part.value) for part in arriving]
-                training = None
-            same_shape = len({part.value.shape for part in present}) == 1
-            for part in present[1:]:
-                has_masks = same_shape and mask is not None and part.mask is not None
-                mask = mask | part.mask if has_masks else None  # type: ignore[operator]
+        training = modes.pop()
+        if modes:
+            arriving, training = [part and in_both_modes([part]) for part in arriving], None
+        inputs = self.view.inputs(op) if self.view.replacements else op.inputs
+        if type(op) is ByMode and arriving[0]:
+            for variable, mode in zip(inputs, (True, False), strict=True):
+                if training in (None, mode):
+                    self._add(variable, arriving[0]._replace(training=mode))
+            return
+        if training is not None:
+            arriving = [part and part._replace(training=None) for part in arriving]
+        for variable, part in zip(inputs, self._pull_back(op, inputs, arriving), strict=True):
+            if part is not None:
+                self._add(variable, part if training is None else part._replace(training=training))
 
-        inputs, kind = self.view.inputs(op) if self.view.replacements else op.inputs, type(op)
-        reached: Gradients = [None] * len(inputs)
-        is_guarded = masks.is_guard(op) or (mask is not None and present[0].is_guarded)
-        at_risk = self.exposed[is_guarded]
-        if kind in masks.REACH and mask is not None:
-            reached = masks.REACH[kind](op, mask)
-            if kind in masks.MIXING:
-                op = masks.without_unreached(op, reached)
-        elif kind in masks.SELECTING and not at_risk.isdisjoint(inputs):
-            reached = masks.REACH[kind](op, masks.everywhere(op.output))
+    def _pull_back(
+        self, op: DynamicCustomOp, inputs: Sequence[SDVariable], arriving: Cotangents
+    ) -> Cotangents:
+        if type(op) in SUBGRAPH_RULES:
+            return SUBGRAPH_RULES[type(op)](op, arriving, [*map(self.active.get, inputs)])
+        if type(op) is Power and type(op.arg(1).op) is Scalar:
+            op = self._with_open_exponent(op)
+        if not op.is_built_in:
+            pairs = zip(arriving, op.outputs, strict=True)
+            arriving = [part or Cotangent.nothing(output) for part, output in pairs]
+        rule = partial(self._apply_rule, op, inputs)
+        has_masks = any(part and part.mask is not None for part in arriving)
+        if has_masks or (may_select(op) and any(map(self.active.get, inputs))):
+            return apply_masked(rule, arriving, [*op.inputs, *op.outputs])
+        results = rule([part and part.value for part in arriving])
+        return [None if result is None else Cotangent(result) for result in results]
 
-        gradients = self._apply_rule(op, values, inputs)
-        for position, variable in enumerate(inputs):
-            gradient, reach, mode = gradients[position], reached[position], training
-            if gradient is None or variable not in self.active:
-                continue
-            if kind is ByMode:
-                mode = position == 0
-                if training not in (None, mode):
-                    continue
-            if reach is not None and mask is not None and kind not in masks.KEEPS_ZEROS:
-                gradient = Where.of(reach, gradient, 0)
-            is_needed = reach is not None and variable in at_risk
-            reach = unbroadcast(reach, variable.shape) if reach is not None and is_needed else None
-            part = Contribution(fitted(gradient, variable), reach, mode, is_guarded)
-            self.parts.setdefault(variable, []).append(part)
+    def _with_open_exponent(self, op: Power) -> Power:
+        """The rule builds a literal exponent in, which is wrong if it is fed or varied."""
+        exponent = op.arg(1)
+        if exponent not in self.view.leaves and exponent not in self.active:
+            self.bypassed.add(exponent)
+            return op
+        twin = op.copy([op.arg(0), +exponent])
+        twin.outputVariables()
+        return twin
 
     def _apply_rule(
-        self, op: DynamicCustomOp, values: list[SDVariable | None], inputs: Sequence[SDVariable]
+        self, op: DynamicCustomOp, inputs: Sequence[SDVariable], values: list[SDVariable | None]
     ) -> Gradients:
-        if type(op) is ByMode:
-            return values * 2
-        if type(op) in SUBGRAPH_RULES:
-            return SUBGRAPH_RULES[type(op)](op, values, [v in self.active for v in inputs])
-        if op.is_built_in:
-            return op.doDiff(values)
-        pairs = zip(values, op.outputs, strict=True)
-        filled = [full_like(output, 0) if value is None else value for value, output in pairs]
-        return check_user_gradients(op, op.doDiff(filled))
+        """The op's rule, with the broadcasting and promotion of each input undone."""
+        results = op.doDiff(values)
+        if not op.is_built_in:
+            results = check_user_gradients(op, results)
+        return [
+            cast(unbroadcast(result, variable.shape), variable.dtype)
+            if result is not None and variable in self.active
+            else None
+            for result, variable in zip(results, inputs, strict=True)
+        ]

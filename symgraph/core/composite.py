@@ -53,7 +53,7 @@ class Composite(DynamicCustomOp):
         with graph.scratch(), graph.deriving(self.origin):
             outputs = self.decompose(*self.inputs)
             _check_decomposition(graph, outputs)
-            for part in topological_order(outputs, self.inputs):
+            for part in topological_order(graph.select(outputs), self.inputs):
                 self.conditions += part.conditions
         for symbol in list(graph.sizes.sources)[known:]:
             graph.journal.set_item(graph.sizes.sources, symbol, None)
@@ -67,7 +67,7 @@ class Composite(DynamicCustomOp):
         """The decomposition, as nodes of the op's graph."""
         graph: Graph = self._find_graph()
         with graph.deriving(self.derived_origin()):
-            outputs = self.decompose(*self.inputs)
+            outputs = [output.resolved() for output in self.decompose(*self.inputs)]
         for own, inlined in zip(self.outputs, outputs, strict=True):
             if not is_static(own.shape):
                 for pair in zip(own.shape, inlined.shape, strict=True):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -59,9 +60,17 @@ def require_kind(dtype: DType, kinds: str, what: str) -> None:
         raise DataTypeError(f"{what} must be {wanted}, not {dtype}")
 
 
+def _has_masked_elements(value: object, depth: int = 64) -> bool:
+    """`np.asarray` would drop their mask. Past NumPy's most axes, it refuses the value anyway."""
+    if not isinstance(value, list | tuple):
+        return bool(np.ma.is_masked(value)) if isinstance(value, np.ndarray) else False
+    is_flat = set(map(type, value)) <= {float, int, bool}
+    return depth > 0 and not is_flat and any(_has_masked_elements(v, depth - 1) for v in value)
+
+
 def as_array(value: object, what: str) -> Array:
     """`value` as an array of a supported dtype; no copy is made if it already is one."""
-    if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.any(value.mask):
+    if "numpy.ma" in sys.modules and _has_masked_elements(value):
         raise DataTypeError(f"{what} has masked elements: fill them first")
     try:
         array = np.asarray(value)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from symgraph.core import derivations
 from symgraph.core.dtypes import Array, DType, convert, is_floating
 from symgraph.core.errors import DataTypeError, GraphError, ShapeError
 from symgraph.core.graph import Graph
@@ -21,7 +22,7 @@ def rename(variable: SDVariable, name: str) -> None:
         if graph.variables.get(name, variable) is not variable:
             raise graph.name_clash(name)
         graph.journal.remove_item(graph.variables, variable.name)
-        graph.journal.set_attribute(variable, "name", name)
+        graph.journal.set_attribute(variable, "_name", name)
         graph.journal.set_item(graph.variables, name, variable)
         graph.revise()
 
@@ -41,7 +42,7 @@ def replace(graph: Graph, replacements: Mapping[SDVariable, SDVariable]) -> None
                 copy.unify(*sizes, f"cannot replace {old.describe()} by {new.describe()}")
             copy.outputs = (old,)
             _detach(old, VariableType.ARRAY, None)
-            graph.journal.set_attribute(old, "op", copy)
+            graph.journal.set_attribute(old, "_op", copy)
         _refuse_cycles(replacements)
 
 
@@ -60,7 +61,7 @@ def _detach(variable: SDVariable, variable_type: VariableType, array: Array | No
     if variable_type is not VariableType.CONSTANT:
         graph.require_not_folded([variable], "replaced or trained")
     if op is not None:
-        require_not_bypassed([variable], graph.bypassed, "replaced")
+        derivations.require_not_bypassed(graph, [variable], None, "replaced")
     if op is not None and len(op.outputs) > 1:
         spare = SDVariable(
             graph,
@@ -73,44 +74,12 @@ def _detach(variable: SDVariable, variable_type: VariableType, array: Array | No
         )
         outputs = tuple(spare if output is variable else output for output in op.outputs)
         graph.journal.set_attribute(op, "outputs", outputs)
-    for name, value in (("op", None), ("variable_type", variable_type), ("array", array)):
+    for name, value in (("_op", None), ("_variable_type", variable_type), ("array", array)):
         graph.journal.set_attribute(variable, name, value)
     if variable_type is not VariableType.STATE:
         kept = tuple(update for update in graph.updates if update.inputs[0] is not variable)
         graph.journal.set_attribute(graph, "updates", kept)
     graph.revise()
-
-
-def require_no_gradient_through(variable: SDVariable) -> None:
-    """Refuse to change how a variable is computed if a gradient has already built that in."""
-    ops, affected = topological_order(variable.graph.variables.values()), {variable}
-    for op in ops:
-        if not affected.isdisjoint(op.inputs):
-            affected.update(op.outputs)
-    stale: dict[SDVariable, None] = {}
-    for op in (op for op in ops if op.origin.is_backward):
-        sources = op.origin.source.outputs if op.origin.source else ()
-        if not (affected.isdisjoint(sources) and stale.keys().isdisjoint(op.inputs)):
-            stale.update(dict.fromkeys(op.outputs))
-    if stale:
-        raise GraphError(
-            f"the gradient {[*stale][-1].name!r} was derived through {variable.name!r} as it is "
-            "now: replace first, and differentiate afterwards"
-        )
-
-
-def require_not_bypassed(
-    variables: Iterable[SDVariable], gradients: Iterable[SDVariable], action: str
-) -> None:
-    """Refuse to treat a variable as a leaf if one of these gradients was built around it."""
-    wanted = set(variables)
-    for gradient in gradients:
-        for variable in wanted & gradient.graph.bypassed.get(gradient, frozenset()):
-            raise GraphError(
-                f"{variable.name!r} cannot be {action}: the gradient {gradient.name!r} uses a "
-                "stabler formula that skips it. Ask for the gradient of that variable itself, "
-                "or use sd.calculate_gradients, which takes the feeds into account"
-            )
 
 
 def convert_stored(
@@ -156,7 +125,7 @@ def retype(graph: Graph, dtype: DType) -> None:
     with journal:
         for variable in graph.variables.values():
             if variable.op is None and is_floating(variable.dtype):
-                journal.set_attribute(variable, "dtype", dtype)
+                journal.set_attribute(variable, "_dtype", dtype)
                 if variable.array is not None:
                     array = convert(variable.array, dtype, repr(variable.name))
                     journal.set_attribute(variable, "array", array)
@@ -170,7 +139,7 @@ def retype(graph: Graph, dtype: DType) -> None:
             with journal.trial(), op.blamed():
                 inferred = [output.dtype for output in twin.join(graph)]
             for output, output_dtype in zip(op.outputs, inferred, strict=True):
-                journal.set_attribute(output, "dtype", output_dtype)
+                journal.set_attribute(output, "_dtype", output_dtype)
         graph.revise()
 
 
@@ -209,9 +178,9 @@ def copy_into(source: Graph, target: Graph) -> None:
         target.losses = tuple(twins[loss] for loss in source.losses)
         target.updates = tuple(ops[update] for update in source.updates)
         target.folded = {twins[v]: None for v in source.folded if v in twins}
-        target.bypassed = {
-            twins[gradient]: frozenset(twins[variable] for variable in skipped)
-            for gradient, skipped in source.bypassed.items()
+        target.derivations = {
+            twins[gradient]: derivation.mapped(lambda part: (twins[v] for v in part if v in twins))
+            for gradient, derivation in source.derivations.items()
         }
         target.sizes.unified.update(source.sizes.unified)
         for symbol, origin in source.sizes.sources.items():

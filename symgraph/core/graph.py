@@ -12,13 +12,14 @@ import numpy as np
 from symgraph.core.dtypes import Array, DType
 from symgraph.core.errors import GraphError, UnknownVariableError, suggestion
 from symgraph.core.journal import Journal, ProcessLock
-from symgraph.core.origin import Line, Origin, user_line
+from symgraph.core.origin import Origin, user_line
 from symgraph.core.randomness import RandomState
 from symgraph.core.shapes import SizeTable
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import SDVariable, VariableLike, VariableType
 
 if TYPE_CHECKING:
+    from symgraph.core.derivations import Derivation
     from symgraph.core.op import DynamicCustomOp
     from symgraph.samediff import SameDiff
 
@@ -35,19 +36,17 @@ class Graph:
         self.generator: SDVariable | None = None  # the state that random nodes draw from
         self.journal = Journal()
         self.state_lock = ProcessLock()  # makes runs that write state take turns
-        self.sizes = SizeTable(self.journal)
+        self.sizes = SizeTable(self.journal, self.revise)
         self.variables: dict[str, SDVariable] = {}
         self.losses: tuple[SDVariable, ...] = ()
         # Ops that give the next value of their first input, a STATE variable, in definition order.
         self.updates: tuple[DynamicCustomOp, ...] = ()
-        # For a gradient, the variables that a stabler form let it skip; it is blind to their feeds.
-        self.bypassed: dict[SDVariable, frozenset[SDVariable]] = {}
+        self.derivations: dict[SDVariable, Derivation] = {}  # by gradient
         # Variables whose values an importer built into other ops, as shapes, axes or settings.
         self.folded: dict[SDVariable, None] = {}
         # Replaced by each change that can alter what existing variables compute; plans hold it.
         self.revision = object()
         self.inferred: dict[object, list[tuple[DType, Shape]]] = {}  # by a composite's description
-        self.compared_at: Line | None = None  # where == or != last met a variable
         self.literals: dict[object, SDVariable] | None = None  # shared during a reverse sweep
         self.scope = ""
         self.is_redefining = False
@@ -68,7 +67,7 @@ class Graph:
 
     def has(self, key: object) -> bool:
         if isinstance(key, SDVariable):
-            return self.variables.get(key.name) is key
+            return key.graph is self and self.variables.get(key.name) is key.resolved()
         return isinstance(key, str) and not self.variables.keys().isdisjoint(
             (key, key.removesuffix(":0"))
         )
@@ -78,6 +77,7 @@ class Graph:
         if isinstance(key, SDVariable):
             if key.graph is not self:
                 raise GraphError(f"{key.name!r} belongs to another graph")
+            key = key.resolved()
             if self.variables.get(key.name) is not key:
                 raise GraphError(f"this {key.name!r} is no longer in the graph: look it up again")
             return key
@@ -143,8 +143,8 @@ class Graph:
     def discard(self, variable: SDVariable) -> None:
         """Take out a variable that nothing in the graph uses."""
         self.journal.remove_item(self.variables, variable.name)
-        if variable in self.bypassed:
-            self.journal.remove_item(self.bypassed, variable)
+        if variable in self.derivations:
+            self.journal.remove_item(self.derivations, variable)
 
     def drop(self, variable: SDVariable) -> None:
         """Take out a variable, and all that is computed from it."""
@@ -166,9 +166,8 @@ class Graph:
         """Take out variables that none of the others need."""
         change = self.journal.set_attribute
         change(self, "variables", {n: v for n, v in self.variables.items() if v not in dropped})
-        change(
-            self, "bypassed", {g: s - dropped for g, s in self.bypassed.items() if g not in dropped}
-        )
+        kept = {g: d for g, d in self.derivations.items() if g not in dropped}
+        change(self, "derivations", {g: d.mapped(lambda s: s - dropped) for g, d in kept.items()})
         change(self, "folded", {v: None for v in self.folded if v not in dropped})
         change(self, "losses", tuple(loss for loss in self.losses if loss not in dropped))
         change(self, "updates", tuple(op for op in self.updates if op.output not in dropped))

@@ -289,10 +289,9 @@ class DynamicCustomOp:
         if self.graph is not None and not is_static((first, second)):
             table = self.graph.sizes
             first, second = table.resolve(first), table.resolve(second)
-            if first != second and not is_static((first, second)):
+            if first != second and not is_static((first, second)) and not table.is_conditional:
                 unified = table.unify(first, second)
                 if unified is not None:
-                    self.graph.revise()  # placeholders now accept less
                     return unified
         self.require_equal(first, second, what)
         return second if isinstance(second, int) else first

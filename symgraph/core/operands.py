@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symgraph.core.dtypes import DType, as_array, as_dtype
-from symgraph.core.errors import DataTypeError
 from symgraph.core.graph import Graph
-from symgraph.core.origin import user_line
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.core.sizes import Size
 from symgraph.core.variable import Operand, SDVariable, VariableType
@@ -58,11 +56,6 @@ def as_variables(
         if isinstance(operand, (SDVariable, str)):
             results.append(graph[operand])
         elif type(operand) in _WEAK:
-            if type(operand) is bool and graph.compared_at == user_line():
-                raise DataTypeError(
-                    "== and != tell whether two variables are the same node: to compare their "
-                    "elements, use variable.eq(other) or variable.neq(other)"
-                )
             results.append(operand)
             has_scalars = True
         else:

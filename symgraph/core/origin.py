@@ -47,4 +47,4 @@ def user_line() -> Line:
     return user_origin().line
 
 
-_OURS = ("symgraph.", "contextlib")
+_OURS = ("symgraph.", "contextlib", "functools", "dataclasses")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from symgraph.core import sizes
@@ -103,10 +104,21 @@ def is_static(shape: Iterable[Extent]) -> bool:
 class SizeTable:
     """A graph's symbols: the variable that each first appeared in, and which were unified."""
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, journal: Journal, revise: Callable[[], None]) -> None:
+        self._journal, self._revise = journal, revise
+        self.is_conditional = False
         self.sources: dict[str, SDVariable | None] = {}
         self.unified: dict[str, Extent] = {}
+
+    @contextmanager
+    def conditionally(self, is_conditional: bool = True) -> Iterator[None]:
+        """Ops made inside may never run, so the sizes that they need equal are only checked."""
+        outer = self.is_conditional
+        self.is_conditional |= is_conditional
+        try:
+            yield
+        finally:
+            self.is_conditional = outer
 
     def fresh(self) -> Size:
         size = sizes.anonymous(len(self.sources) + 1)
@@ -182,4 +194,5 @@ class SizeTable:
             return None
         dropped, kept = sorted((first, second), key=permanence)
         self._journal.set_item(self.unified, str(dropped), kept)
+        self._revise()  # placeholders now accept less
         return kept

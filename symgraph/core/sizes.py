@@ -56,7 +56,7 @@ class Size:
             return self.text == other.text
         if isinstance(other, str):
             return self.text == _quoted(other)
-        return other is None and self.is_anonymous
+        return self.is_anonymous if other is None else NotImplemented
 
     def __add__(self, other: Extent) -> Extent:
         if not isinstance(other, int | Size):

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import ClassVar, NamedTuple, TypeAlias
 
 from symgraph.core import sizes
+from symgraph.core.derivations import Derivation
 from symgraph.core.dtypes import DType, is_floating
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.sizes import Extent, Shape, Size
-from symgraph.core.traversal import topological_order
+from symgraph.core.traversal import GraphView, topological_order
 from symgraph.core.variable import SDVariable, VariableType
 
 TensorType: TypeAlias = tuple[DType, Shape]
@@ -98,7 +99,8 @@ class Recording(NamedTuple):
     subgraphs: tuple[Subgraph, ...]
     captures: list[SDVariable]
     """The outer variables that any of them uses; they are the last parameters of each."""
-    result_types: list[list[TensorType]]
+    derivations: list[Derivation]
+    """Those of the gradients that were taken inside, in terms of outer variables."""
 
 
 def record(
@@ -110,7 +112,7 @@ def record(
     depend on a parameter, which then run once, whether or not the body does.
     """
     with graph.redefining(False):  # dropping variables would upset the count of new ones
-        traces, captures = [], dict[SDVariable, None]()
+        traces, captures, held = [], dict[SDVariable, None](), []
         for types, body in bodies:
             count, symbols, updates = len(graph.variables), len(graph.sizes.sources), graph.updates
             own = parameters(graph, types)
@@ -135,6 +137,10 @@ def record(
             ops = topological_order([*telling, *results], set(outer) - inner)
             used = (*(variable for op in ops for variable in op.inputs), *results)
             captures.update(dict.fromkeys(v for v in used if v not in inner))
+            for variable in inner.intersection(graph.derivations):
+                derivation, view = graph.derivations[variable], GraphView(set(outer) - inner)
+                of = view.leaves_of(view.order(derivation.of), derivation.of)
+                held.append(derivation._replace(of=frozenset(of) | derivation.of))
             for variable in inner:
                 graph.discard(variable)
             local = frozenset(
@@ -154,7 +160,7 @@ def record(
                 for op in ops
             )
             subgraphs.append(Subgraph(tuple(nodes), tuple(numbers[v] for v in results), local))
-        return Recording(tuple(subgraphs), list(captures), [[*map(type_of, t[2])] for t in traces])
+        return Recording(tuple(subgraphs), list(captures), held)
 
 
 def _inner_variables(
@@ -171,6 +177,11 @@ class ControlFlow(DynamicCustomOp):
     """An op that holds subgraphs. The runtime plans and runs them; it has no `exec`."""
 
     subgraphs: tuple[Subgraph, ...]
+    is_conditional: ClassVar[bool] = False
+    """Whether its subgraphs may assume sizes that the rest of the graph does not."""
+
+    def identity(self, inputs: object) -> tuple[object, ...]:
+        return *super().identity(inputs), *self.subgraphs
 
     def parameter_types(self) -> list[TensorType]:
         """Those that each subgraph takes, captures included, for the present inputs."""
@@ -190,7 +201,7 @@ class ControlFlow(DynamicCustomOp):
         self.prepare()
         known, results = len(graph.sizes.sources), []
         for body in self.subgraphs:
-            with graph.scratch():
+            with graph.scratch(), graph.sizes.conditionally(self.is_conditional):
                 outputs = body.replay(graph, parameters(graph, self.parameter_types()))
             results.append([*map(type_of, outputs)])
         self.inner_symbols = set(list(graph.sizes.sources)[known:])

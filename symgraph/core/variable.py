@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-import sys
+import numbers
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from symgraph.core.dtypes import Array, DType, convert
 from symgraph.core.errors import DataTypeError, GraphError, ShapeError
 from symgraph.core.mistakes import CURES, explaining_arguments
-from symgraph.core.origin import Line
+from symgraph.core.origin import Line, user_origin
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.core.shapes import Axes, ShapeLike, is_static
 from symgraph.core.sizes import Shape, Size
@@ -36,18 +36,18 @@ class VariableType(enum.Enum):
 
 
 class SDVariable:
-    """A tensor in a graph. Operators add nodes; `==` stays identity, so compare with `.eq`."""
+    """A tensor in a graph. Its operators add nodes."""
 
     __slots__ = (
+        "_dtype",
         "_is_static",
+        "_name",
+        "_op",
         "_shape",
+        "_variable_type",
         "array",
-        "dtype",
         "graph",
         "line",
-        "name",
-        "op",
-        "variable_type",
     )
     __array_priority__ = 1000  # makes `array + variable` come here
 
@@ -61,8 +61,8 @@ class SDVariable:
         line: Line,
         op: DynamicCustomOp | None = None,
     ) -> None:
-        self.graph, self.name, self.variable_type = graph, name, variable_type
-        self.dtype, self.line, self.op = dtype, line, op
+        self.graph, self._name, self._variable_type = graph, name, variable_type
+        self._dtype, self.line, self._op = dtype, line, op
         self._shape, self._is_static = shape, is_static(shape)
         # Replaced, never written into, so that a run in another thread keeps a consistent value.
         self.array: Array | None = None
@@ -70,6 +70,32 @@ class SDVariable:
     def __reduce__(self) -> tuple[Any, ...]:
         # Its graph travels whole, and once in a pickle, so variables keep their identity.
         return type(self.graph).__getitem__, (self.graph, self.graph[self].name)
+
+    def resolved(self) -> SDVariable:
+        """The node that this stands for: itself, unless it is the result of `==` or `!=`."""
+        return self
+
+    @property
+    def name(self) -> str:
+        """Assigning renames the variable, as `sd.rename_variable` does."""
+        return self._name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self.sd.rename_variable(self, name)
+
+    @property
+    def dtype(self) -> DType:
+        return self._dtype
+
+    @property
+    def variable_type(self) -> VariableType:
+        return self._variable_type
+
+    @property
+    def op(self) -> DynamicCustomOp | None:
+        """The op that computes it; None for a placeholder or a stored variable."""
+        return self._op
 
     @property
     def sd(self) -> SameDiff:
@@ -200,7 +226,7 @@ class SDVariable:
             raise ShapeError(f"cannot iterate over {self.describe()}: its length is not known")
         return (self[index] for index in range(length))
 
-    def __bool__(self) -> NoReturn:
+    def __bool__(self) -> bool:
         raise DataTypeError(
             f"{self.name!r} has no truth value until the graph runs: "
             "use sd.where to choose, and & | ~ for logic"
@@ -232,12 +258,18 @@ class SDVariable:
             "sd.scatter_update, or assign a whole array to .value"
         )
 
-    def __eq__(self, other: object) -> bool:
-        # Lists and dicts need identity. But its False could pass for a mask of zeros, so the line
-        # is noted, and an op on that line refuses a Python bool.
-        caller = sys._getframe(1)
-        self.graph.compared_at = Line(caller.f_code.co_filename, caller.f_lineno)
-        return self is other
+    def __eq__(self, other: Any) -> SDVariable:  # type: ignore[override]
+        return self._compare("equal", other)
+
+    def __ne__(self, other: Any) -> SDVariable:  # type: ignore[override]
+        return self._compare("not_equal", other)
+
+    def _compare(self, op_name: str, other: Any) -> SDVariable:
+        if isinstance(other, SDVariable):
+            return _Comparison(op_name, self, other)
+        if isinstance(other, numbers.Number | Size | list | tuple) or hasattr(other, "__array__"):
+            return self._apply(op_name, self, other)
+        return NotImplemented  # type: ignore[no-any-return]
 
     __hash__ = object.__hash__
 
@@ -339,6 +371,44 @@ class SDVariable:
 
     def __invert__(self) -> SDVariable:
         return self._apply("not", self)
+
+
+class _Comparison(SDVariable):
+    """`a == b` or `a != b` of two variables. It adds its node only when it is used as a value.
+
+    Lists and dicts compare their items, and need to learn whether two are the same variable. So
+    that is its truth value.
+    """
+
+    __slots__ = ("_node", "_op_name", "_operands", "_origin", "_scope")
+
+    def __init__(self, op_name: str, left: SDVariable, right: SDVariable) -> None:
+        self.graph, self._op_name, self._operands = left.graph, op_name, (left, right)
+        self._origin, self._scope = left.graph.origin or user_origin(), left.graph.scope
+        self._node: SDVariable | None = None
+
+    def __bool__(self) -> bool:
+        left, right = self._operands
+        if isinstance(left, _Comparison) or isinstance(right, _Comparison):
+            left, right = (
+                v._node if isinstance(v, _Comparison) and v._node is not None else v
+                for v in (left, right)
+            )
+        return (left is right) == (self._op_name == "equal")
+
+    def resolved(self) -> SDVariable:
+        # Its node leaves the graph if it was made in a loop's body, or by a call that failed.
+        if self._node is None or not self.graph.has(self._node):
+            with self.graph.scoped(self._scope), self.graph.deriving(self._origin):
+                self._node = self._apply(self._op_name, *self._operands)
+        return self._node
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name.startswith("_") and name not in SDVariable.__slots__:
+                raise AttributeError(name)
+            return getattr(self.resolved(), name)
 
 
 VariableLike: TypeAlias = SDVariable | str

@@ -9,15 +9,18 @@ from typing import TypeAlias
 
 import numpy as np
 
-from symgraph.autodiff import masks
+from symgraph.autodiff.cotangents import Cotangent
+from symgraph.autodiff.exposure import Exposure, may_select
+from symgraph.autodiff.gradients import sweep
 from symgraph.core.dtypes import Array, is_floating
+from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.origin import Line
+from symgraph.core.subgraph import ControlFlow
 from symgraph.core.variable import Feeds, SDVariable
 from symgraph.debug.stepwise import Executed, StepwiseRun
 from symgraph.ops.elementwise import Elementwise
-from symgraph.ops.reductions import unbroadcast
 from symgraph.runtime.size_values import SizeValues
 
 Index: TypeAlias = tuple[int, ...]
@@ -63,24 +66,28 @@ def _first_bad(
 def _contributors(step: Executed, index: Index, sizes: SizeValues) -> list[Array | bool]:
     """The elements of each input that go into one element of the output, by the gradient masks."""
     op = step.instruction.op
-    if type(op) not in masks.REACH:
+    if len(step.outputs) > 1 or not op.is_built_in or isinstance(op, ControlFlow):
         return [True] * len(step.inputs)
     element = np.zeros(step.outputs[0].shape, bool)
     element[index] = True
-    is_plain = isinstance(op, Elementwise) and type(op) not in masks.SELECTING
-    if is_plain and all(array.shape in (element.shape, ()) for array in step.inputs):
-        return [element if array.ndim else True for array in step.inputs]
+    if isinstance(op, Elementwise) and not may_select(op):
+        shapes = [(1,) * (element.ndim - array.ndim) + array.shape for array in step.inputs]
+        summed = [tuple(axis for axis, size in enumerate(s) if size == 1) for s in shapes]
+        pairs = zip(summed, step.inputs, strict=True)
+        return [np.reshape(element.any(axes), array.shape) for axes, array in pairs]
     sd = type(op.sd)()
     inputs = [sd.placeholder(None, array.shape, array.dtype) for array in step.inputs]
-    twin = op.with_sizes(sizes).copy(inputs)
-    twin.join(sd.graph)
-    reached = masks.REACH[type(op)](twin, sd.constant(None, element))
+    [output] = op.with_sizes(sizes).copy(inputs).join(sd.graph)
+    mask, wrt = sd.constant(None, element), dict.fromkeys(inputs, Exposure.SINGULAR)
+    try:
+        seed = Cotangent(mask.cast_to(output.dtype), mask, mask)
+        wanted = {x: level for x, level in wrt.items() if is_floating(x.dtype)}
+        found, _ = sweep(sd.graph, wanted, [output], [seed], ())
+    except UnsupportedOperationError:
+        return [True] * len(inputs)
     feeds = dict(zip(inputs, step.inputs, strict=True))
-    pairs = zip(reached, inputs, strict=True)
-    return [
-        False if mask is None else unbroadcast(mask, given.shape).eval(feeds)
-        for mask, given in pairs
-    ]
+    masks = [part.mask if (part := found.get(x)) else None for x in inputs]
+    return [True if mask is None else mask.eval(feeds) for mask in masks]
 
 
 def _cause(step: Executed, allowed: Sequence[Array | bool], index: Index) -> str:

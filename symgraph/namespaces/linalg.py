@@ -88,7 +88,7 @@ class LinearAlgebra(Namespace):
         return self._add(Concat(parts, -1), name)
 
     def matrix_determinant(self, x: Operand, *, name: str | None = None) -> SDVariable:
-        """The determinant. At a singular matrix it has a gradient, but higher orders raise."""
+        """The determinant. It has derivatives of every order, at a singular matrix too."""
         return self._add(linear_algebra.Determinant(x), name)
 
     def logdet(self, x: Operand, *, name: str | None = None) -> SDVariable:
@@ -114,7 +114,8 @@ class LinearAlgebra(Namespace):
     def svd(self, x: Operand, *, name: str | None = None) -> tuple[SDVariable, ...]:
         """The reduced `u, s, vh` with `u @ diag(s) @ vh == x`, and `s` descending.
 
-        Gradients through `u` and `vh` exist where the singular values are distinct and not zero.
+        Gradients through the columns of `u` and the rows of `vh` that a loss uses exist where their
+        singular values are distinct and not zero. Those of `u @ vh` exist at ties too.
         """
         return linear_algebra.SVD(x).join(self.graph, name)
 

@@ -9,14 +9,14 @@ from symgraph.ops.arithmetic import Maximum
 from symgraph.ops.elementwise import Cast
 from symgraph.ops.reductions import Norm2
 from symgraph.ops.views import broadcast_to
-from symgraph.ops.widening import nonzero, widened
+from symgraph.ops.widening import nonzero, widened, within_one
 
 
 def _cosine(x: SDVariable, y: SDVariable, axis: Axes, keepdims: bool) -> SDVariable:
     shape = (x * y).shape
     x, y = (broadcast_to(item, shape) for item in (x, y))
     x, y = (item / nonzero(Norm2.of(item, axis, True)) for item in (x, y))
-    return (x * y).sum(axis, keepdims)
+    return within_one((x * y).sum(axis, keepdims))
 
 
 class Distances(Namespace):

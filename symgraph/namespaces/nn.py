@@ -151,8 +151,8 @@ class NeuralNetwork(Namespace):
 
         `scale` defaults to `1 / sqrt(features)`. `mask` is True where a query may see a key, and
         has the rank of `(..., queries, keys)`, to which it broadcasts. With `causal`, query i sees
-        only keys 0 to i. A query that sees no key gives zeros. A NaN in a key or a value
-        reaches only the queries that see it, where it may fill the whole row.
+        only keys 0 to i. A query that sees no key gives zeros. A NaN or an infinity in a key
+        or a value reaches only the queries that see it, whose whole rows it may make NaN.
         """
         return self._add(DotProductAttention(queries, keys, values, mask, causal, scale), name)
 

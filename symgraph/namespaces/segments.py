@@ -21,6 +21,7 @@ from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.arithmetic import Maximum
 from symgraph.ops.data_sizes import as_size
 from symgraph.ops.elementwise import cast
+from symgraph.ops.expectations import expect_shape
 from symgraph.ops.functions import Sqrt
 from symgraph.ops.indexing import (
     CheckSegment,
@@ -148,12 +149,9 @@ class SegmentOps(Namespace):
 def _as_rows(x: SDVariable, ids: SDVariable) -> tuple[SDVariable, SDVariable]:
     """Both with the axes of `ids`, which lead those of `x`, merged into one."""
     require_kind(ids.dtype, "iu", "the ids")
-    if ids.ndim > x.ndim or any(
-        x.shape[axis] != ids.shape[axis]
-        and x.sd.graph.sizes.unify(x.shape[axis], ids.shape[axis]) is None
-        for axis in range(ids.ndim)
-    ):
+    if ids.ndim > x.ndim:
         raise ShapeError(f"the shape {x.shape} must begin with that of the ids, {ids.shape}")
+    x = expect_shape(x, ids.shape + x.shape[ids.ndim :], f"for ids of shape {ids.shape}, the data")
     count = sizes.product(ids.shape)
     return reshape(x, (count, *x.shape[ids.ndim :])), cast(reshape(ids, (count,)), INT64)
 

@@ -1,4 +1,4 @@
-"""The logarithm of something made of exponentials, computed without forming that thing."""
+"""The logarithm of exponentials or of products, computed without forming them."""
 
 from __future__ import annotations
 
@@ -7,14 +7,16 @@ import math
 import numpy as np
 
 from symgraph.core.dtypes import DType, accumulator, is_floating
+from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable
 from symgraph.ops.activations import Sigmoid, Softplus
-from symgraph.ops.arithmetic import Add, Minimum, Multiply
-from symgraph.ops.elementwise import Cast, Where, cast
-from symgraph.ops.functions import Exp, Log
+from symgraph.ops.arithmetic import Abs, Add, Divide, Minimum, Multiply, Sign
+from symgraph.ops.elementwise import Cast, Where, cast, gate
+from symgraph.ops.functions import Exp, Log, Sqrt
 from symgraph.ops.indexing import Gather, TakeAlong
+from symgraph.ops.linear_algebra import Determinant, SignedLogDeterminant
 from symgraph.ops.logic import IsFinite
-from symgraph.ops.reductions import Mean, OverAxes, Sum
+from symgraph.ops.reductions import Mean, OverAxes, Prod, Sum, largest
 from symgraph.ops.softmax import LogSoftmax, LogSumExp, Softmax
 from symgraph.ops.sources import scalar_like
 from symgraph.ops.views import (
@@ -26,10 +28,11 @@ from symgraph.ops.views import (
     Slice,
     StopGradient,
     broadcast_to,
+    full_like,
 )
 from symgraph.rewrites.matching import Matcher
 
-_MOVES = (Reshape, Permute, Slice, Identity, BroadcastTo, Gather, TakeAlong)
+MOVES = (Reshape, Permute, Slice, Identity, BroadcastTo, Gather, TakeAlong)
 _MOST_STEPS = 64  # keeps the search linear in the graph
 _SMALL_LOGARITHM = -30  # above it, a probability is far from underflow in float32
 
@@ -54,7 +57,7 @@ class LogarithmSearch:
             return cast(z, dtype) + 0
         if conversion := match.producer(x, Cast):
             return self.stable(conversion.arg(), dtype)
-        if move := match.producer(x, *_MOVES):
+        if move := match.producer(x, *MOVES):
             inner = self.stable(move.arg(), dtype)
             return None if inner is None else move.copy([inner, *move.inputs[1:]]).outputVariable()
         if choice := match.producer(x, Where, Concat):
@@ -65,7 +68,46 @@ class LogarithmSearch:
             return self._of_total(total, dtype)
         if addition := match.producer(x, Add):
             return self._of_addition(addition, dtype)
+        ratio = match.producer(x, Divide)
+        if ratio and any(self._is_positive(side, Softmax, Sigmoid) for side in ratio.inputs):
+            above, below = self._of_each(list(ratio.inputs), dtype) or (None, None)
+            return None if above is None or below is None else above - below
+        if product := self._signed(x, accumulator(dtype)):
+            return product[1] + Log.of(StopGradient.of(product[0]))
         return None
+
+    def _signed(self, x: SDVariable, dtype: DType) -> tuple[SDVariable, SDVariable] | None:
+        """The sign and `log(abs(x))`, if `x` has a determinant or a long product as a factor."""
+        self.steps += 1
+        match, known = self.match, len(self.match.opened)
+        op = match.producer(x, Determinant, Prod, Abs, Sqrt, Multiply, Divide)
+        if op is None or self.steps > _MOST_STEPS or not is_floating(x.dtype):
+            del match.opened[known:]
+            return None
+        if type(op) is Determinant:
+            sign, logarithm = SignedLogDeterminant(cast(op.arg(), dtype)).outputVariables()
+            return sign, logarithm
+        if isinstance(op, Prod):
+            sign, logarithm = self._factor(op.arg(), dtype)
+            return sign.prod(op.axes, op.keepdims), logarithm.sum(op.axes, op.keepdims)
+        found = [self._signed(factor, dtype) for factor in op.inputs]
+        if not any(found):
+            del match.opened[known:]
+            return None
+        pairs = zip(found, op.inputs, strict=True)
+        signs, logs = zip(*(own or self._factor(given, dtype) for own, given in pairs), strict=True)
+        if type(op) in (Abs, Sqrt):
+            sign = op.copy(signs).outputVariable()
+            return sign, logs[0] * 0.5 if type(op) is Sqrt else logs[0]
+        if type(op) is Multiply:
+            return signs[0] * signs[1], logs[0] + logs[1]
+        return signs[0] * gate(signs[1].eq(0), 1, signs[1]), logs[0] - logs[1]
+
+    def _factor(self, x: SDVariable, dtype: DType) -> tuple[SDVariable, SDVariable]:
+        if self._is_positive(x) and (logs := self.stable(x, dtype)) is not None:
+            return full_like(logs, 1), logs
+        x = cast(x, dtype)
+        return Sign.of(x), Log.of(abs(x))
 
     def _of_each(self, parts: list[SDVariable], dtype: DType) -> list[SDVariable]:
         """The logarithms of all parts, if any of them has a stable one."""
@@ -77,8 +119,6 @@ class LogarithmSearch:
 
     def _of_total(self, total: OverAxes, dtype: DType) -> SDVariable | None:
         terms, dtype = total.arg(), accumulator(dtype)
-        if 0 in terms.shape:
-            return None
         if product := self.match.producer(terms, Multiply):
             result = self._of_weighted_sum(total, product, dtype)
         else:
@@ -88,13 +128,13 @@ class LogarithmSearch:
             return result
         return result - Log.of(scalar_like(result, total.count))
 
-    def _is_positive(self, x: SDVariable) -> bool:
-        """Whether `x` holds only exponentials or probabilities."""
+    def _is_positive(self, x: SDVariable, *kinds: type[DynamicCustomOp]) -> bool:
+        """Whether `x` holds only exponentials or probabilities, or only those of `kinds`."""
         for _ in range(_MOST_STEPS):
-            if (move := self.match.producer(x, *_MOVES)) is None:
+            if (move := self.match.producer(x, *MOVES)) is None:
                 break
             x = move.arg()
-        return self.match.producer(x, Exp, Softmax, Sigmoid) is not None
+        return self.match.producer(x, *(kinds or (Exp, Softmax, Sigmoid))) is not None
 
     def _of_weighted_sum(
         self, total: OverAxes, product: Multiply, dtype: DType
@@ -102,9 +142,9 @@ class LogarithmSearch:
         """`log(sum(softmax * weights))`, as when a one-hot row picks the class."""
         for p, weights in (product.inputs, product.inputs[::-1]):
             if self.match.producer(p, Softmax) and (logs := self.stable(p, dtype)) is not None:
-                largest = Where.of(weights.eq(0), -math.inf, logs).max(total.axes, keepdims=True)
-                is_small = IsFinite.of(largest) & (largest < _SMALL_LOGARITHM)
-                shift = StopGradient.of(Where.of(is_small, largest, 0))
+                top = largest(gate(weights.eq(0), -math.inf, logs), total.axes)
+                is_small = IsFinite.of(top) & (top < _SMALL_LOGARITHM)
+                shift = StopGradient.of(gate(is_small, top, 0))
                 # Only a term of weight 0 can reach the cap, which spares it 0 * inf.
                 cap = math.floor(math.log(np.finfo(dtype).max))
                 scaled = Exp.of(Minimum.of(logs - shift, cap)) * weights

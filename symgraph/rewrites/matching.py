@@ -68,16 +68,8 @@ class Matcher:
 
 
 def _is_same_function(one: DynamicCustomOp, other: DynamicCustomOp) -> bool:
-    def description(op: DynamicCustomOp) -> tuple[object, ...]:
-        # The repr tells 0.0 from -0.0.
-        return len(op.inputs), op.iArgs, repr(op.tArgs), op.bArgs, op.dArgs, op.sArgs
-
-    return (
-        type(one) is type(other)
-        and one.is_built_in
-        and len(one.outputs) == 1
-        and description(one) == description(other)
-    )
+    is_same = one.identity(len(one.inputs)) == other.identity(len(other.inputs))
+    return is_same and one.is_built_in and len(one.outputs) == 1
 
 
 Rewrite: TypeAlias = Callable[[Any, Matcher], SDVariable | None]

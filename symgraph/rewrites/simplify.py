@@ -11,7 +11,7 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.core.variable import SDVariable
 from symgraph.ops.arithmetic import Divide, Multiply, Negative, Power, Square
-from symgraph.ops.elementwise import Cast, Elementwise, cast
+from symgraph.ops.elementwise import Cast, Elementwise, Where, cast
 from symgraph.ops.reductions import Sum, Unbroadcast
 from symgraph.ops.views import (
     BroadcastTo,
@@ -70,6 +70,11 @@ def right_identity(op: Elementwise, match: Matcher) -> SDVariable | None:
 @simplifies(Power)
 def power_of_two(op: Power, match: Matcher) -> SDVariable | None:
     return Square.of(cast(op.arg(0), op.output.dtype)) if match.is_literal(op.arg(1), 2) else None
+
+
+@simplifies(Where)
+def same_either_way(op: Where, match: Matcher) -> SDVariable | None:
+    return op.arg(1) if match.view.resolve(op.arg(1)) is match.view.resolve(op.arg(2)) else None
 
 
 @simplifies(Negative)

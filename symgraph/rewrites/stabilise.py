@@ -9,20 +9,18 @@ from __future__ import annotations
 import math
 from functools import partial
 
-from symgraph.core.dtypes import accumulator, floating
-from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable
 from symgraph.ops.activations import Sigmoid, Softplus
 from symgraph.ops.arithmetic import Add, Divide, Multiply, Negative, Power, Square, Subtract
-from symgraph.ops.elementwise import Where, cast
+from symgraph.ops.elementwise import cast, gate
 from symgraph.ops.functions import Exp, Expm1, Log, Log1p, Sqrt, Tanh
-from symgraph.ops.logic import IsInfinite
-from symgraph.ops.moments import Deviations, Moments
+from symgraph.ops.moments import Moments
 from symgraph.ops.normalization import BatchNorm, TrainingBatchNorm
-from symgraph.ops.reductions import Max, Mean, Norm2, OverAxes, Sum
+from symgraph.ops.products import MatMul
+from symgraph.ops.reductions import Max, OverAxes, Sum
 from symgraph.ops.softmax import LogSoftmax, LogSumExp, Softmax
-from symgraph.ops.sources import scalar_like
 from symgraph.ops.views import Reshape
+from symgraph.rewrites import norms, probabilities
 from symgraph.rewrites.logarithms import LogarithmSearch
 from symgraph.rewrites.matching import Matcher, Table, rewrite_in
 
@@ -41,25 +39,12 @@ def log_of_tanh_slope(op: Log, match: Matcher) -> SDVariable | None:
     difference = match.producer(op.arg(), Subtract)
     if difference is None or not match.is_literal(difference.arg(0), 1):
         return None
-    base = _squared(match.producer(difference.arg(1), Square, Multiply, Power), match)
+    base = norms.squared(match.producer(difference.arg(1), Square, Multiply, Power), match)
     if (z := match.argument(base, Tanh)) is None:
         return None
     size = abs(z := cast(z, op.output.dtype))
     far = 2 * (math.log(2) - size - Softplus.of(-2 * size))
-    return Where.of(size < 1, Log1p.of(0 - Square.of(Tanh.of(z))), far)
-
-
-@stabilises(Multiply)
-def weighted_log_probability(op: Multiply, match: Matcher) -> SDVariable | None:
-    """A masked class with target 0 adds nothing to a handwritten cross-entropy or entropy."""
-    for logs, weights in (op.inputs, op.inputs[::-1]):
-        # Looked at, but not bypassed: the replacement still reads `logs`.
-        source = match.view.producer(logs)
-        if type(source) is Negative:
-            source = match.view.producer(source.arg())
-        if type(source) is LogSoftmax:
-            return Where.of(weights.eq(0) & IsInfinite.of(logs), 0, logs) * weights
-    return None
+    return gate(size < 1, Log1p.of(0 - Square.of(Tanh.of(z))), far)
 
 
 @stabilises(Log)
@@ -160,54 +145,11 @@ def spelled_out_log_softmax(op: Subtract, match: Matcher) -> SDVariable | None:
     return LogSoftmax.of(op.arg(0), row[1], flatten=row[2])
 
 
-def _squared(op: DynamicCustomOp | None, match: Matcher) -> SDVariable | None:
-    """`x`, if `op` squares it in any of the three spellings."""
-    if op is None:
-        return None
-    is_square = (
-        type(op) is Square
-        or (type(op) is Multiply and match.same(op.arg(0), op.arg(1)))
-        or (type(op) is Power and match.is_literal(op.arg(1), 2))
-    )
-    return op.arg() if is_square else None
-
-
-@stabilises(Sqrt, Power)
-def spelled_out_norm(op: DynamicCustomOp, match: Matcher) -> SDVariable | None:
-    """The root of a sum or mean of squares, whose gradient is 0 / 0 at the origin."""
-    if type(op) is Power and not match.is_literal(op.arg(1), 0.5):
-        return None
-    total = match.producer(op.arg(), Sum, Mean)
-    x = _squared(total and match.producer(total.arg(), Square, Multiply, Power), match)
-    if total is None or x is None or x.dtype != op.output.dtype:
-        return None
-    if type(total) is Sum:
-        return Norm2.of(x, total.axes, total.keepdims)
-    norm = Norm2.of(cast(x, accumulator(x.dtype)), total.axes, total.keepdims)
-    return norm / Sqrt.of(scalar_like(norm, total.count))
-
-
-@stabilises(Sqrt, Power)
-def standard_deviation(op: DynamicCustomOp, match: Matcher) -> SDVariable | None:
-    """A norm too, whose gradient is 0 / 0 for constant data."""
-    if type(op) is Power and not match.is_literal(op.arg(1), 0.5):
-        return None
-    moments = match.producer(op.arg(), Moments)
-    if moments is None or not match.same(op.arg(), moments.outputs[1]):
-        return None
-    norm = Norm2.of(Deviations.of(moments.arg(), moments.axes), moments.axes, moments.keepdims)
-    return norm / Sqrt.of(scalar_like(norm, moments.count))
-
-
-@stabilises(Square, Multiply, Power)
-def squared_norm(op: DynamicCustomOp, match: Matcher) -> SDVariable | None:
-    """Smooth at the origin, which the chain rule through the norm's kink would miss."""
-    base = _squared(op, match)
-    norm = None if base is None else match.producer(base, Norm2)
-    if norm is None:
-        return None
-    x = cast(norm.arg(), accumulator(floating(norm.arg().dtype)))
-    return (x * x).sum(norm.axes, norm.keepdims)
+stabilises(Sqrt, Power)(norms.spelled_out_norm)
+stabilises(Sqrt, Power)(norms.standard_deviation)
+stabilises(Square, Multiply, Power)(norms.squared_norm)
+stabilises(Multiply, MatMul)(probabilities.weighted_logarithms)
+stabilises(Sqrt, Power)(probabilities.power_of_saturated)
 
 
 @stabilises(BatchNorm)

@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from symgraph.core.dtypes import Array, convert
-from symgraph.core.errors import FeedError
+from symgraph.core.errors import FeedError, NonFiniteError
 from symgraph.core.graph import Graph
 from symgraph.core.journal import LOCK, collection_paused
 from symgraph.core.variable import Feeds, SDVariable
@@ -50,7 +50,10 @@ class Prepared(NamedTuple):
 
 
 class Function:
-    """`accept` sees the results in the transaction that writes state. If it raises, none is."""
+    """`accept` sees the results in the transaction that writes state. If it raises, none is.
+
+    Without it, state that is not finite is refused.
+    """
 
     def __init__(
         self,
@@ -118,6 +121,12 @@ class Function:
             if self._accept is not None:
                 self._accept(results)
             for variable, array in zip(written, results[-len(written) :], strict=True):
+                if self._accept is None and not np.isfinite(array).all():
+                    raise NonFiniteError(
+                        f"the next value of {variable.name!r} (defined at {variable.line}) is not "
+                        "finite, so the run changed nothing. Look for NaN or huge values in the "
+                        "data, with sd.find_nan"
+                    )
                 journal.set_attribute(variable, "array", array)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import islice
 
-from symgraph.core import edits, sizes
+from symgraph.core import derivations, sizes
 from symgraph.core.composite import Composite
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
@@ -73,7 +73,7 @@ def _subplan(
 ) -> Subplan:
     graph = op.sd.graph
     known = len(graph.sizes.sources)
-    with graph.scratch():
+    with graph.scratch(), graph.sizes.conditionally(op.is_conditional):
         fed = parameters(graph, op.parameter_types())
         results = body.replay(graph, fed)
         wanted = op.needed_results(body, is_used)
@@ -130,10 +130,7 @@ class _Planner:
 
     def written_order(self, roots: Sequence[SDVariable]) -> list[DynamicCustomOp]:
         ops = self._order(roots, self._pick_mode)
-        if self.graph.bypassed:
-            used = set(ops)
-            gradients = [gradient for gradient in self.graph.bypassed if gradient.op in used]
-            edits.require_not_bypassed(self.fed, gradients, "fed")
+        derivations.require_not_bypassed(self.graph, self.fed, ops, "fed")
         return ops
 
     def inlined_order(self, roots: Sequence[SDVariable]) -> list[DynamicCustomOp]:
@@ -187,12 +184,20 @@ class _Planner:
         wanted = _symbols(map(table.resolve, extents))
         used_feeds = [variable for variable in self.fed if variable in reached]
         sources, late = [], False
+        found = [
+            (sizes.of_atom(sizes.Atom(symbol)), source)
+            for symbol, source in table.sources.items()
+            if source is not None and source.op is not None
+        ]
         for symbol, first in islice(table.sources.items(), self.known_symbols, None):
             if symbol not in wanted or any(symbol in map(str, v.shape) for v in used_feeds):
                 continue
             telling = [v for v in self.fed if symbol in map(str, v.shape)]
             telling += [v for v in (*used_feeds, *self.fed) if symbol in _symbols(v.shape)]
-            source = telling[0] if telling else first
+            # An op that finds the size is better than a placeholder that was not fed.
+            finders = (v for size, v in found if str(table.resolve(size)) == symbol)
+            is_unfed = first is None or first.op is None
+            source = telling[0] if telling else next(finders, first) if is_unfed else first
             late |= not telling
             if source is not None:
                 sources.append(source)

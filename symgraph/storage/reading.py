@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ntpath
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from symgraph.core import registry
+from symgraph.core.derivations import Derivation
 from symgraph.core.dtypes import BOOL, SUPPORTED, Array, is_floating
 from symgraph.core.errors import StorageError
 from symgraph.core.graph import Graph
@@ -99,9 +101,12 @@ class GraphReader:
             is_state = state.variable_type is VariableType.STATE
             if not is_state or type_of(state) != type_of(update.output):
                 raise ValueError("an update does not fit its state")
-        for gradient, skipped in self._list("bypassed"):
-            variable = self._variables[natural(gradient)]
-            graph.bypassed[variable] = frozenset(pick(self._variables, skipped))
+        if "derivations" in document:
+            for gradient, *parts in self._list("derivations"):
+                derivation = Derivation(*(frozenset(pick(self._variables, p)) for p in parts))
+                graph.derivations[self._variables[natural(gradient)]] = derivation
+        else:
+            self._guess_derivations()
         graph.folded = dict.fromkeys(pick(self._variables, document.get("folded", [])))
         seed, streams = self._list("random")
         graph.random = RandomState(natural(seed), natural(streams))
@@ -111,6 +116,19 @@ class GraphReader:
                 raise ValueError("the generator is not a stored uint64")
         for name, count in expect(document["name_counts"], dict).items():
             graph.name_counts[name] = natural(count)
+
+    def _guess_derivations(self) -> None:
+        """The first format lists only what gradients skip, so assume the worst about the rest."""
+        graph = self._graph
+        backward = [op for op in self._ops if op.origin.is_backward]
+        sources = (op.origin.source.outputs for op in backward if op.origin.source)
+        of = frozenset(filter(graph.has, chain(*sources)))
+        wrt = frozenset(v for v in graph.variables.values() if v.op is None)
+        for op in backward[-1:]:
+            graph.derivations[op.output] = Derivation(of, wrt, frozenset())
+        for gradient, skipped in self._list("bypassed"):
+            derivation = Derivation(of, wrt, frozenset(pick(self._variables, skipped)))
+            graph.derivations[self._variables[natural(gradient)]] = derivation
 
     def _described(self, record: dict[str, Any]) -> SDVariable:
         return SDVariable(
@@ -144,7 +162,7 @@ class GraphReader:
         for output in outputs:
             if not _awaits_op(output):
                 raise ValueError(f"{output.name!r} is defined twice")
-            output.op = op
+            output._op = op
         try:
             confirm(self._graph, op, outputs)
         except Exception as error:

@@ -79,10 +79,9 @@ class GraphWriter:
             "former_ops": [*map(self._former_op, self._former_ops)],
             "losses": [numbers[loss] for loss in graph.losses],
             "updates": [self._ops[update] for update in graph.updates],
-            "bypassed": [
-                [numbers[gradient], sorted(numbers[v] for v in skipped if v in numbers)]
-                for gradient, skipped in graph.bypassed.items()
-                if gradient in numbers
+            "derivations": [
+                [numbers[gradient], *(sorted(numbers[v] for v in p if v in numbers) for p in parts)]
+                for gradient, parts in graph.derivations.items()
             ],
             "folded": [numbers[v] for v in graph.folded if v in numbers],
             "random": list(graph.random),

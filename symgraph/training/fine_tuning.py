@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import TypeAlias
 
-from symgraph.core import edits
+from symgraph.core import derivations, edits
 from symgraph.core.arguments import float_argument
 from symgraph.core.errors import InvalidArgumentError, UnknownVariableError, suggestion
 from symgraph.core.graph import Graph
@@ -126,24 +126,19 @@ def _separate_statistics(graph: Graph, ops: Sequence[DynamicCustomOp]) -> None:
     """
     if not ops:
         return
-    roles, has_gradients = Roles(graph), _has_gradients(graph)
+    roles = Roles(graph)
     for op in ops:
         inputs = list(op.inputs)
         for position, use in statistic_positions(op).items():
             stored = stored_behind(inputs[position])
             if stored.variable_type is VariableType.CONSTANT and roles.uses[stored] - {use}:
                 assert stored.array is not None
-                if has_gradients:
-                    edits.require_no_gradient_through(op.output)
+                derivations.require_no_gradient_through(op.output)
                 with graph.scoped(op.output.name + INNER_SCOPE):
                     own = graph.add_stored(None, VariableType.CONSTANT, stored.array)
                     inputs[position] = cast(own, inputs[position].dtype)
                 graph.journal.set_attribute(op, "inputs", tuple(inputs))
                 graph.revise()
-
-
-def _has_gradients(graph: Graph) -> bool:
-    return len(forward_ops(graph)) < len(graph.ops())
 
 
 def _checked(momentum: float) -> float:
@@ -161,9 +156,8 @@ def enable_batch_norm_training(graph: Graph, momentum: float | None) -> list[SDV
             for op in graph.ops()
             if has_stored_statistics(op) and tracked.isdisjoint(map(stored_behind, statistics(op)))
         ]
-        if _has_gradients(graph):
-            for op in ops:
-                edits.require_no_gradient_through(op.output)
+        for op in ops:
+            derivations.require_no_gradient_through(op.output)
         follow_the_flag(graph, ops, momentum)
         return [op.output for op in ops]
 

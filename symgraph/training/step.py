@@ -151,7 +151,7 @@ def _reached(graph: Graph, fed: Sequence[SDVariable]) -> set[SDVariable]:
 
 
 def join_state(state: SDVariable) -> SDVariable:
-    [state.name] = state.graph.claim_names(None, "state")
+    [state._name] = state.graph.claim_names(None, "state")
     return state.graph.add(state)
 
 

@@ -121,3 +121,11 @@ def test_threads_get_their_serial_results_from_cold(sd):
         assert list(pool.map(work, range(16))) == [
             [list(range(0, 2 * n, 2))] * 2 for n in range(16)
         ]
+
+
+@pytest.mark.parametrize("wrap", [lambda row: [row, row], lambda row: ([1.0, 2.0], list(row))])
+def test_masked_elements_are_refused_inside_lists_too(sd, wrap):
+    x, rows = sd.placeholder("x", (2, 2)), wrap(np.ma.array([1.0, 2.0], mask=[False, True]))
+    for use in (lambda: x.eval({x: rows}), lambda: x + rows, lambda: sd.var("w", list(rows))):
+        with pytest.raises(sg.DataTypeError, match="masked"):
+            use()

@@ -82,7 +82,6 @@ def test_the_seed_fixes_initial_values():
 
 def test_a_variable_is_neither_a_truth_value_nor_an_array(sd):
     x = sd.placeholder("x", (2,))
-    assert (x == x) is True and (x == +x) is False
     for convert in (bool, np.asarray):
         with pytest.raises(sg.DataTypeError, match="'x'"):
             convert(x)
@@ -103,3 +102,15 @@ def test_summary(sd):
         "3 variables, 1 ops, 6 trainable parameters",
         "Losses: y",
     ]
+
+
+def test_assigning_a_name_renames_and_other_attributes_are_fixed(sd):
+    x = sd.var("x", 1.0)
+    z = x + 1
+    z.name = "z"
+    assert sd.output({}, [z]) == {"z": 2} and sd["z"] is z
+    with pytest.raises(sg.GraphError, match="taken"):
+        z.name = "x"
+    for attribute in ("dtype", "shape", "op", "variable_type"):
+        with pytest.raises(AttributeError):
+            setattr(z, attribute, None)

@@ -23,7 +23,7 @@ REFUSED_RECORDS = """
     sd.math.lgamma sd.math.digamma sd.math.polygamma
     sd.linalg.matrix_determinant sd.linalg.logdet sd.linalg.matrix_inverse sd.linalg.cholesky
     sd.linalg.lu sd.linalg.qr sd.linalg.svd sd.linalg.solve sd.linalg.triangular_solve
-    sd.linalg.lstsq cofactors pseudo_inverse
+    sd.linalg.lstsq cofactors signed_log_determinant inverse_or_nan pseudo_inverse
     sd.random.normal sd.random.normal_truncated sd.random.log_normal sd.random.uniform
     sd.random.exponential sd.random.bernoulli sd.random.binomial sd.image.random_crop
     sd.nn.dropout random_bits binomial

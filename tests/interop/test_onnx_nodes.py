@@ -142,7 +142,6 @@ REFUSED = {
     # A rank or a carried shape that depends on the data.
     *named("affine_grid", "2d_expanded 2d_align_corners_expanded 3d_align_corners_expanded"),
     # The logarithm of a sum of no exponentials.
-    "test_reduce_log_sum_exp_empty_set_expanded",
 }
 
 

@@ -18,7 +18,7 @@ DIFFERENT = {
     # A NaN in the data shows, where TensorFlow's kernel skips it.
     *("ArgMax-1", "ArgMax-2", "ArgMin-1", "ArgMin-2", "MaxPool-7"),
     # SciPy's sign of an infinity.
-    *("Digamma-1", "Lgamma-1"),
+    "Digamma-1",
     # A sound result, where TensorFlow has no kernel for a scalar or for an empty source.
     *("Where-2", "GatherNd-13"),
     # Refused: shapes that do not fit, an ambiguous size, a matrix with no factor.

@@ -142,7 +142,10 @@ def binary(name, reference, *, bad=(), **fields):
 
 
 def reduction(name, reference, *, empty=True, extra=(), **fields):
-    """The record of an op over `axis`. Without `empty`, an empty axis must be refused."""
+    """The record of an op over `axis`. Without `empty`, an empty axis must be refused.
+
+    With `empty=Edge`, its result is not finite.
+    """
     samples = [
         Sample((3, 4)),
         Sample((2, 5), axis=-1),
@@ -153,7 +156,7 @@ def reduction(name, reference, *, empty=True, extra=(), **fields):
     ]
     bad = [Bad(sg.AxisError, (2, 3), axis=2), Bad(sg.AxisError, (2, 3), axis=(1, -1))]
     if empty:
-        samples.append(Sample((0, 3), axis=0))
+        samples.append((Edge if empty is Edge else Sample)((0, 3), axis=0))
     else:
         bad.append(Bad(sg.ShapeError, (0, 3), axis=0))
     return Record(name, reference, samples, bad, **fields)

@@ -2,12 +2,14 @@
 
 import importlib
 import inspect
+import itertools
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import symgraph as sg
+from symgraph.autodiff import masking
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.namespaces.namespace import Namespace
 from tests.ops.case import Case, all_feeds, is_floating
@@ -135,6 +137,38 @@ def test_first_and_second_gradients(record):
         for changing, rate in zip([*case.first, *case.weights], case.second, strict=True):
             quotient = (ahead[changing.name] - behind[changing.name]) / (2 * STEP)
             assert_close(results[rate.name], quotient, 1e-6, f"second order, {case}")
+
+
+@for_each([record for record in RECORDS if record.differentiable and has_gradient(record)])
+def test_the_where_rule(record, monkeypatch):
+    """A mask passes through the op by exact rules, and changes no finite gradient."""
+    monkeypatch.delattr(masking, "_general")
+    for sample, named in itertools.product(record.samples, [False, True]):
+        sd = sg.SameDiff()
+        case = Case(sd, record, sample, "float64", named=named)
+        plain = list(case.inputs)
+        # The slope of each root is infinite, so an element that loses its mask shows as NaN.
+        roots = {
+            x: case.feed(np.zeros(case.feeds[x].shape), x.shape) for x in filter(is_floating, plain)
+        }
+        case.inputs = [x + sd.math.sqrt(roots[x]) if x in roots else x for x in plain]
+        if not case.define().has_gradient:
+            continue
+        pairs = [
+            (y, e.shape)
+            for y, e in zip(case.outputs, case.expected(), strict=True)
+            if is_floating(y)
+        ]
+        weights = {y: case.feed_like(y, shape) for y, shape in pairs}
+        chosen = {y: w > 1 for y, w in weights.items()}
+        loss = sum((sd.where(chosen[y], y, 0) * w).sum() for y, w in weights.items())
+        masked, steep = sd.grad([*roots], loss), sd.grad([*roots.values()], loss)
+        seeded = sd.grad([*roots], [*weights], seed=[w * chosen[y] for y, w in weights.items()])
+        results = sd.output(case.feeds, masked + seeded)
+        for one, other in zip(masked, seeded, strict=True):
+            assert_close(results[one.name], results[other.name], 1e-9, case)
+        nothing = case.feeds | {w: case.feeds[w] * 0 for w in weights.values()}
+        assert not any(slope.any() for slope in sd.output(nothing, steep).values()), case
 
 
 @for_each([record for record in RECORDS if not record.differentiable])

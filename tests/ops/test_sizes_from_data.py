@@ -27,3 +27,11 @@ def test_interpreted_and_compiled(name):
     feeds = {"x": X, "i": np.array([2, 0, 2])}
     assert result.eval(feeds).tolist() == expected
     assert sd.compile([result])(feeds)[result.name].tolist() == expected
+
+
+def test_labels_that_share_a_size_found_from_data_need_no_feed(run):
+    sd = sg.SameDiff()
+    labels, x = sd.placeholder("labels", ("kept",)), sd.placeholder("x", (3,))
+    kept = x[x > 0]
+    sd.loss.mean_squared_error(labels, kept)
+    assert [*run(sd, {x: [1, -1, 3]}, [kept.mean()]).values()] == [2]

@@ -174,3 +174,12 @@ def test_given_statistics_on_an_inner_axis(run):
     expected = [3] * 4 + [2] * 4, [-12, -8], [-9, 4.5], [6, -9]
     for slope, wanted in zip(slopes, expected, strict=True):
         assert_allclose(slope.ravel(), wanted)
+
+
+@pytest.mark.parametrize("bad", [1e20, np.nan])
+def test_a_run_never_stores_statistics_that_are_not_finite(run, bad):
+    sd = sg.SameDiff()
+    y = sg.BatchNormalization(name="bn")(sd.placeholder("x", (2, 1)))
+    with pytest.raises(sg.NonFiniteError, match="'bn/moving_"):
+        run(sd, {"x": [[0], [bad]]}, [y], training=True)
+    assert (sd["bn/moving_mean"].value, sd["bn/moving_variance"].value) == (0, 1)

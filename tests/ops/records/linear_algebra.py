@@ -111,6 +111,12 @@ RECORDS = [
         [Sample(PIVOTED), Edge([SINGULAR, [[0.0, 0.0], [0.0, 0.0]], [[1.0, 2.0], [3.0, 4.0]]])],
     ),
     numeric(
+        "signed_log_determinant",
+        lambda x: (np.sign(determinant(x)), np.log(np.abs(determinant(x)))),
+        [Sample(PIVOTED), Sample(DEFINITE), Edge(SINGULAR)],
+    ),
+    numeric("inverse_or_nan", inverse, [Sample(PIVOTED), Sample(DEFINITE)]),
+    numeric(
         "sd.linalg.logdet",
         lambda x: np.log(determinant(x)),
         [Sample(DEFINITE)],

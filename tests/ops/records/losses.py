@@ -81,6 +81,11 @@ RECORDS = [
         [Sample([1, 0, 1], (2, 3), weights(3), axis=0, label_smoothing=0.1)],
         [Bad(sg.ShapeError, [0, 1], (2, 3), (2, 1))],
     ),
+    Record(
+        "weighted_log",
+        lambda weights, logs, is_dropped: weights * np.where(is_dropped, 0, logs),
+        [Sample((2, 3), (3,), [False] * 3), Edge([0.0, 1.0], [-np.inf] * 2, [True, False])],
+    ),
     loss(
         "reduce_loss",
         reduce_loss,

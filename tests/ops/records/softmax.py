@@ -35,5 +35,5 @@ RECORDS = [
         BAD,
         result_dtype=same_dtype,
     ),
-    reduction("sd.math.log_sum_exp", log_sum_exp, empty=False),
+    reduction("sd.math.log_sum_exp", log_sum_exp, empty=Edge),
 ]

@@ -82,9 +82,7 @@ def _leanest_plan(graph: Graph, placeholders: list[SDVariable], outputs: list[SD
     if spare.isdisjoint(plan.fed):
         return plan
     # If the op reads one of those placeholders itself, they are inputs after all.
-    with graph.journal.trial(), suppress(FeedError):
-        for symbol, source in found.items():
-            graph.journal.set_item(table.sources, symbol, source)
+    with suppress(FeedError):
         plan = plan_for([variable for variable in placeholders if variable not in spare])
     return plan
 

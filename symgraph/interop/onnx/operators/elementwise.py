@@ -35,6 +35,7 @@ _OPERATORS: dict[str, Callable[..., SDVariable]] = {
 }  # fmt: skip
 _CONSTANT_FORMS = {
     "value": None,
+    "sparse_value": None,
     "value_float": FLOAT32,
     "value_floats": FLOAT32,
     "value_int": INT64,
@@ -47,7 +48,7 @@ def constant(node: Node) -> SDVariable:
     for name, dtype in _CONSTANT_FORMS.items():
         if name in node.attributes:
             return node.builder.constant(np.asarray(node.attribute(name), dtype))
-    raise UnsupportedOperationError("only a dense constant of numbers can be imported")
+    raise UnsupportedOperationError("only a constant of numbers can be imported")
 
 
 @imports("Identity")

@@ -47,7 +47,7 @@ def reduced(
         reducer = And if reducer in (And, Minimum) else Or
     kept = tuple(1 if axis in axes else size for axis, size in enumerate(own))
     count = sizes.product(own[axis] for axis in axes)
-    if isinstance(count, int) and count <= _LONGEST_UNROLLED_REDUCTION:
+    if isinstance(count, int) and 0 < count <= _LONGEST_UNROLLED_REDUCTION:
         # So few terms are better added as whole vectors than within one.
         if count > 1 and count * cost(formula) > _MOST_UNROLLED_COST:
             formula = low.store(tensor)

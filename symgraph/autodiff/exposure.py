@@ -1,0 +1,108 @@
+"""Which masks a variable's cotangent needs, given the ops that it has yet to pass.
+
+Masks cost most at products. A gate such as `relu` never leaves out a NaN, so its mask is carried
+through a product only towards an op that can turn finite numbers into an infinite value or slope.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Container, Sequence
+
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.subgraph import ControlFlow
+from symgraph.core.variable import SDVariable, VariableType
+from symgraph.ops import arithmetic, functions, reductions, views
+from symgraph.ops.activations import Relu
+from symgraph.ops.elementwise import Cast, Where
+from symgraph.ops.gamma import LogGamma, Polygamma
+from symgraph.ops.indexing import ScatterAlong, TakeAlong
+from symgraph.ops.linear_algebra import MatrixOp
+from symgraph.ops.losses import WeightedLog
+from symgraph.ops.modes import ByMode
+from symgraph.ops.normalization import Normalization
+from symgraph.ops.products import Contract, MatMul
+from symgraph.ops.scans import CumSum
+from symgraph.ops.segments import ScatterMax, ScatterMin
+from symgraph.ops.sources import literal_value
+from symgraph.ops.windows import Overlap, Windows
+
+
+class Exposure(enum.IntEnum):
+    NONE = 0
+    """Zeros stay zeros all the way back, so no mask is needed."""
+    PRODUCT = 1
+    """A product comes next, so only the guard is needed."""
+    ELEMENTWISE = 2
+    SINGULAR = 3
+
+
+_KEEP_ZEROS = (
+    *(views.View, views.Pad, views.Concat, Overlap, TakeAlong, ScatterAlong, ScatterMax),
+    *(arithmetic.Add, arithmetic.Subtract, arithmetic.Negative, arithmetic.Maximum),
+    *(reductions.Sum, reductions.Mean, reductions.Unbroadcast, reductions.Max, reductions.Min),
+    *(arithmetic.Minimum, ScatterMin, Cast, Where, Relu, ByMode, CumSum),
+)
+_PRODUCTS = (MatMul, Contract, Normalization, ControlFlow)
+_SINGULAR = (
+    *(functions.Exp, functions.Expm1, functions.Sinh, functions.Cosh, functions.Log1p),
+    *(functions.Asin, functions.Acos, functions.Acosh, functions.Atanh),
+    *(LogGamma, Polygamma, MatrixOp),
+)
+_SINGULAR_AT_ZERO: dict[type, int] = {
+    functions.Sqrt: 0,
+    functions.Log: 0,
+    arithmetic.Power: 0,
+    arithmetic.Divide: 1,
+}
+_SELECTING = (
+    *(Where, Relu, WeightedLog, views.Slice, TakeAlong, Windows, ScatterMax, ScatterMin),
+    *(arithmetic.Maximum, arithmetic.Minimum, reductions.Max, reductions.Min),
+)
+
+
+def may_select(op: DynamicCustomOp) -> bool:
+    """Whether the op can leave elements of an input out, so that its gradient starts a mask."""
+    return isinstance(op, _SELECTING) or not op.is_built_in
+
+
+def exposure_after(
+    op: DynamicCustomOp,
+    inputs: Sequence[SDVariable],
+    before: Exposure,
+    active: Container[SDVariable],
+    producer: Callable[[SDVariable], DynamicCustomOp | None],
+) -> Exposure:
+    """That of the op's outputs, from the highest among its inputs."""
+    if before is Exposure.SINGULAR or isinstance(op, _KEEP_ZEROS):
+        return before
+    if (position := _SINGULAR_AT_ZERO.get(type(op))) is not None:
+        is_polynomial = type(op) is arithmetic.Power and _number(inputs[1]) >= 1
+        x = inputs[position]
+        is_safe = is_polynomial or x not in active or _has_epsilon(producer(x), producer)
+        return Exposure.ELEMENTWISE if is_safe else Exposure.SINGULAR
+    if is_singular(op):
+        return Exposure.SINGULAR
+    return Exposure.PRODUCT if isinstance(op, _PRODUCTS) else Exposure.ELEMENTWISE
+
+
+def is_singular(op: DynamicCustomOp) -> bool:
+    if isinstance(op, ControlFlow):
+        return any(is_singular(inner) for body in op.subgraphs for inner in body.ops())
+    return isinstance(op, _SINGULAR) or type(op) in _SINGULAR_AT_ZERO or not op.is_built_in
+
+
+def _number(variable: SDVariable) -> float:
+    """The value of a fixed scalar, and 0 for anything else."""
+    if variable.variable_type is VariableType.CONSTANT and not variable.ndim:
+        return float(variable.value)
+    return literal_value(variable.op) or 0
+
+
+def _has_epsilon(
+    op: DynamicCustomOp | None, producer: Callable[[SDVariable], DynamicCustomOp | None]
+) -> bool:
+    """Whether `op` is a sum with a positive number, or its root, as in a normalisation."""
+    if type(op) is functions.Sqrt:
+        op = producer(op.arg())
+    return type(op) is arithmetic.Add and any(_number(term) > 0 for term in op.inputs)
