@@ -35,6 +35,7 @@ def formulas(library, take, row, wide, first, second, picks):
         "argmax": library.argmax(row, 0),
         "gather": take(wide, picks, 0),
         "strided": library.where(first[0], wide[1::3], wide[::-1][:length]),
+        "spaced": library.where(first, library.where(second, wide[: 2 * length : 2], zero), zero),
     }
 
 

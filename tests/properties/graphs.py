@@ -11,50 +11,68 @@ from tests.properties.steps import STEPS
 
 SMALL = [0, 1, 1, 2, 2, 3, 3, 4, 5, 5, 7, 8, 9, 16, 17, 33]
 LARGE = [1, 2, 3, 5, 8, 16, 17, 31, 48, 64, 100, 129, 256, 300, 515, 1031, 4099]
+ROWS = range(1, 70)  # every remainder by every vector width, after up to four whole vectors
+LONG = range(520, 1100)  # past the 256 that the compiler assumes for a named size
 MOST_ELEMENTS = 300_000
 
 
 class RandomGraph:
-    """`smooth` graphs are float64, with finite feeds and true derivatives."""
+    """`smooth` graphs are float64, with finite feeds and true derivatives.
 
-    def __init__(self, seed, length, *, large=False, smooth=False):
+    In `long` ones the size "a" is named, and long in every run. `first_shape` is that of the first
+    input, and `steps` are the ways to extend the graph.
+    """
+
+    def __init__(
+        self, seed, length, *, large=False, long=False, smooth=False, first_shape=None, steps=STEPS
+    ):
         self.random, self.generator = random.Random(seed), np.random.default_rng(seed)
         self.sd, self.smooth, self.pick = sg.SameDiff(), smooth, self.random.choice
         mixes = [["float64"], ["float64"], ["float32"], ["float32", "float64"]]
         self.floats = mixes[0] if smooth else self.pick(mixes)
         self.has_specials = not smooth and self.chance(0.25)
-        self._choose_sizes(large)
+        self._choose_sizes(large, long)
         self.feeds = [{} for _ in self.runs]
-        self.inputs, self.values = [], []
+        self.inputs, self.weights, self.values = [], [], []
         self.exact = set()
         """The values with the same bits on each back end. Only they may meet a kink or a jump."""
+        self.equal_pairs = []
+        """Values made with loops or branches, each with the same value made without."""
 
         shape = self.random.sample(self.extents, 3 if large else self.pick([0, 1, 2, 2, 3, 3]))
-        self.values.append(self.placeholder(shape))
+        if long and "a" not in shape:
+            shape.insert(self.random.randint(0, len(shape)), "a")
+        self.values.append(self.placeholder(first_shape or shape))
         while len(self.values) <= length:
             x = self.pick(self.values[-2:] if self.chance(0.7) else self.values)
-            result = self.pick(STEPS)(self, x)
+            result = self.pick(steps)(self, x)
             if result is not None and result.ndim <= 5 and self.most(result.shape) <= MOST_ELEMENTS:
                 self.values.append(result)
         extra = self.random.sample(self.values, self.pick([0, 1, 2]))
         self.outputs = list(dict.fromkeys([self.values[-1], *extra]))
 
-    def _choose_sizes(self, large):
+    def _choose_sizes(self, large, long):
         def three():
             while True:
                 found = self.random.choices(LARGE if large else SMALL, k=3)
+                found[self.random.randrange(3)] = self.pick(ROWS)
+                if long:
+                    return [self.pick(LONG), self.pick([1, 2, 3]), self.pick(ROWS[:18])]
                 if not large or 10_000 <= math.prod(found) <= 100_000:
                     return found
 
         first = three()
         share = self.pick([0, 0.5, 1])
         self.extents = [n if self.chance(share) else s for n, s in zip("abc", first, strict=True)]
+        if long:
+            self.extents[0] = "a"
         self.runs = []
-        for index in range(3 if share else 1):
+        for index in range(3 if share or long else 1):
             run = dict(zip("abc", first, strict=True))
             for name in "abc":
                 if index and name in self.extents:
-                    run[name] = self.random.randint(0, run[name] + 2)
+                    choices = LONG if long and name == "a" else range(run[name] + 3)
+                    run[name] = self.pick(choices)
                 run[f"{name}_or_1"] = self.pick([1, run[name], run[name]])
             self.runs.append(run)
 

@@ -7,8 +7,11 @@ STEPS = []
 
 def step(weight=1, rank=0):
     def register(function):
-        STEPS.extend([lambda graph, x: function(graph, x) if x.ndim >= rank else None] * weight)
-        return function
+        def guarded(graph, x):
+            return function(graph, x) if x.ndim >= rank else None
+
+        STEPS.extend([guarded] * weight)
+        return guarded
 
     return register
 
@@ -124,6 +127,47 @@ def subscript(graph, x):
     return exactly(graph, x[tuple(key)], x)
 
 
+def longest_axis(graph, x):
+    return max(range(x.ndim), key=lambda axis: graph.least([x.shape[axis]]))
+
+
+@step(rank=1)
+def far_slice(graph, x):
+    """Bounds that a named size may or may not reach."""
+    far = graph.pick([20, 255, 256, 257, 400])
+    bounds = [(far, None), (None, -far), (-4, far), (far, None, 3), (-far, None), (far, -far)]
+    key = (slice(None),) * longest_axis(graph, x) + (slice(*graph.pick(bounds)),)
+    return exactly(graph, x[key], x)
+
+
+@step(rank=1)
+def window(graph, x):
+    """A convolution or a pooling along the longest axis, by a kernel of up to all of it."""
+    axis, cnn = longest_axis(graph, x), graph.sd.cnn
+    size = graph.least([x.shape[axis]])
+    if not graph.least(x.shape):
+        return None
+    kernel, stride = min(size, graph.pick([2, 3, 257, 400, 512])), graph.pick([1, 2, 100])
+    if graph.most(x.shape) * kernel > 3_000_000 * stride:
+        return None
+    others = [index for index in range(x.ndim) if index != axis]
+    rows = x.permute([*others, axis]).reshape((-1, 1, x.shape[axis]))
+    if graph.chance(0.5):
+        return cnn.avg_pooling1d(rows, kernel, stride)
+    return cnn.conv1d(rows, graph.placeholder([kernel, 1, 2]), stride=stride) / kernel**0.5
+
+
+@step(rank=1)
+def frames(graph, x):
+    """The longest axis, cut into as many rows of one length as it fills."""
+    axis, length = longest_axis(graph, x), graph.pick([3, 10, 300, 512])
+    count = x.shape[axis] // length
+    if not graph.least([count]):
+        return None
+    whole = graph.sd.gather(x, graph.sd.range(count * length), axis)
+    return exactly(graph, whole.reshape((*x.shape[:axis], count, length, *x.shape[axis + 1 :])), x)
+
+
 @step(2, rank=1)
 def join(graph, x):
     y = graph.pick([value for value in graph.values if value.shape == x.shape])
@@ -202,3 +246,50 @@ def batch_norm(graph, x):
         return None
     mean, variance = graph.sd.math.moments(x, others)
     return graph.sd.nn.batch_norm(x, mean, variance, epsilon=0.5, axis=axis)
+
+
+def branches(graph, x):
+    """A function that applies a body to `x`, in a branch and then in plain ops."""
+    sd, condition = graph.sd, graph.placeholder([], "bool", (0, 2))
+    return lambda body: (
+        sd.if_cond(condition, lambda: body(x), lambda: body(-x)),
+        sd.where(condition, body(x), body(-x)),
+    )
+
+
+def scans(graph, x):
+    def apply(body):
+        return graph.sd.scan(lambda carry, _: (body(carry), None), x, length=2)[0], body(body(x))
+
+    return apply
+
+
+def while_loops(graph, x):
+    sd, start = graph.sd, graph.sd.scalar(0, "int64")
+    return lambda body: (
+        sd.while_loop([start, x], lambda i, _: i < 2, lambda i, y: [i + 1, body(y)])[1],
+        body(body(x)),
+    )
+
+
+@step(2)
+def two_bodies(graph, x):
+    """Two loops or branches that differ only inside, where a rewrite looks for one value twice."""
+    math, apply = graph.sd.math, graph.pick([branches, scans, while_loops])(graph, x)
+    bodies = [
+        lambda y: math.sin(y) + 2,
+        lambda y: math.sin(y) + 3,
+        lambda y: math.cos(y) + 2,
+        lambda y: math.exp(math.tanh(y)),
+    ]
+    combinations = [
+        lambda a, b: a - b,
+        lambda a, b: math.sqrt((a * b).sum()),
+        lambda a, b: math.exp(a) / (1 + math.exp(b)),
+        lambda a, b: math.exp(a) / math.exp(b).sum(keepdims=True),
+    ]
+    # The root of an empty sum has no slope.
+    combine = graph.pick(combinations if graph.least(x.shape) else combinations[:1])
+    pair = [*map(combine, *map(apply, graph.random.sample(bodies, 2)))]
+    graph.equal_pairs.append(pair)
+    return pair[0]

@@ -1,28 +1,15 @@
-"""Properties of random graphs. SYMGRAPH_EXAMPLES=100 tries 100 times as many."""
-
-import os
+"""Properties of random graphs."""
 
 import numpy as np
-from hypothesis import Phase, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from symgraph.runtime.function import Function
 from symgraph.runtime.planner import make_plan
-from tests.properties.graphs import RandomGraph
+from tests.properties import steps
+from tests.properties.examples import LENGTHS, SEEDS, examples
+from tests.properties.graphs import ROWS, RandomGraph
 from tests.properties.pressure import guarded_memory, tiny_tiles
-
-SEEDS = st.integers(0, 2**32)
-LENGTHS = st.sampled_from([6, 4, 9, 2])
-
-
-def examples(count):
-    return settings(
-        max_examples=count * int(os.environ.get("SYMGRAPH_EXAMPLES", "1")),
-        derandomize=True,
-        database=None,
-        deadline=None,
-        phases=[Phase.generate],  # a smaller seed is no simpler graph
-    )
 
 
 def with_gradients(graph):
@@ -64,6 +51,34 @@ def test_compiled_equals_interpreted_on_large_arrays(seed, length):
 def test_compiled_equals_interpreted_with_many_tiles_in_each_part(seed, length):
     with tiny_tiles(2048):
         assert_compiles_right(RandomGraph(seed, length, large=True))
+
+
+@examples(12)
+@given(SEEDS)
+def test_compiled_equals_interpreted_under_long_windows_and_slices(seed):
+    mostly_long = [steps.far_slice, steps.window, steps.frames] * 20 + steps.STEPS
+    assert_compiles_right(RandomGraph(seed, 3, long=True, steps=mostly_long))
+
+
+@examples(2)
+@given(SEEDS)
+def test_compiled_equals_interpreted_under_selections_on_rows_of_every_length(seed):
+    selections = [steps.select, steps.select, steps.kink, steps.arithmetic]
+    for length in ROWS:
+        shape = [2 + length % 3, length]
+        assert_compiles_right(RandomGraph(seed + length, 3, first_shape=shape, steps=selections))
+
+
+@examples(15)
+@given(SEEDS)
+def test_loops_and_branches_equal_plain_ops(seed):
+    graph = RandomGraph(seed, 2, smooth=True, steps=[steps.two_bodies])
+    x, pairs = graph.values[0], graph.equal_pairs
+    slopes = [[graph.sd.grad(x, of=(y * y).sum()) for y in pair] for pair in pairs]
+    for feeds in graph.feeds:
+        for pair in (*pairs, *slopes):
+            actual, expected = graph.sd.output(feeds, pair).values()
+            np.testing.assert_allclose(actual, expected, rtol=1e-9, atol=1e-11)
 
 
 @examples(15)
