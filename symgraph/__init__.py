@@ -2,7 +2,6 @@
 
 from symgraph import grads as _grads  # noqa: F401  (registers the gradient rules)
 from symgraph import ops
-from symgraph.autodiff import control_flow as _loop_grads  # noqa: F401  (and those of loops)
 from symgraph.core.composite import Composite
 from symgraph.core.errors import (
     AxisError,
@@ -75,6 +74,7 @@ from symgraph.training.updaters import (
     Sgd,
     Updater,
 )
+from symgraph.transforms.autodiff import control_flow as _loop_grads  # noqa: F401  (and those of loops)
 
 __all__ = [
     "AMSGrad",

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from symgraph.autodiff import gradients, jacobians
 from symgraph.core import derivations, edits
 from symgraph.core.dtypes import FLOAT32, Array, as_dtype, require_kind, storable
 from symgraph.core.errors import InvalidArgumentError, ShapeError, about
@@ -36,7 +35,6 @@ from symgraph.namespaces.segments import SegmentOps
 from symgraph.namespaces.shaping import ShapingOps
 from symgraph.namespaces.sorting import SortingOps
 from symgraph.namespaces.statistics import StatisticsOps
-from symgraph.rewrites.unfuse import unfuse_batch_norm
 from symgraph.runtime.compiled import CompiledFunction
 from symgraph.runtime.session import Session
 from symgraph.training import fine_tuning
@@ -47,6 +45,8 @@ from symgraph.training.history import History
 from symgraph.training.initializers import Initializer, initial_value
 from symgraph.training.listeners import Listener
 from symgraph.training.trainer import Trainer
+from symgraph.transforms.autodiff import gradients, jacobians
+from symgraph.transforms.rewrites.unfuse import unfuse_batch_norm
 
 if TYPE_CHECKING:
     from symgraph.display.picture import Picture

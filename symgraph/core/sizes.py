@@ -137,6 +137,11 @@ def named(name: str) -> Size:
     return of_atom(Atom(_quoted(name)))
 
 
+def symbol(text: str) -> Size:
+    """The size that `symbols` gives as this text."""
+    return of_atom(Atom(text))
+
+
 def anonymous(number: int) -> Size:
     return of_atom(Atom(f"?{number}"))
 

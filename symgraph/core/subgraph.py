@@ -214,4 +214,4 @@ class ControlFlow(DynamicCustomOp):
                 inner = op.sizes_in_use() if isinstance(op, ControlFlow) else ()
                 for size in (*op.iArgs, *inner):
                     outer = set(sizes.symbols(size)) - body.local_symbols
-                    yield from (sizes.of_atom(sizes.Atom(symbol)) for symbol in outer)
+                    yield from (sizes.symbol(symbol) for symbol in outer)

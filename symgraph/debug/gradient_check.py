@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symgraph.autodiff.gradients import losses, require_floating, trainable
 from symgraph.core import edits
 from symgraph.core.dtypes import FLOAT64, Array, convert, is_floating
 from symgraph.core.errors import GradientCheckError, GraphError
@@ -17,6 +16,7 @@ from symgraph.runtime.function import Function
 from symgraph.runtime.plan import Plan
 from symgraph.runtime.planner import make_plan
 from symgraph.runtime.session import gradients_planning
+from symgraph.transforms.autodiff.gradients import losses, require_floating, trainable
 
 if TYPE_CHECKING:
     from symgraph.samediff import SameDiff

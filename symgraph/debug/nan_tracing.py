@@ -9,9 +9,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from symgraph.autodiff.cotangents import Cotangent
-from symgraph.autodiff.exposure import Exposure, may_select
-from symgraph.autodiff.gradients import sweep
 from symgraph.core.dtypes import Array, is_floating
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.graph import Graph
@@ -22,6 +19,9 @@ from symgraph.core.variable import Feeds, SDVariable
 from symgraph.debug.stepwise import Executed, StepwiseRun
 from symgraph.ops.elementwise import Elementwise
 from symgraph.runtime.size_values import SizeValues
+from symgraph.transforms.autodiff.cotangents import Cotangent
+from symgraph.transforms.autodiff.exposure import Exposure, may_select
+from symgraph.transforms.autodiff.gradients import sweep
 
 Index: TypeAlias = tuple[int, ...]
 

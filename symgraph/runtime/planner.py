@@ -14,11 +14,11 @@ from symgraph.core.traversal import GraphView, Replacement
 from symgraph.core.variable import SDVariable
 from symgraph.ops.modes import ByMode
 from symgraph.ops.random import advanced
-from symgraph.rewrites.matching import apply_rewrites
-from symgraph.rewrites.simplify import SIMPLIFYING
-from symgraph.rewrites.stabilise import STABILISING
 from symgraph.runtime.numbering import Numbering
 from symgraph.runtime.plan import Plan, Subplan
+from symgraph.transforms.rewrites.matching import apply_rewrites
+from symgraph.transforms.rewrites.simplify import SIMPLIFYING
+from symgraph.transforms.rewrites.stabilise import STABILISING
 
 
 def make_plan(
@@ -185,7 +185,7 @@ class _Planner:
         used_feeds = [variable for variable in self.fed if variable in reached]
         sources, late = [], False
         found = [
-            (sizes.of_atom(sizes.Atom(symbol)), source)
+            (sizes.symbol(symbol), source)
             for symbol, source in table.sources.items()
             if source is not None and source.op is not None
         ]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from symgraph.autodiff.gradients import gradients
 from symgraph.core.arguments import bool_argument
 from symgraph.core.graph import Graph
 from symgraph.core.variable import SDVariable
 from symgraph.runtime.function import Function, Planning, Recent
 from symgraph.runtime.plan import Plan
 from symgraph.runtime.planner import make_plan
+from symgraph.transforms.autodiff.gradients import gradients
 
 
 def outputs_planning(graph: Graph, outputs: Sequence[SDVariable], training: bool) -> Planning:

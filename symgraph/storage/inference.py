@@ -47,7 +47,7 @@ def _infer(graph: Graph, op: DynamicCustomOp) -> list[TensorType]:
             types = op.infer()
         learned, table.unified = table.unified, unified
         for symbol, size in learned.items():
-            same = Condition(sizes.of_atom(sizes.Atom(symbol)), "equal", size, "sizes differ")
+            same = Condition(sizes.symbol(symbol), "equal", size, "sizes differ")
             op.conditions += (same,)
         return types
 
@@ -81,8 +81,7 @@ def _with_saved_symbols(
     old = _anonymous_symbols([output.declared_shape for output in outputs])
     # An op's own symbols are younger than those that it was given.
     renamed: dict[str, Extent] = {
-        symbol: sizes.of_atom(sizes.Atom(former))
-        for symbol, former in zip(new[::-1], old[::-1], strict=False)
+        symbol: sizes.symbol(former) for symbol, former in zip(new[::-1], old[::-1], strict=False)
     }
     shapes = [tuple(sizes.substitute(size, renamed) for size in shape) for shape in shapes]
     if any(not fresh.isdisjoint(sizes.symbols(size)) for shape in shapes for size in shape):

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from symgraph.autodiff import gradients
 from symgraph.core.dtypes import FLOAT64, Array, accumulator
 from symgraph.core.errors import SymgraphError
 from symgraph.core.graph import Graph
@@ -24,6 +23,7 @@ from symgraph.training.pooling import Pooling, pooled_moments
 from symgraph.training.replica import Replica
 from symgraph.training.sharding import Sharding
 from symgraph.training.step import Objective, join_state, outside_state, trained_positions
+from symgraph.transforms.autodiff import gradients
 
 
 class SharedObjective:

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from symgraph.autodiff.gradients import gradients
 from symgraph.core.dtypes import FLOAT64, Array
 from symgraph.core.variable import SDVariable
 from symgraph.runtime.function import Function
 from symgraph.runtime.plan import Plan
 from symgraph.runtime.planner import make_plan
 from symgraph.training.averaging import total
+from symgraph.transforms.autodiff.gradients import gradients
 
 
 class Replica:

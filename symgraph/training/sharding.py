@@ -26,10 +26,10 @@ from symgraph.ops.scans import Running
 from symgraph.ops.softmax import LogSumExp, OverClasses
 from symgraph.ops.views import BroadcastTo, Concat, Identity, Permute, Reshape, Slice
 from symgraph.ops.windows import Sliding
-from symgraph.rewrites.matching import apply_rewrites
-from symgraph.rewrites.stabilise import STABILISING
 from symgraph.training.averaging import in_mode
 from symgraph.training.pooling import Pooling, Term
+from symgraph.transforms.rewrites.matching import apply_rewrites
+from symgraph.transforms.rewrites.stabilise import STABILISING
 
 # These keep rows apart whenever their result has one axis of rows. Batch norm is the stated
 # exception: each shard uses its own statistics.

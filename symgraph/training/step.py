@@ -9,7 +9,6 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from symgraph.autodiff import gradients
 from symgraph.core.dtypes import FLOAT64, Array, DType, accumulator, is_floating
 from symgraph.core.errors import GraphError
 from symgraph.core.graph import Graph
@@ -28,6 +27,7 @@ from symgraph.runtime.planner import make_plan
 from symgraph.training.averaging import LossParts, in_mode, total
 from symgraph.training.config import TrainingConfig
 from symgraph.training.updaters import STEPS
+from symgraph.transforms.autodiff import gradients
 
 Slots: TypeAlias = dict[tuple[SDVariable, str], SDVariable]
 """The updater's state, by trained variable and slot."""

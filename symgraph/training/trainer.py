@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from symgraph.autodiff import gradients
 from symgraph.core.arguments import bool_argument
 from symgraph.core.dtypes import Array
 from symgraph.core.errors import GraphError, InvalidArgumentError, NonFiniteError
@@ -46,6 +45,7 @@ from symgraph.training.step import (
     outside_state,
     plan_step,
 )
+from symgraph.transforms.autodiff import gradients
 
 _SHUFFLING = 0  # with the epoch it makes a pair, which no other user of the seed has
 _Step: TypeAlias = Callable[[Any], Mapping[str, Array]]

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import symgraph as sg
-from symgraph.autodiff import masking
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.namespaces.namespace import Namespace
+from symgraph.transforms.autodiff import masking
 from tests.ops.case import Case, all_feeds, is_floating
 from tests.ops.record import BadData
 from tests.snapshots import unchanged

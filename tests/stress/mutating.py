@@ -149,7 +149,7 @@ Twice (p) => (q) { q = Add(p, p) }
 
 
 def onnx_files(random, path):
-    from symgraph.interop.onnx.importer import OPERATORS
+    from symgraph.interop.onnx.node import OPERATORS
 
     model = onnx.parser.parse_model(ONNX_MODEL)
     values = [name for node in model.graph.node for name in node.output]

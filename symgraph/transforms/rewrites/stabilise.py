@@ -20,9 +20,9 @@ from symgraph.ops.products import MatMul
 from symgraph.ops.reductions import Max, OverAxes, Sum
 from symgraph.ops.softmax import LogSoftmax, LogSumExp, Softmax
 from symgraph.ops.views import Reshape
-from symgraph.rewrites import norms, probabilities
-from symgraph.rewrites.logarithms import LogarithmSearch
-from symgraph.rewrites.matching import Matcher, Table, rewrite_in
+from symgraph.transforms.rewrites import norms, probabilities
+from symgraph.transforms.rewrites.logarithms import LogarithmSearch
+from symgraph.transforms.rewrites.matching import Matcher, Table, rewrite_in
 
 STABILISING: Table = {}
 stabilises = partial(rewrite_in, STABILISING)

@@ -22,7 +22,7 @@ from symgraph.ops.views import (
     permute,
     reshape,
 )
-from symgraph.rewrites.matching import Matcher, Table, rewrite_in
+from symgraph.transforms.rewrites.matching import Matcher, Table, rewrite_in
 
 SIMPLIFYING: Table = {}
 simplifies = partial(rewrite_in, SIMPLIFYING)

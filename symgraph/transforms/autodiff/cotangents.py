@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from symgraph.autodiff import masks
-from symgraph.autodiff.exposure import Exposure
-from symgraph.autodiff.masks import Mask
 from symgraph.core.variable import SDVariable
 from symgraph.ops.elementwise import Where, gate
 from symgraph.ops.modes import ByMode
 from symgraph.ops.views import full_like
+from symgraph.transforms.autodiff import masks
+from symgraph.transforms.autodiff.exposure import Exposure
+from symgraph.transforms.autodiff.masks import Mask
 
 
 class Cotangent(NamedTuple):

@@ -6,10 +6,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from symgraph.autodiff.cotangents import Cotangent, in_both_modes, total
-from symgraph.autodiff.exposure import Exposure, exposure_after, may_select
-from symgraph.autodiff.masking import apply_masked
-from symgraph.autodiff.user_rules import check_user_gradients
 from symgraph.core import derivations
 from symgraph.core.composite import Composite
 from symgraph.core.dtypes import is_floating
@@ -24,8 +20,12 @@ from symgraph.ops.modes import ByMode
 from symgraph.ops.reductions import unbroadcast
 from symgraph.ops.sources import Scalar
 from symgraph.ops.views import StopGradient
-from symgraph.rewrites.matching import apply_rewrites
-from symgraph.rewrites.stabilise import STABILISING
+from symgraph.transforms.autodiff.cotangents import Cotangent, in_both_modes, total
+from symgraph.transforms.autodiff.exposure import Exposure, exposure_after, may_select
+from symgraph.transforms.autodiff.masking import apply_masked
+from symgraph.transforms.autodiff.user_rules import check_user_gradients
+from symgraph.transforms.rewrites.matching import apply_rewrites
+from symgraph.transforms.rewrites.stabilise import STABILISING
 
 Cotangents = Sequence[Cotangent | None]
 SUBGRAPH_RULES: dict[type, Callable[[Any, Cotangents, list[Exposure | None]], Cotangents]] = {}

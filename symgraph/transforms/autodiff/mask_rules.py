@@ -11,9 +11,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
-from symgraph.autodiff import masks
-from symgraph.autodiff.cotangents import by_mode
-from symgraph.autodiff.masks import Mask, any_along, spread
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.registry import register_in
 from symgraph.core.variable import SDVariable
@@ -25,6 +22,9 @@ from symgraph.ops.products import Contract, MatMul
 from symgraph.ops.scans import CumSum, LinearRecurrence, Running
 from symgraph.ops.sources import literal_value
 from symgraph.ops.windows import Overlap, Windows
+from symgraph.transforms.autodiff import masks
+from symgraph.transforms.autodiff.cotangents import by_mode
+from symgraph.transforms.autodiff.masks import Mask, any_along, spread
 
 Masks: TypeAlias = dict[int, Mask]
 MASK_RULES: dict[type[DynamicCustomOp], Callable[[Any, Masks], Mask]] = {}

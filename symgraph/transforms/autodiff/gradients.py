@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from symgraph.autodiff.cotangents import Cotangent
-from symgraph.autodiff.exposure import Exposure
-from symgraph.autodiff.sweep import Sweep
 from symgraph.core.derivations import Derivation
 from symgraph.core.dtypes import is_floating
 from symgraph.core.errors import DataTypeError, GraphError, InvalidArgumentError, ShapeError
@@ -18,6 +15,9 @@ from symgraph.core.origin import Origin, user_line
 from symgraph.core.variable import Operand, SDVariable, VariableLike, VariableType
 from symgraph.ops.elementwise import cast
 from symgraph.ops.views import Identity, broadcast_to, full_like
+from symgraph.transforms.autodiff.cotangents import Cotangent
+from symgraph.transforms.autodiff.exposure import Exposure
+from symgraph.transforms.autodiff.sweep import Sweep
 
 
 def losses(graph: Graph) -> tuple[SDVariable, ...]:

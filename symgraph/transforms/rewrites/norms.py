@@ -14,8 +14,8 @@ from symgraph.ops.moments import Deviations, Moments
 from symgraph.ops.reductions import Mean, Norm2, Sum
 from symgraph.ops.sources import scalar_like
 from symgraph.ops.views import Identity
-from symgraph.rewrites.logarithms import MOVES
-from symgraph.rewrites.matching import Matcher
+from symgraph.transforms.rewrites.logarithms import MOVES
+from symgraph.transforms.rewrites.matching import Matcher
 
 _MOST_SCALINGS = 5  # keeps each search short
 

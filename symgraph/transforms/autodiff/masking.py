@@ -9,10 +9,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from symgraph.autodiff import masks
-from symgraph.autodiff.cotangents import Cotangent
-from symgraph.autodiff.mask_rules import MASK_RULES, either, onwards, product_labels, relabelled
-from symgraph.autodiff.masks import Mask
 from symgraph.core import sizes
 from symgraph.core.composite import Composite
 from symgraph.core.dtypes import FLOAT64, is_floating
@@ -29,6 +25,16 @@ from symgraph.ops.matrices import offsets_like
 from symgraph.ops.products import Contract, MatMul
 from symgraph.ops.scans import LinearRecurrence
 from symgraph.ops.sources import Arange, Scalar
+from symgraph.transforms.autodiff import masks
+from symgraph.transforms.autodiff.cotangents import Cotangent
+from symgraph.transforms.autodiff.mask_rules import (
+    MASK_RULES,
+    either,
+    onwards,
+    product_labels,
+    relabelled,
+)
+from symgraph.transforms.autodiff.masks import Mask
 
 Tracked = dict[int, Cotangent]
 """The inputs of an op that are cotangents, by position."""

@@ -30,7 +30,7 @@ from symgraph.ops.views import (
     broadcast_to,
     full_like,
 )
-from symgraph.rewrites.matching import Matcher
+from symgraph.transforms.rewrites.matching import Matcher
 
 MOVES = (Reshape, Permute, Slice, Identity, BroadcastTo, Gather, TakeAlong)
 _MOST_STEPS = 64  # keeps the search linear in the graph

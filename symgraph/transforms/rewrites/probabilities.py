@@ -23,8 +23,8 @@ from symgraph.ops.reductions import Sum
 from symgraph.ops.softmax import LogSoftmax, Softmax
 from symgraph.ops.sources import Scalar
 from symgraph.ops.views import StopGradient
-from symgraph.rewrites.logarithms import MOVES
-from symgraph.rewrites.matching import Matcher
+from symgraph.transforms.rewrites.logarithms import MOVES
+from symgraph.transforms.rewrites.matching import Matcher
 
 _DEPTH = 8  # keeps each search short
 _SAME_VALUES = (*MOVES, Cast)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from symgraph.autodiff.gradients import as_seed, discard_unused, gradients, require_floating
 from symgraph.core import derivations, sizes
 from symgraph.core.derivations import Derivation
 from symgraph.core.dtypes import INT64
@@ -17,6 +16,12 @@ from symgraph.ops.control_flow import scan
 from symgraph.ops.elementwise import Where, cast
 from symgraph.ops.sources import Arange
 from symgraph.ops.views import Identity, full_like, reshape
+from symgraph.transforms.autodiff.gradients import (
+    as_seed,
+    discard_unused,
+    gradients,
+    require_floating,
+)
 
 
 @contextmanager

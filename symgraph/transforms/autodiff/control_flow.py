@@ -5,11 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-from symgraph.autodiff import masks
-from symgraph.autodiff.cotangents import Cotangent, total
-from symgraph.autodiff.exposure import Exposure, is_singular
-from symgraph.autodiff.gradients import sweep
-from symgraph.autodiff.sweep import SUBGRAPH_RULES, Cotangents
 from symgraph.core.dtypes import INT64, is_floating
 from symgraph.core.registry import Gradients, gradient, register_in
 from symgraph.core.sizes import Extent
@@ -18,6 +13,11 @@ from symgraph.core.traversal import topological_order
 from symgraph.core.variable import SDVariable
 from symgraph.ops.control_flow import IfCond, Loop, Scan, While, if_cond, scan
 from symgraph.ops.sources import Scalar
+from symgraph.transforms.autodiff import masks
+from symgraph.transforms.autodiff.cotangents import Cotangent, total
+from symgraph.transforms.autodiff.exposure import Exposure, is_singular
+from symgraph.transforms.autodiff.gradients import sweep
+from symgraph.transforms.autodiff.sweep import SUBGRAPH_RULES, Cotangents
 
 Exposures = Sequence[Exposure | None]
 
