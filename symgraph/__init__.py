@@ -2,6 +2,7 @@
 
 from symgraph import grads as _grads  # noqa: F401  (registers the gradient rules)
 from symgraph import ops
+from symgraph.compiler.compiled import CompiledFunction
 from symgraph.core.composite import Composite
 from symgraph.core.errors import (
     AxisError,
@@ -28,7 +29,6 @@ from symgraph.debug.gradient_check import check_gradients
 from symgraph.execution import execute
 from symgraph.interop.entry_points import export_onnx, import_onnx, import_tensorflow
 from symgraph.ops.losses import LossReduce
-from symgraph.runtime.compiled import CompiledFunction
 from symgraph.runtime.threads import get_threads, set_threads
 from symgraph.samediff import SameDiff
 from symgraph.training.batch_normalization import BatchNormalization

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
+from symgraph.compiler.compiled import CompiledFunction
 from symgraph.core import derivations, edits
 from symgraph.core.dtypes import FLOAT32, Array, as_dtype, require_kind, storable
 from symgraph.core.errors import InvalidArgumentError, ShapeError, about
@@ -35,7 +36,6 @@ from symgraph.namespaces.segments import SegmentOps
 from symgraph.namespaces.shaping import ShapingOps
 from symgraph.namespaces.sorting import SortingOps
 from symgraph.namespaces.statistics import StatisticsOps
-from symgraph.runtime.compiled import CompiledFunction
 from symgraph.runtime.session import Session
 from symgraph.training import fine_tuning
 from symgraph.training.config import TrainingConfig

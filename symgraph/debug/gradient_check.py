@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from symgraph.compiler.compiled import native_backend
 from symgraph.core import edits
 from symgraph.core.dtypes import FLOAT64, Array, convert, is_floating
 from symgraph.core.errors import GradientCheckError, GraphError
 from symgraph.core.variable import Feeds, SDVariable, VariableLike
-from symgraph.runtime.compiled import native_backend
 from symgraph.runtime.function import Function
 from symgraph.runtime.plan import Plan
 from symgraph.runtime.planner import make_plan

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from symgraph.compiler.compiled import native_backend
 from symgraph.core.arguments import bool_argument
 from symgraph.core.dtypes import Array
 from symgraph.core.errors import GraphError, InvalidArgumentError, NonFiniteError
@@ -19,7 +20,6 @@ from symgraph.core.shapes import as_integer
 from symgraph.core.variable import SDVariable, VariableLike, VariableType
 from symgraph.ops.activations import Sigmoid
 from symgraph.ops.views import Identity
-from symgraph.runtime.compiled import native_backend
 from symgraph.runtime.function import Function, Planning, Recent
 from symgraph.runtime.interpreter import Interpreter
 from symgraph.runtime.kernels import Backend

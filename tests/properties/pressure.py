@@ -6,8 +6,9 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
+from symgraph.compiler.execute import binding, region, tiling
+from symgraph.compiler.schedule import fusion
 from symgraph.runtime import threads
-from symgraph.runtime.jit import binding, fusion, region, tiling
 
 GUARD = 4096
 POISON = 0xFF  # a NaN as a float, so that reading what was never written shows too

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import symgraph as sg
-from symgraph.runtime.jit.llvm import machine
+from symgraph.compiler.llvm import machine
 
 
 def scaled_slope(factor):

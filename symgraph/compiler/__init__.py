@@ -1,0 +1,1 @@
+"""The fusing compiler, one folder a stage. `docs/compiler.md` follows a graph through them."""

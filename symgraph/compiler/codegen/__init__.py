@@ -1,0 +1,1 @@
+"""Stage 3: loop nests become machine code, for any sizes."""

@@ -1,0 +1,273 @@
+"""IR for the formulas of one nest, at one position or one vector of positions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from symgraph.compiler.ir.expressions import (
+    Access,
+    Apply,
+    Buffer,
+    Constant,
+    Expression,
+    SizeValue,
+    Storage,
+)
+from symgraph.compiler.ir.operations import OPERATIONS
+from symgraph.compiler.llvm.function import Function, Variable
+from symgraph.compiler.llvm.values import BOOL, BYTE, INT32, INT64, POINTER, Type, Value
+from symgraph.compiler.schedule.nesting import COUNT, Nest, per_unit, same_place, varies
+from symgraph.core.dtypes import INT64 as INT64_DTYPE
+from symgraph.core.dtypes import DType
+from symgraph.core.sizes import Extent
+from symgraph.ops.elementwise import Cast
+from symgraph.ops.indexing import CheckIndex
+
+ERROR_FLAG = Buffer(INT64_DTYPE, 1, Storage.TEMPORARY)
+"""Set when an index is out of range. It is the first word of every arena."""
+
+
+class Lanes(NamedTuple):
+    """Vectors of `width` lanes that start at `start`. Those from `used` on repeat the others."""
+
+    start: Value
+    width: int
+    used: int
+
+
+def in_memory(dtype: DType, lanes: int = 1) -> Type:
+    return BYTE.with_lanes(lanes) if dtype.kind == "b" else Type.of(dtype, lanes)
+
+
+def _element(access: Access) -> Type:
+    """The type that the access's addresses step over."""
+    return Type("u", 8 * access.buffer.spacing)
+
+
+def fold(vector: Value, combine: Callable[[Value, Value], Value]) -> Value:
+    """All lanes combined, pairwise."""
+    while (half := vector.type.lanes // 2) >= 1:
+        vector = combine(vector.shuffle(range(half)), vector.shuffle(range(half, 2 * half)))
+    return vector
+
+
+class Evaluation:
+    """A function `(operands, sizes, count)`, and what it expects in the two tables."""
+
+    def __init__(self, nest: Nest) -> None:
+        self.function = Function([POINTER, POINTER, INT64])
+        self.operands: list[Access] = []
+        self.sizes: list[Extent] = []
+        self.innermost = len(nest.shape) - 1
+        self.indices: list[Value] = []
+        """Of the outer loops that are open."""
+        self.scalars: dict[Expression, Value] = {}
+        """What the open loops hold fixed."""
+        self._size_values: dict[Extent, Value] = {}
+        self._levels: dict[Expression, int] = {}
+        self._bases: dict[Access, Value] = {}
+        self._failed: Variable | None = None
+        written = [s for s in nest.statements if s.reducer is None]
+        self.passed_on = {
+            access: writer.value
+            for statement in nest.statements
+            for access in statement.reads
+            for writer in written
+            if same_place(access, writer.target)
+        }
+
+    # The two tables. Loads from them are placed at the top of the function.
+
+    def size(self, size: Extent, *, is_opaque: bool = False) -> Value | int:
+        if isinstance(size, int) and not is_opaque:
+            return size
+        if size not in self._size_values:
+            with self.function.at_entry():
+                _, table, count = self.function.parameters
+                if size == COUNT:
+                    value = count
+                elif (share := per_unit(size)) is not None:
+                    value = count * self.size(share, is_opaque=is_opaque)
+                else:
+                    value = table.load(INT64, len(self.sizes))
+                    self.sizes.append(size)
+                self._size_values[size] = value
+        return self._size_values[size]
+
+    def _base(self, access: Access) -> Value:
+        """Offsets go in the table, so that slices of one shape share their code."""
+        if access not in self._bases:
+            with self.function.at_entry():
+                position, distance = self._operand_near(access)
+                pointer = self.function.parameters[0].load(POINTER, position)
+                self._bases[access] = pointer.offset(distance, _element(access))
+        return self._bases[access]
+
+    def _operand_near(self, access: Access) -> tuple[int, int]:
+        for position, other in enumerate(self.operands):
+            distance = access.offset - other.offset
+            if (
+                other.buffer is access.buffer
+                and other.step == access.step
+                and isinstance(distance, int)
+            ):
+                return position, distance
+        self.operands.append(access)
+        return len(self.operands) - 1, 0
+
+    # Formulas
+
+    def level(self, expression: Expression) -> int:
+        """The innermost loop that the expression changes with, or -1."""
+        if expression not in self._levels:
+            levels = [self.level(part) for part in self.parts(expression)]
+            if isinstance(expression, Access) and expression not in self.passed_on:
+                levels += [axis for axis, stride in enumerate(expression.strides) if stride != 0]
+            self._levels[expression] = max(levels, default=-1)
+        return self._levels[expression]
+
+    def parts(self, expression: Expression) -> tuple[Expression, ...]:
+        if isinstance(expression, Access):
+            inner = self.passed_on.get(expression, expression.place)
+            return () if inner is None else (inner,)
+        return expression.operands if isinstance(expression, Apply) else ()
+
+    def value(
+        self, expression: Expression, lanes: Lanes | None, known: dict[Expression, Value]
+    ) -> Value:
+        """A vector or, without `lanes`, a scalar that the innermost loop holds fixed."""
+        width = lanes.width if lanes else 1
+        if isinstance(expression, Constant):
+            return self.function.constant(expression.value, Type.of(expression.dtype, width))
+        if expression not in known:
+            if lanes and expression in self.scalars:
+                result = self.scalars[expression]
+            elif isinstance(expression, SizeValue):
+                result = self.function.integer(self.size(expression.size))
+            elif isinstance(expression, Apply):
+                operands = [self.value(operand, lanes, known) for operand in expression.operands]
+                result = self._apply(expression, operands)
+            elif expression in self.passed_on:
+                result = self.value(self.passed_on[expression], lanes, known)
+            else:
+                result = self.load(expression, lanes, known)
+            known[expression] = result.splat(width)
+        return known[expression]
+
+    def _apply(self, expression: Apply, operands: list[Value]) -> Value:
+        if expression.operation is Cast:
+            return operands[0].convert(Type.of(expression.dtype))
+        if expression.operation is CheckIndex:
+            return self._checked(*operands)
+        return OPERATIONS[expression.operation].emit(*operands)
+
+    def _checked(self, given: Value, lowest: Value, size: Value) -> Value:
+        """A bad index becomes 0, so that nothing is read out of bounds before the call fails."""
+        index = given.convert(INT64)
+        is_bad = (index < (lowest if given.type.kind == "i" else 0)) | (index >= size)
+        if self._failed is None:
+            with self.function.at_entry():
+                self._failed = Variable(self.function.constant(0, BOOL))
+        self._failed.set(self._failed.get() | fold(is_bad, Value.__or__))
+        return is_bad.select(0, (index < 0).select(index + size, index))
+
+    def finish(self) -> None:
+        if self._failed is not None:
+            flag = self._base(Access(ERROR_FLAG, ()))
+            with self.function.when(self._failed.get()):
+                flag.store(self.function.constant(1))
+
+    # Memory
+
+    def addresses(
+        self, access: Access, lanes: Lanes | None, known: dict[Expression, Value]
+    ) -> list[Value]:
+        """One address if the lanes are neighbours in memory, and otherwise one for each lane."""
+        element, pointer = _element(access), self._base(access)
+        for index, stride in zip(
+            [*self.indices, *(lanes[:1] if lanes else ())], access.strides, strict=False
+        ):
+            if stride != 0:
+                pointer = pointer.offset(
+                    index if stride == 1 else index * self.size(stride), element
+                )
+        is_scattered = lanes is not None and varies(access, self.innermost)
+        if access.place is not None and not is_scattered:
+            place = self.value(access.place, lanes, known).lane(0)
+            pointer = pointer.offset(place * self.size(access.place_stride), element)
+        if lanes is None or (access.strides[-1] == 1 and not is_scattered):
+            return [pointer]
+        gap = self.size(access.strides[-1])
+        pointers = [pointer.offset(gap * lane, element) for lane in range(lanes.used)]
+        if access.place is None or not is_scattered:
+            return pointers
+        places = self.value(access.place, lanes, known)
+        spacing = self.size(access.place_stride)
+        return [p.offset(places.lane(lane) * spacing, element) for lane, p in enumerate(pointers)]
+
+    def prefetch(self, access: Access, index: Value, ahead: Extent) -> None:
+        """Only a hint, so the address may lie past the end."""
+        [pointer] = self.addresses(access, Lanes(index, 1, 1), {})
+        read, second_level, data = (self.function.constant(flag, INT32) for flag in (0, 2, 1))
+        address = pointer.offset(self.size(ahead), in_memory(access.dtype))
+        self.function.call("llvm.prefetch.p0", None, address, read, second_level, data)
+
+    def load(self, access: Access, lanes: Lanes | None, known: dict[Expression, Value]) -> Value:
+        pointers = self.addresses(access, lanes, known)
+        width, used = lanes[1:] if lanes else (1, 1)
+        if access.buffer.storage is Storage.POSITIONS:
+            return self._positions(access, pointers, width, used)
+        stride = access.strides[-1] if len(pointers) > 1 and access.place is None else 1
+        if (
+            isinstance(stride, int) and 1 < stride <= 4
+        ):  # one wide load and a shuffle beat many loads
+            loaded = pointers[0].load(in_memory(access.dtype, (used - 1) * stride + 1))
+            loaded = loaded.shuffle([lane * stride for lane in range(used)])
+        elif len(pointers) > 1:
+            loaded = self.function.vector(
+                [pointer.load(in_memory(access.dtype)) for pointer in pointers]
+            )
+        else:
+            loaded = pointers[0].load(in_memory(access.dtype, used))
+        if used < width:
+            # Spare lanes hold real elements, so that they fail no index check. They must not all
+            # repeat the first: for AVX-512, LLVM 22 can turn that into a load of the first alone.
+            loaded = loaded.shuffle([lane % used for lane in range(width)])
+        return loaded.convert(Type.of(access.dtype))
+
+    def _positions(self, access: Access, pointers: list[Value], width: int, used: int) -> Value:
+        """The addresses themselves, as numbers."""
+        element, lanes = Type.of(access.dtype), [lane % used for lane in range(width)]
+        if len(pointers) > 1 and access.place is not None:
+            numbers = [pointer.convert(INT64).convert(element) for pointer in pointers]
+            return self.function.vector([numbers[lane] for lane in lanes])
+        first = pointers[0].convert(INT64).convert(element).splat(width)
+        if used == 1:
+            return first
+        gap = self.function.integer(self.size(access.strides[-1])).convert(element).splat(width)
+        steps = self.function.vector([self.function.constant(lane, element) for lane in lanes])
+        return first + steps * gap
+
+    def store(
+        self,
+        access: Access,
+        value: Value,
+        lanes: Lanes | None,
+        known: dict[Expression, Value],
+        combine: Callable[[Value, Value], Value] | None = None,
+    ) -> None:
+        """Scattered lanes are stored one after another, since two may share a place."""
+        pointers = self.addresses(access, lanes, known)
+        if len(pointers) > 1:
+            pieces = [value.lane(lane) for lane in range(len(pointers))]
+        else:
+            pieces = [
+                value.shuffle(range(lanes.used)) if lanes and lanes.used < lanes.width else value
+            ]
+        for pointer, piece in zip(pointers, pieces, strict=True):
+            stored_type = in_memory(access.dtype, piece.type.lanes)
+            piece = piece.convert(Type.of(access.dtype))
+            if combine:
+                piece = combine(pointer.load(stored_type).convert(piece.type), piece)
+            pointer.store(piece.convert(stored_type))

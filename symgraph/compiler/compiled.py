@@ -1,0 +1,38 @@
+"""What `sd.compile` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from symgraph.core.graph import Graph
+from symgraph.core.variable import Feeds, SDVariable
+from symgraph.runtime.function import Function
+from symgraph.runtime.kernels import Kernel
+from symgraph.runtime.plan import Plan
+from symgraph.runtime.session import outputs_planning
+
+
+def native_backend(plan: Plan) -> Kernel:
+    from symgraph.compiler.partition import compile_plan  # LLVM is slow to import
+
+    return compile_plan(plan)
+
+
+class CompiledFunction(Function):
+    """`function(feeds)` gives the outputs by name. Code is generated at the first call."""
+
+    def __init__(self, graph: Graph, outputs: Sequence[SDVariable], training: bool) -> None:
+        super().__init__(graph, outputs_planning(graph, outputs, training), native_backend)
+        self._outputs, self._training = outputs, training
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Machine code suits one process, so it is generated again where the function lands.
+        return CompiledFunction, (self.graph, self._outputs, self._training)
+
+    def explain(self, feeds: Feeds | None = None) -> str:
+        """What is fused for these feeds: each kernel with its loops, and each op left unfused."""
+        from symgraph.compiler.report import describe
+
+        prepared, _, sizes = self.checked(feeds)
+        return describe(prepared.run, sizes)

@@ -1,0 +1,73 @@
+"""How a kernel's units are divided among threads and into tiles, once its sizes are known."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from symgraph.compiler.ir.statements import Statement
+from symgraph.compiler.schedule.fusion import SHORTEST_RUN
+from symgraph.compiler.schedule.staging import Kernel
+from symgraph.core.sizes import Extent
+
+_TILE_BYTES = 96 << 10  # of all the arrays together: well within any second-level cache
+_CYCLES_PER_PART = 6000  # a part must outweigh handing it to a thread that is awake
+CYCLES_TO_WAKE = 100_000  # and a whole call must outweigh waking one
+_PRODUCT_ROWS = 192  # a product packs one operand again for each tile
+
+
+class Tiling(NamedTuple):
+    parts: int = 1
+    units: int = 1
+    part_units: int = 1
+    tile_units: int = 1
+
+
+def _ceiling(numerator: int, denominator: int) -> int:
+    return -(-numerator // denominator)
+
+
+def cycles(kernel: Kernel, evaluate: Callable[[Extent], int]) -> float:
+    """Roughly what the kernel costs. `evaluate` counts a tile as one unit."""
+    statements = (
+        statement for nest in kernel.nests if not nest.is_generic for statement in nest.statements
+    )
+    each = sum(math.prod(map(evaluate, s.shape)) * s.cycles_each for s in statements)
+    return each * evaluate(kernel.units or 1)
+
+
+def _fewest_units(statement: Statement, units: int, evaluate: Callable[[Extent], int]) -> int:
+    """The smallest tile on which the statement runs well."""
+    fewest = 1
+    for access in statement.accesses:
+        step, size = abs(evaluate(access.step)), evaluate(access.buffer.size)
+        if 0 < step * units < size:  # a strip of each row
+            fewest = max(fewest, _ceiling(4 * SHORTEST_RUN, step))
+        elif not step and size > 1 and (statement.is_product or access is statement.target):
+            # Every tile packs or flushes this again, which enough uses of each element outweigh.
+            uses = max(math.prod(map(evaluate, statement.shape)) // size, 1)
+            fewest = max(fewest, _ceiling(_PRODUCT_ROWS if statement.is_product else 16, uses))
+    return fewest
+
+
+def choose_tiling(kernel: Kernel, evaluate: Callable[[Extent], int], threads: int) -> Tiling:
+    if kernel.units is None:
+        return Tiling()
+    units = evaluate(kernel.units)
+    parts = max(1, min(threads, units, int(cycles(kernel, evaluate) / _CYCLES_PER_PART)))
+    wanted = part_units = _in_whole_vectors(_ceiling(units, parts), 128)
+    nests = [nest for nest in kernel.nests if not nest.is_generic]
+    if len(nests) > 1:  # or nothing is read twice
+        statements = [s for nest in nests for s in nest.statements if s not in nest.unstored]
+        tiled = {access.buffer for s in statements for access in s.accesses if access.step != 0}
+        unit_bytes = sum(evaluate(buffer.size) * buffer.dtype.itemsize for buffer in tiled) // units
+        fewest = max(_fewest_units(statement, units, evaluate) for statement in statements)
+        wanted = max(fewest, _TILE_BYTES // max(unit_bytes, 1))
+    tile_units = _in_whole_vectors(_ceiling(part_units, max(1, round(part_units / wanted))), 12)
+    tile_units = min(tile_units, part_units, kernel.most_units or part_units)
+    return Tiling(_ceiling(units, part_units), units, part_units, tile_units)
+
+
+def _in_whole_vectors(count: int, least: int) -> int:
+    return count if count < least else _ceiling(count, 16) * 16

@@ -1,0 +1,1 @@
+"""What the stages pass on: expressions over strided memory, and statements that store them."""

@@ -1,0 +1,162 @@
+"""How each elementwise op is written in LLVM IR. An op without an entry runs in NumPy."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import NamedTuple
+
+from symgraph.compiler.ir.expressions import Apply, Expression, walk
+from symgraph.compiler.llvm import math
+from symgraph.compiler.llvm.function import Variable
+from symgraph.compiler.llvm.values import FLOAT64, Type, Value
+from symgraph.ops import activations, arithmetic, functions, logic
+from symgraph.ops.bits import BitCount
+from symgraph.ops.elementwise import Cast, Where
+from symgraph.ops.indexing import CheckIndex
+
+SLOW = 5
+"""The cost from which a result is worth keeping rather than computing again."""
+
+
+class Operation(NamedTuple):
+    kinds: str
+    """NumPy's letters for the operand dtypes that it takes."""
+    emit: Callable[..., Value]
+    cost: int = 1
+    """Roughly, in instructions."""
+
+
+def _is_nan(x: Value) -> Value:
+    return x.neq(x)
+
+
+def _extreme(x: Value, y: Value, is_chosen: Value) -> Value:
+    """A NaN in either operand comes through, as in NumPy."""
+    chosen = is_chosen.select(x, y)
+    return _is_nan(x).select(x, chosen) if x.type.kind == "f" else chosen
+
+
+def _absolute(x: Value) -> Value:
+    return x.intrinsic("fabs") if x.type.kind == "f" else (x < 0).select(-x, x)
+
+
+def _sign(x: Value) -> Value:
+    return (x > 0).select(1, (x < 0).select(-1, x.eq(0).select(0, x)))
+
+
+def _shift(x: Value, count: Value, is_left: bool) -> Value:
+    """NumPy shifts everything out where LLVM's result would be undefined."""
+    last = x.type.bits - 1
+    fits = (count >= 0) & (count <= last)
+    safe = fits.select(count, last)
+    if is_left:
+        return fits.select(x << safe, 0)
+    return x >> safe if x.type.kind == "i" else fits.select(x >> safe, 0)
+
+
+def _safe_divisor(y: Value) -> Value:
+    """1 in place of 0 and -1, since dividing by either could trap."""
+    return (y.eq(0) | (y.eq(-1) & (y < 0))).select(1, y)
+
+
+def _divide_down(x: Value, y: Value) -> tuple[Value, Value]:
+    """NumPy's integer quotient and remainder."""
+    negates = y.eq(-1) & (y < 0)
+    divisor = _safe_divisor(y)
+    quotient, remainder = x / divisor, x % divisor
+    is_over = remainder.neq(0) & ((remainder < 0) ^ (y < 0))
+    quotient = negates.select(-x, is_over.select(quotient - 1, quotient))
+    return y.eq(0).select(0, quotient), is_over.select(remainder + y, remainder)
+
+
+def _truncated_remainder(x: Value, y: Value) -> Value:
+    if x.type.kind != "f":
+        return x % _safe_divisor(y)
+    if x.type.bits == 64:
+        return x % y
+    # For quotients below 2**28, float64 arithmetic is exact, and far quicker than calling fmod.
+    wide, divisor = (_absolute(value).convert(FLOAT64) for value in (x, y))
+    quotient = wide / divisor
+    rest = (wide - math.floor(quotient) * divisor).convert(x.type)
+    result = Variable(rest.intrinsic("copysign", x))
+    is_hard = ~((quotient < 2.0**28) & (divisor < _INFINITY))
+    with x.function.when(is_hard.reinterpret(Type("u", x.type.lanes)).neq(0)):
+        result.set(x % y)
+    return result.get()
+
+
+_INFINITY = float("inf")
+
+OPERATIONS: dict[type, Operation] = {
+    Cast: Operation("fiub", lambda x: x),  # code generation converts operands to the result's dtype
+    CheckIndex: Operation("iu", lambda x: x, 4),  # and checks indices, since it owns the error flag
+    Where: Operation("fiub", Value.select),
+    arithmetic.Add: Operation("fiu", operator.add),
+    arithmetic.Subtract: Operation("fiu", operator.sub),
+    arithmetic.Multiply: Operation("fiu", operator.mul),
+    arithmetic.Divide: Operation("f", operator.truediv, SLOW),
+    arithmetic.FloorDivide: Operation("iu", lambda x, y: _divide_down(x, y)[0], 30),
+    arithmetic.Remainder: Operation("iu", lambda x, y: _divide_down(x, y)[1], 30),
+    arithmetic.TruncatedRemainder: Operation("fiu", _truncated_remainder, 30),
+    arithmetic.Power: Operation("f", math.power, 40),
+    arithmetic.Negative: Operation("fiu", operator.neg),
+    arithmetic.Abs: Operation("fiu", _absolute),
+    arithmetic.Sign: Operation("fiu", _sign, 3),
+    arithmetic.Square: Operation("fiu", lambda x: x * x),
+    arithmetic.Maximum: Operation("fiu", lambda x, y: _extreme(x, y, x > y), 2),
+    arithmetic.Minimum: Operation("fiu", lambda x, y: _extreme(x, y, x < y), 2),
+    arithmetic.Floor: Operation("f", math.floor),
+    arithmetic.Ceil: Operation("f", math.ceil),
+    arithmetic.Round: Operation("f", math.round_half_even),
+    activations.Relu: Operation("fiu", lambda x: (x <= 0).select(0, x)),
+    activations.Sigmoid: Operation("f", math.sigmoid, 18),
+    functions.Sqrt: Operation("f", lambda x: x.intrinsic("sqrt"), SLOW),
+    functions.Exp: Operation("f", math.exp, 18),
+    functions.Expm1: Operation("f", math.expm1, 24),
+    functions.Log: Operation("f", math.log, 28),
+    functions.Log1p: Operation("f", math.log1p, 30),
+    functions.Sin: Operation("f", math.sin, 30),
+    functions.Cos: Operation("f", math.cos, 30),
+    functions.Tan: Operation("f", math.tan, 30),
+    functions.Asin: Operation("f", math.asin, 30),
+    functions.Acos: Operation("f", math.acos, 30),
+    functions.Atan: Operation("f", math.atan, 30),
+    functions.Atan2: Operation("f", math.atan2, 30),
+    functions.Sinh: Operation("f", math.sinh, 30),
+    functions.Cosh: Operation("f", math.cosh, 30),
+    functions.Tanh: Operation("f", math.tanh, 20),
+    functions.Asinh: Operation("f", math.asinh, 30),
+    functions.Acosh: Operation("f", math.acosh, 30),
+    functions.Atanh: Operation("f", math.atanh, 30),
+    functions.Erf: Operation("f", math.erf, 20),
+    functions.Erfc: Operation("f", math.erfc, 30),
+    logic.Equal: Operation("fiub", Value.eq),
+    logic.NotEqual: Operation("fiub", Value.neq),
+    logic.Less: Operation("fiub", operator.lt),
+    logic.LessEqual: Operation("fiub", operator.le),
+    logic.Greater: Operation("fiub", operator.gt),
+    logic.GreaterEqual: Operation("fiub", operator.ge),
+    logic.IsNaN: Operation("f", _is_nan),
+    logic.IsInfinite: Operation("f", lambda x: _absolute(x).eq(_INFINITY)),
+    logic.IsFinite: Operation("f", lambda x: _absolute(x) < _INFINITY),
+    logic.And: Operation("iub", operator.and_),
+    logic.Or: Operation("iub", operator.or_),
+    logic.Xor: Operation("iub", operator.xor),
+    logic.Not: Operation("iub", operator.invert),
+    BitCount: Operation("iu", lambda x: x.intrinsic("ctpop"), 4),
+    logic.LeftShift: Operation("iu", lambda x, count: _shift(x, count, is_left=True)),
+    logic.RightShift: Operation("iu", lambda x, count: _shift(x, count, is_left=False)),
+}
+
+
+def _own_cost(part: Expression) -> int:
+    return OPERATIONS[part.operation].cost if isinstance(part, Apply) else 0
+
+
+def cost(expression: Expression) -> int:
+    return sum(map(_own_cost, set(walk(expression))))
+
+
+def is_slow(expression: Expression) -> bool:
+    return any(_own_cost(part) >= SLOW for part in walk(expression))

@@ -1,0 +1,118 @@
+"""A statement: one formula, evaluated over a box of positions and written to memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from symgraph.compiler.ir import expressions
+from symgraph.compiler.ir.expressions import Access, Constant, Expression, aligned, map_accesses
+from symgraph.compiler.ir.operations import cost
+from symgraph.core import sizes
+from symgraph.core.dtypes import DType
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.sizes import Extent, Shape
+from symgraph.ops.arithmetic import Add, Maximum, Multiply
+from symgraph.ops.logic import And, Or
+
+
+@dataclass(eq=False)
+class Statement:
+    """`target = value` at each position. A reduction's target has stride 0 on the reduced axes."""
+
+    shape: Shape
+    target: Access
+    value: Expression
+    reducer: type | None = None
+    """The elementwise op that combines the values which share a place."""
+    accumulates: bool = False
+    """Whether what the target already holds is combined too."""
+    is_product: bool = False
+    """Whether it sums the product of two accesses, by the contraction routine."""
+    background: Constant | None = None
+    """What the whole of the target's buffer is filled with first."""
+    source: DynamicCustomOp | None = None
+
+    @cached_property
+    def reads(self) -> list[Access]:
+        found = expressions.accesses(self.value)
+        return (
+            found if self.target.place is None else found + expressions.accesses(self.target.place)
+        )
+
+    @property
+    def accesses(self) -> list[Access]:
+        return [self.target, *self.reads]
+
+    @cached_property
+    def elements(self) -> int:
+        """A typical number of positions."""
+        return math.prod(map(expressions.nominal, self.shape))
+
+    @cached_property
+    def cycles_each(self) -> float:
+        """Roughly what one position costs."""
+        return (
+            (1 / 16 if self.is_product else (cost(self.value) + 2) / 12)
+            * self.value.dtype.itemsize
+            / 4
+        )
+
+    def changed(self, shape: Shape, change: Callable[[Access], Access]) -> Statement:
+        target, value = map_accesses(self.target, change), map_accesses(self.value, change)
+        return replace(self, shape=shape, target=target, value=value)
+
+    def permuted(self, order: Sequence[int]) -> Statement:
+        """With these of its axes, in this order."""
+
+        def change(access: Access) -> Access:
+            strides = aligned(access.strides, len(self.shape))
+            return access._replace(strides=tuple([strides[axis] for axis in order]))
+
+        return self.changed(tuple(self.shape[axis] for axis in order), change)
+
+    def reshaped(self, shape: Shape) -> Statement | None:
+        if shape == self.shape:
+            return self
+        result = expressions.reshaped([self.target, self.value], self.shape, shape)
+        return result and replace(self, shape=shape, target=result[0], value=result[1])  # type: ignore[return-value]
+
+
+def merge_axes(statements: Sequence[Statement]) -> list[Statement]:
+    """Statements of one shape, with axes of size 1 dropped and neighbours joined if possible."""
+    shape, rank = statements[0].shape, len(statements[0].shape)
+    layouts = {aligned(access.strides, rank) for s in statements for access in s.accesses}
+    innermost: list[int] = []  # of each run of joined axes
+    merged: list[Extent] = []
+    for axis, size in enumerate(shape):
+        if size == 1:
+            continue
+        if merged and all(strides[innermost[-1]] == strides[axis] * size for strides in layouts):
+            merged[-1], innermost[-1] = merged[-1] * size, axis
+        else:
+            merged.append(size)
+            innermost.append(axis)
+    return [replace(statement.permuted(innermost), shape=tuple(merged)) for statement in statements]
+
+
+def reduced_count(statement: Statement, axes: Sequence[int]) -> Extent:
+    """How many values go into each place, along these axes."""
+    return sizes.product(
+        statement.shape[axis] for axis in axes if statement.target.strides[axis] == 0
+    )
+
+
+def identity_of(reducer: type | None, dtype: DType) -> Constant:
+    value: Any
+    if reducer in (Add, Or, Multiply, And):
+        value = reducer in (Multiply, And)
+    elif dtype.kind == "f":
+        value = -np.inf if reducer is Maximum else np.inf
+    else:
+        value = np.iinfo(dtype).min if reducer is Maximum else np.iinfo(dtype).max
+    return Constant.of(value, dtype)

@@ -1,0 +1,135 @@
+"""The processor that code is made for, and turning functions into machine code."""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+
+import llvmlite.binding as llvm
+
+from symgraph.compiler.llvm.function import Function
+from symgraph.core.errors import UnsupportedOperationError
+
+# LLVM is not safe across threads, nor across a fork in the middle of its work.
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+@dataclass(frozen=True)
+class Target:
+    """A processor in LLVM's terms. `features` reads like "+avx2,+fma"."""
+
+    triple: str
+    cpu: str
+    features: str = ""
+
+    def has(self, feature: str) -> bool:
+        return f"+{feature}" in self.features.split(",")
+
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86_64")
+
+    @property
+    def vector_bytes(self) -> int:
+        return 64 if self.has("avx512f") else 32 if self.has("avx") else 16
+
+    @property
+    def vector_registers(self) -> int:
+        return 16 if self.is_x86 and not self.has("avx512f") else 32
+
+
+@cache
+def host() -> Target:
+    features = llvm.get_host_cpu_features().flatten()
+    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+def _machine(target: Target) -> llvm.TargetMachine:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        cpu=target.cpu, features=target.features, opt=2, jit=True
+    )
+
+
+class _Passes(llvm.ModulePassManager):  # type: ignore[misc]
+    # llvmlite lists its bases in an order that hides this method, and so never frees the passes.
+    _dispose = llvm.newpassmanagers.NewPassManager._dispose
+
+
+def _module(
+    functions: Mapping[str, Function], target: Target, machine: llvm.TargetMachine
+) -> llvm.ModuleRef:
+    declarations = {
+        name: text
+        for function in functions.values()
+        for name, text in function.declarations.items()
+        if name not in functions
+    }
+    bits = 8 * target.vector_bytes
+    lines = [
+        f'target triple = "{target.triple}"',
+        f'target datalayout = "{machine.target_data}"',
+        *declarations.values(),
+        *(function.definition(name) for name, function in functions.items()),
+        f'attributes #0 = {{ nounwind "min-legal-vector-width"="{bits}" }}',
+    ]
+    # The global context would keep every constant and type that it has ever seen.
+    module = llvm.parse_assembly("\n".join(lines), llvm.create_context())
+    module.verify()
+    # The IR arrives vectorised and hoisted; LLVM's full pipeline would only cost time.
+    options = llvm.create_pipeline_tuning_options()
+    with llvm.create_pass_builder(machine, options) as builder, _Passes() as passes:
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, builder)
+    return module
+
+
+def assembly(functions: Mapping[str, Function], target: Target) -> str:
+    """The functions in the assembly language of any target."""
+    with _lock, _machine(target) as machine, _module(functions, target, machine) as module:
+        return str(machine.emit_assembly(module))
+
+
+def _free(engine: llvm.ExecutionEngine, module: llvm.ModuleRef) -> None:
+    """The engine frees its machine and its module; only then may the module's context go."""
+    with _lock:
+        engine.close()
+        module._context.close()
+
+
+def _require_executable_memory() -> None:
+    """LLVM does not report a refusal itself, and the process would crash at the first call."""
+    try:
+        llvm.check_jit_execution()
+    except OSError as error:
+        raise UnsupportedOperationError(
+            f"this process may not map executable memory ({os.strerror(error.errno or 0)}), so it "
+            "cannot run compiled code; the interpreter, as in sd.output, needs none"
+        ) from error
+
+
+class Library:
+    """Functions as machine code in this process. The addresses hold while the library lives."""
+
+    def __init__(self, functions: Mapping[str, Function], target: Target) -> None:
+        with _lock:
+            _require_executable_memory()
+            machine = _machine(target)
+            module = _module(functions, target, machine)
+            engine = llvm.create_mcjit_compiler(module, machine)
+            # At exit, other threads may still be running the code.
+            weakref.finalize(self, _free, engine, module).atexit = False
+            engine.finalize_object()
+            self.addresses: dict[str, int] = {
+                name: engine.get_function_address(name) for name in functions
+            }

@@ -1,0 +1,238 @@
+"""Typed LLVM values with Python's operators.
+
+IR is written as text: `llvmlite.ir` takes longer to build a module than LLVM takes to compile it.
+No instruction carries a fast-math flag, so LLVM neither reorders nor contracts arithmetic.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from symgraph.compiler.llvm.function import Function
+
+
+class Type(NamedTuple):
+    """A scalar or vector type. `kind` is NumPy's letter (f, i, u, b), or p for a pointer."""
+
+    kind: str
+    bits: int
+    lanes: int = 1
+
+    @staticmethod
+    def of(dtype: np.dtype[Any], lanes: int = 1) -> Type:
+        return Type(dtype.kind, 1 if dtype.kind == "b" else 8 * dtype.itemsize, lanes)
+
+    def with_lanes(self, lanes: int) -> Type:
+        return Type(self.kind, self.bits, lanes)
+
+    def with_kind(self, kind: str) -> Type:
+        return Type(kind, 1 if kind == "b" else self.bits, self.lanes)
+
+    @property
+    def suffix(self) -> str:
+        """How the name of an overloaded intrinsic spells this type."""
+        element = f"{'f' if self.kind == 'f' else 'i'}{self.bits}"
+        return element if self.lanes == 1 else f"v{self.lanes}{element}"
+
+    def __str__(self) -> str:
+        if self.kind == "f":
+            element = {32: "float", 64: "double"}[self.bits]
+        else:
+            element = "ptr" if self.kind == "p" else f"i{self.bits}"
+        return element if self.lanes == 1 else f"<{self.lanes} x {element}>"
+
+
+BOOL, BYTE, INT32, INT64 = Type("b", 1), Type("u", 8), Type("i", 32), Type("i", 64)
+FLOAT32, FLOAT64, POINTER = Type("f", 32), Type("f", 64), Type("p", 64)
+
+
+def literal(number: float, of_type: Type) -> str:
+    """The IR spelling of a constant, in every lane."""
+    if of_type.kind == "f":
+        rounded = np.float64(np.float32(number) if of_type.bits == 32 else number)
+        text = f"0x{int(rounded.view(np.uint64)):016X}"
+    else:
+        text = "null" if of_type.kind == "p" else str(int(number) % (1 << of_type.bits))
+    return text if of_type.lanes == 1 else f"splat ({of_type.with_lanes(1)} {text})"
+
+
+class Value:
+    """An SSA value. A Python number beside it takes its type; comparisons give bool values."""
+
+    __slots__ = ("function", "text", "type")
+
+    def __init__(self, function: Function, of_type: Type, text: str) -> None:
+        self.function, self.type, self.text = function, of_type, text
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.text}"
+
+    def like(self, other: Value | float) -> Value:
+        """`other` itself if it is a value, else a constant of this value's type."""
+        return other if isinstance(other, Value) else self.function.constant(other, self.type)
+
+    def _binary(self, floating: str, signed: str, unsigned: str, other: Value | float) -> Value:
+        name = {"f": floating, "i": signed}.get(self.type.kind, unsigned)
+        return self.function.assign(self.type, f"{name} {self}, {self.like(other).text}")
+
+    def _compare(self, floating: str, signed: str, unsigned: str, other: Value | float) -> Value:
+        kind = self.type.kind
+        name = f"fcmp {floating}" if kind == "f" else f"icmp {signed if kind == 'i' else unsigned}"
+        text = f"{name} {self}, {self.like(other).text}"
+        return self.function.assign(self.type.with_kind("b"), text)
+
+    def __add__(self, other: Value | float) -> Value:
+        return self._binary("fadd", "add", "add", other)
+
+    def __sub__(self, other: Value | float) -> Value:
+        return self._binary("fsub", "sub", "sub", other)
+
+    def __mul__(self, other: Value | float) -> Value:
+        return self._binary("fmul", "mul", "mul", other)
+
+    def __truediv__(self, other: Value | float) -> Value:
+        """Division, which truncates for integers."""
+        return self._binary("fdiv", "sdiv", "udiv", other)
+
+    def __mod__(self, other: Value | float) -> Value:
+        """The remainder, with the sign of the dividend."""
+        return self._binary("frem", "srem", "urem", other)
+
+    def __and__(self, other: Value | int) -> Value:
+        return self._binary("and", "and", "and", other)
+
+    def __or__(self, other: Value | int) -> Value:
+        return self._binary("or", "or", "or", other)
+
+    def __xor__(self, other: Value | int) -> Value:
+        return self._binary("xor", "xor", "xor", other)
+
+    def __lshift__(self, other: Value | int) -> Value:
+        return self._binary("shl", "shl", "shl", other)
+
+    def __rshift__(self, other: Value | int) -> Value:
+        return self._binary("ashr", "ashr", "lshr", other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __rsub__(self, other: float) -> Value:
+        return self.like(other) - self
+
+    def __rtruediv__(self, other: float) -> Value:
+        return self.like(other) / self
+
+    def __neg__(self) -> Value:
+        return (
+            self.function.assign(self.type, f"fneg {self}") if self.type.kind == "f" else 0 - self
+        )
+
+    def __invert__(self) -> Value:
+        return self ^ -1
+
+    def __lt__(self, other: Value | float) -> Value:
+        return self._compare("olt", "slt", "ult", other)
+
+    def __le__(self, other: Value | float) -> Value:
+        return self._compare("ole", "sle", "ule", other)
+
+    def __gt__(self, other: Value | float) -> Value:
+        return self._compare("ogt", "sgt", "ugt", other)
+
+    def __ge__(self, other: Value | float) -> Value:
+        return self._compare("oge", "sge", "uge", other)
+
+    def eq(self, other: Value | float) -> Value:
+        return self._compare("oeq", "eq", "eq", other)
+
+    def neq(self, other: Value | float) -> Value:
+        return self._compare("une", "ne", "ne", other)
+
+    def select(self, chosen: Value | float, otherwise: Value | float) -> Value:
+        """`chosen` where this bool value holds. At least one of the two must be a value."""
+        model = chosen if isinstance(chosen, Value) else otherwise
+        assert isinstance(model, Value)
+        text = f"select {self}, {model.like(chosen)}, {model.like(otherwise)}"
+        return self.function.assign(model.type, text)
+
+    def intrinsic(self, name: str, *others: Value | float) -> Value:
+        """An LLVM intrinsic whose operands and result share a type: sqrt, fabs, copysign, smin."""
+        operands = [self, *map(self.like, others)]
+        return self.function.call(f"llvm.{name}.{self.type.suffix}", self.type, *operands)
+
+    def multiply_add(self, factor: Value | float, addend: Value | float) -> Value:
+        """`self * factor + addend`, rounded once where the processor can and twice elsewhere."""
+        return self.intrinsic("fmuladd", factor, addend)
+
+    def reinterpret(self, target: Type) -> Value:
+        """The same bits as another type."""
+        return self.function.assign(target, f"bitcast {self} to {target}")
+
+    def convert(self, element: Type) -> Value:
+        """The same number in another element type, as C casts it; out of range is unspecified."""
+        source, target = self.type, element.with_lanes(self.type.lanes)
+        if str(source) == str(target):
+            return Value(self.function, target, self.text)
+        if target.kind == "b":
+            return self.neq(0)
+        if "p" in (source.kind, target.kind):
+            name = "ptrtoint" if source.kind == "p" else "inttoptr"
+        elif source.kind == "f" and target.kind == "f":
+            name = "fpext" if target.bits > source.bits else "fptrunc"
+        elif source.kind == "f":
+            name = "fptosi" if target.kind == "i" else "fptoui"
+            # Frozen, because an out-of-range result is poison, which would spread to addresses.
+            converted = self.function.assign(target, f"{name} {self} to {target}")
+            return self.function.assign(target, f"freeze {converted}")
+        elif target.kind == "f":
+            name = "sitofp" if source.kind == "i" else "uitofp"
+        elif target.bits < source.bits:
+            name = "trunc"
+        else:
+            name = "sext" if source.kind == "i" else "zext"
+        return self.function.assign(target, f"{name} {self} to {target}")
+
+    def lane(self, index: int) -> Value:
+        if self.type.lanes == 1:
+            return self
+        return self.function.assign(self.type.with_lanes(1), f"extractelement {self}, i32 {index}")
+
+    def shuffle(self, indices: Sequence[int], second: Value | None = None) -> Value:
+        """Lanes picked from this value followed by `second`. A scalar counts as one lane."""
+        if self.type.lanes == 1:
+            return self.function.vector([second if i and second else self for i in indices])
+        if len(indices) == 1 and second is None:
+            return self.lane(indices[0])
+        picks = ", ".join(f"i32 {index}" for index in indices)
+        other = second or f"{self.type} poison"
+        text = f"shufflevector {self}, {other}, <{len(indices)} x i32> <{picks}>"
+        return self.function.assign(self.type.with_lanes(len(indices)), text)
+
+    def splat(self, lanes: int) -> Value:
+        """A scalar in every lane; a value that already has that many lanes is returned as it is."""
+        if self.type.lanes == lanes:
+            return self
+        vector = self.type.with_lanes(lanes)
+        first = self.function.assign(vector, f"insertelement {vector} poison, {self}, i32 0")
+        text = f"shufflevector {first}, {vector} poison, <{lanes} x i32> zeroinitializer"
+        return self.function.assign(vector, text)
+
+    def offset(self, index: Value | int, element: Type = BYTE) -> Value:
+        """This pointer, moved on by `index` elements."""
+        if isinstance(index, int) and index == 0:
+            return self
+        step = index if isinstance(index, Value) else f"i64 {index}"
+        return self.function.assign(
+            POINTER, f"getelementptr {element.with_lanes(1)}, {self}, {step}"
+        )
+
+    def load(self, of_type: Type, index: Value | int = 0) -> Value:
+        """What this pointer holds, `index` elements (not vectors) on. Any alignment will do."""
+        address = self.offset(index, of_type)
+        return self.function.assign(of_type, f"load {of_type}, {address}, align 1")
+
+    def store(self, value: Value, index: Value | int = 0) -> None:
+        self.function.write(f"store {value}, {self.offset(index, value.type)}, align 1")

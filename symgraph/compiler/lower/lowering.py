@@ -1,0 +1,208 @@
+"""Stage 1: instructions become statements.
+
+A value stays a formula for as long as it can, so that its users compute it in registers. This
+file decides which values are stored instead; `rules` says what each kind of op means.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symgraph.compiler.ir.expressions import (
+    Access,
+    Apply,
+    Buffer,
+    Constant,
+    Expression,
+    Storage,
+    accesses,
+    aligned,
+    contiguous,
+    map_accesses,
+    walk,
+)
+from symgraph.compiler.ir.operations import cost, is_slow
+from symgraph.compiler.ir.statements import Statement, merge_axes
+from symgraph.core import sizes
+from symgraph.core.dtypes import INT32, INT64, Array, DType
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.sizes import Extent, Shape
+from symgraph.runtime.plan import Instruction, Plan
+
+_LARGEST_FORMULA = 64  # parts, counting repeats
+_MOST_REPEATED_COST = 12
+_LONGEST_POSITION_TABLE = 8192  # reading positions from a near cache beats computing them
+
+
+class Tensor(NamedTuple):
+    shape: Shape
+    formula: Expression
+
+
+class Rule(NamedTuple):
+    lower: Callable[..., Expression]
+    """`lower(lowering, op, output shape, output dtype, *input numbers)`."""
+    needs_memory: tuple[int, ...] = ()
+    """The positions of the inputs that it reads by address."""
+    is_relabelling: bool = False
+    """Whether its output is its input's memory, all of it, under other strides."""
+
+
+RULES: dict[type, Rule] = {}
+
+
+def lowers(
+    *kinds: type, **traits: Any
+) -> Callable[[Callable[..., Expression]], Callable[..., Expression]]:
+    def register(function: Callable[..., Expression]) -> Callable[..., Expression]:
+        RULES.update(dict.fromkeys(kinds, Rule(function, **traits)))
+        return function
+
+    return register
+
+
+def whole(buffer: Buffer, shape: Shape) -> Access:
+    return Access(buffer, contiguous(shape))
+
+
+def positions(shape: Shape, dtype: DType | None = None) -> Access:
+    """0, 1, 2, ... over `shape`. By default, in an integer dtype that holds them."""
+    count = sizes.product(shape)
+    if dtype is None:
+        dtype = INT32 if isinstance(count, int) and count < 2**31 else INT64
+    if isinstance(count, int) and count <= _LONGEST_POSITION_TABLE:
+        table = np.arange(count).astype(dtype)
+        return whole(Buffer(dtype, count, Storage.TABLE, contents=table), shape)
+    return whole(Buffer(dtype, count, Storage.POSITIONS), shape)
+
+
+class Lowering:
+    def __init__(self, plan: Plan, evaluate: Callable[[Extent], int]) -> None:
+        self.plan, self._evaluate = plan, evaluate
+        self.statements: list[Statement] = []
+        self.guards: dict[tuple[Extent, Extent], bool] = {}
+        """For each pair of sizes that may broadcast, whether this code has them do so."""
+        self._tensors: dict[int, Tensor] = {}
+        self._source: DynamicCustomOp | None = None
+
+    def run(
+        self,
+        work: Sequence[tuple[Instruction, Rule]],
+        inputs: Sequence[int],
+        outputs: Sequence[int],
+    ) -> None:
+        plan = self.plan
+        for position, number in enumerate(inputs):
+            shape = plan.shapes[number]
+            buffer = Buffer(plan.dtypes[number], sizes.product(shape), Storage.ARRAY, position)
+            self._tensors[number] = Tensor(shape, whole(buffer, shape))
+        uses = Counter(number for instruction, _ in work for number in set(instruction.inputs))
+        in_memory = set(outputs)
+        for instruction, rule in reversed(work):
+            in_memory.update(instruction.inputs[position] for position in rule.needs_memory)
+            if rule.is_relabelling and instruction.outputs[0] in in_memory:
+                in_memory.add(instruction.inputs[0])
+        for (op, operands, [number]), rule in work:
+            self._source, shape = op, plan.shapes[number]
+            formula = rule.lower(self, op, shape, plan.dtypes[number], *operands)
+            self._tensors[number] = tensor = Tensor(shape, formula)
+            if isinstance(formula, Apply) and (
+                number in in_memory or _is_worth_storing(tensor, uses[number])
+            ):
+                self.stored(number)
+        for position, number in enumerate(outputs, len(inputs)):
+            self._deliver(self[number], position)
+
+    def _deliver(self, tensor: Tensor, position: int) -> None:
+        """Have a result written straight into the caller's array."""
+        access = tensor.formula
+        if not (
+            isinstance(access, Access)
+            and access.buffer.storage is Storage.TEMPORARY
+            and access == whole(access.buffer, tensor.shape)
+            and access.buffer.size == sizes.product(tensor.shape)  # not just its first row
+        ):
+            access = self.store(tensor)
+        access.buffer.storage, access.buffer.position = Storage.ARRAY, position
+
+    def __getitem__(self, number: int) -> Tensor:
+        if number not in self._tensors:
+            self._tensors[number] = _constant(self.plan.constants[number])
+        return self._tensors[number]
+
+    def write(self, statement: Statement) -> None:
+        statement.source = self._source
+        self.statements += merge_axes([statement])
+
+    def new_access(self, dtype: DType, shape: Shape) -> Access:
+        return whole(Buffer(dtype, sizes.product(shape)), shape)
+
+    def store(self, tensor: Tensor) -> Access:
+        """A contiguous copy."""
+        target = self.new_access(tensor.formula.dtype, tensor.shape)
+        target.buffer.is_recomputable = True
+        self.write(Statement(tensor.shape, target, tensor.formula))
+        return target
+
+    def stored(self, number: int, *, is_contiguous: bool = False) -> Access:
+        """A value as plain strided memory, which its later users then read too."""
+        shape, formula = self[number]
+        if isinstance(formula, Access) and formula.place is None:
+            strides = aligned(formula.strides, len(shape))
+            if not is_contiguous or strides == contiguous(shape):
+                return formula._replace(strides=strides)
+        access = self.store(self[number])
+        self._tensors[number] = Tensor(shape, access)
+        return access
+
+    def broadcasts(self, small: Extent, large: Extent) -> bool:
+        """Whether an axis of size `small` is repeated to fill one of size `large`."""
+        if small == large or isinstance(small, int):
+            return small == 1 and large != 1
+        return self.guards.setdefault(
+            (small, large), self._evaluate(small) != self._evaluate(large)
+        )
+
+    def spread(self, number: int, shape: Shape) -> Expression:
+        """A value's formula over a shape that it broadcasts to."""
+        own, formula = self[number]
+        if own == shape:
+            return formula
+        padded = (1,) * (len(shape) - len(own)) + own
+        repeated = [self.broadcasts(*pair) for pair in zip(padded, shape, strict=True)]
+        if any(repeated) and isinstance(formula, Apply) and accesses(formula):
+            formula = self.stored(number)  # or each repeat would compute it again
+
+        def pin(access: Access) -> Access:
+            pairs = zip(aligned(access.strides, len(shape)), repeated, shape, strict=True)
+            return access._replace(
+                strides=tuple(0 if fixed or size == 1 else s for s, fixed, size in pairs)
+            )
+
+        return map_accesses(formula, pin)  # type: ignore[no-any-return]
+
+
+def _constant(array: Array) -> Tensor:
+    if not any(
+        stride and size > 1 for stride, size in zip(array.strides, array.shape, strict=True)
+    ):
+        return Tensor(array.shape, Constant.of(array.flat[0], array.dtype))
+    buffer = Buffer(array.dtype, array.size, Storage.TABLE, contents=np.ascontiguousarray(array))
+    return Tensor(array.shape, whole(buffer, array.shape))
+
+
+def _is_worth_storing(tensor: Tensor, uses: int) -> bool:
+    """Several users compute a cheap value again, unless that makes them read more memory."""
+    shape, formula = tensor
+    if sum(1 for _ in walk(formula)) > _LARGEST_FORMULA:
+        return True
+    if uses < 2 or not (read := accesses(formula)):
+        return False
+    size = sizes.product(shape)
+    large = {access.buffer for access in read if access.buffer.size == size}
+    reads_more = len(large) > 2 or (len(large) == 2 and any(b.is_recomputable for b in large))
+    return reads_more or is_slow(formula) or cost(formula) > _MOST_REPEATED_COST

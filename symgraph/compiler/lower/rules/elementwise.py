@@ -1,0 +1,77 @@
+"""Sources and elementwise ops: formulas, with nothing stored."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from symgraph.compiler.ir.expressions import (
+    Apply,
+    Constant,
+    Expression,
+    SizeValue,
+    converted,
+)
+from symgraph.compiler.ir.operations import OPERATIONS
+from symgraph.compiler.lower.lowering import Lowering, lowers, positions
+from symgraph.core import sizes
+from symgraph.core.dtypes import BOOL, INT64, DType
+from symgraph.core.sizes import Extent, Shape
+from symgraph.ops.arithmetic import Add, Divide, Multiply, Power
+from symgraph.ops.elementwise import Cast, Elementwise, Where
+from symgraph.ops.functions import Sqrt
+from symgraph.ops.indexing import CheckIndex
+from symgraph.ops.logic import Equal
+from symgraph.ops.sources import Arange, Scalar
+
+
+def binary(operation: type, left: Expression, right: Expression) -> Expression:
+    return Apply(operation, left.dtype, (left, right))
+
+
+@lowers(Scalar)
+def scalar(low: Lowering, op: Scalar, shape: Shape, dtype: DType) -> Expression:
+    if isinstance(op.value, sizes.Size):
+        return converted(SizeValue(op.value), dtype)
+    return Constant.of(op.exec()[0], dtype)
+
+
+@lowers(Arange)
+def arange(low: Lowering, op: Arange, shape: Shape, dtype: DType) -> Expression:
+    return converted(positions(shape), dtype) if dtype.kind == "f" else positions(shape, dtype)
+
+
+@lowers(*OPERATIONS, *CheckIndex.__subclasses__())
+def elementwise(
+    low: Lowering, op: Elementwise, shape: Shape, dtype: DType, *inputs: int
+) -> Expression:
+    formulas = [low.spread(number, shape) for number in inputs]
+    operands = tuple(map(converted, formulas, op.signature([f.dtype for f in formulas])))
+    if isinstance(op, CheckIndex):
+        return checked(operands[0], op.size, is_label=op.is_label)
+    if type(op) is Power and isinstance(operands[1], Constant):
+        return _fixed_power(operands[0], operands[1].value) or Apply(Power, dtype, operands)
+    return operands[0] if type(op) is Cast else Apply(type(op), dtype, operands)
+
+
+def checked(indices: Expression, size: Extent, *, is_label: bool = False) -> Expression:
+    return Apply(CheckIndex, INT64, (indices, SizeValue(0 if is_label else -size), SizeValue(size)))
+
+
+def _fixed_power(x: Expression, exponent: float) -> Expression | None:
+    """The common exponents, within rounding of the general power and 30 times as fast."""
+
+    def number(value: float) -> Constant:
+        return Constant.of(value, x.dtype)
+
+    if exponent in (3, 4):
+        square = binary(Multiply, x, x)
+        return binary(Multiply, square, x if exponent == 3 else square)
+    if exponent == -1:
+        return binary(Divide, number(1), x)
+    if exponent in (0.5, -0.5):  # unlike the root, the power of -0 is 0 and that of -inf is inf
+        root = binary(Add, Apply(Sqrt, x.dtype, (x,)), number(0))
+        root = Apply(
+            Where, x.dtype, (Apply(Equal, BOOL, (x, number(-np.inf))), number(np.inf), root)
+        )
+        return root if exponent > 0 else binary(Divide, number(1), root)
+    return None

@@ -1,0 +1,11 @@
+"""One single-threaded tensor contraction, for every shape and layout.
+
+`groups` sorts dimensions into batch, rows, columns and depth and cuts each group into segments.
+`strategy` chooses how to multiply them, and `plan` writes that down as integers. The machine code
+that reads those (`loops`, `packing`, `kernels`) depends only on the dtype and the target.
+"""
+
+from symgraph.compiler.product.groups import Dimension
+from symgraph.compiler.product.plan import Prepared, prepare
+
+__all__ = ["Dimension", "Prepared", "prepare"]

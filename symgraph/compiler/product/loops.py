@@ -1,0 +1,174 @@
+"""The routine's outer loops, which walk the segments, pack them and call the kernels.
+
+A packed block of the right operand stays in the second cache level. A few rows of the left operand
+stay in the first while they meet each of its panels.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from symgraph.compiler.llvm.function import Function, Variable
+from symgraph.compiler.llvm.values import INT64, POINTER, Value
+from symgraph.compiler.product import kernels, packing
+from symgraph.compiler.product.geometry import (
+    NARROW_ROWS,
+    SHORT_ROWS,
+    SINGLE_ROW_LIMIT,
+    TALL_ROWS,
+    Geometry,
+)
+from symgraph.compiler.product.groups import LEFT, RESULT, RIGHT, Groups
+from symgraph.compiler.product.records import BLOCK_FIELDS, GroupHeader, Header, Record
+from symgraph.compiler.product.strategy import Packing
+
+ENTRY = "product"
+
+
+def functions(geometry: Geometry) -> dict[str, Function]:
+    return {
+        ENTRY: _product(geometry),
+        "pack": packing.pack(geometry),
+        "tall": kernels.tiles(geometry, TALL_ROWS, geometry.panel),
+        "short": kernels.tiles(geometry, SHORT_ROWS, geometry.panel),
+        "narrow": kernels.tiles(geometry, NARROW_ROWS, geometry.lanes),
+        "single": kernels.tiles(geometry, 1, geometry.strip),
+        "dots": kernels.dots(geometry),
+        kernels.SCATTER: kernels.scatter(geometry),
+    }
+
+
+class Segment(NamedTuple):
+    start: Value
+    length: Value
+    offsets: Value
+
+    def move(self, pointer: Value, operand: int, geometry: Geometry) -> Value:
+        return pointer.offset(self.offsets.load(INT64, operand), geometry.element)
+
+
+@contextmanager
+def _segments(group: Record, sizes: Value, count: Value) -> Iterator[Segment]:
+    """Loops over the segments that a call visits. An empty sum has one, so it writes its zeros."""
+    function = sizes.function
+    length, per_count = group["length"], group["per_count"]
+    total = per_count.eq(0).select(length, (count * per_count).intrinsic("smin", length))
+    entry, position = Variable(sizes.offset(group["starts"], INT64)), Variable(function.constant(0))
+    with function.repeat() as leave_if:
+        offsets, start = entry.get(), position.get()
+        stop = offsets.load(INT64, 3).intrinsic("smin", total)
+        yield Segment(start, stop - start, offsets)
+        entry.set(offsets.offset(4, INT64))
+        position.set(stop)
+        leave_if(stop >= total)
+
+
+def _product(geometry: Geometry) -> Function:
+    function = Function([POINTER, POINTER, INT64])
+    operands, sizes, count = function.parameters
+    element = geometry.element
+    header = Record(sizes, Header._fields)
+    batches, rows, columns, depths = (
+        Record(
+            sizes.offset(len(Header._fields) + index * len(GroupHeader._fields), INT64),
+            GroupHeader._fields,
+        )
+        for index in range(len(Groups._fields))
+    )
+
+    def table(position: Value) -> Value:
+        return sizes.offset(position, INT64)
+
+    block = Record(function.allocate(INT64, len(BLOCK_FIELDS)))
+    for name in ("right_step", "pitch", "result_has_runs", "depth_is_flat"):
+        block[name] = header[name]
+    block["spilled"] = function.allocate(element, NARROW_ROWS * geometry.panel)
+    block["packed_right"] = operands.load(POINTER, 3)
+    block["right_columns"], block["right_depths"] = table(columns["right"]), table(depths["right"])
+    block["result_rows"], block["result_columns"] = table(rows["result"]), table(columns["result"])
+    packs_left = header["left_packing"].neq(Packing.IN_PLACE)
+    block["left_rows"] = table(packs_left.select(header["packed_rows"], rows["left"]))
+    block["left_depths"] = table(packs_left.select(header["packed_depths"], depths["left"]))
+
+    with _segments(batches, sizes, count) as batch, function.loop(0, batch.length) as item:
+        swapped = header["swapped"]
+        bases = [operands.load(POINTER, index) for index in (swapped, 1 - swapped, 2)]
+        left, right, result = (
+            batch.move(bases[operand], operand, geometry).offset(
+                table(batches[name]).load(INT64, item), element
+            )
+            for operand, name in enumerate(("left", "right", "result"))
+        )
+        with _segments(columns, sizes, count) as column, _segments(depths, sizes, count) as depth:
+            block["depth"], block["accumulate"] = depth.length, depth.start
+            block["right"] = depth.move(column.move(right, RIGHT, geometry), RIGHT, geometry)
+            wide_stop = _pack_right(block, header, column.length, geometry)
+            with _segments(rows, sizes, count) as row:
+                block["result"] = row.move(column.move(result, RESULT, geometry), RESULT, geometry)
+                block["left"] = row.move(depth.move(left, LEFT, geometry), LEFT, geometry)
+                with function.when(header["left_packing"].neq(Packing.IN_PLACE)):
+                    packed = block["packed_right"].offset(header["packed_left"], element)
+                    source = block["left"], table(rows["left"]), table(depths["left"])
+                    extents = function.constant(0), row.length, block["depth"]
+                    layout = (
+                        block["pitch"],
+                        function.constant(geometry.lanes),
+                        header["left_packing"],
+                    )
+                    function.call("pack", None, packed, *source, *extents, *layout)
+                    block["left"] = packed
+                uses_dots = header["dots"].neq(0)
+                with function.when(uses_dots):
+                    function.call("dots", None, block.address, row.length, column.length)
+                with function.when(~uses_dots):
+                    _multiply(block, row.length, wide_stop, column.length, geometry)
+    return function
+
+
+def _pack_right(block: Record, header: Record, columns: Value, geometry: Geometry) -> Value:
+    """Packs what is not read in place, and returns how many columns go to full-width tiles."""
+    function = columns.function
+    whole_panels = columns & -geometry.panel
+    nearly_whole = columns - whole_panels > geometry.panel - geometry.lanes
+    # A tile that reaches past the last column cannot read in place.
+    readable = nearly_whole.select(whole_panels, columns & -geometry.lanes)
+    method = header["right_packing"]
+    first = method.eq(Packing.IN_PLACE).select(readable, 0)
+    block["first_packed_column"] = first
+    with function.when((first < columns) & header["dots"].eq(0)):
+        source = block["right"], block["right_columns"], block["right_depths"]
+        extents = first, columns, block["depth"]
+        function.call(
+            "pack",
+            None,
+            block["packed_right"],
+            *source,
+            *extents,
+            block["pitch"],
+            function.constant(geometry.panel),
+            method,
+        )
+    return nearly_whole.select(columns, whole_panels)
+
+
+def _multiply(
+    block: Record, rows: Value, wide_stop: Value, columns: Value, geometry: Geometry
+) -> None:
+    function = rows.function
+    zero = function.constant(0)
+    # One or two rows left over join the last tall tile's, to make two short tiles.
+    spare = rows % TALL_ROWS
+    two_short = (spare > 0) & (spare <= 2 * SHORT_ROWS - TALL_ROWS) & (rows > TALL_ROWS)
+    short_rows = (spare > SHORT_ROWS).select(0, two_short.select(spare + TALL_ROWS, spare))
+    split = rows - short_rows
+    # Only an operand in place is consecutive across panels.
+    strips = (rows <= SINGLE_ROW_LIMIT).select(block["first_packed_column"] & -geometry.strip, 0)
+    with function.when(strips > 0):
+        function.call("single", None, block.address, zero, rows, zero, strips)
+    with function.when(strips < wide_stop):
+        function.call("tall", None, block.address, zero, split, strips, wide_stop)
+        function.call("short", None, block.address, split, rows, strips, wide_stop)
+    with function.when(wide_stop < columns):
+        function.call("narrow", None, block.address, zero, rows, wide_stop, columns)

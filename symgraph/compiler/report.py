@@ -1,0 +1,63 @@
+"""What the compiler made of a plan, in words."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from symgraph.compiler.execute.region import Region
+from symgraph.compiler.ir.expressions import Apply, Storage, walk
+from symgraph.compiler.schedule.nesting import Nest
+from symgraph.compiler.schedule.staging import Kernel
+from symgraph.core.op import DynamicCustomOp
+from symgraph.runtime.interpreter import Block, Interpreter
+from symgraph.runtime.size_values import SizeValues
+
+
+def _user_ops(ops: Iterable[DynamicCustomOp | None]) -> str:
+    names = (
+        ("gradient of " if op.origin.is_backward else "") + (op.origin.source or op).opName
+        for op in ops
+        if op is not None
+    )
+    return ", ".join(dict.fromkeys(names))
+
+
+def _nest_line(nest: Nest) -> str:
+    shape = " x ".join(map(str, nest.shape)).replace("#count", "tile") or "1"
+    if nest.statements[0].is_product:
+        return f"matrix product over {shape}"
+    parts = [part for statement in nest.statements for part in reversed([*walk(statement.value)])]
+    names = [part.operation.opName for part in parts if isinstance(part, Apply)]  # type: ignore[attr-defined]
+    names += [f"reduce by {s.reducer.opName}" for s in nest.statements if s.reducer]  # type: ignore[attr-defined]
+    return f"loop over {shape}: {', '.join(dict.fromkeys(names)) or 'copy'}"
+
+
+def _kernel_lines(kernel: Kernel, number: int) -> list[str]:
+    nests = [nest for nest in kernel.nests if not nest.is_generic]
+    statements = [statement for nest in nests for statement in nest.statements]
+    how = "on one thread" if kernel.units is None else f"in tiles of {kernel.units} units"
+    cached = {s.target.buffer for s in statements if s.target.buffer.storage is Storage.TILE}
+    if cached:
+        how += f", {len(cached)} temporaries kept in cache"
+    heading = f"kernel {number} ({how}): {_user_ops(s.source for s in statements)}"
+    return [heading, *(f"    {_nest_line(nest)}" for nest in nests)]
+
+
+def describe(compiled: object, sizes: SizeValues) -> str:
+    """The kernels and NumPy steps of what `compile_plan` returned, in running order."""
+    work: Sequence[Any] = compiled.work if isinstance(compiled, Interpreter) else [compiled]
+    lines: list[str] = []
+    count = 0
+    for item in work:
+        region = item.kernel if isinstance(item, Block) else item
+        if not isinstance(region, Region):
+            lines.append(f"not fused: {item.op.opName} ({_user_ops([item.op])})")
+            continue
+        for kernel in (
+            region.programs[-1] if region.programs else region.program_for(sizes)
+        ).kernels:
+            count += 1
+            lines += _kernel_lines(kernel, count)
+    return "\n".join(textwrap.fill(line, 96, subsequent_indent=" " * 8) for line in lines)

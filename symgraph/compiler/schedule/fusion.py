@@ -1,0 +1,254 @@
+"""Stage 2: statements are grouped into kernels.
+
+A kernel cuts one axis of each of its statements into the same number of units, and runs them all
+on one tile of units before the next. What one statement writes, the next then reads from cache,
+and threads take a part of the units each. For a softmax the units are rows; for a channels-first
+batch norm they are channels. A reduction over the tiled axis can join, but its readers cannot.
+"""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import islice
+
+from symgraph.compiler.ir.expressions import Access, Buffer, nominal
+from symgraph.compiler.ir.statements import Statement
+from symgraph.core import sizes
+from symgraph.core.shapes import is_static
+from symgraph.core.sizes import Extent
+
+_MOST_STATEMENTS = 96  # in a kernel; it keeps the search, and so compile time, linear
+_TINY_CYCLES = 4000  # less work than this is not worth tiles or threads
+_ENOUGH_UNITS = 8
+_CACHED_ELEMENTS = 1 << 18
+SHORTEST_RUN = 64
+"""The fewest neighbouring elements that a tile may take from each row of an array."""
+
+
+@dataclass
+class Group:
+    """The statements of one kernel, each with its tiled axis. Without `units`, nothing is tiled."""
+
+    units: Extent | None
+    axes: dict[Statement, int] = field(default_factory=dict)
+    benefit: float = 0
+    """Elements of memory traffic saved."""
+
+
+def span(statement: Statement, access: Access, axis: int) -> Extent | None:
+    """The length of the buffer's blocks that the axis runs through once, from end to end.
+
+    Two accesses with equal spans touch the same elements in the same unit.
+    """
+    length = access.strides[axis] * statement.shape[axis]
+    return length if length != 0 and (access.is_whole or length == access.buffer.size) else None
+
+
+def _cycles(statement: Statement) -> float:
+    return statement.elements * statement.cycles_each
+
+
+def _is_tiny(statement: Statement) -> bool:
+    return is_static(statement.shape) and _cycles(statement) < _TINY_CYCLES
+
+
+def _can_tile(statement: Statement, axis: int) -> bool:
+    target = statement.target
+    if target.strides[axis] == 0:  # each thread would need its own copy of the result
+        if statement.accumulates:
+            return False
+        terms = statement.elements // nominal(target.buffer.size)
+        is_long = terms >= (512 if statement.is_product else 16)
+        return is_long and nominal(target.buffer.size) <= 1 << 16
+    if statement.accumulates and target.place is None and span(statement, target, axis) is None:
+        return False  # neighbouring units may add to one place
+    for access in [target] if statement.is_product else statement.accesses:
+        block = access.strides[axis] * statement.shape[axis]
+        if (
+            axis == 0
+            or block in (0, access.buffer.size)
+            or nominal(access.strides[axis]) >= 4 * SHORTEST_RUN
+        ):
+            continue
+        # A narrow strip of a wide array wastes most of what the processor fetches ahead.
+        is_cached = isinstance(access.buffer.size, int) and access.buffer.size <= _CACHED_ELEMENTS
+        if nominal(block) < (4 if is_cached else 64) * SHORTEST_RUN:
+            return False
+    return True
+
+
+def _common_units(first: Extent, second: Extent) -> Extent:
+    if sizes.exact_quotient(first, second) is not None:
+        return second
+    if sizes.exact_quotient(second, first) is not None:
+        return first
+    return math.gcd(first, second) if isinstance(first, int) and isinstance(second, int) else 1
+
+
+def _loses_a_size(units: Extent, before: Extent) -> bool:
+    """From `batch * length` rows to `batch` units, which may well be 1, and so one thread."""
+    return 0 < len(set(sizes.symbols(units))) < len(set(sizes.symbols(before)))
+
+
+def _are_enough(units: Extent, before: Extent) -> bool:
+    """Whether coarser units still give threads their share."""
+    enough = min(nominal(before), _ENOUGH_UNITS)
+    return nominal(units) >= enough and not _loses_a_size(units, before)
+
+
+class _Scheduler:
+    def __init__(self, statements: list[Statement]) -> None:
+        self.position = {statement: index for index, statement in enumerate(statements)}
+        self.waiting_for: dict[Statement, int] = {}
+        self.followers: dict[Statement, list[Statement]] = defaultdict(list)
+        last_writer: dict[Buffer, Statement] = {}
+        for statement in statements:
+            earlier = {last_writer[a.buffer] for a in statement.accesses if a.buffer in last_writer}
+            self.waiting_for[statement] = len(earlier)
+            for other in earlier:
+                self.followers[other].append(statement)
+            last_writer[statement.target.buffer] = statement
+        self.queue: list[tuple[bool, float, int, Statement]] = []
+        self.ready_readers: dict[Buffer, dict[Statement, None]] = defaultdict(dict)
+        self.done: set[Statement] = set()
+        for statement in statements:
+            if not self.waiting_for[statement]:
+                self._make_ready(statement)
+
+    def _make_ready(self, statement: Statement) -> None:
+        # The smallest go first, so that as many large ones as possible become ready together.
+        is_large = not _is_tiny(statement)
+        rank = (is_large, statement.elements if is_large else 0, self.position[statement])
+        heapq.heappush(self.queue, (*rank, statement))
+        for access in statement.reads:
+            self.ready_readers[access.buffer][statement] = None
+
+    def _finish(self, statement: Statement) -> None:
+        self.done.add(statement)
+        for access in statement.reads:
+            self.ready_readers[access.buffer].pop(statement, None)
+        for follower in self.followers[statement]:
+            self.waiting_for[follower] -= 1
+            if not self.waiting_for[follower]:
+                self._make_ready(follower)
+
+    def run(self) -> list[Group]:
+        groups: list[Group] = []
+        while self.queue:
+            seed = heapq.heappop(self.queue)[-1]
+            if seed in self.done:
+                continue
+            axes = (
+                [] if _is_tiny(seed) else [a for a in range(len(seed.shape)) if _can_tile(seed, a)]
+            )
+            if axes:
+                groups.append(max((self._grow(seed, a) for a in axes[:4]), key=lambda g: g.benefit))
+                members = list(groups[-1].axes)
+            else:
+                if (
+                    not groups
+                    or groups[-1].units is not None
+                    or len(groups[-1].axes) >= _MOST_STATEMENTS
+                ):
+                    groups.append(Group(None))
+                groups[-1].axes[seed] = 0
+                members = [seed]
+            for statement in members:
+                self._finish(statement)
+        return groups
+
+    def _grow(self, seed: Statement, seed_axis: int) -> Group:
+        """The kernel that tiling this axis of `seed` would give. It changes nothing."""
+        growth = _Growth(seed, seed_axis)
+        satisfied: dict[Statement, int] = defaultdict(int)
+        members = [seed]
+        for member in members:
+            candidates = []
+            for follower in islice(self.followers[member], 4 * _MOST_STATEMENTS):
+                satisfied[follower] += 1
+                if satisfied[follower] == self.waiting_for[follower]:
+                    candidates.append(follower)
+            for access in member.reads:
+                candidates += islice(self.ready_readers[access.buffer], 16)
+            for candidate in candidates:
+                if len(members) < _MOST_STATEMENTS and growth.admit(candidate):
+                    members.append(candidate)
+        return growth.finished()
+
+
+class _Growth:
+    def __init__(self, seed: Statement, axis: int) -> None:
+        self.units, self.group = seed.shape[axis], Group(None)
+        self.largest = seed.elements
+        self.is_small = all(nominal(a.buffer.size) <= 4096 for a in seed.accesses)
+        self.written: dict[Buffer, set[Extent | None]] = defaultdict(set)
+        self.touched: set[tuple[Buffer, Extent | None]] = set()
+        self._add(seed, axis)
+
+    def _add(self, statement: Statement, axis: int) -> None:
+        self.group.axes[statement] = axis
+        self.written[statement.target.buffer].add(span(statement, statement.target, axis))
+        for access in statement.accesses:
+            key, size = (access.buffer, span(statement, access, axis)), nominal(access.buffer.size)
+            if access.strides[axis] == 0:
+                self.group.benefit -= size * (8 if access is statement.target else 1)
+            elif key[1] is not None and key in self.touched:
+                self.group.benefit += size * (size <= 4 * _CACHED_ELEMENTS * nominal(self.units))
+            self.touched.add(key)
+
+    def admit(self, statement: Statement) -> bool:
+        # A kernel of vectors must not dictate the tiling of the large arrays that they go into.
+        if statement in self.group.axes or (
+            self.is_small and statement.elements > 8 * self.largest
+        ):
+            return False
+        for axis, length in enumerate(statement.shape):
+            spans = [
+                (access.buffer, span(statement, access, axis)) for access in statement.accesses
+            ]
+            is_in_step = all(
+                buffer not in self.written
+                or (block is not None and self.written[buffer] == {block})
+                for buffer, block in spans
+            )
+            is_linked = any(key[1] is not None and key in self.touched for key in spans)
+            if is_in_step and is_linked and _can_tile(statement, axis):
+                units = _common_units(self.units, length)
+                if _are_enough(units, self.units) and not (
+                    statement.is_product and _loses_a_size(units, length)
+                ):
+                    self.units = units
+                    self._add(statement, axis)
+                    return True
+        return False
+
+    def finished(self) -> Group:
+        count = nominal(self.units)
+        if count < 2 * _ENOUGH_UNITS:  # so few units do not divide evenly among threads
+            idle = 1 / count if count % 2 else 0.25 / count
+            self.group.benefit -= 8 * idle * sum(map(_cycles, self.group.axes))
+        self.group.units = self.units
+        return self.group
+
+
+def fuse(statements: list[Statement]) -> list[Group]:
+    """The kernels, in an order in which they can run."""
+    return [part for group in _Scheduler(statements).run() for part in _with_backgrounds(group)]
+
+
+def _with_backgrounds(group: Group) -> list[Group]:
+    """A buffer is filled tile by tile just before it is written or, failing that, beforehand."""
+    groups, axes = [], {}
+    for statement, axis in group.axes.items():
+        buffer = statement.target.buffer
+        if statement.background is not None:
+            fill = Statement((buffer.size,), Access(buffer, (1,)), statement.background)
+            if group.units is None or span(statement, statement.target, axis) == buffer.size:
+                axes[fill] = 0
+            else:
+                groups.append(Group(buffer.size, {fill: 0}))
+        axes[statement] = axis
+    return [*groups, Group(group.units, axes)]

@@ -1,0 +1,160 @@
+"""Stage 4: reductions get accumulators, and buffers shrink to what their users need.
+
+A float32 sum adds at most `BLOCK` terms one after another; longer sums go on in float64. A
+reduction over the tiled axis has a partial result in each thread's part, and the parts are
+combined in a fixed order, so the same thread count gives the same bits.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+from symgraph.compiler.ir.expressions import Access, Buffer, Storage, converted, nominal
+from symgraph.compiler.ir.statements import Statement, identity_of, merge_axes, reduced_count
+from symgraph.compiler.schedule.fusion import Group
+from symgraph.compiler.schedule.nesting import Nest, nest_statements, per_unit
+from symgraph.compiler.schedule.prefetching import plan_prefetches
+from symgraph.core import sizes
+from symgraph.core.dtypes import FLOAT32, FLOAT64, DType
+from symgraph.core.sizes import Extent
+from symgraph.ops.arithmetic import Add
+
+BLOCK = 256
+PARTS = sizes.of_atom(sizes.Atom("#parts"))
+"""How many threads share the kernel."""
+
+
+@dataclass(eq=False)
+class Kernel:
+    units: Extent | None
+    before: list[Nest] = field(default_factory=list)
+    """Run once by each part."""
+    nests: list[Nest] = field(default_factory=list)
+    """Run on each tile."""
+    after: list[Nest] = field(default_factory=list)
+    """Run once, when all parts are done."""
+    most_units: int | None = None
+    """In a tile, for the accuracy of float32 sums."""
+
+    @property
+    def all_nests(self) -> list[Nest]:
+        return [*self.before, *self.nests, *self.after]
+
+
+def register_level(statement: Statement) -> int:
+    """The outermost of the innermost loops over which a reduction stays at one place."""
+    level = len(statement.shape)
+    while level and statement.target.place is None and statement.target.strides[level - 1] == 0:
+        level -= 1
+    return level
+
+
+def _helper(statement: Statement) -> Nest:
+    return Nest(merge_axes([statement]), is_generic=True)
+
+
+def _flat(buffer: Buffer) -> Access:
+    return Access(buffer, (1,))
+
+
+def _fill(buffer: Buffer, reducer: type | None) -> Nest:
+    return _helper(Statement((buffer.size,), _flat(buffer), identity_of(reducer, buffer.dtype)))
+
+
+def _wide(statement: Statement) -> DType:
+    dtype = statement.target.dtype
+    return FLOAT64 if dtype == FLOAT32 and statement.reducer is Add else dtype
+
+
+def _stage(kernel: Kernel, nest: Nest) -> None:
+    following: list[Nest] = []
+    for index, statement in enumerate(nest.statements):
+        if statement.reducer is None or statement.accumulates:
+            continue
+        if kernel.units is not None and statement.target.step == 0:
+            nest.statements[index] = _across_tiles(kernel, statement, following)
+        elif (
+            not statement.is_product
+            and reduced_count(statement, range(register_level(statement))) != 1
+        ):
+            nest.statements[index] = _within_tile(kernel, statement, following)
+    kernel.nests += [nest, *following]
+
+
+def _within_tile(kernel: Kernel, statement: Statement, following: list[Nest]) -> Statement:
+    target = statement.target
+    count = reduced_count(statement, range(register_level(statement)))
+    dtype = target.dtype if isinstance(count, int) and count <= BLOCK else _wide(statement)
+    total = (
+        target
+        if dtype == target.dtype
+        else target._replace(buffer=Buffer(dtype, target.buffer.size))
+    )
+    kept = tuple(
+        1 if stride == 0 else size
+        for size, stride in zip(statement.shape, target.strides, strict=True)
+    )
+    kernel.nests.append(_helper(Statement(kept, total, identity_of(statement.reducer, dtype))))
+    if total is not target:
+        following.append(_helper(Statement(kept, target, converted(total, target.dtype))))
+    return replace(statement, target=total, accumulates=True)
+
+
+def _across_tiles(kernel: Kernel, statement: Statement, following: list[Nest]) -> Statement:
+    target, reducer, size = statement.target, statement.reducer, statement.target.buffer.size
+    partial = Buffer(_wide(statement), size, Storage.PART)
+    others = Access(partial, (partial.part_pitch, 1), partial.part_pitch)
+    kernel.before.append(_fill(partial, reducer))
+    kernel.after += [
+        _helper(Statement((PARTS - 1, size), _flat(partial), others, reducer, accumulates=True)),
+        _helper(Statement((size,), _flat(target.buffer), converted(_flat(partial), target.dtype))),
+    ]
+    if not statement.is_product:
+        rows = per_unit(reduced_count(statement, range(len(statement.shape))))
+        is_in_memory = register_level(statement) == len(statement.shape)
+        fits = isinstance(rows, int) and rows <= 4 * BLOCK and nominal(size) <= 4096
+        if not (is_in_memory and fits and partial.dtype != target.dtype):
+            return replace(statement, target=target._replace(buffer=partial), accumulates=True)
+        assert isinstance(rows, int)
+        kernel.most_units = min(kernel.most_units or BLOCK, max(BLOCK // rows, 1))
+    # Each tile is summed in the narrow dtype, and only that sum is widened.
+    local = Buffer(target.dtype, size, Storage.PART)
+    if not statement.is_product:
+        kernel.nests.append(_fill(local, reducer))
+    following.append(
+        _helper(Statement((size,), _flat(partial), _flat(local), reducer, accumulates=True))
+    )
+    return replace(
+        statement, target=target._replace(buffer=local), accumulates=not statement.is_product
+    )
+
+
+def _shrink_buffers(kernels: list[Kernel]) -> None:
+    users: dict[Buffer, list[tuple[Kernel, Nest, Statement, Access]]] = defaultdict(list)
+    for kernel in kernels:
+        for nest in kernel.all_nests:
+            for statement in nest.statements:
+                for access in statement.accesses:
+                    users[access.buffer].append((kernel, nest, statement, access))
+    for buffer, uses in users.items():
+        kernel, nest, writer, _ = uses[0]
+        if buffer.storage is not Storage.TEMPORARY or any(use[0] is not kernel for use in uses):
+            continue
+        if writer.reducer is None and all(use[1] is nest for use in uses):
+            nest.unstored.add(writer)
+        elif kernel.units is not None and all(
+            use[3].step * kernel.units == buffer.size for use in uses
+        ):
+            buffer.storage = Storage.TILE
+
+
+def stage(groups: list[Group], vector_bytes: int) -> list[Kernel]:
+    kernels = [Kernel(group.units) for group in groups]
+    for kernel, group in zip(kernels, groups, strict=True):
+        for nest in nest_statements(group, vector_bytes):
+            _stage(kernel, nest)
+    _shrink_buffers(kernels)
+    for kernel in kernels:
+        plan_prefetches(kernel.nests)
+    return kernels

@@ -1,0 +1,58 @@
+"""Which ops run in NumPy. A fallback gives right values, so no other test notices a new one."""
+
+from collections import defaultdict
+
+import symgraph as sg
+from symgraph.compiler.execute.scans import running_kernel
+from symgraph.compiler.lower.rules import rule_for
+from tests.ops.case import Case, all_feeds
+from tests.ops.test_records import RECORDS
+
+# By op, NumPy's letters for the dtypes of the first input that have no native code.
+IN_NUMPY = {
+    **dict.fromkeys(["abs", "add", "maximum", "minimum", "multiply"], "b"),
+    **dict.fromkeys(["ceil", "floor", "power"], "iu"),
+    **dict.fromkeys(["is_finite", "is_infinite", "is_nan"], "biu"),
+    **dict.fromkeys(["floor_divide", "remainder", "lgamma", "polygamma"], "f"),
+    **dict.fromkeys(["cumprod", "cumsum", "matmul"], "biu"),
+    "contract": "i",
+    "bitcast": "i",
+    "binomial": "iu",
+    "check_range": "fi",
+    # Sorting and searching
+    "argsort": "fiu",
+    "invert_permutation": "i",
+    "is_in": "fi",
+    "non_max_suppression": "f",
+    "true_positions": "b",
+    **dict.fromkeys([f"scatter_{how}_along_axis" for how in ("max", "min", "prod")], "fi"),
+    # LAPACK
+    **dict.fromkeys(["cholesky", "lu", "qr", "svd", "solve", "triangular_solve"], "f"),
+    **dict.fromkeys(["cofactors", "logdet", "matrix_determinant"], "f"),
+    **dict.fromkeys(["signed_log_determinant", "inverse_or_nan"], "f"),
+    **dict.fromkeys(["matrix_inverse", "pseudo_inverse"], "f"),
+    # Python steps through these, and their bodies are compiled.
+    "if_cond": "b",
+    "scan": "f",
+    "while_loop": "i",
+}
+
+
+def fallbacks(plan):
+    """Apart from float16 and empty arrays, which never have native code."""
+    for instruction in plan.instructions:
+        numbers = (*instruction.inputs, *instruction.outputs)
+        is_exempt = any(plan.dtypes[n] == "float16" or 0 in plan.shapes[n] for n in numbers)
+        if not (is_exempt or rule_for(instruction, plan) or running_kernel(instruction, plan)):
+            yield instruction.op.opName, plan.dtypes[numbers[0]].kind
+
+
+def test_just_the_listed_ops_run_in_numpy():
+    found = defaultdict(set)
+    for record in RECORDS:
+        sd, sample = sg.SameDiff(), record.samples[0]
+        cases = [Case(sd, record, sample, dtype, named=False).define() for dtype in record.dtypes]
+        function = sd.compile([y for case in cases for y in case.outputs])
+        for name, kind in fallbacks(function.checked(all_feeds(cases))[0].plan):
+            found[name].add(kind)
+    assert {name: "".join(sorted(kinds)) for name, kinds in found.items()} == IN_NUMPY

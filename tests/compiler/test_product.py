@@ -1,0 +1,238 @@
+"""The compiled contraction, against `np.einsum` in float64."""
+
+import ctypes
+import itertools
+import math
+import mmap
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+from symgraph.compiler.llvm.machine import Target, assembly, host
+from symgraph.compiler.product import Dimension, plan, prepare
+from symgraph.compiler.product.geometry import geometry_of
+from symgraph.compiler.product.loops import functions
+
+ROUTINE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
+GUARD = 77
+DTYPES = [np.float32, np.float64]
+AVX512 = Target("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx,+avx512f")
+TARGETS = {"host": host()}
+if host().is_x86:
+    TARGETS["baseline"] = Target(host().triple, "x86-64")
+
+
+@pytest.fixture(params=TARGETS)
+def target(request):
+    return TARGETS[request.param]
+
+
+def contract(formula, left, right, result, target, tiled=None, count=0, per_unit=1):
+    """Runs the routine with `tiled` naming a letter of the formula, and checks its workspace."""
+    terms = formula.replace("->", ",").split(",")
+    extents, strides = {}, [{}, {}, {}]
+    for term, array, found in zip(terms, (left, right, result), strides, strict=True):
+        extents.update(zip(term, array.shape, strict=True))
+        found.update(zip(term, [step // array.itemsize for step in array.strides], strict=True))
+    dimensions = [
+        Dimension(extent, *(found.get(letter, 0) for found in strides))
+        for letter, extent in extents.items()
+    ]
+    position = tiled and list(extents).index(tiled)
+    prepared = prepare(dimensions, result.dtype, target, tiled=position, per_unit=per_unit)
+    memory = np.full(prepared.workspace_bytes + 256, 255, np.uint8)  # NaN as either float
+    start = 64 + -memory.ctypes.data % 64
+    operands = np.array([array.ctypes.data for array in (left, right, result, memory[start:])])
+    ROUTINE(prepared.address)(operands.ctypes.data, prepared.sizes.ctypes.data, count)
+    assert (memory[:start] == 255).all()
+    assert (memory[start + prepared.workspace_bytes :] == 255).all()
+    return result
+
+
+def check(formula, left, right, target, order=None, tiled=None, count=0, per_unit=1):
+    """Compares with NumPy, on a result with a guard zone around it and after each inner run."""
+    terms = formula.replace("->", ",").split(",")
+    extents = dict(zip(terms[0] + terms[1], left.shape + right.shape, strict=True))
+    order = order or terms[2]
+    shape = [extents[letter] for letter in order]
+    padded = [*shape[:-1], shape[-1] + count % 2] if shape else []
+    memory = np.full(math.prod(padded) + 128, GUARD, left.dtype)
+    stored = memory[64:-64].reshape(padded)[(*map(slice, shape), ...)]
+    result = stored.transpose([order.index(letter) for letter in terms[2]])
+    contract(formula, left, right, result, target, tiled, count, per_unit)
+
+    left, right, result = (
+        array[(*(slice(count * per_unit if letter == tiled else None) for letter in term), ...)]
+        for term, array in zip(terms, (left, right, result), strict=True)
+    )
+    left, right = left.astype(np.float64), right.astype(np.float64)
+    expected = np.einsum(formula, left, right, optimize=True)
+    # Each rounding costs at most eps / 2 of the terms' total size. Blocking bounds their number.
+    depth = math.prod(extent for letter, extent in extents.items() if letter not in order)
+    size = np.einsum(formula, abs(left), abs(right), optimize=True)
+    bound = min(depth + 1, 512) * np.finfo(result.dtype).eps * size
+    assert (abs(result - expected) <= bound).all(), (formula, extents, order, tiled, count)
+    result[...] = GUARD
+    assert (memory == GUARD).all(), (formula, extents, order, tiled, count)
+
+
+def normal(random, shape, dtype):
+    return np.asarray(random.standard_normal(shape, dtype))
+
+
+SHAPES = [
+    (1, 1, 1), (1, 5000, 1), (37, 1, 41), (1, 333, 150), (150, 333, 1), (2, 70, 9), (33, 45, 3),
+    (32, 32, 4), (29, 64, 10), (32, 16, 32), (7, 7, 8), (11, 19, 24), (13, 700, 31),
+    (256, 130, 70), (3, 50, 281), (517, 9, 17), (14, 530, 330), (9, 3, 2100),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_matrices_in_every_layout(dtype, target):
+    random = np.random.default_rng(0)
+    for (rows, depth, columns), first, second, order in itertools.product(
+        SHAPES, "CF", "CF", ["mn", "nm"]
+    ):
+        left = np.asarray(normal(random, (rows, depth), dtype), order=first)
+        right = np.asarray(normal(random, (depth, columns), dtype), order=second)
+        check("mk,kn->mn", left, right, target, order)
+
+
+def strided(random, shape, dtype):
+    """An array whose axes are permuted in memory, and now and then reversed, spaced or repeated."""
+    steps = random.choice([1, 1, 1, 1, 1, 1, -1, 2], len(shape))
+    order = random.permutation(len(shape))
+    spaced = [abs(steps[axis]) * shape[axis] for axis in order]
+    array = normal(random, spaced, dtype).transpose(np.argsort(order))
+    picks = [slice(1) if random.random() < 0.08 else slice(None, None, step) for step in steps]
+    return np.broadcast_to(array[(*picks, ...)], shape)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_random_contractions_with_tiles(dtype, target):
+    random = np.random.default_rng(1)
+    for _ in range(300):
+        batch, rows, columns, depth, lone = (
+            letters[: random.integers(len(letters) + 1)]
+            for letters in ("ab", "mop", "nq", "klj", "z")
+        )
+        extents = {
+            letter: int(random.choice([1, 2, 3, 4, 7, 16, 24, 33, 64, 350, 1100]))
+            for letter in batch + rows + columns + depth + lone
+        }
+        while math.prod(extents.values()) > 150_000:
+            letter = random.choice(list(extents))
+            extents[letter] = max(1, extents[letter] // 4)
+        terms = batch + rows + depth + lone, batch + depth + columns, batch + rows + columns
+        left, right = (strided(random, [extents[x] for x in term], dtype) for term in terms[:2])
+        order = "".join(random.permutation(list(terms[2])))
+        tiled = random.choice([None, *extents])
+        per_unit = int(random.integers(1, min(extents.get(tiled, 1), 5) + 1))
+        count = int(random.integers(extents.get(tiled, 1) // per_unit + 1))
+        check("{},{}->{}".format(*terms), left, right, target, order, tiled, count, per_unit)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_tiles_of_a_wider_processor(dtype, monkeypatch):
+    # LLVM splits vectors that are too wide, so any host can run AVX-512's tile shapes.
+    monkeypatch.setattr(plan, "geometry_of", lambda dtype, _: geometry_of(dtype, AVX512))
+    test_matrices_in_every_layout(dtype, host())
+
+
+@pytest.mark.parametrize(("channels", "filters"), [(3, 32), (48, 20)])
+def test_convolution_and_its_filter_gradient(channels, filters, target):
+    random = np.random.default_rng(2)
+    images = normal(random, (3, 14, 13, channels), np.float32)
+    windows = sliding_window_view(images, (3, 3), axis=(1, 2))
+    weights = normal(random, (3, 3, channels, filters), np.float32)
+    gradient = normal(random, (3, 12, 11, filters), np.float32)
+    for tiled in (None, "n", "y"):
+        check("nyxcij,ijco->nyxo", windows, weights, target, tiled=tiled, count=2)
+        check("nyxcij,nyxo->ijco", windows, gradient, target, tiled=tiled, count=2)
+
+
+@pytest.mark.parametrize("tiled", "mn")
+@pytest.mark.parametrize("columns", [1, 43])
+def test_an_element_does_not_depend_on_the_count(tiled, columns, target):
+    random = np.random.default_rng(3)
+    left, right = normal(random, (43, 700), np.float32), normal(random, (700, columns), np.float32)
+
+    def run(count):
+        result = np.zeros((43, columns), np.float32)
+        contract("mk,kn->mn", left, right, result, target, tiled, count)
+        return result if tiled == "m" else result.T
+
+    whole = run(43)
+    for count in range(1, 43):
+        np.testing.assert_array_equal(run(count)[:count], whole[:count])
+
+
+@pytest.mark.parametrize("columns", [1, 3, 13, 35])
+def test_nan_and_infinity_reach_only_their_own_elements(columns, target):
+    random = np.random.default_rng(4)
+    left, right = normal(random, (9, 41), np.float32), normal(random, (41, columns), np.float32)
+    left[8, 40], left[2, 3], left[4, 7], right[7, -1] = np.inf, np.nan, 0, -np.inf
+    with np.errstate(invalid="ignore"):
+        expected = (left[:, :, None].astype(np.float64) * right).sum(axis=1)
+    result = contract("mk,kn->mn", left, right, np.empty((9, columns), np.float32), target)
+    np.testing.assert_allclose(result, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("columns", [1, 5])
+def test_long_sums_stay_accurate(columns):
+    random = np.random.default_rng(5)
+    left = random.random((columns, 1_000_000), np.float32)
+    result = contract("mk,nk->mn", left, left, np.empty((columns, columns), np.float32), host())
+    exact = left.astype(np.float64)
+    np.testing.assert_allclose(result, exact @ exact.T, rtol=5e-6)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+def test_nothing_is_read_beyond_the_operands(target):
+    size = 64 * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + 2 * mmap.PAGESIZE), np.uint8)
+    for fence in (memory[: mmap.PAGESIZE], memory[-mmap.PAGESIZE :]):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence.ctypes.data), mmap.PAGESIZE, 0) == 0
+    numbers = memory[mmap.PAGESIZE : -mmap.PAGESIZE].view(np.float32)
+    numbers[:] = normal(np.random.default_rng(6), numbers.size, np.float32)
+    for (rows, depth, columns), first, second in itertools.product(SHAPES[:-2], "CF", "CF"):
+        for take in (lambda length: numbers[:length], lambda length: numbers[-length:]):
+            left = take(rows * depth).reshape((rows, depth), order=first)
+            right = take(depth * columns).reshape((depth, columns), order=second)
+            check("mk,kn->mn", left, right, target)
+
+
+def test_shapes_and_threads_share_one_routine_and_tables_stay_small():
+    def square(extent):
+        dimensions = [Dimension(extent, 1, 1, 0), Dimension(extent, extent, 0, 1)]
+        return prepare(dimensions, np.float32, host(), tiled=None, per_unit=1)
+
+    with ThreadPoolExecutor(2) as pool:
+        plans = list(pool.map(square, [1, 2, 100, 10**7]))
+    assert len({prepared.address for prepared in plans}) == 1
+    assert plans[-1].sizes.nbytes < 2 << 20
+
+
+def test_bad_requests_raise():
+    with pytest.raises(TypeError, match="int32"):
+        prepare([], np.int32, host(), tiled=None, per_unit=1)
+    with pytest.raises(ValueError, match="extents"):
+        prepare([Dimension(0, 1, 1, 0)], np.float32, host(), tiled=None, per_unit=1)
+    with pytest.raises(ValueError, match="tile dimension 1"):
+        prepare([Dimension(2, 1, 1, 0)], np.float32, host(), tiled=1, per_unit=1)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(
+    ("other", "words"),
+    [
+        (AVX512, ["vfmadd", "zmm"]),
+        (Target("aarch64-unknown-linux-gnu", "generic", "+neon"), ["fmla"]),
+    ],
+)
+def test_other_processors_get_vector_code(dtype, other, words):
+    text = assembly(functions(geometry_of(np.dtype(dtype), other)), other)
+    assert any(all(word in line for word in words) for line in text.splitlines())
