@@ -73,8 +73,9 @@ class Evaluation:
 
     To classify, `predictions` holds scores along its last axis, the probability of class 1, or
     class numbers. `labels` holds class numbers or one-hot rows. Positions whose label is
-    `ignore_label` are left out. `from_logits` tells the ROC whether scores are logits; by default
-    they are, unless each row is a distribution.
+    `ignore_label` are left out, as are one-hot rows of that class or filled with that number.
+    `from_logits` tells whether scores are logits. By default rows of scores are, unless each is a
+    distribution, and a single output is not.
     """
 
     def __init__(
@@ -90,17 +91,19 @@ class Evaluation:
         self._from_logits = None if from_logits is None else bool_argument(from_logits)
         output, truth = _aligned(predictions, labels)
         kept: Array = np.ones(truth.shape, bool)
+        is_by_rows = truth.shape == output.shape == predictions.shape and _may_be_scores(output)
         if ignore_label is not None:
-            kept = truth != as_integer(ignore_label, "ignore_label")
+            ignored = as_integer(ignore_label, "ignore_label")
+            kept = truth != ignored
+            filled = np.asarray(kept.any(-1))
+            is_by_rows = is_by_rows and bool(filled.any()) and _are_distributions(truth[filled])
+            if is_by_rows:  # a one-hot row is one label, and its zeros and its one are none
+                kept[...] = (filled & (truth.argmax(-1) != ignored))[..., None]
         if not kept.any():
             raise InvalidArgumentError("there are no labels, or all of them are ignored")
         self._columns, self._kept = truth, kept
-        if truth.shape == output.shape == predictions.shape and _may_be_scores(output):
-            whole = np.asarray(kept.all(-1))
-            is_by_rows = ignore_label is None or (
-                (whole == kept.any(-1)).all() and _are_distributions(truth[whole])
-            )
-            kept = whole if is_by_rows else kept
+        if is_by_rows:
+            kept = kept[..., 0]
         # From here on, the output has either a row of scores or one number for each position.
         output, truth = _selected(output, kept), _selected(truth, kept)
         self._output, self._truth = output, truth
@@ -126,7 +129,9 @@ class Evaluation:
     def _classify(self) -> tuple[Array, Array, int]:
         """The true classes, the predicted ones, and how many classes there are."""
         output, truth = self._output, self._truth
-        if output.dtype.kind != "f" and output.shape == truth.shape:
+        if self._from_logits and output.ndim == 1:
+            predicted, count = output > 0, 2
+        elif output.dtype.kind != "f" and output.shape == truth.shape:
             predicted, count = output, int(max(output.max(), truth.max(), 1)) + 1
         elif output.ndim > 1:
             predicted, count = output.argmax(-1), output.shape[-1]
@@ -135,7 +140,10 @@ class Evaluation:
                     raise InvalidArgumentError("to classify, each row of labels must sum to 1")
                 truth = truth.argmax(-1)
         elif output.min() < 0 or output.max() > 1:
-            raise InvalidArgumentError("to classify, a single output must be a probability")
+            raise InvalidArgumentError(
+                "to classify, a single output must be a probability: take its sigmoid, "
+                "or pass from_logits=True to sg.Evaluation"
+            )
         else:
             predicted, count = output > 0.5, 2
         for what, array in (("label", truth), ("prediction", predicted)):
@@ -203,15 +211,17 @@ class Evaluation:
     @cached_property
     def _log_odds(self) -> _LogOdds | None:
         """A logit says nothing by itself: only its distance from the others of its row does."""
-        if self._output.ndim == 1 or self._from_logits is False:
+        output, is_needed = self._output, self._from_logits
+        if is_needed is None:
+            is_needed = output.ndim > 1 and not _are_distributions(output)
+        if not is_needed:
             return None
-        is_needed = self._from_logits or not _are_distributions(self._output)
-        return _LogOdds(self._output) if is_needed else None
+        return _LogOdds(output if output.ndim > 1 else np.stack([np.zeros_like(output), output], 1))
 
     def roc_curve(self, positive: int = 1) -> tuple[Array, Array, Array]:
         """False and true positive rates, and their thresholds, for `positive` against the rest.
 
-        For rows of logits, the thresholds are probabilities.
+        For logits, the thresholds are probabilities.
         """
         positive, output = as_integer(positive, "the class"), self._output
         if output.ndim > 1:

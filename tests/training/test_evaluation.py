@@ -137,3 +137,23 @@ def test_rows_on_another_axis_are_refused_even_if_the_sizes_agree():
     for output in (x.T, x @ x.T):
         with pytest.raises(sg.ShapeError, match="cannot be joined"):
             sd.predict({"x": LOGITS[:6]}, output, 3, compiled=False)
+
+
+@pytest.mark.parametrize("ignored", range(3))
+@pytest.mark.parametrize("smoothing", [0, 0.3])
+def test_an_ignored_class_of_one_hot_labels(ignored, smoothing):
+    labels, kept = np.eye(3)[LABELS] * (1 - smoothing) + smoothing / 3, ignored != LABELS
+    labels[:4], kept[:4] = ignored, False
+    result = sg.Evaluation(softmax(LOGITS, 1), labels, ignore_label=ignored)
+    expected = metrics.confusion_matrix(LABELS[kept], LOGITS[kept].argmax(1), labels=range(3))
+    np.testing.assert_array_equal(result.confusion_matrix, expected)
+
+
+@pytest.mark.parametrize("logits", [LOGITS[:, 0], LOGITS[:, :1], expit(LOGITS[:, 0])])
+def test_a_single_logit(logits):
+    labels, flat = LABELS % 2, logits.ravel()
+    result = sg.Evaluation(logits, labels, from_logits=True)
+    assert result.f1 == pytest.approx(metrics.f1_score(labels, flat > 0))
+    for positive, scores in enumerate([expit(-flat), expit(flat)]):
+        expected = metrics.roc_curve(labels == positive, scores, drop_intermediate=False)
+        np.testing.assert_allclose(result.roc_curve(positive), expected)
