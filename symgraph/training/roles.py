@@ -161,6 +161,9 @@ class Roles:
 
     def _use_of_data(self, op: DynamicCustomOp, position: int, later: set[Use]) -> set[Use]:
         """Only the uses that bear on the constants that the data came from."""
+        if isinstance(op, Gather | TakeAlong) and Use.RESCALED in later:
+            # Factors of picked elements, as in an interpolation, are no gain of their source.
+            return later - {Use.RESCALED} | {Use.INDIRECT}
         if isinstance(op, _MOVES):
             return later
         if isinstance(op, functions.Sin | functions.Cos):
@@ -172,7 +175,7 @@ class Roles:
         if isinstance(op, arithmetic.Multiply):
             other = op.arg(1 - position)
             if other not in self.data and _varying_axes(other):
-                return {Use.RESCALED}
+                return {Use.RESCALED if _varying_axes(other) == 1 else Use.INDIRECT}
             if _is_whole(other):
                 return {Use.STEP}
             # Looked-up rows that multiply features, unlike a mask or other looked-up rows.

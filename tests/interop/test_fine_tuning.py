@@ -168,12 +168,19 @@ ROLES = {
         "gamma beta",
         "gains biases",
     ),
+    "fresh norm before an interpolation": (
+        "InstanceNormalization x gains biases > n; Resize n - scales > y", "gains biases", "",
+    ),
+    "fresh norm before a rotary table": (
+        "InstanceNormalization x gains biases > n; Mul n cos > y", "gains biases", "cos",
+    ),
     "recurrent": ("RNN x recurrent recurrent - - state > y", "recurrent", "state"),
 }  # fmt: skip
 
 
 def spelled(text):
     attributes = {"Transpose": {"perm": [0, 2, 1]}, "Concat": {"axis": 1}}
+    attributes["Resize"] = {"mode": "linear"}
     nodes = []
     for part in text.split("; "):
         kind, rest = part.split(" ", 1)
