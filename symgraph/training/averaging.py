@@ -26,7 +26,7 @@ from symgraph.ops.reductions import Mean, Sum
 from symgraph.ops.sources import Scalar, literal_value
 from symgraph.ops.views import Identity, full_like
 
-_LINEAR = (Add, Subtract, Negative, Cast, Identity, Multiply, Divide, Where)
+_LINEAR = (Add, Subtract, Negative, Multiply, Divide, Where)
 
 
 def total(losses: Sequence[SDVariable]) -> SDVariable:
@@ -41,6 +41,11 @@ def in_mode(
     return view, view.order(
         losses, lambda op: [op.branch(training)] if type(op) is ByMode else None
     )
+
+
+def _keeps_value(op: DynamicCustomOp) -> bool:
+    """The sum or the mean of a scalar is that scalar."""
+    return type(op) in (Cast, Identity) or (type(op) in (Sum, Mean) and not op.arg().ndim)
 
 
 def is_mean(op: DynamicCustomOp | None) -> bool:
@@ -105,7 +110,7 @@ class LossParts:
         if below or not is_static(op.iArgs):
             is_plain = (
                 bool(below)
-                and isinstance(op, Elementwise | Identity)
+                and (isinstance(op, Elementwise | Identity) or _keeps_value(op))
                 and not op.output.ndim
                 and not isinstance(op, Divide | Sqrt | Power | Log)
             )
@@ -117,15 +122,16 @@ class LossParts:
     def _classify(self, op: DynamicCustomOp) -> None:
         output, inputs = op.output, self._view.inputs(op)
         is_root = type(op) is Sqrt or (type(op) is Power and literal_value(inputs[1].op) == 0.5)
-        if is_mean(op):
+        if _keeps_value(op):
+            if inputs[0] in self._means:
+                self._means[output] = self._means[inputs[0]]
+        elif is_mean(op):
             self._means[output] = output
             free = [size for size in op.arg().shape if not isinstance(size, int)]
             if len(inputs) > 1 or len(free) != 1 or free[0] not in self._rows:
                 self._parts[output] = output
         elif type(op) is Divide and self._is_quotient(*inputs):
             self._means[output] = self._parts[output] = output
-        elif type(op) in (Cast, Identity) and inputs[0] in self._means:
-            self._means[output] = self._means[inputs[0]]
         elif is_root and inputs[0] in self._means:
             self._parts[output] = self._means[inputs[0]]
         if output not in self._parts and self._is_linear(op, inputs):
@@ -140,9 +146,9 @@ class LossParts:
         return top.kinds == {Sum} and (bottom.kinds == {Sum} or bottom.kinds == {Scalar})
 
     def _is_linear(self, op: DynamicCustomOp, inputs: Sequence[SDVariable]) -> bool:
-        if type(op) not in _LINEAR or not any(
-            v in self._parts or v in self._linear for v in inputs
-        ):
+        if type(op) not in _LINEAR and not _keeps_value(op):
+            return False
+        if not any(v in self._parts or v in self._linear for v in inputs):
             return False
         if type(op) is Multiply:
             return not all(variable in self._sources for variable in inputs)

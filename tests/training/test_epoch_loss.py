@@ -48,6 +48,8 @@ CASES = {
         SQUARES,
     ),
     "root": (lambda sd: -2 * sd.math.sqrt((sd["z"] ** 2).mean()), -2 * np.sqrt((X**2).mean())),
+    "mean of a scalar": (lambda sd: (2 * entropy(sd).mean() + 1).sum(), 2 * ENTROPY + 1),
+    "root of a scalar's mean": (lambda sd: entropy(sd).mean() ** 0.5, ENTROPY**0.5),
     "by a size": (lambda sd: sd["z"].sum() / 3 / sd["z"].shape[0], X.mean()),
 }
 
