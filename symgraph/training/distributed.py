@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from symgraph.core.dtypes import FLOAT64, Array, accumulator
+from symgraph.core.dtypes import FLOAT64, Array, accumulator, is_floating
 from symgraph.core.errors import SymgraphError
 from symgraph.core.graph import Graph
 from symgraph.core.origin import user_line
@@ -109,12 +109,15 @@ class SharedObjective:
         losses = [loss for loss in graph.losses if loss not in self._sharding.by_row]
         losses += [join_state(inlets[0]) for inlets in self._sums[len(terms) :]]
         loss = total(losses)
-        slopes = gradients.gradients(graph, [*trained, *terms], [loss], [1], leaves=fed)
-        found = [cast(slope, accumulator(slope.dtype)) for slope in slopes[: len(trained)]]
-        for number, (_, *inlets) in enumerate(self._sums, len(trained)):
+        sources = [*trained, *(term for term in terms if is_floating(term.dtype))]
+        slopes = dict(
+            zip(sources, gradients.gradients(graph, sources, [loss], [1], leaves=fed), strict=True)
+        )
+        found = [cast(slopes[variable], accumulator(variable.dtype)) for variable in trained]
+        for term, (_, *inlets) in zip_longest(terms, self._sums):
             for position, inlet in enumerate(map(join_state, inlets)):
-                if number < len(slopes):  # a term that `where` leaves out may have a NaN gradient
-                    inlet = weighted(inlet, cast(slopes[number], inlet.dtype))
+                if term in slopes:  # a term that `where` leaves out may have a NaN gradient
+                    inlet = weighted(inlet, cast(slopes[term], inlet.dtype))
                 found[position] = found[position] + inlet
         divisors = {reduction: join_state(inlet) for reduction, inlet in self._divisors.items()}
         parts = LossParts(losses, self.fed, True).results(divisors.__getitem__)

@@ -14,6 +14,7 @@ from symgraph.core.variable import SDVariable
 from symgraph.ops.elementwise import cast
 from symgraph.ops.losses import LossReduce, ReduceLoss
 from symgraph.ops.reductions import Mean, Sum
+from symgraph.ops.sources import Scalar
 from symgraph.training.averaging import divisor, is_mean
 
 
@@ -58,6 +59,8 @@ class Term(NamedTuple):
             return value * count**0.5, count
         if self.pooling is Pooling.LOGARITHM:
             return value + value.sd.math.log(count), count
+        if isinstance(op, Scalar):
+            return value, count
         values, *factors = (cast(variable, FLOAT64) for variable in op.inputs)
         if isinstance(op, Sum | Mean):
             return values.sum(), count

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from symgraph.core import sizes
 from symgraph.core.composite import Composite
-from symgraph.core.dtypes import is_floating
 from symgraph.core.errors import ShapeError, UnsupportedOperationError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
@@ -24,6 +23,7 @@ from symgraph.ops.random import Dropout, RandomBits
 from symgraph.ops.reductions import Mean, Norm2, OverAxes, Sum
 from symgraph.ops.scans import Running
 from symgraph.ops.softmax import LogSumExp, OverClasses
+from symgraph.ops.sources import Scalar
 from symgraph.ops.views import BroadcastTo, Concat, Identity, Permute, Reshape, Slice
 from symgraph.ops.windows import Sliding
 from symgraph.training.averaging import in_mode
@@ -39,6 +39,7 @@ _ROW_WISE = (
 )
 _REDUCTIONS: dict[type[DynamicCustomOp], Pooling] = {
     ReduceLoss: Pooling.SUM,
+    Scalar: Pooling.SUM,
     Sum: Pooling.SUM,
     Mean: Pooling.SUM,
     Norm2: Pooling.ROOT,
@@ -56,6 +57,7 @@ class Sharding:
         for column in columns:
             if not column.ndim or isinstance(column.shape[0], int):
                 raise ShapeError(f"{column.describe()} needs a first axis of any size, for shards")
+        self._rows = {column.shape[0] for column in columns}
         self._symbols = {symbol for v in columns for symbol in sizes.symbols(v.shape[0])}
         self.by_row = [loss for loss in graph.losses if self._row_axes(loss)]
         found: dict[SDVariable, Term] = {}
@@ -94,6 +96,12 @@ class Sharding:
         )
 
     def _is_term(self, op: DynamicCustomOp) -> bool:
+        if type(op) is Scalar:  # only a multiple of the number of rows adds up over the shards
+            size = op.sd.graph.sizes.resolve(op.iArgs[0]) if op.iArgs else 0
+            shares = [sizes.exact_quotient(size, rows) for rows in self._rows]
+            return self._counts_rows(size) and any(
+                share is not None and not self._counts_rows(share) for share in shares
+            )
         if type(op) not in _REDUCTIONS or not self._row_axes(op.arg()):
             return False
         if isinstance(op, ReduceLoss) and op.reduction is LossReduce.MEAN_BY_WEIGHT:
@@ -101,7 +109,7 @@ class Sharding:
             leaves = GraphView().leaves_of(topological_order(weights), weights)
             if any(leaf.variable_type is VariableType.VARIABLE for leaf in leaves):
                 return False  # its divisor would have a gradient
-        return not op.output.ndim and is_floating(op.output.dtype)
+        return not op.output.ndim
 
     def _keeps_rows_apart(self, op: DynamicCustomOp) -> bool:
         if not self._sees_rows(op):

@@ -75,6 +75,10 @@ HARD_LOSSES = {
     "root of a mean at 0": lambda sd, z: ((0 * z) ** 2).mean() ** 0.5 + z.mean(),
     "root with a shard of 0": lambda sd, z: sd.math.sqrt(((z * sd["weights"]) ** 2).mean()),
     "norm": lambda sd, z: sd.norm2(z),
+    "over a count": lambda sd, z: (z * z).sum() / (sd["weights"] > 0).sum(),
+    "over a count of results": lambda sd, z: (z * z).sum() / sd.math.max((z > 0).sum(), 1),
+    "over the rows": lambda sd, z: (z * z).sum() / z.shape[0],
+    "over the elements": lambda sd, z: (z * z).sum() / (2 * z.shape[0]),
     "unused": lambda sd, z: sd.where(z.sum() < 1e9, z.mean(), sd.math.sqrt(-z * z).sum()),
 }
 
@@ -94,6 +98,23 @@ def test_an_epochs_loss_does_not_depend_on_the_batches(client):
     sd.set_training_config(sg.TrainingConfig(sg.Sgd(0)))
     whole = sum(sd.output(DATA, sd.graph.losses).values())
     assert sd.fit(spread(), 1, 5, client=client, compiled=False).loss == pytest.approx([whole])
+
+
+def test_an_epochs_loss_with_a_count_for_a_divisor(client):
+    sd, kept = model(), DATA["weights"] > 0
+    mask = sd["weights"] > 0
+    sd.set_loss_variables((sd["x"] @ sd["w"] * mask).sum() / sd.math.max(mask.sum(), 1))
+    sd.set_training_config(sg.TrainingConfig(sg.Sgd(0)))
+    whole = (DATA["x"] @ sd["w"].value * kept).sum() / kept.sum()
+    assert sd.fit(spread(), 1, 5, client=client, compiled=False).loss == pytest.approx([whole])
+
+
+@pytest.mark.parametrize("size", [lambda n: n + 1, lambda n: n * n, lambda n: n // 2])
+def test_a_size_that_does_not_add_up_over_the_shards(client, size):
+    sd = model()
+    sd.set_loss_variables((sd["x"] @ sd["w"]).sum() / size(sd["x"].shape[0]))
+    with pytest.raises(sg.UnsupportedOperationError, match="mix the rows"):
+        sd.fit(spread(), client=client)
 
 
 def test_a_workers_error_names_the_users_line(client):
