@@ -176,6 +176,19 @@ def test_a_default_gives_way_to_a_feed_of_another_batch(load, run, shape):
         assert (results["y"].tolist(), results["size"].tolist()) == (y, size)
 
 
+def test_a_default_that_does_not_fit_a_later_node(load, run):
+    sd = load(
+        constant("default", "FLOAT", [1, 1], "float_val: 1"),
+        node("x", "PlaceholderWithDefault", "default", shape=f"shape {{ {dimensions([-1, 1])} }}"),
+        constant("other", "FLOAT", [2, 1], "float_val: [3, 4]"),
+        constant("axis", "INT32", [], "int_val: 1"),
+        node("y", "ConcatV2", "x", "other", "axis"),
+    )
+    assert run(sd, {"x": [[5], [6]]}, ["y"])["y"].tolist() == [[5, 3], [6, 4]]
+    with pytest.raises(sg.InvalidArgumentError, match=r"'x.*feed the placeholder"):
+        run(sd, {}, ["y"])
+
+
 def test_the_maximum_of_a_batch_that_may_be_empty(load, run):
     axis = constant("axis", "INT32", [])
     sd = load(placeholder("x", [-1]), axis, node("y", "Max", "x", "axis"))

@@ -41,6 +41,14 @@ def placeholder_with_default(node: Node, default: SDVariable) -> SDVariable:
         as_size(sd.scalar(own, INT64)) if size is None else size
         for size, own in zip(declared, default.shape, strict=True)
     ]
+    # Later nodes may fix an open size, which only a feed can then meet.
+    for size, own in zip(shape, default.shape, strict=True):
+        if size != own:
+            fits = sd.scalar(size, INT64).eq(sd.scalar(own, INT64))
+            message = (
+                "the default's shape does not fit the nodes that read it: feed the placeholder"
+            )
+            default = provided(default, checked(fits, message))
     return node.builder.known.leave_open(sd.identity(default.reshape(shape)))
 
 
