@@ -3,10 +3,10 @@
 import importlib
 import pkgutil
 
-from symgraph.ops.fused_batch_norm import FusedBatchNorm
-from symgraph.ops.moments import NormalizeMoments
+from symgraph.ops.composites.fused_batch_norm import FusedBatchNorm
+from symgraph.ops.composites.moments import NormalizeMoments
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)
 
 __all__ = ["FusedBatchNorm", "NormalizeMoments"]

@@ -23,7 +23,7 @@ from symgraph.core.subgraph import (
     type_of,
 )
 from symgraph.core.variable import SDVariable
-from symgraph.ops.random import mixed
+from symgraph.ops.composites.random import mixed
 
 
 class Loop(ControlFlow):

@@ -28,7 +28,7 @@ from symgraph.core.variable import SDVariable, VariableType
 from symgraph.debug.gradient_check import check_gradients
 from symgraph.execution import execute
 from symgraph.interop.entry_points import export_onnx, import_onnx, import_tensorflow
-from symgraph.ops.losses import LossReduce
+from symgraph.ops.composites.losses import LossReduce
 from symgraph.runtime.threads import get_threads, set_threads
 from symgraph.samediff import SameDiff
 from symgraph.training.batch_normalization import BatchNormalization

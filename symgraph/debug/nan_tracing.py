@@ -17,7 +17,7 @@ from symgraph.core.origin import Line
 from symgraph.core.subgraph import ControlFlow
 from symgraph.core.variable import Feeds, SDVariable
 from symgraph.debug.stepwise import Executed, StepwiseRun
-from symgraph.ops.elementwise import Elementwise
+from symgraph.ops.primitives.elementwise import Elementwise
 from symgraph.runtime.size_values import SizeValues
 from symgraph.transforms.autodiff.cotangents import Cotangent
 from symgraph.transforms.autodiff.exposure import Exposure, may_select

@@ -15,9 +15,9 @@ from symgraph.core.sizes import Extent, Size
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.interop.files import require_modest
 from symgraph.interop.known import KnownValues
-from symgraph.ops.data_sizes import as_size
-from symgraph.ops.elementwise import cast
-from symgraph.ops.views import Identity
+from symgraph.ops.primitives.data_sizes import as_size
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.views import Identity
 from symgraph.samediff import SameDiff
 from symgraph.training.fine_tuning import INNER_SCOPE
 

@@ -9,8 +9,8 @@ from symgraph.core.dtypes import FLOAT64, INT64, accumulator
 from symgraph.core.shapes import with_size
 from symgraph.core.variable import SDVariable
 from symgraph.interop.building import Builder
-from symgraph.ops.bounds import checked, provided
-from symgraph.ops.elementwise import cast
+from symgraph.ops.primitives.bounds import checked, provided
+from symgraph.ops.primitives.elementwise import cast
 
 
 def never_empty(x: SDVariable, axes: tuple[int, ...], *, fills_low: bool) -> SDVariable:

@@ -21,11 +21,11 @@ from symgraph.core.sizes import Size
 from symgraph.core.subgraph import ControlFlow
 from symgraph.core.traversal import GraphView
 from symgraph.core.variable import SDVariable, VariableType
-from symgraph.ops.indexing import TakeAlong
-from symgraph.ops.modes import ByMode
-from symgraph.ops.reductions import Prod, Sum
-from symgraph.ops.sources import Scalar
-from symgraph.ops.views import Concat, View
+from symgraph.ops.primitives.indexing import TakeAlong
+from symgraph.ops.primitives.modes import ByMode
+from symgraph.ops.primitives.reductions import Prod, Sum
+from symgraph.ops.primitives.sources import Scalar
+from symgraph.ops.primitives.views import Concat, View
 
 _MOST_ELEMENTS = 4096
 

@@ -11,14 +11,17 @@ from symgraph.core.shapes import Axes, ShapeLike, normalize_axis
 from symgraph.core.sizes import Extent, Size
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops import reductions, views
-from symgraph.ops.einsum import Einsum
-from symgraph.ops.elementwise import Cast, Where
-from symgraph.ops.indexing import Gather, OneHot, TakeAlong
-from symgraph.ops.products import MatMul
-from symgraph.ops.scans import CumProd, CumSum
-from symgraph.ops.sources import Scalar
-from symgraph.ops.subscripts import subscript
+from symgraph.ops.composites.einsum import Einsum
+from symgraph.ops.composites.gathering import Gather, OneHot
+from symgraph.ops.composites.moments import Mean
+from symgraph.ops.composites.norms import Norm2
+from symgraph.ops.expressions.subscripts import subscript
+from symgraph.ops.primitives import reductions, views
+from symgraph.ops.primitives.elementwise import Cast, Where
+from symgraph.ops.primitives.indexing import TakeAlong
+from symgraph.ops.primitives.products import MatMul
+from symgraph.ops.primitives.scans import CumProd, CumSum
+from symgraph.ops.primitives.sources import Scalar
 
 
 class BaseOps(Namespace):
@@ -40,7 +43,7 @@ class BaseOps(Namespace):
         self, x: Operand, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
     ) -> SDVariable:
         """The mean."""
-        return self._add(reductions.Mean(x, axis, keepdims), name)
+        return self._add(Mean(x, axis, keepdims), name)
 
     def prod(
         self, x: Operand, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
@@ -88,7 +91,7 @@ class BaseOps(Namespace):
         self, x: Operand, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
     ) -> SDVariable:
         """The Euclidean norm, whose gradient at the origin is 0."""
-        return self._add(reductions.Norm2(x, axis, keepdims), name)
+        return self._add(Norm2(x, axis, keepdims), name)
 
     def cumsum(
         self,

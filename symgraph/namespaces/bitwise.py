@@ -8,9 +8,10 @@ from symgraph.core.dtypes import as_dtype
 from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops import logic
-from symgraph.ops.bits import BitCast, BitsHammingDistance, Rotate
-from symgraph.ops.views import Identity
+from symgraph.ops.composites.bits import BitsHammingDistance, Rotate
+from symgraph.ops.primitives import logic
+from symgraph.ops.primitives.bits import BitCast
+from symgraph.ops.primitives.views import Identity
 
 
 class Bitwise(Namespace):

@@ -17,8 +17,7 @@ from symgraph.namespaces.sliding import (
     read_slides,
     spatial_sizes,
 )
-from symgraph.ops.blocks import rearrange, repeat_elements
-from symgraph.ops.convolution import (
+from symgraph.ops.composites.convolution import (
     AveragePooling,
     ColumnsToImage,
     Convolution,
@@ -29,8 +28,9 @@ from symgraph.ops.convolution import (
     MaxPoolingWithArgmax,
     TransposedConvolution,
 )
-from symgraph.ops.padding import pad
-from symgraph.ops.views import Reshape, slice_axis
+from symgraph.ops.expressions.blocks import rearrange, repeat_elements
+from symgraph.ops.expressions.padding import pad
+from symgraph.ops.primitives.views import Reshape, slice_axis
 
 
 class Convolutions(Namespace):

@@ -26,12 +26,12 @@ from symgraph.core.shapes import (
 from symgraph.core.sizes import Extent, Size
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.arithmetic import Ceil, Maximum
-from symgraph.ops.data_sizes import as_size
-from symgraph.ops.elementwise import Where, cast
-from symgraph.ops.segments import size_to_hold
-from symgraph.ops.sources import Arange, Scalar
-from symgraph.ops.views import (
+from symgraph.ops.primitives.arithmetic import Ceil, Maximum
+from symgraph.ops.primitives.data_sizes import as_size
+from symgraph.ops.primitives.elementwise import Where, cast
+from symgraph.ops.primitives.segments import size_to_hold
+from symgraph.ops.primitives.sources import Arange, Scalar
+from symgraph.ops.primitives.views import (
     BroadcastTo,
     reshape,
 )

@@ -10,14 +10,14 @@ from symgraph.core.shapes import ShapeLike, as_extents
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops import colors
-from symgraph.ops.elementwise import cast
-from symgraph.ops.indexing import Gather
-from symgraph.ops.random import random_bits
-from symgraph.ops.resampling import CropAndResize, Resize
-from symgraph.ops.sources import Arange
-from symgraph.ops.suppression import NonMaxSuppression
-from symgraph.ops.views import Slice
+from symgraph.ops.composites import colors
+from symgraph.ops.composites.gathering import Gather
+from symgraph.ops.composites.random import random_bits
+from symgraph.ops.composites.resampling import CropAndResize, Resize
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.sources import Arange
+from symgraph.ops.primitives.suppression import NonMaxSuppression
+from symgraph.ops.primitives.views import Slice
 
 
 class Images(Namespace):

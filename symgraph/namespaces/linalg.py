@@ -9,10 +9,13 @@ from symgraph.core.shapes import as_integer
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops import linear_algebra, matrices
-from symgraph.ops.elementwise import Cast, Where
-from symgraph.ops.expectations import expect_shape
-from symgraph.ops.views import Concat, Pad, slice_axis
+from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.composites.least_squares import LeastSquares
+from symgraph.ops.expressions import matrices
+from symgraph.ops.primitives import linear_algebra
+from symgraph.ops.primitives.elementwise import Cast, Where
+from symgraph.ops.primitives.linear_algebra import matrix_shape
+from symgraph.ops.primitives.views import Concat, Pad, slice_axis
 
 
 class LinearAlgebra(Namespace):
@@ -52,7 +55,7 @@ class LinearAlgebra(Namespace):
     ) -> SDVariable:
         """Keeps `lower` diagonals below the main one and `upper` above; -1 keeps them all."""
         result = self._variable(x)
-        matrices.matrix_shape(result)
+        matrix_shape(result)
         if as_integer(lower, "lower") >= 0:
             result = matrices.upper_part(result, -lower)
         if as_integer(upper, "upper") >= 0:
@@ -70,7 +73,7 @@ class LinearAlgebra(Namespace):
     def set_diag(self, x: Operand, diagonal: Operand, *, name: str | None = None) -> SDVariable:
         """`x` with a new main diagonal: one vector for each matrix."""
         x, values = self._variables(x, diagonal)
-        length = sizes.minimum(*matrices.matrix_shape(x))
+        length = sizes.minimum(*matrix_shape(x))
         values = expect_shape(values, (*x.shape[:-2], length), "the diagonal")
         if values.shape != x.shape[:-1]:
             values = Pad.of(values, [0] * values.ndim, [1] * values.ndim, x.shape[:-1])
@@ -138,7 +141,7 @@ class LinearAlgebra(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """The shortest `x` that minimises `|matrix @ x - right|² + l2_regularizer * |x|²`."""
-        return self._add(linear_algebra.LeastSquares(matrix, right, l2_regularizer), name)
+        return self._add(LeastSquares(matrix, right, l2_regularizer), name)
 
     def _offsets(self, rows: Extent, columns: Extent | None) -> SDVariable:
         return matrices.offsets(self.graph, rows, rows if columns is None else columns)

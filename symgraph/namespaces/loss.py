@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops import paired_losses as paired
-from symgraph.ops.channels import per_channel
-from symgraph.ops.elementwise import Cast, Where
-from symgraph.ops.indexing import Gather
-from symgraph.ops.losses import (
+from symgraph.ops.composites import paired_losses as paired
+from symgraph.ops.composites.gathering import Gather
+from symgraph.ops.composites.losses import (
     LossReduce,
     ReduceLoss,
     SoftmaxCrossEntropy,
     SparseSoftmaxCrossEntropy,
 )
+from symgraph.ops.expressions.channels import per_channel
+from symgraph.ops.primitives.elementwise import Cast, Where
 
 _MEAN = LossReduce.MEAN_BY_NONZERO_WEIGHT_COUNT
 

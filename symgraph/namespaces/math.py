@@ -10,10 +10,11 @@ from symgraph.namespaces.math_formulas import Formulas
 from symgraph.namespaces.math_merging import Merging
 from symgraph.namespaces.math_searching import Searching
 from symgraph.namespaces.math_statistics import Statistics
-from symgraph.ops import arithmetic, functions, logic
-from symgraph.ops.indexing import CheckRow, Gather
-from symgraph.ops.moments import Moments, NormalizeMoments, SufficientStatistics
-from symgraph.ops.softmax import LogSumExp
+from symgraph.ops.composites.gathering import Gather
+from symgraph.ops.composites.moments import Moments, NormalizeMoments, SufficientStatistics
+from symgraph.ops.composites.softmax import LogSumExp
+from symgraph.ops.primitives import arithmetic, functions, logic
+from symgraph.ops.primitives.indexing import CheckRow
 
 
 class Math(Clipping, Distances, Formulas, Merging, Searching, Statistics):

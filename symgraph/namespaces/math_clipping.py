@@ -8,11 +8,11 @@ from symgraph.core import sizes
 from symgraph.core.shapes import Axes, normalize_axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops import logic
-from symgraph.ops.bounds import within
-from symgraph.ops.elementwise import Cast, Where, cast
-from symgraph.ops.reductions import Norm2
-from symgraph.ops.widening import widened
+from symgraph.ops.composites.norms import Norm2
+from symgraph.ops.expressions.widening import widened
+from symgraph.ops.primitives import logic
+from symgraph.ops.primitives.bounds import within
+from symgraph.ops.primitives.elementwise import Cast, Where, cast
 
 
 class Clipping(Namespace):

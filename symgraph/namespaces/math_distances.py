@@ -5,11 +5,11 @@ from __future__ import annotations
 from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.arithmetic import Maximum
-from symgraph.ops.elementwise import Cast
-from symgraph.ops.reductions import Norm2
-from symgraph.ops.views import broadcast_to
-from symgraph.ops.widening import nonzero, widened, within_one
+from symgraph.ops.composites.norms import Norm2
+from symgraph.ops.expressions.widening import nonzero, widened, within_one
+from symgraph.ops.primitives.arithmetic import Maximum
+from symgraph.ops.primitives.elementwise import Cast
+from symgraph.ops.primitives.views import broadcast_to
 
 
 def _cosine(x: SDVariable, y: SDVariable, axis: Axes, keepdims: bool) -> SDVariable:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from symgraph.core.dtypes import BOOL
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops import logic
-from symgraph.ops.activations import Relu, clip
-from symgraph.ops.arithmetic import Square, TruncatedRemainder
-from symgraph.ops.elementwise import Cast, cast
-from symgraph.ops.functions import Tanh
-from symgraph.ops.gamma import LogGamma, Polygamma
-from symgraph.ops.widening import widened
+from symgraph.ops.composites.activations import clip
+from symgraph.ops.expressions.widening import widened
+from symgraph.ops.primitives import logic
+from symgraph.ops.primitives.arithmetic import Square, TruncatedRemainder
+from symgraph.ops.primitives.elementwise import Cast, cast
+from symgraph.ops.primitives.functions import Relu, Tanh
+from symgraph.ops.primitives.gamma import LogGamma, Polygamma
 
 
 class Formulas(Namespace):

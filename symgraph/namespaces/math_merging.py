@@ -9,11 +9,11 @@ from typing import Literal
 from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops import logic
-from symgraph.ops.arithmetic import Add, Maximum
-from symgraph.ops.elementwise import Cast, Where
-from symgraph.ops.views import BroadcastTo, Identity, along, broadcast_to
-from symgraph.ops.widening import widened
+from symgraph.ops.expressions.widening import widened
+from symgraph.ops.primitives import logic
+from symgraph.ops.primitives.arithmetic import Add, Maximum
+from symgraph.ops.primitives.elementwise import Cast, Where
+from symgraph.ops.primitives.views import BroadcastTo, Identity, along, broadcast_to
 
 
 class Merging(Namespace):

@@ -8,12 +8,12 @@ from symgraph.core.shapes import Axes, normalize_axes
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.elementwise import Where
-from symgraph.ops.membership import ListDiff
-from symgraph.ops.reductions import AllTrue, ArgMax, ArgMin
-from symgraph.ops.sources import Arange
-from symgraph.ops.views import reshape
-from symgraph.ops.widening import magnitude
+from symgraph.ops.composites.gathering import ListDiff
+from symgraph.ops.expressions.widening import magnitude
+from symgraph.ops.primitives.elementwise import Where
+from symgraph.ops.primitives.reductions import AllTrue, ArgMax, ArgMin
+from symgraph.ops.primitives.sources import Arange
+from symgraph.ops.primitives.views import reshape
 
 
 def _positions(x: SDVariable, axis: Axes) -> tuple[SDVariable, Extent]:

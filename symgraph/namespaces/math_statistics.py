@@ -13,14 +13,15 @@ from symgraph.core.shapes import Axes
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.arithmetic import Maximum
-from symgraph.ops.data_sizes import as_size
-from symgraph.ops.elementwise import Cast, cast
-from symgraph.ops.functions import Log, Sqrt
-from symgraph.ops.indexing import CheckIndex, scatter
-from symgraph.ops.moments import Moments
-from symgraph.ops.views import Concat, reshape
-from symgraph.ops.widening import magnitude, nonzero, widened
+from symgraph.ops.composites.gathering import scatter
+from symgraph.ops.composites.moments import Moments
+from symgraph.ops.expressions.widening import magnitude, nonzero, widened
+from symgraph.ops.primitives.arithmetic import Maximum
+from symgraph.ops.primitives.data_sizes import as_size
+from symgraph.ops.primitives.elementwise import Cast, cast
+from symgraph.ops.primitives.functions import Log, Sqrt
+from symgraph.ops.primitives.indexing import CheckIndex
+from symgraph.ops.primitives.views import Concat, reshape
 
 
 def _entropy(p: SDVariable, axis: Axes, keepdims: bool) -> SDVariable:

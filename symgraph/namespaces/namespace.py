@@ -14,7 +14,7 @@ from symgraph.core.mistakes import CURES, explain_arguments
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.operands import as_variables
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.ops.views import Identity
+from symgraph.ops.primitives.views import Identity
 
 
 def _whole_or_nothing(method: Callable[..., Any]) -> Callable[..., Any]:

@@ -8,16 +8,18 @@ from symgraph.core.errors import InvalidArgumentError
 from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable, VariableLike
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops import activations, padding, random
-from symgraph.ops.activations import Relu, Sigmoid, Softplus
-from symgraph.ops.arithmetic import Add
-from symgraph.ops.attention import DotProductAttention, merge_heads, split_heads
-from symgraph.ops.channels import per_channel
-from symgraph.ops.fused_batch_norm import FusedBatchNorm
-from symgraph.ops.normalization import BatchNorm, LayerNorm
-from symgraph.ops.products import MatMul
-from symgraph.ops.softmax import LogSoftmax, Softmax
-from symgraph.ops.views import Concat
+from symgraph.ops.composites import activations, random
+from symgraph.ops.composites.activations import Softplus
+from symgraph.ops.composites.attention import DotProductAttention, merge_heads, split_heads
+from symgraph.ops.composites.fused_batch_norm import FusedBatchNorm
+from symgraph.ops.composites.normalization import BatchNorm, LayerNorm
+from symgraph.ops.composites.softmax import LogSoftmax, Softmax
+from symgraph.ops.expressions import padding
+from symgraph.ops.expressions.channels import per_channel
+from symgraph.ops.primitives.arithmetic import Add
+from symgraph.ops.primitives.functions import Relu, Sigmoid
+from symgraph.ops.primitives.products import MatMul
+from symgraph.ops.primitives.views import Concat
 
 
 class NeuralNetwork(Namespace):

@@ -15,14 +15,15 @@ from symgraph.core.shapes import ShapeLike
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops import sampling
-from symgraph.ops.arithmetic import Maximum
-from symgraph.ops.bounds import within
-from symgraph.ops.elementwise import Cast, cast
-from symgraph.ops.functions import Exp
-from symgraph.ops.random import random_bits
-from symgraph.ops.sources import literal_value
-from symgraph.ops.views import BroadcastTo, broadcast_to
+from symgraph.ops.composites import sampling
+from symgraph.ops.composites.random import random_bits
+from symgraph.ops.primitives.arithmetic import Maximum
+from symgraph.ops.primitives.binomial import Binomial
+from symgraph.ops.primitives.bounds import within
+from symgraph.ops.primitives.elementwise import Cast, cast
+from symgraph.ops.primitives.functions import Exp
+from symgraph.ops.primitives.sources import literal_value
+from symgraph.ops.primitives.views import BroadcastTo, broadcast_to
 
 
 def _working(dtype: DType, *parameters: SDVariable) -> list[SDVariable]:
@@ -168,5 +169,5 @@ class Random(Namespace):
         most = np.finfo(dtype).max.item() if dtype.kind == "f" else np.iinfo(dtype).max
         trials = within(trials, 0, min(most, 2**62), "the number of trials")
         p = broadcast_to(within(p, 0, 1, "the probability"), shape)
-        counts = sampling.Binomial.of(random_bits(self.graph, (4,)), trials, p)
+        counts = Binomial.of(random_bits(self.graph, (4,)), trials, p)
         return self._add(Cast(counts, dtype), name)

@@ -10,14 +10,14 @@ from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.control_flow import ControlFlowOps
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.activations import Sigmoid, clip
-from symgraph.ops.elementwise import Where, cast
-from symgraph.ops.expectations import expect_shape
-from symgraph.ops.functions import Tanh
-from symgraph.ops.indexing import CheckLength
-from symgraph.ops.matrices import as_column, keep
-from symgraph.ops.sources import Arange, scalar_like
-from symgraph.ops.views import Pad, broadcast_to, slice_axis
+from symgraph.ops.composites.activations import clip
+from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.expressions.matrices import as_column, keep
+from symgraph.ops.primitives.elementwise import Where, cast
+from symgraph.ops.primitives.functions import Sigmoid, Tanh
+from symgraph.ops.primitives.indexing import CheckLength
+from symgraph.ops.primitives.sources import Arange, scalar_like
+from symgraph.ops.primitives.views import Pad, broadcast_to, slice_axis
 
 State = tuple[SDVariable, ...]
 Step = Callable[[State, SDVariable], State]

@@ -16,18 +16,14 @@ from symgraph.core.shapes import (
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.arithmetic import Add, Subtract
-from symgraph.ops.elementwise import cast
-from symgraph.ops.indexing import (
-    CheckIndex,
-    FlatPositions,
-    Gather,
-    scatter,
-)
-from symgraph.ops.segments import ScatterMax, ScatterMin, ScatterProd, combine
-from symgraph.ops.sorting import InvertPermutation
-from symgraph.ops.sources import Arange
-from symgraph.ops.views import (
+from symgraph.ops.composites.gathering import FlatPositions, Gather, scatter
+from symgraph.ops.primitives.arithmetic import Add, Subtract
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.indexing import CheckIndex
+from symgraph.ops.primitives.segments import ScatterMax, ScatterMin, ScatterProd, combine
+from symgraph.ops.primitives.sorting import InvertPermutation
+from symgraph.ops.primitives.sources import Arange
+from symgraph.ops.primitives.views import (
     Concat,
     Reshape,
     broadcast_to,

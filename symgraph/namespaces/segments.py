@@ -18,20 +18,22 @@ from symgraph.core.shapes import (
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.arithmetic import Maximum
-from symgraph.ops.data_sizes import as_size
-from symgraph.ops.elementwise import cast
-from symgraph.ops.expectations import expect_shape
-from symgraph.ops.functions import Sqrt
-from symgraph.ops.indexing import (
-    CheckSegment,
-    Gather,
-    ScatterAlong,
-    TruePositions,
+from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.composites.gathering import Gather
+from symgraph.ops.primitives.arithmetic import Maximum
+from symgraph.ops.primitives.data_sizes import as_size
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.functions import Sqrt
+from symgraph.ops.primitives.indexing import CheckSegment, ScatterAlong, TruePositions
+from symgraph.ops.primitives.segments import (
+    ScatterMax,
+    ScatterMin,
+    ScatterProd,
+    combine,
+    size_to_hold,
 )
-from symgraph.ops.segments import ScatterMax, ScatterMin, ScatterProd, combine, size_to_hold
-from symgraph.ops.sources import Arange, scalar_like
-from symgraph.ops.views import (
+from symgraph.ops.primitives.sources import Arange, scalar_like
+from symgraph.ops.primitives.views import (
     Concat,
     along,
     broadcast_to,

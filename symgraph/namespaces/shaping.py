@@ -22,13 +22,13 @@ from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.filling import Sizes, as_sizes
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.elementwise import Where
-from symgraph.ops.indexing import (
+from symgraph.ops.primitives.elementwise import Where
+from symgraph.ops.primitives.indexing import (
     CheckLength,
     TakeAlong,
 )
-from symgraph.ops.sources import Arange, Scalar
-from symgraph.ops.views import (
+from symgraph.ops.primitives.sources import Arange, Scalar
+from symgraph.ops.primitives.views import (
     BroadcastTo,
     Concat,
     Permute,

@@ -9,7 +9,7 @@ from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.shapes import as_integer, as_tuple
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import SDVariable
-from symgraph.ops.windows import Slide
+from symgraph.ops.primitives.windows import Slide
 
 PerAxis: TypeAlias = int | Sequence[int]
 Pairs: TypeAlias = int | Sequence[int | Sequence[int]]

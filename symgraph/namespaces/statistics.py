@@ -10,10 +10,10 @@ from symgraph.core.shapes import (
 )
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.elementwise import Where, cast
-from symgraph.ops.functions import Sqrt
-from symgraph.ops.moments import Moments
-from symgraph.ops.sources import scalar_like
+from symgraph.ops.composites.moments import Moments
+from symgraph.ops.primitives.elementwise import Where, cast
+from symgraph.ops.primitives.functions import Sqrt
+from symgraph.ops.primitives.sources import scalar_like
 
 
 class StatisticsOps(Namespace):

@@ -10,7 +10,7 @@ import numpy as np
 from symgraph.core.dtypes import Array
 from symgraph.core.journal import LOCK, collection_paused
 from symgraph.core.op import DynamicCustomOp
-from symgraph.ops.views import Permute, Reshape
+from symgraph.ops.primitives.views import Permute, Reshape
 from symgraph.runtime.control_flow import CONTROL_FLOW
 from symgraph.runtime.kernels import (
     Backend,

@@ -12,7 +12,7 @@ from symgraph.core.dtypes import Array
 from symgraph.core.errors import OpContractError, ShapeError
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import is_static
-from symgraph.ops.elementwise import Elementwise
+from symgraph.ops.primitives.elementwise import Elementwise
 from symgraph.runtime.plan import Instruction, Plan
 from symgraph.runtime.size_values import SizeValues
 

@@ -12,8 +12,8 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.subgraph import ControlFlow, Subgraph, parameters
 from symgraph.core.traversal import GraphView, Replacement
 from symgraph.core.variable import SDVariable
-from symgraph.ops.modes import ByMode
-from symgraph.ops.random import advanced
+from symgraph.ops.composites.random import advanced
+from symgraph.ops.primitives.modes import ByMode
 from symgraph.runtime.numbering import Numbering
 from symgraph.runtime.plan import Plan, Subplan
 from symgraph.transforms.rewrites.matching import apply_rewrites

@@ -9,7 +9,7 @@ from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.subgraph import ControlFlow
-from symgraph.ops.sources import Scalar
+from symgraph.ops.primitives.sources import Scalar
 
 
 def require_complete(op: DynamicCustomOp, input_count: int) -> None:

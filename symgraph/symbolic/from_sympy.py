@@ -22,8 +22,8 @@ from symgraph.core.errors import (
 from symgraph.core.graph import Graph
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.core.variable import SDVariable, VariableLike
-from symgraph.ops.elementwise import cast
-from symgraph.ops.views import Identity, broadcast_to, reshape
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.views import Identity, broadcast_to, reshape
 from symgraph.symbolic.elements import SAME_NAME
 
 _ARRAYS = (sympy.MatrixBase, sympy.NDimArray)

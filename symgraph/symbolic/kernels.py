@@ -13,16 +13,16 @@ import sympy
 from symgraph.core.dtypes import BOOL, Array
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.subgraph import ControlFlow
-from symgraph.ops.elementwise import Cast, Elementwise, Where
-from symgraph.ops.indexing import CheckIndex, ScatterAlong, TakeAlong, checked_positions
-from symgraph.ops.products import Contract, MatMul
-from symgraph.ops.reductions import OverAxes, Unbroadcast
-from symgraph.ops.sampling import Sampler
-from symgraph.ops.scans import Cumulative, LinearRecurrence
-from symgraph.ops.segments import ScatterMax, ScatterMin, ScatterProd
-from symgraph.ops.sources import Arange, Scalar
-from symgraph.ops.views import Concat, Pad, View
-from symgraph.ops.windows import Overlap
+from symgraph.ops.composites.sampling import Sampler
+from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where
+from symgraph.ops.primitives.indexing import CheckIndex, ScatterAlong, TakeAlong, checked_positions
+from symgraph.ops.primitives.products import Contract, MatMul
+from symgraph.ops.primitives.reductions import OverAxes, Unbroadcast
+from symgraph.ops.primitives.scans import Cumulative, LinearRecurrence
+from symgraph.ops.primitives.segments import ScatterMax, ScatterMin, ScatterProd
+from symgraph.ops.primitives.sources import Arange, Scalar
+from symgraph.ops.primitives.views import Concat, Pad, View
+from symgraph.ops.primitives.windows import Overlap
 from symgraph.symbolic import elements
 from symgraph.symbolic.atoms import known_shape, named_function, number, numbers
 from symgraph.symbolic.elements import as_number, as_truth

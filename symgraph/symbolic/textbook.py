@@ -10,13 +10,13 @@ from typing import Any
 
 from symgraph.core.dtypes import FLOAT64
 from symgraph.core.variable import SDVariable
-from symgraph.ops.elementwise import Where, cast
-from symgraph.ops.functions import Exp, Log
-from symgraph.ops.losses import SparseSoftmaxCrossEntropy, without_masked
-from symgraph.ops.moments import Deviations, Moments
-from symgraph.ops.softmax import LogSoftmax, LogSumExp, Softmax
-from symgraph.ops.sources import literal_value
-from symgraph.ops.views import broadcast_to
+from symgraph.ops.composites.losses import SparseSoftmaxCrossEntropy, without_masked
+from symgraph.ops.composites.moments import Deviations, Moments
+from symgraph.ops.composites.softmax import LogSoftmax, LogSumExp, Softmax
+from symgraph.ops.primitives.elementwise import Where, cast
+from symgraph.ops.primitives.functions import Exp, Log
+from symgraph.ops.primitives.sources import literal_value
+from symgraph.ops.primitives.views import broadcast_to
 
 
 def softmax(op: Softmax) -> list[SDVariable]:

@@ -10,14 +10,15 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import is_static
 from symgraph.core.traversal import GraphView, Replacement
 from symgraph.core.variable import SDVariable
+from symgraph.ops.composites.elementwise import ElementwiseComposite
+from symgraph.ops.composites.random import RandomBits
+from symgraph.ops.composites.sampling import Sampler
 from symgraph.ops.control_flow import Scan
-from symgraph.ops.elementwise import Cast, Elementwise, ElementwiseComposite
-from symgraph.ops.modes import ByMode
-from symgraph.ops.products import Contract, MatMul
-from symgraph.ops.random import RandomBits
-from symgraph.ops.reductions import OverAxes
-from symgraph.ops.sampling import Sampler
-from symgraph.ops.views import Concat, Pad, View, reshape, slice_axis
+from symgraph.ops.primitives.elementwise import Cast, Elementwise
+from symgraph.ops.primitives.modes import ByMode
+from symgraph.ops.primitives.products import Contract, MatMul
+from symgraph.ops.primitives.reductions import OverAxes
+from symgraph.ops.primitives.views import Concat, Pad, View, reshape, slice_axis
 from symgraph.symbolic.atoms import known_shape
 from symgraph.symbolic.elements import ON_NUMBERS
 from symgraph.symbolic.textbook import TEXTBOOK

@@ -17,14 +17,15 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import is_static
 from symgraph.core.traversal import GraphView
 from symgraph.core.variable import SDVariable
-from symgraph.ops.arithmetic import Add, Divide, Multiply, Negative, Power, Subtract
-from symgraph.ops.elementwise import Cast, Elementwise, Where, cast
-from symgraph.ops.functions import Log, Sqrt
-from symgraph.ops.losses import LossReduce, ReduceLoss, weighted
-from symgraph.ops.modes import ByMode
-from symgraph.ops.reductions import Mean, Sum
-from symgraph.ops.sources import Scalar, literal_value
-from symgraph.ops.views import Identity, full_like
+from symgraph.ops.composites.losses import LossReduce, ReduceLoss, weighted
+from symgraph.ops.composites.moments import Mean
+from symgraph.ops.primitives.arithmetic import Add, Divide, Multiply, Negative, Power, Subtract
+from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where, cast
+from symgraph.ops.primitives.functions import Log, Sqrt
+from symgraph.ops.primitives.modes import ByMode
+from symgraph.ops.primitives.reductions import Sum
+from symgraph.ops.primitives.sources import Scalar, literal_value
+from symgraph.ops.primitives.views import Identity, full_like
 
 _LINEAR = (Add, Subtract, Negative, Multiply, Divide, Where)
 

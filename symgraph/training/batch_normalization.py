@@ -12,9 +12,10 @@ from symgraph.core.dtypes import accumulator, floating
 from symgraph.core.errors import GraphError, InvalidArgumentError, ShapeError, SymgraphError
 from symgraph.core.shapes import as_integer, normalize_axis
 from symgraph.core.variable import SDVariable, VariableType
-from symgraph.ops.modes import ByMode, MovingAverage
-from symgraph.ops.moments import Moments
-from symgraph.ops.normalization import BatchNorm, TrainingBatchNorm, check_epsilon
+from symgraph.ops.composites.modes import MovingAverage
+from symgraph.ops.composites.moments import Moments
+from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm, check_epsilon
+from symgraph.ops.primitives.modes import ByMode
 
 
 def track_statistics(op: TrainingBatchNorm, moving: Sequence[SDVariable], momentum: float) -> None:

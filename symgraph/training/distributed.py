@@ -13,9 +13,9 @@ from symgraph.core.errors import SymgraphError
 from symgraph.core.graph import Graph
 from symgraph.core.origin import user_line
 from symgraph.core.variable import SDVariable, VariableType
-from symgraph.ops.elementwise import cast
-from symgraph.ops.losses import weighted
-from symgraph.ops.random import advanced
+from symgraph.ops.composites.losses import weighted
+from symgraph.ops.composites.random import advanced
+from symgraph.ops.primitives.elementwise import cast
 from symgraph.runtime.kernels import Backend
 from symgraph.training.averaging import LossParts, total
 from symgraph.training.partitions import Partitions, Shard

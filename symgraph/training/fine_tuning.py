@@ -12,11 +12,11 @@ from symgraph.core.errors import InvalidArgumentError, UnknownVariableError, sug
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable, VariableLike, VariableType
-from symgraph.ops.elementwise import Cast, cast
-from symgraph.ops.fused_batch_norm import FusedBatchNorm
-from symgraph.ops.modes import ByMode
-from symgraph.ops.normalization import BatchNorm, TrainingBatchNorm
-from symgraph.ops.views import Identity
+from symgraph.ops.composites.fused_batch_norm import FusedBatchNorm
+from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm
+from symgraph.ops.primitives.elementwise import Cast, cast
+from symgraph.ops.primitives.modes import ByMode
+from symgraph.ops.primitives.views import Identity
 from symgraph.training.batch_normalization import track_statistics
 from symgraph.training.roles import Roles, Use, forward_ops, statistic_positions, statistics
 

@@ -11,10 +11,11 @@ import numpy as np
 
 from symgraph.core.dtypes import FLOAT64, Array
 from symgraph.core.variable import SDVariable
-from symgraph.ops.elementwise import cast
-from symgraph.ops.losses import LossReduce, ReduceLoss
-from symgraph.ops.reductions import Mean, Sum
-from symgraph.ops.sources import Scalar
+from symgraph.ops.composites.losses import LossReduce, ReduceLoss
+from symgraph.ops.composites.moments import Mean
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.reductions import Sum
+from symgraph.ops.primitives.sources import Scalar
 from symgraph.training.averaging import divisor, is_mean
 
 

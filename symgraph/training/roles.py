@@ -19,21 +19,22 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.subgraph import ControlFlow, parameters
 from symgraph.core.traversal import topological_order
 from symgraph.core.variable import SDVariable, VariableType
-from symgraph.ops import arithmetic, functions, views
-from symgraph.ops.activations import ParametricRelu
-from symgraph.ops.attention import DotProductAttention
+from symgraph.ops.composites.activations import ParametricRelu
+from symgraph.ops.composites.attention import DotProductAttention
+from symgraph.ops.composites.convolution import Filtering
+from symgraph.ops.composites.einsum import Einsum
+from symgraph.ops.composites.fused_batch_norm import FusedBatchNorm
+from symgraph.ops.composites.gathering import Gather
+from symgraph.ops.composites.normalization import BatchNorm, LayerNorm, Normalization
+from symgraph.ops.composites.softmax import Softmax
+from symgraph.ops.composites.straight_through import StraightThrough
 from symgraph.ops.control_flow import Loop, Scan
-from symgraph.ops.convolution import Filtering
-from symgraph.ops.einsum import Einsum
-from symgraph.ops.elementwise import Cast, Where
-from symgraph.ops.fused_batch_norm import FusedBatchNorm
-from symgraph.ops.indexing import Gather, TakeAlong
-from symgraph.ops.modes import ByMode
-from symgraph.ops.normalization import BatchNorm, LayerNorm, Normalization
-from symgraph.ops.products import Contract, MatMul
-from symgraph.ops.reductions import OverAxes
-from symgraph.ops.softmax import Softmax
-from symgraph.ops.straight_through import StraightThrough
+from symgraph.ops.primitives import arithmetic, functions, views
+from symgraph.ops.primitives.elementwise import Cast, Where
+from symgraph.ops.primitives.indexing import TakeAlong
+from symgraph.ops.primitives.modes import ByMode
+from symgraph.ops.primitives.products import Contract, MatMul
+from symgraph.ops.primitives.reductions import OverAxes
 
 
 class Use(enum.Enum):

@@ -11,21 +11,24 @@ from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.traversal import GraphView, topological_order
 from symgraph.core.variable import SDVariable, VariableType
-from symgraph.ops.arithmetic import Power
-from symgraph.ops.elementwise import Elementwise, ElementwiseComposite
-from symgraph.ops.functions import Log, Sqrt
-from symgraph.ops.indexing import AlongAxis, Gather, OneHot
-from symgraph.ops.losses import CrossEntropy, LossReduce, ReduceLoss
-from symgraph.ops.moments import Moments
-from symgraph.ops.normalization import BatchNorm, LayerNorm, TrainingBatchNorm
-from symgraph.ops.products import Contract, MatMul
-from symgraph.ops.random import Dropout, RandomBits
-from symgraph.ops.reductions import Mean, Norm2, OverAxes, Sum
-from symgraph.ops.scans import Running
-from symgraph.ops.softmax import LogSumExp, OverClasses
-from symgraph.ops.sources import Scalar
-from symgraph.ops.views import BroadcastTo, Concat, Identity, Permute, Reshape, Slice
-from symgraph.ops.windows import Sliding
+from symgraph.ops.composites.elementwise import ElementwiseComposite
+from symgraph.ops.composites.gathering import Gather, OneHot
+from symgraph.ops.composites.losses import CrossEntropy, LossReduce, ReduceLoss
+from symgraph.ops.composites.moments import Mean, Moments
+from symgraph.ops.composites.normalization import BatchNorm, LayerNorm, TrainingBatchNorm
+from symgraph.ops.composites.norms import Norm2
+from symgraph.ops.composites.random import Dropout, RandomBits
+from symgraph.ops.composites.softmax import LogSumExp, OverClasses
+from symgraph.ops.primitives.arithmetic import Power
+from symgraph.ops.primitives.elementwise import Elementwise
+from symgraph.ops.primitives.functions import Log, Sqrt
+from symgraph.ops.primitives.indexing import AlongAxis
+from symgraph.ops.primitives.products import Contract, MatMul
+from symgraph.ops.primitives.reductions import OverAxes, Sum
+from symgraph.ops.primitives.scans import Running
+from symgraph.ops.primitives.sources import Scalar
+from symgraph.ops.primitives.views import BroadcastTo, Concat, Identity, Permute, Reshape, Slice
+from symgraph.ops.primitives.windows import Sliding
 from symgraph.training.averaging import in_mode
 from symgraph.training.pooling import Pooling, Term
 from symgraph.transforms.rewrites.matching import apply_rewrites

@@ -15,13 +15,13 @@ from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.origin import user_line
 from symgraph.core.variable import SDVariable, VariableType
-from symgraph.ops.arithmetic import Maximum, Minimum, Sign
-from symgraph.ops.elementwise import Where, cast
-from symgraph.ops.functions import Sqrt
-from symgraph.ops.logic import IsFinite
-from symgraph.ops.modes import ByMode
-from symgraph.ops.reductions import AllTrue
-from symgraph.ops.views import StopGradient
+from symgraph.ops.primitives.arithmetic import Maximum, Minimum, Sign
+from symgraph.ops.primitives.elementwise import Where, cast
+from symgraph.ops.primitives.functions import Sqrt
+from symgraph.ops.primitives.logic import IsFinite
+from symgraph.ops.primitives.modes import ByMode
+from symgraph.ops.primitives.reductions import AllTrue
+from symgraph.ops.primitives.views import StopGradient
 from symgraph.runtime.plan import Plan
 from symgraph.runtime.planner import make_plan
 from symgraph.training.averaging import LossParts, in_mode, total

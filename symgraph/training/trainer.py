@@ -18,8 +18,8 @@ from symgraph.core.errors import GraphError, InvalidArgumentError, NonFiniteErro
 from symgraph.core.graph import Graph
 from symgraph.core.shapes import as_integer
 from symgraph.core.variable import SDVariable, VariableLike, VariableType
-from symgraph.ops.activations import Sigmoid
-from symgraph.ops.views import Identity
+from symgraph.ops.primitives.functions import Sigmoid
+from symgraph.ops.primitives.views import Identity
 from symgraph.runtime.function import Function, Planning, Recent
 from symgraph.runtime.interpreter import Interpreter
 from symgraph.runtime.kernels import Backend

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import ClassVar, TypeAlias
 
 from symgraph.core.variable import SDVariable
-from symgraph.ops.arithmetic import Abs, Maximum
-from symgraph.ops.elementwise import cast
-from symgraph.ops.functions import Sqrt
+from symgraph.ops.primitives.arithmetic import Abs, Maximum
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.functions import Sqrt
 from symgraph.training.schedules import Rate
 from symgraph.training.settings import Fraction, Positive, Settings
 

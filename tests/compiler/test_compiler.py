@@ -9,7 +9,7 @@ from scipy import special
 import symgraph as sg
 from symgraph.compiler.ir.operations import OPERATIONS
 from symgraph.compiler.llvm import machine
-from symgraph.ops.functions import Cos, Sin
+from symgraph.ops.primitives.functions import Cos, Sin
 
 
 @pytest.fixture

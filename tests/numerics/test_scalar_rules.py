@@ -5,7 +5,8 @@ import pytest
 import sympy
 
 from symgraph.core.registry import GRADIENT_RULES
-from symgraph.ops.elementwise import Cast, Elementwise, ElementwiseComposite, Where
+from symgraph.ops.composites.elementwise import ElementwiseComposite
+from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where
 
 a, b = sympy.symbols("a b", real=True)
 NAMED = "sqrt exp log sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc"

@@ -13,7 +13,7 @@ from tests.snapshots import unchanged
 # Ops of these families must have formulas. Any other may be a named function.
 EXACT = "activations arithmetic elementwise functions fused_batch_norm indexing losses moments"
 EXACT += " normalization paired_losses products reductions scans softmax views"
-EXACT_OPS = {f"symgraph.ops.{family}" for family in EXACT.split()}
+EXACT += " gathering norms"
 # These take SymPy seconds each, and are made of primitives that other records check.
 SLOW = {"sd.image.crop_and_resize", "sd.image.adjust_hue"}
 QUICK_RECORDS = [record for record in RECORDS if record.name not in SLOW]
@@ -54,7 +54,7 @@ def test_formulas_evaluate_to_the_graphs_numbers(record):
     case = Case(sd, record, sample, dtype, named=False).define()
     if any(not isinstance(n, int) for v in sd.variables for n in v.shape):
         pytest.skip("a size depends on the data")
-    is_exact = all(type(v.op).__module__ in EXACT_OPS for v in case.outputs)
+    is_exact = all(type(v.op).__module__.split(".")[-1] in EXACT.split() for v in case.outputs)
     targets = list(case.outputs)
     if is_exact and case.has_gradient and record.differentiable:
         targets += case.differentiate().first

@@ -21,8 +21,8 @@ from symgraph.compiler.schedule.nesting import COUNT, Nest, per_unit, same_place
 from symgraph.core.dtypes import INT64 as INT64_DTYPE
 from symgraph.core.dtypes import DType
 from symgraph.core.sizes import Extent
-from symgraph.ops.elementwise import Cast
-from symgraph.ops.indexing import CheckIndex
+from symgraph.ops.primitives.elementwise import Cast
+from symgraph.ops.primitives.indexing import CheckIndex
 
 ERROR_FLAG = Buffer(INT64_DTYPE, 1, Storage.TEMPORARY)
 """Set when an index is out of range. It is the first word of every arena."""

@@ -15,7 +15,7 @@ from symgraph.compiler.schedule.nesting import Nest
 from symgraph.compiler.schedule.staging import register_level
 from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT32
-from symgraph.ops.arithmetic import Add
+from symgraph.ops.primitives.arithmetic import Add
 
 _CHUNK_STEPS = 64  # a lane adds this many float32 terms before the sum goes on in float64
 

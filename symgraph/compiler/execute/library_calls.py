@@ -14,8 +14,8 @@ from threadpoolctl import ThreadpoolController
 
 from symgraph.core.dtypes import Array
 from symgraph.core.journal import LOCK
-from symgraph.ops.elementwise import RealFunction
-from symgraph.ops.linear_algebra import MatrixOp
+from symgraph.ops.primitives.elementwise import RealFunction
+from symgraph.ops.primitives.linear_algebra import MatrixOp
 from symgraph.runtime import threads
 from symgraph.runtime.kernels import Kernel
 from symgraph.runtime.plan import Instruction

@@ -15,7 +15,7 @@ from symgraph.compiler.llvm import machine, values
 from symgraph.compiler.llvm.function import Function, Variable
 from symgraph.compiler.llvm.values import INT64, POINTER, Type, Value
 from symgraph.core.dtypes import FLOAT32, FLOAT64, Array, DType
-from symgraph.ops.scans import CumProd, CumSum, LinearRecurrence
+from symgraph.ops.primitives.scans import CumProd, CumSum, LinearRecurrence
 from symgraph.runtime.kernels import Kernel
 from symgraph.runtime.plan import Instruction, Plan
 from symgraph.runtime.size_values import SizeValues

@@ -17,7 +17,7 @@ import numpy as np
 from symgraph.core import sizes
 from symgraph.core.dtypes import INT64, Array, DType
 from symgraph.core.sizes import Extent, Shape
-from symgraph.ops.elementwise import Cast
+from symgraph.ops.primitives.elementwise import Cast
 
 # Decisions use this for every unknown size, never the first size that happens to be fed:
 # results must not depend on what was run before.

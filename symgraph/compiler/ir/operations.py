@@ -10,10 +10,10 @@ from symgraph.compiler.ir.expressions import Apply, Expression, walk
 from symgraph.compiler.llvm import math
 from symgraph.compiler.llvm.function import Variable
 from symgraph.compiler.llvm.values import FLOAT64, Type, Value
-from symgraph.ops import activations, arithmetic, functions, logic
-from symgraph.ops.bits import BitCount
-from symgraph.ops.elementwise import Cast, Where
-from symgraph.ops.indexing import CheckIndex
+from symgraph.ops.primitives import arithmetic, functions, logic
+from symgraph.ops.primitives.bits import BitCount
+from symgraph.ops.primitives.elementwise import Cast, Where
+from symgraph.ops.primitives.indexing import CheckIndex
 
 SLOW = 5
 """The cost from which a result is worth keeping rather than computing again."""
@@ -109,8 +109,8 @@ OPERATIONS: dict[type, Operation] = {
     arithmetic.Floor: Operation("f", math.floor),
     arithmetic.Ceil: Operation("f", math.ceil),
     arithmetic.Round: Operation("f", math.round_half_even),
-    activations.Relu: Operation("fiu", lambda x: (x <= 0).select(0, x)),
-    activations.Sigmoid: Operation("f", math.sigmoid, 18),
+    functions.Relu: Operation("fiu", lambda x: (x <= 0).select(0, x)),
+    functions.Sigmoid: Operation("f", math.sigmoid, 18),
     functions.Sqrt: Operation("f", lambda x: x.intrinsic("sqrt"), SLOW),
     functions.Exp: Operation("f", math.exp, 18),
     functions.Expm1: Operation("f", math.expm1, 24),

@@ -17,8 +17,8 @@ from symgraph.core import sizes
 from symgraph.core.dtypes import DType
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.sizes import Extent, Shape
-from symgraph.ops.arithmetic import Add, Maximum, Multiply
-from symgraph.ops.logic import And, Or
+from symgraph.ops.primitives.arithmetic import Add, Maximum, Multiply
+from symgraph.ops.primitives.logic import And, Or
 
 
 @dataclass(eq=False)

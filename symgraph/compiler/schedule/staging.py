@@ -18,7 +18,7 @@ from symgraph.compiler.schedule.prefetching import plan_prefetches
 from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT32, FLOAT64, DType
 from symgraph.core.sizes import Extent
-from symgraph.ops.arithmetic import Add
+from symgraph.ops.primitives.arithmetic import Add
 
 BLOCK = 256
 PARTS = sizes.of_atom(sizes.Atom("#parts"))

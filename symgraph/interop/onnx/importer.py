@@ -26,7 +26,7 @@ from symgraph.interop.onnx.node import OPERATORS, Node
 from symgraph.interop.onnx.operators.normalization import switch_training_norms
 from symgraph.interop.onnx.operators.quantization import keep_surrogates
 from symgraph.interop.onnx.tensors import DTYPES, dtype_of, read_sparse_tensor, read_tensor
-from symgraph.ops.elementwise import cast
+from symgraph.ops.primitives.elementwise import cast
 from symgraph.samediff import SameDiff
 
 OLDEST_OPSET = 7

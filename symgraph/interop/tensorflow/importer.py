@@ -26,8 +26,8 @@ from symgraph.interop.tensorflow.protos import (
     require_modest_constants,
     source,
 )
-from symgraph.ops.bounds import checked, provided
-from symgraph.ops.elementwise import cast
+from symgraph.ops.primitives.bounds import checked, provided
+from symgraph.ops.primitives.elementwise import cast
 from symgraph.samediff import SameDiff
 
 _MEASURING = ("Shape", "ShapeN", "Size", "Rank")

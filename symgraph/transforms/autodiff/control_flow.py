@@ -12,7 +12,7 @@ from symgraph.core.subgraph import Body, ControlFlow, Subgraph
 from symgraph.core.traversal import topological_order
 from symgraph.core.variable import SDVariable
 from symgraph.ops.control_flow import IfCond, Loop, Scan, While, if_cond, scan
-from symgraph.ops.sources import Scalar
+from symgraph.ops.primitives.sources import Scalar
 from symgraph.transforms.autodiff import masks
 from symgraph.transforms.autodiff.cotangents import Cotangent, total
 from symgraph.transforms.autodiff.exposure import Exposure, is_singular

@@ -8,9 +8,9 @@ from functools import reduce
 from typing import NamedTuple
 
 from symgraph.core.variable import SDVariable
-from symgraph.ops.elementwise import Where, gate
-from symgraph.ops.modes import ByMode
-from symgraph.ops.views import full_like
+from symgraph.ops.primitives.elementwise import Where, gate
+from symgraph.ops.primitives.modes import ByMode
+from symgraph.ops.primitives.views import full_like
 from symgraph.transforms.autodiff import masks
 from symgraph.transforms.autodiff.exposure import Exposure
 from symgraph.transforms.autodiff.masks import Mask

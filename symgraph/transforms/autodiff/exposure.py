@@ -12,20 +12,21 @@ from collections.abc import Callable, Container, Sequence
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.subgraph import ControlFlow
 from symgraph.core.variable import SDVariable, VariableType
-from symgraph.ops import arithmetic, functions, reductions, views
-from symgraph.ops.activations import Relu
-from symgraph.ops.elementwise import Cast, Where
-from symgraph.ops.gamma import LogGamma, Polygamma
-from symgraph.ops.indexing import ScatterAlong, TakeAlong
-from symgraph.ops.linear_algebra import MatrixOp
-from symgraph.ops.losses import WeightedLog
-from symgraph.ops.modes import ByMode
-from symgraph.ops.normalization import Normalization
-from symgraph.ops.products import Contract, MatMul
-from symgraph.ops.scans import CumSum
-from symgraph.ops.segments import ScatterMax, ScatterMin
-from symgraph.ops.sources import literal_value
-from symgraph.ops.windows import Overlap, Windows
+from symgraph.ops.composites.losses import WeightedLog
+from symgraph.ops.composites.moments import Mean
+from symgraph.ops.composites.normalization import Normalization
+from symgraph.ops.primitives import arithmetic, functions, reductions, views
+from symgraph.ops.primitives.elementwise import Cast, Where
+from symgraph.ops.primitives.functions import Relu
+from symgraph.ops.primitives.gamma import LogGamma, Polygamma
+from symgraph.ops.primitives.indexing import ScatterAlong, TakeAlong
+from symgraph.ops.primitives.linear_algebra import MatrixOp
+from symgraph.ops.primitives.modes import ByMode
+from symgraph.ops.primitives.products import Contract, MatMul
+from symgraph.ops.primitives.scans import CumSum
+from symgraph.ops.primitives.segments import ScatterMax, ScatterMin
+from symgraph.ops.primitives.sources import literal_value
+from symgraph.ops.primitives.windows import Overlap, Windows
 
 
 class Exposure(enum.IntEnum):
@@ -40,7 +41,7 @@ class Exposure(enum.IntEnum):
 _KEEP_ZEROS = (
     *(views.View, views.Pad, views.Concat, Overlap, TakeAlong, ScatterAlong, ScatterMax),
     *(arithmetic.Add, arithmetic.Subtract, arithmetic.Negative, arithmetic.Maximum),
-    *(reductions.Sum, reductions.Mean, reductions.Unbroadcast, reductions.Max, reductions.Min),
+    *(reductions.Sum, Mean, reductions.Unbroadcast, reductions.Max, reductions.Min),
     *(arithmetic.Minimum, ScatterMin, Cast, Where, Relu, ByMode, CumSum),
 )
 _PRODUCTS = (MatMul, Contract, Normalization, ControlFlow)

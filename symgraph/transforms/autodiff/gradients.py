@@ -13,8 +13,8 @@ from symgraph.core.journal import collection_paused
 from symgraph.core.operands import as_variables
 from symgraph.core.origin import Origin, user_line
 from symgraph.core.variable import Operand, SDVariable, VariableLike, VariableType
-from symgraph.ops.elementwise import cast
-from symgraph.ops.views import Identity, broadcast_to, full_like
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.views import Identity, broadcast_to, full_like
 from symgraph.transforms.autodiff.cotangents import Cotangent
 from symgraph.transforms.autodiff.exposure import Exposure
 from symgraph.transforms.autodiff.sweep import Sweep

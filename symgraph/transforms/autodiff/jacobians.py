@@ -13,9 +13,9 @@ from symgraph.core.graph import Graph
 from symgraph.core.origin import Origin, user_line
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.control_flow import scan
-from symgraph.ops.elementwise import Where, cast
-from symgraph.ops.sources import Arange
-from symgraph.ops.views import Identity, full_like, reshape
+from symgraph.ops.primitives.elementwise import Where, cast
+from symgraph.ops.primitives.sources import Arange
+from symgraph.ops.primitives.views import Identity, full_like, reshape
 from symgraph.transforms.autodiff.gradients import (
     as_seed,
     discard_unused,

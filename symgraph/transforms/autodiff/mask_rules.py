@@ -14,14 +14,15 @@ from typing import Any, TypeAlias
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.registry import register_in
 from symgraph.core.variable import SDVariable
-from symgraph.ops import arithmetic, linear_algebra, reductions, views
-from symgraph.ops.elementwise import Cast, Where
-from symgraph.ops.indexing import AlongAxis, ScatterAlong, TakeAlong
-from symgraph.ops.modes import ByMode
-from symgraph.ops.products import Contract, MatMul
-from symgraph.ops.scans import CumSum, LinearRecurrence, Running
-from symgraph.ops.sources import literal_value
-from symgraph.ops.windows import Overlap, Windows
+from symgraph.ops.composites.moments import Mean
+from symgraph.ops.primitives import arithmetic, linear_algebra, reductions, views
+from symgraph.ops.primitives.elementwise import Cast, Where
+from symgraph.ops.primitives.indexing import AlongAxis, ScatterAlong, TakeAlong
+from symgraph.ops.primitives.modes import ByMode
+from symgraph.ops.primitives.products import Contract, MatMul
+from symgraph.ops.primitives.scans import CumSum, LinearRecurrence, Running
+from symgraph.ops.primitives.sources import literal_value
+from symgraph.ops.primitives.windows import Overlap, Windows
 from symgraph.transforms.autodiff import masks
 from symgraph.transforms.autodiff.cotangents import by_mode
 from symgraph.transforms.autodiff.masks import Mask, any_along, spread
@@ -156,7 +157,7 @@ def indexed(op: AlongAxis, given: Masks) -> Mask:
     return op.copy([spread(_filled(op, mask), values.shape, axes), indices]).outputVariable()
 
 
-@mask_rule(reductions.Sum, reductions.Mean)
+@mask_rule(reductions.Sum, Mean)
 def summed(op: reductions.OverAxes, given: Masks) -> Mask:
     mask = any_along(_only(given), op.axes, op.arg().ndim)
     if mask is None:

@@ -16,15 +16,15 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.registry import Gradients
 from symgraph.core.traversal import topological_order
 from symgraph.core.variable import SDVariable
-from symgraph.ops import arithmetic, linear_algebra, reductions, views
-from symgraph.ops.elementwise import Cast, Elementwise, Where, cast, gate
-from symgraph.ops.functions import Sin
-from symgraph.ops.indexing import TakeAlong
-from symgraph.ops.logic import IsFinite
-from symgraph.ops.matrices import offsets_like
-from symgraph.ops.products import Contract, MatMul
-from symgraph.ops.scans import LinearRecurrence
-from symgraph.ops.sources import Arange, Scalar
+from symgraph.ops.expressions.matrices import offsets_like
+from symgraph.ops.primitives import arithmetic, linear_algebra, reductions, views
+from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where, cast, gate
+from symgraph.ops.primitives.functions import Sin
+from symgraph.ops.primitives.indexing import TakeAlong
+from symgraph.ops.primitives.logic import IsFinite
+from symgraph.ops.primitives.products import Contract, MatMul
+from symgraph.ops.primitives.scans import LinearRecurrence
+from symgraph.ops.primitives.sources import Arange, Scalar
 from symgraph.transforms.autodiff import masks
 from symgraph.transforms.autodiff.cotangents import Cotangent
 from symgraph.transforms.autodiff.mask_rules import (

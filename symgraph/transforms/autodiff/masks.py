@@ -20,12 +20,12 @@ from symgraph.core.shapes import is_static
 from symgraph.core.sizes import Shape
 from symgraph.core.subgraph import ControlFlow
 from symgraph.core.variable import SDVariable
-from symgraph.ops.indexing import ScatterAlong
-from symgraph.ops.logic import Not
-from symgraph.ops.modes import ByMode
-from symgraph.ops.reductions import AnyTrue
-from symgraph.ops.sources import Scalar
-from symgraph.ops.views import BroadcastTo, Pad, Windowed, broadcast_to, reshape
+from symgraph.ops.primitives.indexing import ScatterAlong
+from symgraph.ops.primitives.logic import Not
+from symgraph.ops.primitives.modes import ByMode
+from symgraph.ops.primitives.reductions import AnyTrue
+from symgraph.ops.primitives.sources import Scalar
+from symgraph.ops.primitives.views import BroadcastTo, Pad, Windowed, broadcast_to, reshape
 
 Mask: TypeAlias = SDVariable | None
 

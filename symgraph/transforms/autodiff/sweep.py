@@ -14,12 +14,12 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.registry import Gradients
 from symgraph.core.traversal import GraphView, Replacement
 from symgraph.core.variable import SDVariable
-from symgraph.ops.arithmetic import Power
-from symgraph.ops.elementwise import cast
-from symgraph.ops.modes import ByMode
-from symgraph.ops.reductions import unbroadcast
-from symgraph.ops.sources import Scalar
-from symgraph.ops.views import StopGradient
+from symgraph.ops.primitives.arithmetic import Power
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.modes import ByMode
+from symgraph.ops.primitives.reductions import unbroadcast
+from symgraph.ops.primitives.sources import Scalar
+from symgraph.ops.primitives.views import StopGradient
 from symgraph.transforms.autodiff.cotangents import Cotangent, in_both_modes, total
 from symgraph.transforms.autodiff.exposure import Exposure, exposure_after, may_select
 from symgraph.transforms.autodiff.masking import apply_masked

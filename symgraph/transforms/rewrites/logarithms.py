@@ -9,17 +9,19 @@ import numpy as np
 from symgraph.core.dtypes import DType, accumulator, is_floating
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable
-from symgraph.ops.activations import Sigmoid, Softplus
-from symgraph.ops.arithmetic import Abs, Add, Divide, Minimum, Multiply, Sign
-from symgraph.ops.elementwise import Cast, Where, cast, gate
-from symgraph.ops.functions import Exp, Log, Sqrt
-from symgraph.ops.indexing import Gather, TakeAlong
-from symgraph.ops.linear_algebra import Determinant, SignedLogDeterminant
-from symgraph.ops.logic import IsFinite
-from symgraph.ops.reductions import Mean, OverAxes, Prod, Sum, largest
-from symgraph.ops.softmax import LogSoftmax, LogSumExp, Softmax
-from symgraph.ops.sources import scalar_like
-from symgraph.ops.views import (
+from symgraph.ops.composites.activations import Softplus
+from symgraph.ops.composites.gathering import Gather
+from symgraph.ops.composites.moments import Mean
+from symgraph.ops.composites.softmax import LogSoftmax, LogSumExp, Softmax
+from symgraph.ops.primitives.arithmetic import Abs, Add, Divide, Minimum, Multiply, Sign
+from symgraph.ops.primitives.elementwise import Cast, Where, cast, gate
+from symgraph.ops.primitives.functions import Exp, Log, Sigmoid, Sqrt
+from symgraph.ops.primitives.indexing import TakeAlong
+from symgraph.ops.primitives.linear_algebra import Determinant, SignedLogDeterminant
+from symgraph.ops.primitives.logic import IsFinite
+from symgraph.ops.primitives.reductions import OverAxes, Prod, Sum, largest
+from symgraph.ops.primitives.sources import scalar_like
+from symgraph.ops.primitives.views import (
     BroadcastTo,
     Concat,
     Identity,

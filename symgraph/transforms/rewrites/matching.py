@@ -8,9 +8,9 @@ from typing import Any, TypeAlias, TypeVar
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.traversal import GraphView
 from symgraph.core.variable import SDVariable
-from symgraph.ops.elementwise import cast
-from symgraph.ops.sources import literal_value
-from symgraph.ops.views import broadcast_to
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.sources import literal_value
+from symgraph.ops.primitives.views import broadcast_to
 
 Op = TypeVar("Op", bound=DynamicCustomOp)
 

@@ -7,13 +7,14 @@ from typing import NamedTuple
 from symgraph.core.dtypes import FLOAT64, accumulator, floating, is_floating
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable
-from symgraph.ops.arithmetic import Abs, Divide, Multiply, Negative, Power, Square
-from symgraph.ops.elementwise import Cast, cast
-from symgraph.ops.functions import Sqrt
-from symgraph.ops.moments import Deviations, Moments
-from symgraph.ops.reductions import Mean, Norm2, Sum
-from symgraph.ops.sources import scalar_like
-from symgraph.ops.views import Identity
+from symgraph.ops.composites.moments import Deviations, Mean, Moments
+from symgraph.ops.composites.norms import Norm2
+from symgraph.ops.primitives.arithmetic import Abs, Divide, Multiply, Negative, Power, Square
+from symgraph.ops.primitives.elementwise import Cast, cast
+from symgraph.ops.primitives.functions import Sqrt
+from symgraph.ops.primitives.reductions import Sum
+from symgraph.ops.primitives.sources import scalar_like
+from symgraph.ops.primitives.views import Identity
 from symgraph.transforms.rewrites.logarithms import MOVES
 from symgraph.transforms.rewrites.matching import Matcher
 

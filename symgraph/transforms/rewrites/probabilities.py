@@ -11,18 +11,18 @@ import numpy as np
 from symgraph.core.dtypes import is_floating
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable
-from symgraph.ops.activations import LogSigmoid, Sigmoid, Softplus
-from symgraph.ops.arithmetic import Add, Divide, Multiply, Negative, Power, Subtract
-from symgraph.ops.elementwise import Cast, Where, gate
-from symgraph.ops.functions import Exp, Expm1, Log, Log1p, Sqrt
-from symgraph.ops.logic import IsFinite, IsInfinite
-from symgraph.ops.losses import CrossEntropy, ReduceLoss, WeightedLog
-from symgraph.ops.paired_losses import SigmoidCrossEntropy
-from symgraph.ops.products import MatMul
-from symgraph.ops.reductions import Sum
-from symgraph.ops.softmax import LogSoftmax, Softmax
-from symgraph.ops.sources import Scalar
-from symgraph.ops.views import StopGradient
+from symgraph.ops.composites.activations import LogSigmoid, Softplus
+from symgraph.ops.composites.losses import CrossEntropy, ReduceLoss, WeightedLog
+from symgraph.ops.composites.paired_losses import SigmoidCrossEntropy
+from symgraph.ops.composites.softmax import LogSoftmax, Softmax
+from symgraph.ops.primitives.arithmetic import Add, Divide, Multiply, Negative, Power, Subtract
+from symgraph.ops.primitives.elementwise import Cast, Where, gate
+from symgraph.ops.primitives.functions import Exp, Expm1, Log, Log1p, Sigmoid, Sqrt
+from symgraph.ops.primitives.logic import IsFinite, IsInfinite
+from symgraph.ops.primitives.products import MatMul
+from symgraph.ops.primitives.reductions import Sum
+from symgraph.ops.primitives.sources import Scalar
+from symgraph.ops.primitives.views import StopGradient
 from symgraph.transforms.rewrites.logarithms import MOVES
 from symgraph.transforms.rewrites.matching import Matcher
 

@@ -10,10 +10,10 @@ from functools import partial
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.core.variable import SDVariable
-from symgraph.ops.arithmetic import Divide, Multiply, Negative, Power, Square
-from symgraph.ops.elementwise import Cast, Elementwise, Where, cast
-from symgraph.ops.reductions import Sum, Unbroadcast
-from symgraph.ops.views import (
+from symgraph.ops.primitives.arithmetic import Divide, Multiply, Negative, Power, Square
+from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where, cast
+from symgraph.ops.primitives.reductions import Sum, Unbroadcast
+from symgraph.ops.primitives.views import (
     BroadcastTo,
     Identity,
     Permute,

@@ -10,16 +10,24 @@ import math
 from functools import partial
 
 from symgraph.core.variable import SDVariable
-from symgraph.ops.activations import Sigmoid, Softplus
-from symgraph.ops.arithmetic import Add, Divide, Multiply, Negative, Power, Square, Subtract
-from symgraph.ops.elementwise import cast, gate
-from symgraph.ops.functions import Exp, Expm1, Log, Log1p, Sqrt, Tanh
-from symgraph.ops.moments import Moments
-from symgraph.ops.normalization import BatchNorm, TrainingBatchNorm
-from symgraph.ops.products import MatMul
-from symgraph.ops.reductions import Max, OverAxes, Sum
-from symgraph.ops.softmax import LogSoftmax, LogSumExp, Softmax
-from symgraph.ops.views import Reshape
+from symgraph.ops.composites.activations import Softplus
+from symgraph.ops.composites.moments import Moments
+from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm
+from symgraph.ops.composites.softmax import LogSoftmax, LogSumExp, Softmax
+from symgraph.ops.primitives.arithmetic import (
+    Add,
+    Divide,
+    Multiply,
+    Negative,
+    Power,
+    Square,
+    Subtract,
+)
+from symgraph.ops.primitives.elementwise import cast, gate
+from symgraph.ops.primitives.functions import Exp, Expm1, Log, Log1p, Sigmoid, Sqrt, Tanh
+from symgraph.ops.primitives.products import MatMul
+from symgraph.ops.primitives.reductions import Max, OverAxes, Sum
+from symgraph.ops.primitives.views import Reshape
 from symgraph.transforms.rewrites import norms, probabilities
 from symgraph.transforms.rewrites.logarithms import LogarithmSearch
 from symgraph.transforms.rewrites.matching import Matcher, Table, rewrite_in

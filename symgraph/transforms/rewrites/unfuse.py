@@ -5,7 +5,7 @@ from __future__ import annotations
 from symgraph.core import edits
 from symgraph.core.graph import Graph
 from symgraph.core.variable import SDVariable
-from symgraph.ops.fused_batch_norm import FusedBatchNorm
+from symgraph.ops.composites.fused_batch_norm import FusedBatchNorm
 
 
 def unfuse_batch_norm(graph: Graph) -> None:

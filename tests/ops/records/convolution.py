@@ -1,7 +1,7 @@
 import numpy as np
 
 import symgraph as sg
-from symgraph.ops.windows import Slide
+from symgraph.ops.primitives.windows import Slide
 from tests.ops.record import Bad, Record, Sample
 
 

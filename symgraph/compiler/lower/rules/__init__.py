@@ -6,9 +6,9 @@ from symgraph.compiler.ir.operations import OPERATIONS
 from symgraph.compiler.lower.lowering import RULES, Rule
 from symgraph.compiler.lower.rules import elementwise, indexing, products, reductions, views
 from symgraph.core.dtypes import FLOAT16, INT64
-from symgraph.ops.elementwise import Elementwise, Where
-from symgraph.ops.products import Contract, MatMul
-from symgraph.ops.sources import Scalar
+from symgraph.ops.primitives.elementwise import Elementwise, Where
+from symgraph.ops.primitives.products import Contract, MatMul
+from symgraph.ops.primitives.sources import Scalar
 from symgraph.runtime.plan import Instruction, Plan
 
 __all__ = ["elementwise", "indexing", "products", "reductions", "rule_for", "views"]

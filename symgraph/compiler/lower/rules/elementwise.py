@@ -16,12 +16,12 @@ from symgraph.compiler.lower.lowering import Lowering, lowers, positions
 from symgraph.core import sizes
 from symgraph.core.dtypes import BOOL, INT64, DType
 from symgraph.core.sizes import Extent, Shape
-from symgraph.ops.arithmetic import Add, Divide, Multiply, Power
-from symgraph.ops.elementwise import Cast, Elementwise, Where
-from symgraph.ops.functions import Sqrt
-from symgraph.ops.indexing import CheckIndex
-from symgraph.ops.logic import Equal
-from symgraph.ops.sources import Arange, Scalar
+from symgraph.ops.primitives.arithmetic import Add, Divide, Multiply, Power
+from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where
+from symgraph.ops.primitives.functions import Sqrt
+from symgraph.ops.primitives.indexing import CheckIndex
+from symgraph.ops.primitives.logic import Equal
+from symgraph.ops.primitives.sources import Arange, Scalar
 
 
 def binary(operation: type, left: Expression, right: Expression) -> Expression:

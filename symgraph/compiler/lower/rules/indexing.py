@@ -14,9 +14,9 @@ from symgraph.compiler.lower.rules.elementwise import checked
 from symgraph.core.dtypes import BOOL, FLOAT32, FLOAT64, DType
 from symgraph.core.shapes import with_size
 from symgraph.core.sizes import Shape
-from symgraph.ops.arithmetic import Add
-from symgraph.ops.indexing import ScatterAlong, TakeAlong
-from symgraph.ops.logic import Or
+from symgraph.ops.primitives.arithmetic import Add
+from symgraph.ops.primitives.indexing import ScatterAlong, TakeAlong
+from symgraph.ops.primitives.logic import Or
 
 
 def _indexed(access: Access, axis: int, place: Expression) -> Access:

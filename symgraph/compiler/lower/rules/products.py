@@ -16,8 +16,8 @@ from symgraph.compiler.lower.rules.elementwise import binary
 from symgraph.compiler.lower.rules.reductions import reduced
 from symgraph.core.dtypes import DType
 from symgraph.core.sizes import Shape
-from symgraph.ops.arithmetic import Add, Multiply
-from symgraph.ops.products import Contract, MatMul
+from symgraph.ops.primitives.arithmetic import Add, Multiply
+from symgraph.ops.primitives.products import Contract, MatMul
 
 
 def contract(

@@ -21,10 +21,10 @@ from symgraph.compiler.lower.rules.views import grid
 from symgraph.core import sizes
 from symgraph.core.dtypes import BOOL, DType
 from symgraph.core.sizes import Shape
-from symgraph.ops import reductions
-from symgraph.ops.arithmetic import Add, Maximum, Minimum, Multiply
-from symgraph.ops.elementwise import Where
-from symgraph.ops.logic import And, Equal, IsNaN, Or
+from symgraph.ops.primitives import reductions
+from symgraph.ops.primitives.arithmetic import Add, Maximum, Minimum, Multiply
+from symgraph.ops.primitives.elementwise import Where
+from symgraph.ops.primitives.logic import And, Equal, IsNaN, Or
 
 _REDUCERS: dict[type, type] = {
     reductions.Sum: Add,

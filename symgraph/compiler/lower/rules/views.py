@@ -22,11 +22,11 @@ from symgraph.compiler.lower.lowering import Lowering, Tensor, lowers
 from symgraph.core.dtypes import BOOL, DType
 from symgraph.core.shapes import with_size
 from symgraph.core.sizes import Extent, Shape
-from symgraph.ops import views
-from symgraph.ops.arithmetic import Add
-from symgraph.ops.indexing import CheckIndex
-from symgraph.ops.logic import Or
-from symgraph.ops.windows import Overlap, Sliding, Windows
+from symgraph.ops.primitives import views
+from symgraph.ops.primitives.arithmetic import Add
+from symgraph.ops.primitives.indexing import CheckIndex
+from symgraph.ops.primitives.logic import Or
+from symgraph.ops.primitives.windows import Overlap, Sliding, Windows
 
 
 def _with_strides(

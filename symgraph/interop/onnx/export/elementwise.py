@@ -12,9 +12,9 @@ from symgraph.core.dtypes import BOOL, FLOAT64
 from symgraph.core.op import DynamicCustomOp
 from symgraph.interop.onnx.export.builder import Builder, NotExportableError, Tensor
 from symgraph.interop.onnx.export.table import ENTRIES, Call, exports
-from symgraph.ops import activations, arithmetic, functions, logic
-from symgraph.ops.bounds import CheckRange
-from symgraph.ops.elementwise import Cast, Where
+from symgraph.ops.primitives import arithmetic, functions, logic
+from symgraph.ops.primitives.bounds import CheckRange
+from symgraph.ops.primitives.elementwise import Cast, Where
 
 _SAME_NAME = "Abs Floor Ceil Round Sqrt Exp Log Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh"
 _DIRECT: dict[type[DynamicCustomOp], str] = {
@@ -136,11 +136,9 @@ _FORMULAS: dict[type[DynamicCustomOp], Callable[..., Tensor]] = {
     arithmetic.FloorDivide: _floor_divide,
     arithmetic.Remainder: _remainder,
     arithmetic.TruncatedRemainder: _truncated_remainder,
-    activations.Relu: lambda node, x: node("Max", x, 0),
+    functions.Relu: lambda node, x: node("Max", x, 0),
     # onnxruntime's own Sigmoid has no correct digits in the lower tail.
-    activations.Sigmoid: lambda node, x: node(
-        "Div", 1, node("Add", node("Exp", node("Neg", x)), 1)
-    ),
+    functions.Sigmoid: lambda node, x: node("Div", 1, node("Add", node("Exp", node("Neg", x)), 1)),
     functions.Expm1: _expm1,
     functions.Log1p: _log1p,
     functions.Erfc: _erfc,

@@ -9,9 +9,9 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import is_static
 from symgraph.interop.onnx.export.builder import Builder, Tensor
 from symgraph.interop.onnx.export.table import Call, exports
-from symgraph.ops.convolution import Convolution, MaxPooling
-from symgraph.ops.softmax import Softmax
-from symgraph.ops.windows import Sliding
+from symgraph.ops.composites.convolution import Convolution, MaxPooling
+from symgraph.ops.composites.softmax import Softmax
+from symgraph.ops.primitives.windows import Sliding
 
 
 def stays_whole(op: DynamicCustomOp) -> bool:

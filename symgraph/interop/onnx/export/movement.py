@@ -9,10 +9,10 @@ from symgraph.core.sizes import Extent, Shape, Size
 from symgraph.interop.onnx.export.builder import Builder, Tensor
 from symgraph.interop.onnx.export.elementwise import is_nan
 from symgraph.interop.onnx.export.table import Call, exports
-from symgraph.ops import indexing, segments, views
-from symgraph.ops.data_sizes import SizeFromValue
-from symgraph.ops.sources import Arange, Scalar
-from symgraph.ops.windows import Overlap, Slide, Sliding, Windows
+from symgraph.ops.primitives import indexing, segments, views
+from symgraph.ops.primitives.data_sizes import SizeFromValue
+from symgraph.ops.primitives.sources import Arange, Scalar
+from symgraph.ops.primitives.windows import Overlap, Slide, Sliding, Windows
 
 
 @exports(Scalar)

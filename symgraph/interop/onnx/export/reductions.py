@@ -11,11 +11,11 @@ from symgraph.core.dtypes import BOOL, FLOAT64, INT64
 from symgraph.core.sizes import Shape
 from symgraph.interop.onnx.export.builder import Builder, Tensor
 from symgraph.interop.onnx.export.table import Call, exports
-from symgraph.ops import reductions
-from symgraph.ops.products import Contract, MatMul
-from symgraph.ops.scans import CumProd, CumSum, LinearRecurrence
-from symgraph.ops.sorting import ArgSort
-from symgraph.ops.views import inverse_permutation
+from symgraph.ops.primitives import reductions
+from symgraph.ops.primitives.products import Contract, MatMul
+from symgraph.ops.primitives.scans import CumProd, CumSum, LinearRecurrence
+from symgraph.ops.primitives.sorting import ArgSort
+from symgraph.ops.primitives.views import inverse_permutation
 
 
 def _as_rows(node: Builder, x: Tensor, shape: Shape, axes: Sequence[int]) -> tuple[Tensor, Shape]:

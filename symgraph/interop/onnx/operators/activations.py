@@ -9,8 +9,8 @@ from symgraph.core.dtypes import BOOL
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
-from symgraph.ops.activations import ParametricRelu
-from symgraph.ops.elementwise import cast
+from symgraph.ops.composites.activations import ParametricRelu
+from symgraph.ops.primitives.elementwise import cast
 
 
 def _hard_sigmoid(x: SDVariable, alpha: float, beta: float) -> SDVariable:

@@ -13,7 +13,7 @@ from symgraph.core.subgraph import Body
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.ops import control_flow
-from symgraph.ops.views import Identity, move_axis
+from symgraph.ops.primitives.views import Identity, move_axis
 from symgraph.samediff import SameDiff
 
 

@@ -11,7 +11,7 @@ from symgraph.core.errors import ModelError
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
-from symgraph.ops.convolution import (
+from symgraph.ops.composites.convolution import (
     AveragePooling,
     ColumnsToImage,
     Convolution,
@@ -20,10 +20,10 @@ from symgraph.ops.convolution import (
     MaxPoolingWithArgmax,
     TransposedConvolution,
 )
-from symgraph.ops.elementwise import cast
-from symgraph.ops.sources import Arange
-from symgraph.ops.views import along, slice_axis
-from symgraph.ops.windows import Slide
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.sources import Arange
+from symgraph.ops.primitives.views import along, slice_axis
+from symgraph.ops.primitives.windows import Slide
 
 
 def stated_slides(node: Node, kernel: Sequence[Any]) -> list[Slide]:

@@ -6,10 +6,10 @@ from symgraph.core.dtypes import FLOAT64, INT64
 from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import never_empty
 from symgraph.interop.onnx.node import Node, imports
-from symgraph.ops.bounds import within
 from symgraph.ops.control_flow import while_loop
-from symgraph.ops.elementwise import cast
-from symgraph.ops.sources import Arange
+from symgraph.ops.primitives.bounds import within
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.sources import Arange
 
 
 @imports("NonMaxSuppression")

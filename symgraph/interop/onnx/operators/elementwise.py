@@ -16,7 +16,7 @@ from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import divisor, truncated_quotient
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.tensors import dtype_of
-from symgraph.ops.elementwise import cast
+from symgraph.ops.primitives.elementwise import cast
 
 _MATH = {
     "Abs": "abs", "Acos": "acos", "Acosh": "acosh", "Asin": "asin", "Asinh": "asinh",

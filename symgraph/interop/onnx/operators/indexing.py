@@ -12,12 +12,13 @@ from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.operators.shapes import by_axis, integers, vector
-from symgraph.ops.data_sizes import as_size
-from symgraph.ops.elementwise import cast
-from symgraph.ops.expectations import expect_shape
-from symgraph.ops.indexing import CheckIndex, FlatPositions, TruePositions, scatter
-from symgraph.ops.sources import Arange
-from symgraph.ops.views import along, move_axis, slice_axis
+from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.composites.gathering import FlatPositions, scatter
+from symgraph.ops.primitives.data_sizes import as_size
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.indexing import CheckIndex, TruePositions
+from symgraph.ops.primitives.sources import Arange
+from symgraph.ops.primitives.views import along, move_axis, slice_axis
 
 _FAR = 2**31 - 1  # exporters write "to the end" as the largest int32 or int64
 

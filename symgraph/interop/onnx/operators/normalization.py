@@ -11,12 +11,12 @@ from symgraph.core.graph import Graph
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
-from symgraph.ops.convolution import ImageToColumns
-from symgraph.ops.elementwise import cast
-from symgraph.ops.modes import ByMode
-from symgraph.ops.normalization import BatchNorm, TrainingBatchNorm
-from symgraph.ops.views import along
-from symgraph.ops.windows import Slide
+from symgraph.ops.composites.convolution import ImageToColumns
+from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.modes import ByMode
+from symgraph.ops.primitives.views import along
+from symgraph.ops.primitives.windows import Slide
 from symgraph.training.fine_tuning import follow_the_flag, stored_behind
 
 

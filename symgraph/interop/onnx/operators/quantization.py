@@ -18,10 +18,10 @@ from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import OPERATORS, Node, imports
 from symgraph.interop.onnx.operators.convolution import convolution
 from symgraph.interop.onnx.tensors import dtype_of
-from symgraph.ops.elementwise import cast
-from symgraph.ops.sources import Arange
-from symgraph.ops.straight_through import StraightThrough
-from symgraph.ops.views import StopGradient, along
+from symgraph.ops.composites.straight_through import StraightThrough
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.sources import Arange
+from symgraph.ops.primitives.views import StopGradient, along
 
 # The ordinary operators that quantisers apply to integers. Each means the same for floats.
 _ON_QUANTIZED = {

@@ -6,7 +6,7 @@ from symgraph.core.dtypes import FLOAT32, FLOAT64, INT64
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.tensors import dtype_of
-from symgraph.ops.elementwise import cast
+from symgraph.ops.primitives.elementwise import cast
 
 
 @imports("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")

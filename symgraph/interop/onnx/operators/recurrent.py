@@ -13,8 +13,8 @@ from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.operators.activations import ACTIVATIONS
 from symgraph.ops.control_flow import scan
-from symgraph.ops.indexing import CheckLength
-from symgraph.ops.sources import Arange
+from symgraph.ops.primitives.indexing import CheckLength
+from symgraph.ops.primitives.sources import Arange
 
 Activation = Callable[[SDVariable], SDVariable]
 _DEFAULTS = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}

@@ -13,10 +13,10 @@ from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import extreme, mean, never_empty
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.operators.shapes import are_fixed, by_axis, integers, squeezed
-from symgraph.ops.data_sizes import as_size
-from symgraph.ops.elementwise import cast
-from symgraph.ops.indexing import CheckIndex
-from symgraph.ops.views import move_axis
+from symgraph.ops.primitives.data_sizes import as_size
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.indexing import CheckIndex
+from symgraph.ops.primitives.views import move_axis
 
 Reduce = Callable[[SDVariable, tuple[int, ...], bool], SDVariable]
 

@@ -16,14 +16,14 @@ from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.operators.convolution import stated_slides
-from symgraph.ops.bounds import checked, provided
-from symgraph.ops.elementwise import cast
-from symgraph.ops.expectations import expect_shape
-from symgraph.ops.indexing import CheckRow
-from symgraph.ops.resampling import keys_weight, resample
-from symgraph.ops.segments import size_to_hold
-from symgraph.ops.sources import Arange
-from symgraph.ops.views import along, move_axis
+from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.composites.resampling import keys_weight, resample
+from symgraph.ops.primitives.bounds import checked, provided
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.indexing import CheckRow
+from symgraph.ops.primitives.segments import size_to_hold
+from symgraph.ops.primitives.sources import Arange
+from symgraph.ops.primitives.views import along, move_axis
 
 _TRANSFORMATIONS = (
     "half_pixel",

@@ -15,10 +15,10 @@ from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import real_range
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.tensors import dtype_of
-from symgraph.ops.data_sizes import as_size
-from symgraph.ops.elementwise import cast
-from symgraph.ops.expectations import expect_shape
-from symgraph.ops.views import slice_axis
+from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.primitives.data_sizes import as_size
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.views import slice_axis
 
 
 def integers(node: Node, name: str, given: SDVariable | None) -> list[Any] | None:

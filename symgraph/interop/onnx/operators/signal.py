@@ -13,10 +13,10 @@ from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.tensors import dtype_of
 from symgraph.ops.control_flow import if_cond
-from symgraph.ops.elementwise import cast
-from symgraph.ops.indexing import CheckIndex
-from symgraph.ops.sources import Arange
-from symgraph.ops.views import move_axis, slice_axis
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.indexing import CheckIndex
+from symgraph.ops.primitives.sources import Arange
+from symgraph.ops.primitives.views import move_axis, slice_axis
 
 
 def _transform(x: SDVariable, length: Extent, is_inverse: bool, is_onesided: bool) -> SDVariable:

@@ -12,9 +12,9 @@ from symgraph.core.dtypes import is_floating
 from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import divisor, truncated_quotient
 from symgraph.interop.tensorflow.node import Node, imports, imports_methods
-from symgraph.ops.bounds import checked, provided
-from symgraph.ops.elementwise import cast
-from symgraph.ops.expectations import expect_shape
+from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.primitives.bounds import checked, provided
+from symgraph.ops.primitives.elementwise import cast
 
 _SAME_NAME = """Abs Acos Acosh Add Asin Asinh Atan Atan2 Atanh Ceil Cos Cosh Digamma Erf Erfc Exp
     Expm1 Floor Lgamma Log Log1p Mul Neg Pow Reciprocal Round Rsqrt Sign Sin Sinh Sqrt Square

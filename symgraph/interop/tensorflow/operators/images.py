@@ -8,10 +8,10 @@ from symgraph.core.errors import ModelError
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import Node, imports, imports_methods
 from symgraph.interop.tensorflow.operators.indexing import checked_indices
-from symgraph.ops.bounds import checked, provided
-from symgraph.ops.elementwise import cast
-from symgraph.ops.expectations import expect_shape
-from symgraph.ops.resampling import box_coordinates, crop
+from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.composites.resampling import box_coordinates, crop
+from symgraph.ops.primitives.bounds import checked, provided
+from symgraph.ops.primitives.elementwise import cast
 
 imports_methods(
     "image",

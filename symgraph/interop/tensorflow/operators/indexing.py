@@ -11,11 +11,11 @@ from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import Node, imports
-from symgraph.ops.data_sizes import as_size
-from symgraph.ops.elementwise import cast
-from symgraph.ops.expectations import expect_shape
-from symgraph.ops.indexing import CheckRow
-from symgraph.ops.views import slice_axis
+from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.primitives.data_sizes import as_size
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.indexing import CheckRow
+from symgraph.ops.primitives.views import slice_axis
 
 
 def checked_indices(indices: SDVariable, size: Extent) -> SDVariable:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from symgraph.core import sizes
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import Node, imports, imports_methods
-from symgraph.ops.expectations import expect_shape
-from symgraph.ops.views import move_axis
+from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.primitives.views import move_axis
 
 imports_methods(
     "linalg",

@@ -8,9 +8,9 @@ from symgraph.core.dtypes import FLOAT16, FLOAT32
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import Node, imports
-from symgraph.ops.expectations import expect_shape
-from symgraph.ops.fused_batch_norm import FusedBatchNorm
-from symgraph.ops.indexing import CheckIndex
+from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.composites.fused_batch_norm import FusedBatchNorm
+from symgraph.ops.primitives.indexing import CheckIndex
 
 
 @imports("Softmax", "LogSoftmax")

@@ -14,9 +14,9 @@ from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import extreme, mean
 from symgraph.interop.tensorflow.node import Node, imports
 from symgraph.interop.tensorflow.operators.indexing import checked_indices
-from symgraph.ops.bounds import checked, provided
-from symgraph.ops.elementwise import cast
-from symgraph.ops.views import slice_axis
+from symgraph.ops.primitives.bounds import checked, provided
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.views import slice_axis
 
 
 @imports("Sum", "Prod", "Max", "Min", "All", "Any", "Mean")

@@ -12,9 +12,9 @@ from symgraph.core.dtypes import BOOL, INT64
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import Node, imports
-from symgraph.ops.bounds import checked, provided
-from symgraph.ops.expectations import expect_shape
-from symgraph.ops.views import slice_axis
+from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.primitives.bounds import checked, provided
+from symgraph.ops.primitives.views import slice_axis
 
 
 @imports("Reshape")

@@ -9,10 +9,10 @@ from symgraph.core.sizes import Size
 from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import real_range
 from symgraph.interop.tensorflow.node import Node, imports, imports_methods
-from symgraph.ops.bounds import checked, provided
-from symgraph.ops.data_sizes import as_size
-from symgraph.ops.sources import Arange
-from symgraph.ops.views import move_axis
+from symgraph.ops.primitives.bounds import checked, provided
+from symgraph.ops.primitives.data_sizes import as_size
+from symgraph.ops.primitives.sources import Arange
+from symgraph.ops.primitives.views import move_axis
 
 imports_methods("", {"ZerosLike": "zeros_like", "OnesLike": "ones_like"})
 

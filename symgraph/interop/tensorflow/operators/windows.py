@@ -11,8 +11,8 @@ from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import Node, imports
-from symgraph.ops.elementwise import cast
-from symgraph.ops.expectations import expect_shape
+from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.primitives.elementwise import cast
 
 
 def _spatial(layout: str, values: Sequence[Any], neutral: Any = 1) -> list[Any]:

@@ -1,0 +1,1 @@
+"""Gradient rules for composites, where differentiating the decomposition would be worse."""

@@ -1,0 +1,180 @@
+"""Gradients of factorisations, solvers and determinants, in terms of the same ops."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from symgraph.core.registry import Gradients, gradient
+from symgraph.core.variable import SDVariable
+from symgraph.ops.expressions.matrices import (
+    as_column,
+    as_row,
+    lower_part,
+    offsets_like,
+    transposed,
+    upper_part,
+)
+from symgraph.ops.primitives import linear_algebra as ops
+from symgraph.ops.primitives.elementwise import Where, gate
+from symgraph.ops.primitives.reductions import largest, unbroadcast
+from symgraph.ops.primitives.views import Concat, full_like, reshape, slice_axis
+
+
+def _per_matrix(x: SDVariable) -> SDVariable:
+    return as_column(as_column(x))
+
+
+def _or_zeros(grad: SDVariable | None, output: SDVariable) -> SDVariable:
+    return full_like(output, 0) if grad is None else grad
+
+
+def _over_transposed(x: SDVariable, triangle: SDVariable, *, lower: bool) -> SDVariable:
+    """`x` times the inverse of the transposed triangle."""
+    return transposed(ops.TriangularSolve.of(triangle, transposed(x), lower))
+
+
+def _mirrored(x: SDVariable) -> SDVariable:
+    """The symmetric matrix that has the lower triangle of `x`."""
+    return gate(offsets_like(x) <= 0, x, transposed(x))
+
+
+@gradient(ops.Cholesky)
+def cholesky(op: ops.Cholesky, grad: SDVariable) -> Gradients:
+    upper = transposed(op.output)
+    half = ops.TriangularSolve.of(upper, _mirrored(upper @ lower_part(grad)) * 0.5, False)
+    return [_over_transposed(half, upper, lower=False)]
+
+
+@gradient(ops.MatrixInverse, ops.InverseOrNaN)
+def matrix_inverse(op: ops.MatrixInverse, grad: SDVariable) -> Gradients:
+    inverse = transposed(op.output)
+    return [-(inverse @ grad @ inverse)]
+
+
+@gradient(ops.PseudoInverse)
+def pseudo_inverse(op: ops.PseudoInverse, grad: SDVariable) -> Gradients:
+    """Holds where the rank is constant. No product is square in the longer side of a tall `x`."""
+    x, inverse = op.arg(), op.output
+    flipped, flipped_grad = transposed(inverse), transposed(grad)
+    by_rows = flipped_grad @ (inverse @ flipped)
+    by_columns = flipped @ (inverse @ flipped_grad)
+    outside = by_rows - x @ (inverse @ by_rows) + by_columns - by_columns @ (inverse @ x)
+    return [outside - flipped @ (grad @ flipped)]
+
+
+@gradient(ops.Determinant)
+def determinant(op: ops.Determinant, grad: SDVariable) -> Gradients:
+    return [_per_matrix(grad) * ops.Cofactors.of(op.arg())]
+
+
+@gradient(ops.LogDeterminant)
+def log_determinant(op: ops.LogDeterminant, grad: SDVariable) -> Gradients:
+    return [_per_matrix(grad) * transposed(ops.MatrixInverse.of(op.arg()))]
+
+
+@gradient(ops.SignedLogDeterminant)
+def signed_log_determinant(
+    op: ops.SignedLogDeterminant, _: SDVariable | None, grad: SDVariable | None
+) -> Gradients:
+    return [None if grad is None else _per_matrix(grad) * transposed(ops.InverseOrNaN.of(op.arg()))]
+
+
+@gradient(ops.Cofactors)
+def cofactors(op: ops.Cofactors, grad: SDVariable) -> Gradients:
+    """Derivatives of the determinant are symmetric in their directions."""
+    x, *directions = op.inputs
+    others = (directions[:i] + directions[i + 1 :] for i in range(len(directions)))
+    return [ops.Cofactors.of(x, *rest, grad) for rest in (directions, *others)]
+
+
+@gradient(ops.Solve, ops.TriangularSolve)
+def solve(op: ops.Solve, grad: SDVariable) -> Gradients:
+    (matrix, right), solution = op.inputs, op.output
+    if right.ndim == 1:
+        right, solution, grad = map(as_column, (right, solution, grad))
+    if isinstance(op, ops.TriangularSolve):
+        by_right = ops.TriangularSolve.of(transposed(matrix), grad, not op.lower)
+        by_matrix = (lower_part if op.lower else upper_part)(-by_right @ transposed(solution))
+    else:
+        by_right = ops.Solve.of(transposed(matrix), grad)
+        by_matrix = -by_right @ transposed(solution)
+    by_right = reshape(unbroadcast(by_right, right.shape), op.arg(1).shape)
+    return [unbroadcast(by_matrix, matrix.shape), by_right]
+
+
+@gradient(ops.LU)
+def lu(
+    op: ops.LU, _: SDVariable | None, by_lower: SDVariable | None, by_upper: SDVariable | None
+) -> Gradients:
+    if by_lower is None and by_upper is None:
+        return [None]
+    permutation, lower, upper = op.outputs
+    inner = Where.of(
+        offsets_like(lower) < 0,
+        transposed(lower) @ _or_zeros(by_lower, lower),
+        _or_zeros(by_upper, upper) @ transposed(upper),
+    )
+    half = ops.TriangularSolve.of(transposed(lower), inner, False)
+    return [permutation @ _over_transposed(half, upper, lower=False)]
+
+
+@gradient(ops.QR)
+def qr(op: ops.QR, by_q: SDVariable | None, by_r: SDVariable | None) -> Gradients:
+    x, (q, r) = op.arg(), op.outputs
+    by_q, by_r = _or_zeros(by_q, q), _or_zeros(by_r, r)
+    axis, inner, rest = x.ndim - 1, q.shape[-1], []
+    if inner != x.shape[-1]:
+        # Columns past the square do not affect q, and their part of r is q.T times them.
+        extra, by_extra = (slice_axis(v, axis, inner, x.shape[-1] - inner) for v in (x, by_r))
+        by_q, rest = by_q + extra @ transposed(by_extra), [q @ by_extra]
+        r, by_r = (slice_axis(v, axis, 0, inner) for v in (r, by_r))
+    middle = _mirrored(r @ transposed(by_r) - transposed(by_q) @ q)
+    result = _over_transposed(by_q + q @ middle, r, lower=False)
+    return [Concat.of([result, *rest], axis) if rest else result]
+
+
+@gradient(ops.SVD)
+def svd(
+    op: ops.SVD,
+    by_left: SDVariable | None,
+    by_values: SDVariable | None,
+    by_right: SDVariable | None,
+) -> Gradients:
+    left, values, right = op.outputs
+    row, column, count = as_row(values), as_column(values), values.shape[-1]
+    terms = [] if by_values is None else [left * as_row(by_values)]
+    overlaps: list[SDVariable] = []
+    if by_left is not None:
+        overlaps.append(transposed(left) @ by_left)
+        if left.shape[-2] != count:
+            terms.append((by_left - left @ overlaps[0]) / row)
+    if by_right is not None:
+        overlaps.append(right @ transposed(by_right))
+    if overlaps:
+        # The usual divisor, a difference of squares, is split so that nothing is squared.
+        turns = [overlap - transposed(overlap) for overlap in overlaps]
+        together = sum(turns[1:], turns[0])
+        apart = turns[0] - turns[1] if turns[1:] else -turns[0] if by_left is None else turns[0]
+        is_pair = offsets_like(together).neq(0)
+        gaps = gate(is_pair, row - column, math.inf)
+        if by_values is None:
+            gaps = gate(_is_void(gaps, values) & _is_void(together, *overlaps), math.inf, gaps)
+        turned = together / gaps + apart / gate(is_pair, row + column, 1)
+        terms.append(left @ gate(is_pair, turned * 0.5, 0))
+    result = sum(terms[1:], terms[0]) @ right
+    if by_right is not None and right.shape[-1] != count:
+        result = result + (left / row) @ (by_right - transposed(overlaps[-1]) @ right)
+    return [result]
+
+
+def _is_void(x: SDVariable, *sources: SDVariable) -> SDVariable:
+    """Where the matrices `x` hold no more than the rounding errors of their sources.
+
+    Tied singular vectors can be turned together at will. A loss that does not notice, such as
+    one of `u @ vh`, has a gradient there although the formula gives 0 / 0.
+    """
+    magnitudes = [abs(as_row(s) if s.ndim < x.ndim else s) for s in sources]
+    scale = largest(sum(magnitudes[1:], magnitudes[0]), (x.ndim - 2, x.ndim - 1))
+    return abs(x) <= scale * (16 * float(np.finfo(x.dtype).eps))

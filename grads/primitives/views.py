@@ -1,0 +1,48 @@
+"""Gradients of ops that move elements: each moves them back. These rules work on bools too."""
+
+from __future__ import annotations
+
+from symgraph.core.registry import Gradients, gradient
+from symgraph.core.sizes import Extent
+from symgraph.core.variable import SDVariable
+from symgraph.ops.primitives import views as ops
+
+
+@gradient(ops.Identity, ops.BroadcastTo)
+def identity(op: ops.View, grad: SDVariable) -> Gradients:
+    return [grad]
+
+
+@gradient(ops.StopGradient)
+def stop_gradient(op: ops.StopGradient, grad: SDVariable) -> Gradients:
+    return [None]
+
+
+@gradient(ops.Reshape)
+def reshape(op: ops.Reshape, grad: SDVariable) -> Gradients:
+    return [ops.reshape(grad, op.arg().shape)]
+
+
+@gradient(ops.Permute)
+def permute(op: ops.Permute, grad: SDVariable) -> Gradients:
+    return [grad.permute(ops.inverse_permutation(op.axes))]
+
+
+@gradient(ops.Slice)
+def slice_(op: ops.Slice, grad: SDVariable) -> Gradients:
+    return [ops.Pad.of(grad, op.starts, op.steps, op.arg().shape)]
+
+
+@gradient(ops.Pad)
+def pad(op: ops.Pad, grad: SDVariable) -> Gradients:
+    return [ops.Slice.of(grad, op.starts, op.steps, op.arg().shape)]
+
+
+@gradient(ops.Concat)
+def concat(op: ops.Concat, grad: SDVariable) -> Gradients:
+    start: Extent = 0
+    parts = []
+    for part in op.inputs:
+        parts.append(ops.slice_axis(grad, op.axis, start, part.shape[op.axis]))
+        start += part.shape[op.axis]
+    return parts

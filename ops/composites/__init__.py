@@ -1,0 +1,1 @@
+"""Ops that are defined by a decomposition into other ops, and stay one node until planning."""

@@ -1,0 +1,156 @@
+"""Activation functions."""
+
+from __future__ import annotations
+
+import math
+from typing import ClassVar
+
+from symgraph.core.arguments import Argument
+from symgraph.core.dtypes import accumulator, floating
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.composites.elementwise import ElementwiseComposite
+from symgraph.ops.primitives.elementwise import cast, gate
+from symgraph.ops.primitives.functions import Erfc, Exp, Expm1, Log1p, Relu, Sigmoid
+from symgraph.ops.primitives.logic import IsInfinite
+
+
+class Softplus(ElementwiseComposite):
+    """log(1 + exp(x))."""
+
+    opName = "softplus"
+
+    def __init__(self, x: Operand) -> None:
+        super().__init__([x])
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        x = cast(inputs[0], floating(inputs[0].dtype))
+        return [Relu.of(x) + Log1p.of(Exp.of(-abs(x)))]
+
+
+def clip(x: SDVariable, low: float, high: float) -> SDVariable:
+    """Unlike `Maximum` and `Minimum`, this has slope 0 at its limits."""
+    return gate(x <= low, low, gate(x >= high, high, x))
+
+
+class Activation(ElementwiseComposite):
+    """A formula that is worked out in float32 or wider."""
+
+    def __init__(self, x: Operand, *parameters: float) -> None:
+        super().__init__([x], tArgs=parameters)
+
+    def formula(self, x: SDVariable) -> SDVariable:
+        raise NotImplementedError
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        dtype = floating(inputs[0].dtype)
+        return [cast(self.formula(cast(inputs[0], accumulator(dtype))), dtype)]
+
+
+class Gated(Activation):
+    """`x * gate(x)`. Past `limit` the gate is exactly 0 or 1; clipping there avoids `inf * 0`."""
+
+    limit: ClassVar[float]
+
+    def gate(self, x: SDVariable) -> SDVariable:
+        raise NotImplementedError
+
+    def formula(self, x: SDVariable) -> SDVariable:
+        x = gate(x < -self.limit, -self.limit, x)
+        return x * self.gate(gate(x > self.limit, self.limit, x))
+
+
+class Gelu(Gated):
+    opName = "gelu"
+    limit = 40.0
+
+    def gate(self, x: SDVariable) -> SDVariable:
+        return 0.5 * Erfc.of(x * -math.sqrt(0.5))  # 1 + erf would cancel in the left tail
+
+
+class TanhGelu(Gated):
+    opName = "tanh_gelu"
+    limit = 40.0
+
+    def gate(self, x: SDVariable) -> SDVariable:
+        # (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel.
+        return Sigmoid.of(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
+
+
+class Swish(Gated):
+    opName = "swish"
+    limit = 800.0
+
+    def gate(self, x: SDVariable) -> SDVariable:
+        return Sigmoid.of(x)
+
+
+class Elu(Activation):
+    opName = "elu"
+    alpha = Argument[float]("tArgs")
+
+    def formula(self, x: SDVariable) -> SDVariable:
+        return gate(x > 0, x, self.alpha * Expm1.of(gate(x > 0, 0, x)))
+
+
+class Selu(Activation):
+    opName = "selu"
+
+    def formula(self, x: SDVariable) -> SDVariable:
+        return 1.0507009873554805 * Elu.of(x, 1.6732632423543772)
+
+
+def leaky(x: SDVariable, slope: SDVariable | float) -> SDVariable:
+    return gate(x > 0, x, x * slope)
+
+
+class LeakyRelu(Activation):
+    opName = "leaky_relu"
+    alpha = Argument[float]("tArgs")
+
+    def formula(self, x: SDVariable) -> SDVariable:
+        return leaky(x, self.alpha)
+
+
+class ParametricRelu(ElementwiseComposite):
+    opName = "prelu"
+
+    def __init__(self, x: Operand, alpha: Operand) -> None:
+        super().__init__([x, alpha])
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        return [leaky(*inputs)]
+
+
+class Relu6(Activation):
+    opName = "relu6"
+
+    def formula(self, x: SDVariable) -> SDVariable:
+        return clip(x, 0, 6)
+
+
+class HardTanh(Activation):
+    opName = "hard_tanh"
+
+    def formula(self, x: SDVariable) -> SDVariable:
+        return clip(x, -1, 1)
+
+
+class HardSigmoid(Activation):
+    opName = "hard_sigmoid"
+
+    def formula(self, x: SDVariable) -> SDVariable:
+        return clip(x + 3, 0, 6) / 6
+
+
+class LogSigmoid(Activation):
+    opName = "log_sigmoid"
+
+    def formula(self, x: SDVariable) -> SDVariable:
+        return -Softplus.of(-x)
+
+
+class Softsign(Activation):
+    opName = "softsign"
+
+    def formula(self, x: SDVariable) -> SDVariable:
+        return gate(IsInfinite.of(x), clip(x, -1, 1), x / (1 + abs(x)))

@@ -1,0 +1,260 @@
+"""Convolution and pooling in any number of dimensions: windows, then a product or a reduction."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from symgraph.core import sizes
+from symgraph.core.arguments import Argument
+from symgraph.core.composite import Composite
+from symgraph.core.dtypes import INT64, accumulator, floating, is_floating, require_kind
+from symgraph.core.errors import InvalidArgumentError, ShapeError
+from symgraph.core.shapes import Condition, normalize_axis, with_size
+from symgraph.core.sizes import Extent, Shape
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.primitives.elementwise import Where, cast, gate
+from symgraph.ops.primitives.products import Contract
+from symgraph.ops.primitives.sources import Arange, scalar_like
+from symgraph.ops.primitives.views import along, broadcast_to, move_axis, reshape
+from symgraph.ops.primitives.windows import Slide, Sliding
+
+
+class Filtering(Sliding, Composite):
+    """Takes `(x, weights)` and perhaps a bias. Weights are `(*kernel, narrow / groups, wide)`.
+
+    Convolution goes from the narrow side's channels to the wide side's, and its transpose back.
+    """
+
+    @property
+    def groups(self) -> int:
+        return int(self.extra[0])
+
+    @property
+    def channel_axis(self) -> int:
+        return 1 if self.channels_first else self.spatial_rank + 1
+
+    def prepare(self) -> None:
+        super().prepare()
+        x, weights = self.inputs[:2]
+        self.split(x.shape)
+        if weights.shape[:-2] != tuple(slide.kernel for slide in self.slides):
+            raise ShapeError(
+                f"the weights must have {self.spatial_rank} kernel sizes, then two of channels"
+            )
+        if self.groups < 1:
+            raise InvalidArgumentError(f"groups must be at least 1, not {self.groups}")
+        what = f"{self.groups} groups must divide the weights' last size, {weights.shape[-1]}"
+        self.require_equal(weights.shape[-1] % self.groups, 0, what)
+
+    def labels(self) -> tuple[str, str, str]:
+        """Those of the grouped windows, weights and wide side, for `Contract`."""
+        positions, kernel = "xyzuvw"[: self.spatial_rank], "ijklmp"[: self.spatial_rank]
+        if self.channels_first:
+            return f"ngc{kernel}{positions}", f"{kernel}cgo", f"ngo{positions}"
+        return f"n{positions}{kernel}gc", f"{kernel}cgo", f"n{positions}go"
+
+    def grouped(self, x: SDVariable, axis: int) -> SDVariable:
+        axis %= x.ndim
+        return reshape(
+            x, (*x.shape[:axis], self.groups, x.shape[axis] // self.groups, *x.shape[axis + 1 :])
+        )
+
+    def ungrouped(self, x: SDVariable) -> SDVariable:
+        axis = 1 if self.channels_first else x.ndim - 2
+        return reshape(x, (*x.shape[:axis], self.groups * x.shape[axis + 1], *x.shape[axis + 2 :]))
+
+    def unify_channels(self, x: SDVariable, channels: Extent) -> None:
+        layout = "first" if self.channels_first else "last"
+        what = f"the channels of x, which come {layout}, do not fit the weights and groups"
+        self.unify(x.shape[self.channel_axis], channels, what)
+
+    def biased(self, y: SDVariable, given: Sequence[SDVariable]) -> list[SDVariable]:
+        if not given:
+            return [y]
+        [bias], what = given, "the bias must have one value for each output channel"
+        if bias.ndim != 1:
+            raise ShapeError(what)
+        self.unify(bias.shape[0], y.shape[self.channel_axis], what)
+        return [y + along(bias, self.channel_axis, y.ndim)]
+
+
+class Convolution(Filtering):
+    """Cross-correlation, as in every deep-learning library."""
+
+    opName = "convolution"
+
+    def __init__(
+        self, inputs: Sequence[Operand], slides: Sequence[Slide], channels_first: bool, groups: int
+    ) -> None:
+        super().__init__(inputs, slides, channels_first, groups)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        x, weights, *bias = inputs
+        self.unify_channels(x, weights.shape[-2] * self.groups)
+        windows = self.grouped(self.windows_of(x), 1 if self.channels_first else -1)
+        y = Contract.of(windows, self.grouped(weights, -1), *self.labels())
+        return self.biased(self.ungrouped(y), bias)
+
+
+class TransposedConvolution(Filtering):
+    """The gradient of a convolution by its input, whose spatial sizes are `spatial`."""
+
+    opName = "transposed_convolution"
+
+    def __init__(
+        self,
+        inputs: Sequence[Operand],
+        slides: Sequence[Slide],
+        channels_first: bool,
+        groups: int,
+        spatial: Shape,
+    ) -> None:
+        super().__init__(inputs, slides, channels_first, groups, *spatial)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        x, weights, *bias = inputs
+        self.unify_channels(x, weights.shape[-1])
+        before, _, after = self.split(
+            with_size(x.shape, self.channel_axis, weights.shape[-2] * self.groups)
+        )
+        shape = (*before, *self.extra[1:], *after)
+        for size in self.extra[1:]:
+            self.require(Condition(size, "be at least", 1, "the padding leaves no output"))
+        narrow, filters, wide = self.labels()
+        windows = Contract.of(
+            self.grouped(x, self.channel_axis), self.grouped(weights, -1), wide, filters, narrow
+        )
+        return self.biased(self.overlapped(self.ungrouped(windows), shape), bias)
+
+
+class MaxPooling(Sliding, Composite):
+    """The padding never wins. Ties share the gradient equally."""
+
+    opName = "max_pooling"
+
+    def __init__(self, x: Operand, slides: Sequence[Slide], channels_first: bool) -> None:
+        super().__init__([x], slides, channels_first)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        return [self.candidates(inputs[0]).max(self.kernel_axes)]
+
+    def candidates(self, x: SDVariable) -> SDVariable:
+        require_kind(x.dtype, "fiu", "x")
+        return self.windows_of(x, -np.inf if is_floating(x.dtype) else np.iinfo(x.dtype).min)
+
+
+class MaxPoolingWithArgmax(MaxPooling):
+    """Also gives the first position of each maximum in its flattened example."""
+
+    opName = "max_pool_with_argmax"
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        [x] = inputs
+        [largest], windows = super().decompose(x), self.candidates(x)
+        kept = [1 if axis in self.kernel_axes else n for axis, n in enumerate(windows.shape)]
+        wins = windows.eq(reshape(largest, kept)) | windows.neq(windows)
+        # Counted from the end, the first winner is the largest and the padding's 0 never wins.
+        count = sizes.product(x.shape[1:])
+        from_end = reshape(-Arange.of(count, INT64, self.sd) + count, (1, *x.shape[1:]))
+        return [
+            largest,
+            -Where.of(wins, self.windows_of(from_end), 0).max(self.kernel_axes) + count,
+        ]
+
+
+class Dilation(Sliding, Composite):
+    """Greyscale dilation: the largest sum of a window and weights of `(*kernel, channels)`."""
+
+    opName = "dilation"
+
+    def __init__(
+        self, x: Operand, weights: Operand, slides: Sequence[Slide], channels_first: bool
+    ) -> None:
+        super().__init__([x, weights], slides, channels_first)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        x, weights = inputs
+        require_kind(x.dtype, "f", "x")
+        channels = x.shape[1 if self.channels_first else -1]
+        self.unify(weights.shape[-1], channels, "the weights do not fit the channels of x")
+        if self.channels_first:
+            weights = move_axis(weights, -1, 0)
+            weights = reshape(weights, weights.shape + (1,) * self.spatial_rank)
+        return [(self.windows_of(x, -np.inf) + weights).max(self.kernel_axes)]
+
+
+class ImageToColumns(Sliding, Composite):
+    """The windows of an image that is padded with zeros."""
+
+    opName = "im2col"
+
+    def __init__(self, x: Operand, slides: Sequence[Slide], channels_first: bool) -> None:
+        super().__init__([x], slides, channels_first)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        return [self.windows_of(inputs[0])]
+
+
+class ColumnsToImage(Sliding, Composite):
+    """The transpose of `ImageToColumns`, for an image of `shape`."""
+
+    opName = "col2im"
+
+    def __init__(
+        self, columns: Operand, slides: Sequence[Slide], channels_first: bool, shape: Shape
+    ) -> None:
+        super().__init__([columns], slides, channels_first, *shape)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        return [self.overlapped(inputs[0], self.extra)]
+
+
+class LocalResponseNormalization(Composite):
+    """`x / (bias + alpha * s) ** beta`, where `s` sums the squares within `radius` on `axis`."""
+
+    opName = "local_response_normalization"
+    axis = Argument[int]("iArgs", 0)
+    radius = Argument[int]("iArgs", 1)
+
+    def __init__(
+        self, x: Operand, axis: int, radius: int, bias: float, alpha: float, beta: float
+    ) -> None:
+        super().__init__([x], iArgs=[axis, radius], tArgs=[bias, alpha, beta])
+
+    def prepare(self) -> None:
+        self.axis = normalize_axis(self.axis, self.arg().ndim)
+        if not isinstance(self.radius, int) or self.radius < 0:
+            raise InvalidArgumentError(f"the radius must be at least 0, not {self.radius}")
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        dtype, (bias, alpha, beta) = floating(inputs[0].dtype), self.tArgs
+        x, axis, radius = cast(inputs[0], accumulator(dtype)), self.axis, self.radius
+        outer, inner = sizes.product(x.shape[:axis]), sizes.product(x.shape[axis + 1 :])
+        squares = reshape(x * x, (outer, x.shape[axis], inner))
+        slide = Slide(2 * radius + 1, before=radius, after=radius)
+        total = reshape(ImageToColumns.of(squares, [slide], False).sum(2), x.shape)
+        return [cast(x * (bias + alpha * total) ** -beta, dtype)]
+
+
+class AveragePooling(Sliding, Composite):
+    opName = "average_pooling"
+    counts_padding = Argument[bool]("bArgs", 1)
+
+    def __init__(
+        self, x: Operand, slides: Sequence[Slide], channels_first: bool, counts_padding: bool
+    ) -> None:
+        super().__init__([x], slides, channels_first)
+        self.addBArgument(counts_padding)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        dtype = floating(inputs[0].dtype)
+        x = cast(inputs[0], accumulator(dtype))
+        total = self.windows_of(x).sum(self.kernel_axes)
+        if self.counts_padding or self.slides == self.unpadded_slides:
+            return [cast(total / sizes.product(slide.kernel for slide in self.slides), dtype)]
+        before, spatial, after = self.split(x.shape)
+        ones = broadcast_to(scalar_like(x, 1), (1,) * len(before) + spatial + (1,) * len(after))
+        counts = self.windows_of(ones).sum(self.kernel_axes)
+        return [cast(total / gate(counts.eq(0), 1, counts), dtype)]

@@ -1,0 +1,192 @@
+"""The softmax cross-entropies, and the weighting and reduction that all losses share."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import operator
+
+from symgraph.core import sizes
+from symgraph.core.arguments import Argument
+from symgraph.core.composite import Composite
+from symgraph.core.dtypes import DType, accumulator, floating, require_kind
+from symgraph.core.errors import InvalidArgumentError, ShapeError
+from symgraph.core.shapes import Condition, normalize_axis
+from symgraph.core.sizes import Shape
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.composites.gathering import OneHot, spread_labels
+from symgraph.ops.composites.softmax import LogSoftmax, exponentials
+from symgraph.ops.primitives.elementwise import Where, cast, gate
+from symgraph.ops.primitives.functions import Log
+from symgraph.ops.primitives.indexing import TakeAlong
+from symgraph.ops.primitives.logic import IsFinite
+from symgraph.ops.primitives.views import broadcast_to, reshape
+
+
+class LossReduce(enum.Enum):
+    """How weighted losses become one number. A mean over nothing is 0."""
+
+    NONE = 0
+    SUM = 1
+    MEAN_BY_WEIGHT = 2
+    MEAN_BY_NONZERO_WEIGHT_COUNT = 3
+
+
+def weighted(values: SDVariable, weights: SDVariable) -> SDVariable:
+    """`values * weights`, where a weight of 0 also drops an infinite value."""
+    return gate(weights.eq(0) & ~IsFinite.of(values), 0, values) * weights
+
+
+class WeightedLog(Composite):
+    """`weights * logs`, but 0 where `is_dropped`. The slope by a weight stays infinite there."""
+
+    opName = "weighted_log"
+
+    def __init__(self, weights: Operand, logs: Operand, is_dropped: Operand) -> None:
+        super().__init__([weights, logs, is_dropped])
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        weights, logs, is_dropped = inputs
+        return [gate(is_dropped, 0, logs) * weights]
+
+
+def check_smoothing(smoothing: float) -> None:
+    if not 0 <= smoothing <= 1:
+        raise InvalidArgumentError(f"label_smoothing must be in [0, 1], not {smoothing}")
+
+
+class ReduceLoss(Composite):
+    """`factors`, such as those of classes and of ignored labels, multiply the weights."""
+
+    opName = "reduce_loss"
+    index_inputs = (1,)  # a Python number as the weight is not rounded to float16
+    code = Argument[int]("iArgs")
+
+    def __init__(
+        self, losses: Operand, weights: Operand | None, reduction: LossReduce, *factors: SDVariable
+    ) -> None:
+        if not isinstance(reduction, LossReduce):
+            raise InvalidArgumentError(f"reduction must be one of sg.LossReduce, not {reduction!r}")
+        super().__init__(
+            [losses, *([] if weights is None else [weights]), *factors], iArgs=[reduction.value]
+        )
+
+    @property
+    def reduction(self) -> LossReduce:
+        return LossReduce(self.code)
+
+    def prepare(self) -> None:
+        losses = self.arg()
+        for weights in self.inputs[1:]:
+            what = f"weights of shape {weights.shape} do not fit losses of shape {losses.shape}"
+            if weights.ndim not in (0, losses.ndim):
+                raise ShapeError(f"{what}: give a scalar, or the same rank")
+            for size, target in zip(weights.shape, losses.shape, strict=False):
+                self.require(Condition(size, "broadcast to", target, what))
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        dtype = floating(inputs[0].dtype)
+        losses, *given = (cast(variable, accumulator(dtype)) for variable in inputs)
+        weights = (
+            broadcast_to(functools.reduce(operator.mul, given), losses.shape) if given else None
+        )
+        if weights is not None:
+            losses = Where.of(weights.eq(0) & ~IsFinite.of(losses), 0, losses) * weights
+        if self.reduction is LossReduce.NONE:
+            return [cast(losses, dtype)]
+        total = losses.sum()
+        if self.reduction is LossReduce.SUM:
+            return [cast(total, dtype)]
+        if weights is None:
+            return [cast(total / sizes.maximum(sizes.product(losses.shape), 1), dtype)]
+        if self.reduction is LossReduce.MEAN_BY_NONZERO_WEIGHT_COUNT:
+            weights = cast(weights.neq(0), weights.dtype)
+        divisor = weights.sum()
+        return [cast(gate(divisor.eq(0), 0, total / divisor), dtype)]
+
+
+class CrossEntropy(Composite):
+    """The loss at each position. Smoothing moves that share of the target to all classes alike."""
+
+    axis = Argument[int]("iArgs")
+    smoothing = Argument[float]("tArgs")
+
+    def __init__(
+        self, labels: Operand, logits: Operand, axis: int = -1, label_smoothing: float = 0.0
+    ) -> None:
+        super().__init__([labels, logits], iArgs=[axis], tArgs=[label_smoothing])
+
+    def prepare(self) -> None:
+        labels, logits = self.inputs
+        self.axis = normalize_axis(self.axis, logits.ndim)
+        check_smoothing(self.smoothing)
+        expected = self.labels_shape(logits.shape)
+        what = f"labels of shape {labels.shape} do not fit logits of shape {logits.shape}"
+        if labels.ndim != len(expected):
+            cure = "sparse_softmax_cross_entropy takes class numbers, the dense form one-hot rows"
+            raise ShapeError(f"{what}: expected {expected}; {cure}")
+        for pair in zip(labels.shape, expected, strict=True):
+            self.unify(*pair, what)
+
+    @property
+    def dtype(self) -> DType:
+        return floating(*(variable.dtype for variable in self.inputs))
+
+    def labels_shape(self, logits: Shape) -> Shape:
+        return logits
+
+    def distribution(self, labels: SDVariable) -> SDVariable:
+        """The labels as probabilities, shaped like the logits."""
+        return cast(labels, accumulator(self.dtype))
+
+    def targets(self, labels: SDVariable) -> SDVariable:
+        plain = self.distribution(labels)
+        if not self.smoothing:
+            return plain
+        share = self.sd.scalar(self.smoothing, plain.dtype) / plain.shape[self.axis]
+        return plain * (1 - self.smoothing) + share
+
+
+class SoftmaxCrossEntropy(CrossEntropy):
+    opName = "softmax_cross_entropy"
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        labels, logits = inputs
+        logs = LogSoftmax.of(cast(logits, accumulator(self.dtype)), self.axis)
+        targets = self.targets(labels)
+        return [cast(0 - (without_masked(logs, targets) * targets).sum(self.axis), self.dtype)]
+
+
+def without_masked(logs: SDVariable, targets: SDVariable) -> SDVariable:
+    """Log-probabilities, with 0 for a class that is both masked and not asked for."""
+    return gate(targets.eq(0) & logs.eq(-float("inf")), 0, logs)
+
+
+class SparseSoftmaxCrossEntropy(CrossEntropy):
+    opName = "sparse_softmax_cross_entropy"
+    index_inputs = (0,)
+
+    def prepare(self) -> None:
+        what = "labels, which come before the logits (softmax_cross_entropy takes probabilities),"
+        require_kind(self.arg(0).dtype, "iu", what)
+        super().prepare()
+
+    def labels_shape(self, logits: Shape) -> Shape:
+        return logits[: self.axis] + logits[self.axis + 1 :]
+
+    def distribution(self, labels: SDVariable) -> SDVariable:
+        return OneHot.of(labels, self.arg(1).shape[self.axis], self.axis, accumulator(self.dtype))
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        labels, logits = inputs
+        terms = exponentials(logits, (self.axis,))
+        positions = spread_labels(labels, logits.shape[self.axis], self.axis)
+        picked = TakeAlong.of(logits, positions, self.axis) - terms.shift
+        if self.smoothing:
+            average = terms.shifted.mean(self.axis, keepdims=True)
+            picked = (
+                average
+                if self.smoothing == 1
+                else picked * (1 - self.smoothing) + average * self.smoothing
+            )
+        return [cast(reshape(Log.of(terms.divisor) - picked, labels.shape), self.dtype)]

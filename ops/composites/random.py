@@ -1,0 +1,127 @@
+"""Random numbers, as a hash of the graph's generator, a stream number and the position.
+
+A hash has no sequence, so both back ends and any number of threads give the same numbers, and a
+gradient can compute a mask again instead of keeping it.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from symgraph.core import sizes
+from symgraph.core.arguments import Argument, bool_argument
+from symgraph.core.composite import Composite
+from symgraph.core.dtypes import require_kind
+from symgraph.core.errors import DataTypeError, InvalidArgumentError
+from symgraph.core.graph import Graph
+from symgraph.core.sizes import Shape
+from symgraph.core.variable import Operand, SDVariable, VariableType
+from symgraph.ops.primitives.elementwise import cast, gate
+from symgraph.ops.primitives.logic import RightShift
+from symgraph.ops.primitives.modes import ByMode
+from symgraph.ops.primitives.sources import Arange
+from symgraph.ops.primitives.views import Identity, reshape
+
+UINT32, UINT64 = np.dtype(np.uint32), np.dtype(np.uint64)
+_GOLDEN = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio; odd, so adding it visits every state
+
+
+def generator(graph: Graph) -> SDVariable:
+    """The state that every run which draws random numbers advances. It is made on first use."""
+    if graph.generator is None:
+        with graph.scoped(""):
+            [name] = graph.claim_names(None, "random_state")
+            start = np.array(graph.random.generator().integers(2**64, dtype=UINT64))
+            graph.journal.set_attribute(
+                graph, "generator", graph.add_stored(name, VariableType.STATE, start)
+            )
+    assert graph.generator is not None
+    return graph.generator
+
+
+def advanced(state: SDVariable) -> SDVariable:
+    return state + _GOLDEN
+
+
+def _scrambled(x: SDVariable, shifts: tuple[int, ...], factors: tuple[int, ...]) -> SDVariable:
+    for shift, factor in zip(shifts, factors, strict=False):
+        x = (x ^ RightShift.of(x, shift)) * factor
+    return x ^ RightShift.of(x, shifts[-1])
+
+
+def mixed(state: SDVariable, stream: Operand) -> SDVariable:
+    """A state unrelated to `state` and to that of any other stream: SplitMix64's finaliser."""
+
+    def finalised(x: SDVariable) -> SDVariable:
+        return _scrambled(x, (30, 27, 31), (0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+
+    return finalised(finalised(state) + stream)
+
+
+class RandomBits(Composite):
+    """Uniform uint32 values."""
+
+    opName = "random_bits"
+    stream = Argument[int]("iArgs", 0)
+    shape = Argument[tuple[Any, ...]]("iArgs", slice(1, None))
+
+    def __init__(self, state: Operand, stream: int, shape: Shape) -> None:
+        super().__init__([state], iArgs=[stream, *shape])
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        [state] = inputs
+        if (state.dtype, state.ndim) != (UINT64, 0):
+            raise DataTypeError("the generator's state must be a uint64 scalar")
+        key = mixed(state, self.stream)
+        # Two short ranges rather than one as long as the result, which would be read from memory.
+        split = max(len(self.shape) - 1, 0) if len(self.shape) < 4 else len(self.shape) - 2
+        rows, columns = self.shape[:split], self.shape[split:]
+        starts, offsets = (
+            Arange.of(sizes.product(part), UINT32, self.sd) for part in (rows, columns)
+        )
+        starts = starts * cast(self.sd.scalar(sizes.product(columns), "int64"), UINT32)
+        bits = reshape(starts + cast(key, UINT32), rows + (1,) * len(columns)) + reshape(
+            offsets, columns
+        )
+        murmur = (16, 13, 16), (0x85EBCA6B, 0xC2B2AE35)  # MurmurHash3's finaliser
+        return [
+            _scrambled(_scrambled(bits, *murmur) ^ cast(RightShift.of(key, 32), UINT32), *murmur)
+        ]
+
+
+def random_bits(graph: Graph, shape: Shape) -> SDVariable:
+    """Bits from a new stream, so that no two random nodes agree."""
+    return RandomBits.of(generator(graph), graph.new_stream(), shape)
+
+
+class Dropout(Composite):
+    """Zeroes each element with probability `rate`, and scales the rest to keep the mean."""
+
+    opName = "dropout"
+    index_inputs = (1,)
+    stream = Argument[int]("iArgs")
+    rate = Argument[float]("tArgs")
+
+    def __init__(self, x: Operand, state: Operand, stream: int, rate: float) -> None:
+        super().__init__([x, state], iArgs=[stream], tArgs=[rate])
+
+    def prepare(self) -> None:
+        require_kind(self.arg().dtype, "f", "x")
+        if not 0 <= self.rate <= 1:
+            raise InvalidArgumentError(f"the rate of dropping must be in [0, 1], not {self.rate}")
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        x, state = inputs
+        bits = RightShift.of(RandomBits.of(state, self.stream, x.shape), 2)
+        is_kept = cast(bits, np.dtype(np.int32)) >= round(self.rate * 2**30)
+        return [gate(is_kept, x * (1 / (1 - self.rate) if self.rate < 1 else 0), 0)]
+
+
+def dropout(x: SDVariable, rate: float, training: bool | None = None) -> SDVariable:
+    """`training` fixes the mode; None follows the run."""
+    dropped = Dropout.of(x, generator(x.graph), x.graph.new_stream(), rate)
+    if training is None:
+        return ByMode.of(dropped, x)
+    return dropped if bool_argument(training) else Identity.of(x)

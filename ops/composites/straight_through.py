@@ -1,0 +1,34 @@
+"""The straight-through estimator, which lets a gradient pass a rounding."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from symgraph.core.errors import ShapeError
+from symgraph.core.registry import Gradients
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.composites.elementwise import ElementwiseComposite
+
+
+class StraightThrough(ElementwiseComposite):
+    """`value`, with the gradient of `surrogate`. Only a gradient ever computes the surrogate."""
+
+    opName = "straight_through"
+
+    def __init__(self, value: Operand, surrogate: Operand) -> None:
+        super().__init__([value, surrogate])
+
+    def prepare(self) -> None:
+        value, surrogate = self.inputs
+        what = "the surrogate must have the value's shape"
+        if value.ndim != surrogate.ndim:
+            raise ShapeError(what)
+        for pair in zip(value.shape, surrogate.shape, strict=True):
+            self.require_equal(*pair, what)
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        return [+inputs[0]]
+
+    def doDiff(self, grads: Sequence[Any]) -> Gradients:
+        return [None, grads[0]]

@@ -1,0 +1,35 @@
+"""Sampling from the binomial distribution."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from symgraph.core.dtypes import INT64, Array, DType, require_kind
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.sizes import Shape
+from symgraph.core.variable import Operand
+
+
+class Binomial(DynamicCustomOp):
+    """NumPy's sampler, whose cost does not grow with the trials, seeded by random bits."""
+
+    opName = "binomial"
+    index_inputs = (0, 1)
+
+    def __init__(self, seed: Operand, trials: Operand, p: Operand) -> None:
+        super().__init__([seed, trials, p])
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
+        require_kind(dtypes[0], "iu", "the seed")
+        require_kind(dtypes[1], "iu", "the number of trials")
+        return [INT64]
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [self.broadcast(*shapes[1:])]
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        seed, trials, p = arrays
+        generator = np.random.default_rng(seed.astype(np.uint32).ravel())
+        return [np.asarray(generator.binomial(trials.astype(INT64, copy=False), p), INT64)]

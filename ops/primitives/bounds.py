@@ -1,0 +1,70 @@
+"""Refusing values that are out of range, or that break a condition."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from symgraph.core.arguments import Argument
+from symgraph.core.dtypes import Array, DType
+from symgraph.core.errors import InvalidArgumentError
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.sizes import Shape
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.primitives.elementwise import Where
+from symgraph.ops.primitives.sources import literal_value, scalar_like
+
+
+class CheckRange(DynamicCustomOp):
+    """Its input, which must lie from `low` to `high`.
+
+    `what` names the input or, if that is a condition, is the whole message.
+    """
+
+    opName = "check_range"
+    returns_view = True
+    low = Argument[float]("tArgs", 0)
+    high = Argument[float]("tArgs", 1)
+    what = Argument[str]("sArgs")
+
+    def __init__(self, x: Operand, low: float, high: float, what: str) -> None:
+        super().__init__([x], tArgs=[low, high], sArgs=[what])
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
+        return [dtypes[0]]
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [shapes[0]]
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        [x] = arrays
+        for extreme in (x.min(), x.max()) if x.size else ():
+            _require_within(extreme.item(), self.low, self.high, self.what)
+        return [x]
+
+
+def _require_within(value: float, low: float, high: float, what: str) -> None:
+    if value is False and low > 0:
+        raise InvalidArgumentError(what)
+    if not low <= value <= high:
+        raise InvalidArgumentError(f"{what} must be in [{low:g}, {high:g}], not {value}")
+
+
+def within(x: SDVariable, low: float, high: float, what: str) -> SDVariable:
+    """`x`, checked now if it is a plain number, and otherwise in each run."""
+    value = literal_value(x.op)
+    if value is None:
+        return CheckRange.of(x, low, high, what)
+    _require_within(value, low, high, what)
+    return x
+
+
+def checked(condition: SDVariable, message: str) -> SDVariable:
+    """A true scalar, in a run that fails with `message` unless all of `condition` is true."""
+    return CheckRange.of(
+        condition.sd.all(condition) if condition.ndim else condition, 1, 1, message
+    )
+
+
+def provided(x: SDVariable, check: SDVariable) -> SDVariable:
+    """`x`, which a run cannot compute without passing a check that `checked` made."""
+    return Where.of(check, x, scalar_like(x, 0))

@@ -1,0 +1,321 @@
+"""Factorisations, solvers and determinants of batches of matrices, from NumPy and SciPy."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from symgraph.core import sizes
+from symgraph.core.arguments import Argument
+from symgraph.core.dtypes import FLOAT32, FLOAT64, Array, DType, floating
+from symgraph.core.errors import InvalidArgumentError, ShapeError
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.sizes import Extent, Shape
+from symgraph.core.variable import Operand, SDVariable
+
+_EPSILON = float(np.finfo(FLOAT64).eps)
+# Rounding often hides a zero pivot. It then shows as terms that cancel to within this fraction,
+# a test that the scale of rows and columns does not affect.
+_CANCELLED = 4 * _EPSILON
+# Up to this size, a Python loop over the batch costs more than a needless factorisation.
+_SMALL = 32
+
+
+class MatrixOp(DynamicCustomOp):
+    """Works on the last two axes, in float64, and rounds its results once."""
+
+    has_rounding_errors = True
+    needs_square: ClassVar[bool] = True
+    least_dtype: ClassVar[DType] = FLOAT64
+    failure: ClassVar[str] = "the matrix is singular"
+
+    def __init__(self, x: Operand) -> None:
+        super().__init__([x])
+
+    @property
+    def output_count(self) -> int:
+        return 1
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        raise self._missing("compute(*arrays)")
+
+    def prepare(self) -> None:
+        rows, columns = matrix_shape(self.arg())
+        if self.needs_square:
+            self.unify(rows, columns, "the matrix must be square")
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
+        return [floating(*dtypes)] * self.output_count
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [shapes[0]] * self.output_count
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        try:
+            working = np.result_type(self.least_dtype, floating(*(a.dtype for a in arrays)))
+            results = self.compute(*(array.astype(working, copy=False) for array in arrays))
+        except np.linalg.LinAlgError:
+            raise InvalidArgumentError(self.failure) from None
+        dtype = floating(*(array.dtype for array in arrays))
+        return [np.asarray(result, dtype) for result in results]
+
+
+class Cholesky(MatrixOp):
+    """Of the symmetric part of the matrix, so that the gradient is symmetric too."""
+
+    opName = "cholesky"
+    failure = "the matrix is not positive definite"
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        [x] = arrays
+        factor = np.linalg.cholesky((x + x.mT) * 0.5)
+        if (np.linalg.diagonal(factor) ** 2 < _CANCELLED * np.linalg.diagonal(x)).any():
+            raise np.linalg.LinAlgError
+        return [factor]
+
+
+class MatrixInverse(MatrixOp):
+    opName = "matrix_inverse"
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        inverse = np.linalg.inv(arrays[0])
+        if (np.abs(arrays[0] * inverse.mT).sum(-1) * _CANCELLED > 1).any():
+            raise np.linalg.LinAlgError
+        return [inverse]
+
+
+class PseudoInverse(MatrixOp):
+    opName = "pseudo_inverse"
+    needs_square = False
+    failure = "the matrix holds NaN or infinity"
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [(*shapes[0][:-2], shapes[0][-1], shapes[0][-2])]
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        return [np.linalg.pinv(_finite(arrays[0]), _EPSILON * max(arrays[0].shape[-2:]))]
+
+
+class Determinant(MatrixOp):
+    opName = "matrix_determinant"
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [shapes[0][:-2]]
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        return [np.linalg.det(arrays[0])]
+
+
+class LogDeterminant(Determinant):
+    opName = "logdet"
+    failure = "the determinant is not positive"
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        sign, logarithm = np.linalg.slogdet(arrays[0])
+        if (sign <= 0).any():
+            raise np.linalg.LinAlgError
+        return [logarithm]
+
+
+class SignedLogDeterminant(MatrixOp):
+    """The sign of the determinant, and the logarithm of its absolute value."""
+
+    opName = "signed_log_determinant"
+    output_count = 2
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [shapes[0][:-2]] * 2
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        return np.linalg.slogdet(arrays[0])
+
+
+class InverseOrNaN(MatrixOp):
+    """The inverse, which is NaN for a singular matrix. A gradient that is left out cannot raise."""
+
+    opName = "inverse_or_nan"
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        [x] = arrays
+        is_singular = np.asarray(np.linalg.slogdet(x).sign == 0)[..., None, None]
+        inverse = np.linalg.inv(np.where(is_singular, np.eye(x.shape[-1]), x))
+        return [np.where(is_singular, np.nan, inverse)]
+
+
+class Cofactors(MatrixOp):
+    """The gradient of the determinant, differentiated along each of the further inputs.
+
+    The determinant is a polynomial, so singular matrices have all of these too.
+    """
+
+    opName = "cofactors"
+
+    def __init__(self, x: Operand, *directions: Operand) -> None:
+        DynamicCustomOp.__init__(self, [x, *directions])
+
+    def prepare(self) -> None:
+        super().prepare()
+        for direction in self.inputs[1:]:
+            if direction.ndim != self.arg().ndim:
+                raise ShapeError("a direction must have the shape of the matrices")
+            for pair in zip(direction.shape, self.arg().shape, strict=True):
+                self.require_equal(*pair, "a direction must have the shape of the matrices")
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        x, *directions = arrays
+        result, is_finite = np.full(x.shape, np.nan), np.isfinite(x).all((-2, -1))
+        is_plain = np.zeros_like(is_finite)
+        if not directions:
+            determinant = np.asarray(np.linalg.det(x))
+            is_plain = is_finite & (np.abs(determinant) >= np.finfo(FLOAT64).tiny)
+            inverse = np.linalg.inv(x[is_plain])
+            result[is_plain] = determinant[is_plain][:, None, None] * inverse.mT
+        if (rest := is_finite & ~is_plain).any():
+            left, values, right = np.linalg.svd(x[rest])
+            turned = [left.mT @ direction[rest] @ right.mT for direction in directions]
+            sign = np.sign(np.linalg.det(left @ right))[:, None, None]
+            result[rest] = sign * left @ _diagonal_cofactors(values, turned) @ right
+        return [result]
+
+
+def _diagonal_cofactors(values: Array, directions: list[Array]) -> Array:
+    """`Cofactors` for a batch of diagonal matrices, by Leibniz's formula, without dividing."""
+    order, size = len(directions) + 1, values.shape[-1]
+    weights, result = _products_of_others(values, order), np.zeros((len(values), size, size))
+    for columns in itertools.permutations(range(order)):
+        sign = (-1) ** sum(a > b for a, b in itertools.combinations(columns, 2))
+        factors: list[Any] = [weights, [order, *range(order)]]
+        for row, direction in enumerate(directions, 1):
+            factors += [direction, [order, row, columns[row]]]
+        if columns[0]:
+            result += sign * np.einsum(*factors, [order, 0, columns[0]])
+        else:
+            result[:, range(size), range(size)] += sign * np.einsum(*factors, [order, 0])
+    return result
+
+
+def _products_of_others(values: Array, count: int) -> Array:
+    """For each choice of `count` positions, the product of the rest; 0 if two are the same."""
+    size = values.shape[-1]
+    is_free = np.ones(size, bool)
+    for _ in range(count - 1):
+        chosen = np.eye(size, dtype=bool)
+        values = np.where(chosen, 1, values[..., None, :])
+        is_free = is_free[..., :, None] & is_free[..., None, :] & ~chosen
+    ones = np.ones((*values.shape[:-1], 1))
+    before = np.cumprod(np.concatenate([ones, values[..., :-1]], -1), -1)
+    after = np.cumprod(np.concatenate([ones, values[..., :0:-1]], -1), -1)[..., ::-1]
+    return np.where(is_free, before * after, 0)
+
+
+class Solve(MatrixOp):
+    """The `x` of `matrix @ x = right`. The batch axes broadcast."""
+
+    opName = "solve"
+
+    def __init__(self, matrix: Operand, right: Operand) -> None:
+        DynamicCustomOp.__init__(self, [matrix, right])
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        matrix, right = shapes
+        if not right:
+            raise ShapeError("the right side must be a vector or matrices, not a scalar")
+        rows = self.unify(matrix[-1], right[-2:][0], "the two sides differ in their number of rows")
+        return [(*self.broadcast(matrix[:-2], right[:-2]), rows, *right[1:][-1:])]
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        matrix, right = arrays
+        if right.ndim == 1:
+            return [super().exec(matrix, right[:, None])[0][..., 0]]
+        return super().exec(matrix, right)
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        matrix, right = arrays
+        solution = np.linalg.solve(matrix, right)
+        noise = np.abs(matrix) @ np.abs(solution) * _CANCELLED
+        if ((np.abs(right) <= noise).all(-2) & right.any(-2)).any():
+            raise np.linalg.LinAlgError
+        return [solution]
+
+
+class TriangularSolve(Solve):
+    """Reads only one triangle of the matrix."""
+
+    opName = "triangular_solve"
+    least_dtype = FLOAT32  # substitution is stable, and most gradients here are made of it
+    lower = Argument[bool]("bArgs")
+
+    def __init__(self, matrix: Operand, right: Operand, lower: bool) -> None:
+        DynamicCustomOp.__init__(self, [matrix, right], bArgs=[lower])
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        matrix, right = arrays
+        if matrix.shape[-1] <= _SMALL:
+            step = -1 if self.lower else 1  # an upper triangle is never pivoted
+            upper = np.triu(matrix[..., ::step, ::step])
+            return [np.linalg.solve(upper, right[..., ::step, :])[..., ::step, :]]
+        from scipy.linalg import solve_triangular
+
+        batch = np.broadcast_shapes(matrix.shape[:-2], right.shape[:-2])
+        matrix, right = (np.broadcast_to(array, batch + array.shape[-2:]) for array in arrays)
+        result = np.empty(right.shape, right.dtype)
+        for index in np.ndindex(batch):
+            result[index] = solve_triangular(
+                matrix[index], right[index], lower=self.lower, check_finite=False
+            )
+        return [result]
+
+
+class LU(MatrixOp):
+    """A permutation matrix, a unit lower triangle and an upper triangle."""
+
+    opName = "lu"
+    output_count = 3
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        from scipy.linalg import lu
+
+        return list(lu(arrays[0], check_finite=False)) if arrays[0].size else [arrays[0].copy()] * 3
+
+
+class QR(MatrixOp):
+    opName = "qr"
+    needs_square = False
+    output_count = 2
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        *batch, rows, columns = shapes[0]
+        inner = sizes.minimum(rows, columns)
+        return [(*batch, rows, inner), (*batch, inner, columns)]
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        return np.linalg.qr(arrays[0])
+
+
+class SVD(QR):
+    opName = "svd"
+    output_count = 3
+    failure = PseudoInverse.failure
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        left, right = super().calculateOutputShape(shapes)
+        return [left, right[:-1], right]
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        return np.linalg.svd(_finite(arrays[0]), full_matrices=False)
+
+
+def _finite(x: Array) -> Array:
+    """LAPACK's singular value decomposition may never end otherwise."""
+    if not np.isfinite(x).all():
+        raise np.linalg.LinAlgError
+    return x
+
+
+def matrix_shape(x: SDVariable) -> tuple[Extent, Extent]:
+    if x.ndim < 2:
+        raise ShapeError(f"needs a matrix or a batch of matrices, not rank {x.ndim}")
+    return x.shape[-2], x.shape[-1]

@@ -1,0 +1,209 @@
+"""Sliding windows, from which convolution and pooling in any number of dimensions are made."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symgraph.core import sizes
+from symgraph.core.arguments import Argument
+from symgraph.core.dtypes import Array, DType, accumulator, is_floating
+from symgraph.core.errors import InvalidArgumentError, ShapeError
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.shapes import Condition, is_static
+from symgraph.core.sizes import Extent, Shape
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.primitives.views import Pad, Slice, View
+
+
+class Slide(NamedTuple):
+    """How a window moves along one spatial axis, which is padded first."""
+
+    kernel: int
+    stride: int = 1
+    dilation: int = 1
+    before: Extent = 0
+    after: Extent = 0
+
+    @property
+    def reach(self) -> int:
+        return (self.kernel - 1) * self.dilation + 1
+
+    def positions(self, size: Extent) -> Extent:
+        return (size + self.before + self.after - self.reach) // self.stride + 1
+
+    def padded_to_keep(self, size: Extent) -> Slide:
+        """With the padding that gives `ceil(size / stride)` positions; an odd one goes after."""
+        last_start = (size - 1) // self.stride * self.stride
+        total = sizes.maximum(last_start + self.reach - size, 0)
+        return self._replace(before=total // 2, after=total - total // 2)
+
+
+class Sliding(DynamicCustomOp):
+    """An op over (batch, *spatial, channels) or (batch, channels, *spatial).
+
+    `iArgs` holds a count of spatial axes, a `Slide` for each, and whatever a subclass adds.
+    """
+
+    spatial_rank = Argument[int]("iArgs", 0)
+    channels_first = Argument[bool]("bArgs", 0)
+
+    def __init__(
+        self,
+        inputs: Sequence[Operand],
+        slides: Sequence[Slide],
+        channels_first: bool,
+        *extra: Extent,
+    ) -> None:
+        flat = [value for slide in slides for value in slide]
+        super().__init__(inputs, iArgs=[len(slides), *flat, *extra], bArgs=[channels_first])
+
+    @property
+    def slides(self) -> list[Slide]:
+        return [
+            Slide(*self.iArgs[1 + 5 * axis : 6 + 5 * axis]) for axis in range(self.spatial_rank)
+        ]
+
+    @property
+    def extra(self) -> tuple[Any, ...]:
+        return tuple(self.iArgs[1 + 5 * self.spatial_rank :])
+
+    def prepare(self) -> None:
+        for slide in self.slides:
+            if not is_static(slide[:3]) or min(slide[:3]) < 1:
+                raise InvalidArgumentError(
+                    f"kernel, stride and dilation must be at least 1: {slide[:3]}"
+                )
+            for padding in slide[3:]:
+                if not sizes.is_never_negative(padding):
+                    self.require(Condition(padding, "be at least", 0, "the padding is negative"))
+
+    def split(self, items: Sequence[Any], count: int | None = None) -> tuple[tuple[Any, ...], ...]:
+        """The entries before, on and after the spatial axes, of which there are `count`."""
+        start = 2 if self.channels_first else 1
+        count = self.spatial_rank if count is None else count
+        if len(items) != count + 2:
+            layout = "batch, channels, ..." if self.channels_first else "batch, ..., channels"
+            raise ShapeError(f"the input must have rank {count + 2} ({layout}), not {len(items)}")
+        return (
+            tuple(items[:start]),
+            tuple(items[start : start + count]),
+            tuple(items[start + count :]),
+        )
+
+    def arranged(
+        self,
+        before: Sequence[Any],
+        positions: Sequence[Any],
+        kernel: Sequence[Any],
+        after: Sequence[Any],
+    ) -> tuple[Any, ...]:
+        """In the order of the axes of windows, which keeps the input's innermost axis last."""
+        middle = (*kernel, *positions) if self.channels_first else (*positions, *kernel)
+        return (*before, *middle, *after)
+
+    @property
+    def kernel_axes(self) -> tuple[int, ...]:
+        start = 2 if self.channels_first else 1 + self.spatial_rank
+        return tuple(range(start, start + self.spatial_rank))
+
+    def windows_shape(self, image: Shape) -> Shape:
+        before, spatial, after = self.split(image)
+        if any(slide[3:] != (0, 0) for slide in self.slides):
+            raise InvalidArgumentError("windows take no padding")
+        for slide, size in zip(self.slides, spatial, strict=True):
+            self.require(
+                Condition(
+                    size, "be at least", slide.reach, "the padded input is smaller than the window"
+                )
+            )
+        positions = [*map(Slide.positions, self.slides, spatial)]
+        return self.arranged(before, positions, [slide.kernel for slide in self.slides], after)
+
+    def windows_strides(self, strides: Sequence[Any]) -> tuple[Any, ...]:
+        before, spatial, after = self.split(strides)
+        pairs = list(zip(spatial, self.slides, strict=True))
+        moves = [stride * slide.stride for stride, slide in pairs]
+        return self.arranged(
+            before, moves, [stride * slide.dilation for stride, slide in pairs], after
+        )
+
+    def window_view(self, image: Array) -> Array:
+        shape: Any = self.windows_shape(image.shape)
+        return np.lib.stride_tricks.as_strided(image, shape, self.windows_strides(image.strides))
+
+    def padding(self, image: Shape) -> tuple[Shape, Shape]:
+        """Where an image starts in its padded form, and the shape of that."""
+        before, spatial, after = self.split(image)
+        padded = (
+            size + slide.before + slide.after
+            for size, slide in zip(spatial, self.slides, strict=True)
+        )
+        starts = (*[0] * len(before), *(slide.before for slide in self.slides), *[0] * len(after))
+        return starts, (*before, *padded, *after)
+
+    @property
+    def unpadded_slides(self) -> list[Slide]:
+        return [Slide(*slide[:3]) for slide in self.slides]
+
+    def overlapped(self, windows: SDVariable, shape: Shape) -> SDVariable:
+        """The transpose of `windows_of`, for an image of `shape`."""
+        starts, padded = self.padding(shape)
+        image = Overlap.of(windows, self.unpadded_slides, self.channels_first, padded)
+        return image if padded == shape else Slice.of(image, starts, [1] * image.ndim, shape)
+
+    def windows_of(self, x: SDVariable, fill: float = 0.0) -> SDVariable:
+        starts, shape = self.padding(x.shape)
+        padded = x if shape == x.shape else Pad.of(x, starts, [1] * x.ndim, shape, fill)
+        return Windows.of(padded, self.unpadded_slides, self.channels_first)
+
+
+class Windows(Sliding, View):
+    """Each spatial axis becomes two: the window's position, and the place within the window."""
+
+    opName = "windows"
+
+    def __init__(self, x: Operand, slides: Sequence[Slide], channels_first: bool) -> None:
+        super().__init__([x], slides, channels_first)
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [self.windows_shape(shapes[0])]
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        return [self.window_view(arrays[0])]
+
+
+class Overlap(Sliding):
+    """The transpose of `Windows`: adds each window into its place in an image of `shape`."""
+
+    opName = "overlap"
+
+    def __init__(
+        self, windows: Operand, slides: Sequence[Slide], channels_first: bool, shape: Shape
+    ) -> None:
+        super().__init__([windows], slides, channels_first, *shape)
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
+        return [dtypes[0]]
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        expected = self.windows_shape(self.extra)
+        what = f"an image of shape {self.extra} has windows of shape {expected}"
+        if len(expected) != len(shapes[0]):
+            raise ShapeError(what)
+        for pair in zip(shapes[0], expected, strict=True):
+            self.require_equal(*pair, what)
+        return [self.extra]
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        [windows] = arrays
+        image = np.zeros(
+            self.extra, accumulator(windows.dtype) if is_floating(windows.dtype) else windows.dtype
+        )
+        target, leading = self.window_view(image), (slice(None),) * self.kernel_axes[0]
+        # At one place within the window, no two windows share an element.
+        for place in np.ndindex(*(slide.kernel for slide in self.slides)):
+            target[leading + place] += windows[leading + place]
+        return [image.astype(windows.dtype, copy=False)]
