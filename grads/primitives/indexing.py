@@ -1,4 +1,4 @@
-"""Gather and scatter are each other's gradient. These rules work on bools too."""
+"""Gather and scatter are each other's gradient."""
 
 from __future__ import annotations
 

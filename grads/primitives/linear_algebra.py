@@ -55,7 +55,7 @@ def matrix_inverse(op: ops.MatrixInverse, grad: SDVariable) -> Gradients:
 
 @gradient(ops.PseudoInverse)
 def pseudo_inverse(op: ops.PseudoInverse, grad: SDVariable) -> Gradients:
-    """Holds where the rank is constant. No product is square in the longer side of a tall `x`."""
+    """Valid where the rank is constant. The grouping avoids a (rows, rows) matrix for tall `x`."""
     x, inverse = op.arg(), op.output
     flipped, flipped_grad = transposed(inverse), transposed(grad)
     by_rows = flipped_grad @ (inverse @ flipped)
@@ -126,7 +126,7 @@ def qr(op: ops.QR, by_q: SDVariable | None, by_r: SDVariable | None) -> Gradient
     by_q, by_r = _or_zeros(by_q, q), _or_zeros(by_r, r)
     axis, inner, rest = x.ndim - 1, q.shape[-1], []
     if inner != x.shape[-1]:
-        # Columns past the square do not affect q, and their part of r is q.T times them.
+        # In a wide matrix, the extra columns do not affect q; their part of r is q.T @ extra.
         extra, by_extra = (slice_axis(v, axis, inner, x.shape[-1] - inner) for v in (x, by_r))
         by_q, rest = by_q + extra @ transposed(by_extra), [q @ by_extra]
         r, by_r = (slice_axis(v, axis, 0, inner) for v in (r, by_r))
@@ -153,27 +153,31 @@ def svd(
     if by_right is not None:
         overlaps.append(right @ transposed(by_right))
     if overlaps:
-        # The usual divisor, a difference of squares, is split so that nothing is squared.
-        turns = [overlap - transposed(overlap) for overlap in overlaps]
-        together = sum(turns[1:], turns[0])
-        apart = turns[0] - turns[1] if turns[1:] else -turns[0] if by_left is None else turns[0]
+        # 1 / (s[j]**2 - s[i]**2) is split into partial fractions, so that no square overflows.
+        skews = [overlap - transposed(overlap) for overlap in overlaps]
+        together = sum(skews[1:], skews[0])
+        apart = skews[0] - skews[1] if skews[1:] else -skews[0] if by_left is None else skews[0]
         is_pair = offsets_like(together).neq(0)
         gaps = gate(is_pair, row - column, math.inf)
         if by_values is None:
-            gaps = gate(_is_void(gaps, values) & _is_void(together, *overlaps), math.inf, gaps)
-        turned = together / gaps + apart / gate(is_pair, row + column, 1)
-        terms.append(left @ gate(is_pair, turned * 0.5, 0))
+            gaps = gate(
+                _is_rounding_noise(gaps, values) & _is_rounding_noise(together, *overlaps),
+                math.inf,
+                gaps,
+            )
+        rotation = together / gaps + apart / gate(is_pair, row + column, 1)
+        terms.append(left @ gate(is_pair, rotation * 0.5, 0))
     result = sum(terms[1:], terms[0]) @ right
     if by_right is not None and right.shape[-1] != count:
         result = result + (left / row) @ (by_right - transposed(overlaps[-1]) @ right)
     return [result]
 
 
-def _is_void(x: SDVariable, *sources: SDVariable) -> SDVariable:
+def _is_rounding_noise(x: SDVariable, *sources: SDVariable) -> SDVariable:
     """Where the matrices `x` hold no more than the rounding errors of their sources.
 
-    Tied singular vectors can be turned together at will. A loss that does not notice, such as
-    one of `u @ vh`, has a gradient there although the formula gives 0 / 0.
+    The vectors of equal singular values are defined only up to a rotation. A loss that does not
+    depend on it, such as one of `u @ vh`, has a gradient there although the formula gives 0 / 0.
     """
     magnitudes = [abs(as_row(s) if s.ndim < x.ndim else s) for s in sources]
     scale = largest(sum(magnitudes[1:], magnitudes[0]), (x.ndim - 2, x.ndim - 1))

@@ -10,6 +10,6 @@ from symgraph.ops.primitives.views import full_like
 
 @gradient(ByMode)
 def by_mode(op: ByMode, grad: SDVariable) -> Gradients:
-    """The reverse sweep does better than these zeros: it leaves the other mode out altogether."""
+    """Each input gets the gradient in its own mode, and zeros in the other."""
     zeros = full_like(grad, 0)
     return [ByMode.of(grad, zeros), ByMode.of(zeros, grad)]

@@ -23,7 +23,7 @@ def matmul(op: MatMul, grad: SDVariable) -> Gradients:
     if left.ndim == 1:
         left, grad = as_row(left), as_row(grad)
     by_left = grad @ transposed(right)
-    # A shared matrix takes one product over all rows, not one for each batch element and a sum.
+    # If the batch shares one right matrix, one product over all rows also sums over the batch.
     by_right = _as_rows(left).T @ _as_rows(grad) if right.ndim == 2 else transposed(left) @ grad
     return [
         reshape(unbroadcast(by_left, left.shape), op.arg(0).shape),

@@ -33,7 +33,7 @@ def extreme(op: ops.Reduction, grad: SDVariable) -> Gradients:
 
 @gradient(ops.Prod)
 def prod(op: ops.Prod, grad: SDVariable) -> Gradients:
-    """The product of all the others, as that of those before times that of those after."""
+    """The product of the other elements, as prefix times suffix products: no division by 0."""
 
     def others(rows: SDVariable) -> SDVariable:
         before = CumProd.of(rows, -1, exclusive=True)

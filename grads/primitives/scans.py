@@ -11,7 +11,7 @@ from symgraph.ops.primitives.views import Pad, slice_axis
 
 
 def _shifted(x: SDVariable, axis: int, backward: bool) -> SDVariable:
-    """`x` moved one place along `axis`, with a zero let in."""
+    """`x` moved one place along `axis`, with 0 in the place that falls vacant."""
     count = sizes.maximum(x.shape[axis] - 1, 0)
     kept = slice_axis(x, axis, int(backward), count)
     return Pad.of(kept, with_size((0,) * x.ndim, axis, int(not backward)), (1,) * x.ndim, x.shape)

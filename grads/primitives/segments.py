@@ -39,6 +39,6 @@ def prod(op: ScatterProd, grad: SDVariable) -> Gradients:
     factors, zeros, flags = nonzero(x), gate(is_zero, x, 0), cast(is_zero, FLOAT64)
     others = _spread(op, grad * ScatterProd.of(factors, op.arg(1), op.axis, op.size)) / factors
     count = _spread(op, _total(op, flags)) - flags
-    # A lone other zero stays in the formula, since second derivatives depend on it.
+    # If just one other factor is 0, it stays as a variable: second derivatives depend on it.
     lone = gate(count.eq(1), _spread(op, _total(op, zeros)) - zeros, ProductOfZeros.of(zeros, 1))
     return [others * gate(count.eq(0), 1, lone), None]

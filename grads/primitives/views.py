@@ -1,4 +1,4 @@
-"""Gradients of ops that move elements: each moves them back. These rules work on bools too."""
+"""Gradients of ops that move elements: each moves them back."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Taking windows and overlapping them are each other's gradient. These work on bools too."""
+"""Taking windows and overlapping them are each other's gradient."""
 
 from __future__ import annotations
 

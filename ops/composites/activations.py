@@ -33,7 +33,7 @@ def clip(x: SDVariable, low: float, high: float) -> SDVariable:
 
 
 class Activation(ElementwiseComposite):
-    """A formula that is worked out in float32 or wider."""
+    """An elementwise `formula`, computed in float32 or wider and rounded once."""
 
     def __init__(self, x: Operand, *parameters: float) -> None:
         super().__init__([x], tArgs=parameters)
@@ -47,23 +47,23 @@ class Activation(ElementwiseComposite):
 
 
 class Gated(Activation):
-    """`x * gate(x)`. Past `limit` the gate is exactly 0 or 1; clipping there avoids `inf * 0`."""
+    """`x * factor(x)`. Past `limit` the factor is exactly 0 or 1; clipping avoids `inf * 0`."""
 
     limit: ClassVar[float]
 
-    def gate(self, x: SDVariable) -> SDVariable:
+    def factor(self, x: SDVariable) -> SDVariable:
         raise NotImplementedError
 
     def formula(self, x: SDVariable) -> SDVariable:
         x = gate(x < -self.limit, -self.limit, x)
-        return x * self.gate(gate(x > self.limit, self.limit, x))
+        return x * self.factor(gate(x > self.limit, self.limit, x))
 
 
 class Gelu(Gated):
     opName = "gelu"
     limit = 40.0
 
-    def gate(self, x: SDVariable) -> SDVariable:
+    def factor(self, x: SDVariable) -> SDVariable:
         return 0.5 * Erfc.of(x * -math.sqrt(0.5))  # 1 + erf would cancel in the left tail
 
 
@@ -71,7 +71,7 @@ class TanhGelu(Gated):
     opName = "tanh_gelu"
     limit = 40.0
 
-    def gate(self, x: SDVariable) -> SDVariable:
+    def factor(self, x: SDVariable) -> SDVariable:
         # (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel.
         return Sigmoid.of(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
 
@@ -80,7 +80,7 @@ class Swish(Gated):
     opName = "swish"
     limit = 800.0
 
-    def gate(self, x: SDVariable) -> SDVariable:
+    def factor(self, x: SDVariable) -> SDVariable:
         return Sigmoid.of(x)
 
 

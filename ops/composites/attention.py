@@ -7,15 +7,15 @@ import operator
 from functools import reduce
 
 from symgraph.core import sizes
-from symgraph.core.arguments import Argument
+from symgraph.core.arguments import Argument, OptionalArgument
 from symgraph.core.composite import Composite
 from symgraph.core.dtypes import require_kind
 from symgraph.core.errors import ShapeError
-from symgraph.core.shapes import Condition
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.composites.softmax import Softmax
 from symgraph.ops.expressions.matrices import as_column, as_row, keep, transposed
 from symgraph.ops.expressions.widening import widened
+from symgraph.ops.primitives.base import require_broadcast
 from symgraph.ops.primitives.elementwise import cast, gate
 from symgraph.ops.primitives.functions import Sqrt
 from symgraph.ops.primitives.logic import IsFinite
@@ -27,6 +27,7 @@ from symgraph.ops.primitives.views import move_axis, reshape
 class DotProductAttention(Composite):
     opName = "dot_product_attention"
     causal = Argument[bool]("bArgs")
+    scale = OptionalArgument[float]("tArgs")
 
     def __init__(
         self,
@@ -58,12 +59,11 @@ class DotProductAttention(Composite):
         # Otherwise (batch, keys) would pass for (queries, keys) whenever the sizes agree.
         if mask.ndim != len(scores):
             raise ShapeError(f"{what}: give the same rank, with 1 on the axes that share it")
-        for size, target in zip(mask.shape, scores, strict=True):
-            self.require(Condition(size, "broadcast to", target, what))
+        require_broadcast(self, mask.shape, scores, what)
 
     def scores(self, queries: SDVariable, keys: SDVariable) -> SDVariable:
-        if self.tArgs:
-            queries = queries * self.tArgs[0]
+        if self.scale is not None:
+            queries = queries * self.scale
         else:
             queries = queries / Sqrt.of(scalar_like(queries, queries.shape[-1]))
         return queries @ transposed(keys)
@@ -80,18 +80,19 @@ class DotProductAttention(Composite):
         visible = self.visible(list(inputs[3:]))
         if visible is None:
             return [cast(Softmax.of(self.scores(queries, keys)) @ values, dtype)]
-        # A weight of 0 does not stop a NaN, so hidden rows are cleared before the products.
+        # 0 * NaN is NaN, so masked keys and values are zeroed before the products.
         is_seen = as_column(AnyTrue.of(visible, -2))
         if inputs[3:]:
             queries = keep(AnyTrue.of(visible, -1, keepdims=True), queries)
         if visible.shape[-2] == 1:
             scores = self.scores(queries, keep(is_seen, keys))
         else:
-            # Only some queries may see a bad row, so it travels as NaN scores, which are masked.
-            is_fine = AllTrue.of(IsFinite.of(keys), -1) & AllTrue.of(IsFinite.of(values), -1)
-            is_seen &= as_column(is_fine)
+            # A non-finite key or value may be masked for some queries only. So it is zeroed for
+            # all, and its scores are set to NaN, which the mask then hides or lets through.
+            is_finite = AllTrue.of(IsFinite.of(keys), -1) & AllTrue.of(IsFinite.of(values), -1)
+            is_seen &= as_column(is_finite)
             scores = self.scores(queries, keep(is_seen, keys))
-            scores = scores + gate(as_row(is_fine), 0, scalar_like(scores, math.nan))
+            scores = scores + gate(as_row(is_finite), 0, scalar_like(scores, math.nan))
         weights = Softmax.of(gate(visible, scores, -math.inf))
         return [cast(weights @ keep(is_seen, values), dtype)]
 

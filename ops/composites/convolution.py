@@ -14,22 +14,32 @@ from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.shapes import Condition, normalize_axis, with_size
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.ops.primitives.elementwise import Where, cast, gate
+from symgraph.ops.expressions.widening import nonzero
+from symgraph.ops.primitives.base import unify_shapes
+from symgraph.ops.primitives.elementwise import Where, cast
 from symgraph.ops.primitives.products import Contract
 from symgraph.ops.primitives.sources import Arange, scalar_like
 from symgraph.ops.primitives.views import along, broadcast_to, move_axis, reshape
-from symgraph.ops.primitives.windows import Slide, Sliding
+from symgraph.ops.primitives.windows import AfterSlides, Slide, Sliding
 
 
 class Filtering(Sliding, Composite):
-    """Takes `(x, weights)` and perhaps a bias. Weights are `(*kernel, narrow / groups, wide)`.
+    """Takes `(x, weights)` and perhaps a bias. Weights are `(*kernel, in / groups, out)`.
 
-    Convolution goes from the narrow side's channels to the wide side's, and its transpose back.
+    Convolution maps the `in` channels to the `out` channels, and its transpose maps them back.
     """
 
-    @property
-    def groups(self) -> int:
-        return int(self.extra[0])
+    groups = AfterSlides[int](0)
+
+    def __init__(
+        self,
+        inputs: Sequence[Operand],
+        slides: Sequence[Slide],
+        channels_first: bool,
+        groups: int,
+        spatial: Shape = (),
+    ) -> None:
+        super().__init__(inputs[0], slides, channels_first, (groups, *spatial), inputs[1:])
 
     @property
     def channel_axis(self) -> int:
@@ -49,7 +59,10 @@ class Filtering(Sliding, Composite):
         self.require_equal(weights.shape[-1] % self.groups, 0, what)
 
     def labels(self) -> tuple[str, str, str]:
-        """Those of the grouped windows, weights and wide side, for `Contract`."""
+        """The Einstein labels of a convolution's grouped windows, weights and output.
+
+        n is the batch, g the group, c an `in` channel and o an `out` channel.
+        """
         positions, kernel = "xyzuvw"[: self.spatial_rank], "ijklmp"[: self.spatial_rank]
         if self.channels_first:
             return f"ngc{kernel}{positions}", f"{kernel}cgo", f"ngo{positions}"
@@ -74,9 +87,7 @@ class Filtering(Sliding, Composite):
         if not given:
             return [y]
         [bias], what = given, "the bias must have one value for each output channel"
-        if bias.ndim != 1:
-            raise ShapeError(what)
-        self.unify(bias.shape[0], y.shape[self.channel_axis], what)
+        unify_shapes(self, bias.shape, (y.shape[self.channel_axis],), what)
         return [y + along(bias, self.channel_axis, y.ndim)]
 
 
@@ -84,11 +95,6 @@ class Convolution(Filtering):
     """Cross-correlation, as in every deep-learning library."""
 
     opName = "convolution"
-
-    def __init__(
-        self, inputs: Sequence[Operand], slides: Sequence[Slide], channels_first: bool, groups: int
-    ) -> None:
-        super().__init__(inputs, slides, channels_first, groups)
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         x, weights, *bias = inputs
@@ -99,19 +105,10 @@ class Convolution(Filtering):
 
 
 class TransposedConvolution(Filtering):
-    """The gradient of a convolution by its input, whose spatial sizes are `spatial`."""
+    """A convolution's gradient with respect to its input. `spatial` holds the result's sizes."""
 
     opName = "transposed_convolution"
-
-    def __init__(
-        self,
-        inputs: Sequence[Operand],
-        slides: Sequence[Slide],
-        channels_first: bool,
-        groups: int,
-        spatial: Shape,
-    ) -> None:
-        super().__init__(inputs, slides, channels_first, groups, *spatial)
+    spatial = AfterSlides[Shape](slice(1, None))
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         x, weights, *bias = inputs
@@ -119,23 +116,18 @@ class TransposedConvolution(Filtering):
         before, _, after = self.split(
             with_size(x.shape, self.channel_axis, weights.shape[-2] * self.groups)
         )
-        shape = (*before, *self.extra[1:], *after)
-        for size in self.extra[1:]:
+        shape = (*before, *self.spatial, *after)
+        for size in self.spatial:
             self.require(Condition(size, "be at least", 1, "the padding leaves no output"))
-        narrow, filters, wide = self.labels()
-        windows = Contract.of(
-            self.grouped(x, self.channel_axis), self.grouped(weights, -1), wide, filters, narrow
-        )
+        x, weights = self.grouped(x, self.channel_axis), self.grouped(weights, -1)
+        windows = Contract.of(x, weights, *reversed(self.labels()))
         return self.biased(self.overlapped(self.ungrouped(windows), shape), bias)
 
 
 class MaxPooling(Sliding, Composite):
-    """The padding never wins. Ties share the gradient equally."""
+    """Pads with the dtype's lowest value. Ties share the gradient equally."""
 
     opName = "max_pooling"
-
-    def __init__(self, x: Operand, slides: Sequence[Slide], channels_first: bool) -> None:
-        super().__init__([x], slides, channels_first)
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         return [self.candidates(inputs[0]).max(self.kernel_axes)]
@@ -155,13 +147,12 @@ class MaxPoolingWithArgmax(MaxPooling):
         [largest], windows = super().decompose(x), self.candidates(x)
         kept = [1 if axis in self.kernel_axes else n for axis, n in enumerate(windows.shape)]
         wins = windows.eq(reshape(largest, kept)) | windows.neq(windows)
-        # Counted from the end, the first winner is the largest and the padding's 0 never wins.
+        # Elements are numbered backwards from `count` to 1, so `max` finds the first maximum,
+        # and never the padding, whose number is 0.
         count = sizes.product(x.shape[1:])
         from_end = reshape(-Arange.of(count, INT64, self.sd) + count, (1, *x.shape[1:]))
-        return [
-            largest,
-            -Where.of(wins, self.windows_of(from_end), 0).max(self.kernel_axes) + count,
-        ]
+        first = Where.of(wins, self.windows_of(from_end), 0).max(self.kernel_axes)
+        return [largest, -first + count]
 
 
 class Dilation(Sliding, Composite):
@@ -172,7 +163,7 @@ class Dilation(Sliding, Composite):
     def __init__(
         self, x: Operand, weights: Operand, slides: Sequence[Slide], channels_first: bool
     ) -> None:
-        super().__init__([x, weights], slides, channels_first)
+        super().__init__(x, slides, channels_first, parameters=[weights])
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         x, weights = inputs
@@ -190,9 +181,6 @@ class ImageToColumns(Sliding, Composite):
 
     opName = "im2col"
 
-    def __init__(self, x: Operand, slides: Sequence[Slide], channels_first: bool) -> None:
-        super().__init__([x], slides, channels_first)
-
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         return [self.windows_of(inputs[0])]
 
@@ -201,14 +189,10 @@ class ColumnsToImage(Sliding, Composite):
     """The transpose of `ImageToColumns`, for an image of `shape`."""
 
     opName = "col2im"
-
-    def __init__(
-        self, columns: Operand, slides: Sequence[Slide], channels_first: bool, shape: Shape
-    ) -> None:
-        super().__init__([columns], slides, channels_first, *shape)
+    shape = AfterSlides[Shape](slice(None))
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
-        return [self.overlapped(inputs[0], self.extra)]
+        return [self.overlapped(inputs[0], self.shape)]
 
 
 class LocalResponseNormalization(Composite):
@@ -245,7 +229,7 @@ class AveragePooling(Sliding, Composite):
     def __init__(
         self, x: Operand, slides: Sequence[Slide], channels_first: bool, counts_padding: bool
     ) -> None:
-        super().__init__([x], slides, channels_first)
+        super().__init__(x, slides, channels_first)
         self.addBArgument(counts_padding)
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
@@ -257,4 +241,4 @@ class AveragePooling(Sliding, Composite):
         before, spatial, after = self.split(x.shape)
         ones = broadcast_to(scalar_like(x, 1), (1,) * len(before) + spatial + (1,) * len(after))
         counts = self.windows_of(ones).sum(self.kernel_axes)
-        return [cast(total / gate(counts.eq(0), 1, counts), dtype)]
+        return [cast(total / nonzero(counts), dtype)]

@@ -80,7 +80,7 @@ def _parse(equation: str, ranks: list[int]) -> tuple[list[str], str]:
 
 
 def _diagonal(x: SDVariable, labels: str) -> Term:
-    """The term with each letter once."""
+    """Takes the diagonal for each repeated letter, so that every letter occurs once."""
     for letter in dict.fromkeys(labels):
         while labels.count(letter) > 1:
             pair = [labels.index(letter), labels.rindex(letter)]
@@ -97,7 +97,7 @@ def _diagonal(x: SDVariable, labels: str) -> Term:
 
 
 def _broadcast(terms: list[Term]) -> list[Term]:
-    """Drops the axes of size 1 that meet longer ones, and repeats those that may prove to be 1."""
+    """Makes the sizes of each letter agree: drops axes of size 1, and broadcasts unknown ones."""
     found: dict[str, list[Extent]] = {}
     for x, labels in terms:
         for letter, size in zip(labels, x.shape, strict=True):
@@ -132,6 +132,5 @@ def _cost(terms: list[Term], pair: tuple[int, int]) -> tuple[bool, int]:
     """Outer products come last, and the others by their work. An unknown size counts as 128."""
     (left, first), (right, second) = (terms[i] for i in pair)
     extents = dict(zip(first + second, left.shape + right.shape, strict=True)).values()
-    return set(first).isdisjoint(second), math.prod(
-        n if isinstance(n, int) else 128 for n in extents
-    )
+    work = math.prod(size if isinstance(size, int) else 128 for size in extents)
+    return set(first).isdisjoint(second), work

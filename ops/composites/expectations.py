@@ -6,13 +6,13 @@ from typing import Any
 
 from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
-from symgraph.core.errors import ShapeError
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.primitives.base import unify_shapes
 
 
 class ExpectShape(Composite):
-    """`x`, which must have exactly that shape, where later ops would broadcast or slice it."""
+    """Asserts the shape of `x`, where later ops would silently broadcast or slice a wrong one."""
 
     opName = "expect_shape"
     shape = Argument[tuple[Any, ...]]("iArgs", slice(None))
@@ -23,10 +23,7 @@ class ExpectShape(Composite):
 
     def prepare(self) -> None:
         what = f"{self.role} must have the shape {self.shape}"
-        if self.arg().ndim != len(self.shape):
-            raise ShapeError(what)
-        for size, expected in zip(self.arg().shape, self.shape, strict=True):
-            self.unify(size, expected, what)
+        unify_shapes(self, self.arg().shape, self.shape, what)
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         return [+inputs[0]]

@@ -1,4 +1,4 @@
-"""ND4J's `FusedBatchNorm`, which also follows tract's rules in inference."""
+"""ND4J's `FusedBatchNorm`. In inference it also checks its inputs as the tract library does."""
 
 from __future__ import annotations
 
@@ -29,6 +29,7 @@ from symgraph.core.errors import (
 from symgraph.core.variable import Operand, SDVariable, VariableLike, VariableType
 from symgraph.ops.composites.moments import Moments
 from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm
+from symgraph.ops.primitives.base import unify_shapes
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.sources import scalar_like
 
@@ -92,7 +93,7 @@ class FusedBatchNorm(Composite):
 
     @property
     def axis(self) -> int:
-        """That of the channels."""
+        """The channel axis."""
         return 1 if self.data_format == NCHW else self.arg().ndim - 1
 
     def _check_input_count(self) -> None:
@@ -119,9 +120,7 @@ class FusedBatchNorm(Composite):
             raise ShapeError(f"x must have rank 4 or 5, not {x.ndim}: sd.nn.batch_norm takes any")
         for vector in vectors:
             what = f"{vector.name!r} must be a vector with one value for each channel of {x.name!r}"
-            if vector.ndim != 1:
-                raise ShapeError(what)
-            self.unify(vector.shape[0], x.shape[self.axis], what)
+            unify_shapes(self, vector.shape, (x.shape[self.axis],), what)
         for dtype in self.dArgs:
             require_kind(dtype, "f", "the output dtype")
         if not self.is_training:

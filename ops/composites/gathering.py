@@ -115,9 +115,10 @@ class ListDiff(Composite):
 
 
 class ProductOfZeros(Composite):
-    """Stands for a product of several zeros of `x`, in the gradient of `ScatterProd`.
+    """A product of two or more factors that are 0, in the gradient of `ScatterProd`.
 
-    It is 0, and so are its first `known_orders` derivatives. Later ones are refused.
+    It is 0, and so are its first `known_orders` derivatives. A higher one need not be 0, so
+    asking for it raises instead of giving a wrong value.
     """
 
     opName = "product_of_zeros"

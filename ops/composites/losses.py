@@ -11,11 +11,12 @@ from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
 from symgraph.core.dtypes import DType, accumulator, floating, require_kind
 from symgraph.core.errors import InvalidArgumentError, ShapeError
-from symgraph.core.shapes import Condition, normalize_axis
+from symgraph.core.shapes import normalize_axis
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.composites.gathering import OneHot, spread_labels
 from symgraph.ops.composites.softmax import LogSoftmax, exponentials
+from symgraph.ops.primitives.base import require_broadcast, unify_shapes
 from symgraph.ops.primitives.elementwise import Where, cast, gate
 from symgraph.ops.primitives.functions import Log
 from symgraph.ops.primitives.indexing import TakeAlong
@@ -38,7 +39,7 @@ def weighted(values: SDVariable, weights: SDVariable) -> SDVariable:
 
 
 class WeightedLog(Composite):
-    """`weights * logs`, but 0 where `is_dropped`. The slope by a weight stays infinite there."""
+    """`weights * logs`, but 0 where `is_dropped`. The weights' gradient is `logs` even there."""
 
     opName = "weighted_log"
 
@@ -56,11 +57,11 @@ def check_smoothing(smoothing: float) -> None:
 
 
 class ReduceLoss(Composite):
-    """`factors`, such as those of classes and of ignored labels, multiply the weights."""
+    """Weights the losses and reduces them. `factors` are further weights, such as a class's."""
 
     opName = "reduce_loss"
     index_inputs = (1,)  # a Python number as the weight is not rounded to float16
-    code = Argument[int]("iArgs")
+    reduction_code = Argument[int]("iArgs")
 
     def __init__(
         self, losses: Operand, weights: Operand | None, reduction: LossReduce, *factors: SDVariable
@@ -73,7 +74,7 @@ class ReduceLoss(Composite):
 
     @property
     def reduction(self) -> LossReduce:
-        return LossReduce(self.code)
+        return LossReduce(self.reduction_code)
 
     def prepare(self) -> None:
         losses = self.arg()
@@ -81,8 +82,7 @@ class ReduceLoss(Composite):
             what = f"weights of shape {weights.shape} do not fit losses of shape {losses.shape}"
             if weights.ndim not in (0, losses.ndim):
                 raise ShapeError(f"{what}: give a scalar, or the same rank")
-            for size, target in zip(weights.shape, losses.shape, strict=False):
-                self.require(Condition(size, "broadcast to", target, what))
+            require_broadcast(self, weights.shape, losses.shape, what)
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         dtype = floating(inputs[0].dtype)
@@ -125,8 +125,7 @@ class CrossEntropy(Composite):
         if labels.ndim != len(expected):
             cure = "sparse_softmax_cross_entropy takes class numbers, the dense form one-hot rows"
             raise ShapeError(f"{what}: expected {expected}; {cure}")
-        for pair in zip(labels.shape, expected, strict=True):
-            self.unify(*pair, what)
+        unify_shapes(self, labels.shape, expected, what)
 
     @property
     def dtype(self) -> DType:
@@ -158,7 +157,7 @@ class SoftmaxCrossEntropy(CrossEntropy):
 
 
 def without_masked(logs: SDVariable, targets: SDVariable) -> SDVariable:
-    """Log-probabilities, with 0 for a class that is both masked and not asked for."""
+    """Log-probabilities, with 0 in place of -inf where the target is 0, to avoid `0 * inf`."""
     return gate(targets.eq(0) & logs.eq(-float("inf")), 0, logs)
 
 

@@ -11,7 +11,7 @@ from symgraph.ops.primitives.sources import scalar_like
 
 
 class MovingAverage(Composite):
-    """The next value of `state`. As a graph's update, it applies when `trigger` is computed."""
+    """The next value of `state`. Only runs that compute `trigger`, the layer's output, store it."""
 
     opName = "moving_average"
     momentum = Argument[float]("tArgs")

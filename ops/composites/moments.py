@@ -11,9 +11,10 @@ from symgraph.core import sizes
 from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
 from symgraph.core.dtypes import FLOAT32, FLOAT64, DType, accumulator, as_dtype, floating
-from symgraph.core.errors import DataTypeError, ShapeError
+from symgraph.core.errors import DataTypeError
 from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.primitives.base import unify_shapes
 from symgraph.ops.primitives.elementwise import Where, cast
 from symgraph.ops.primitives.functions import Relu
 from symgraph.ops.primitives.logic import IsFinite
@@ -41,8 +42,8 @@ def statistics(x: SDVariable, axes: tuple[int, ...]) -> Statistics:
     x = cast(x, accumulator(x.dtype))
     count = sizes.product(x.shape[axis] for axis in axes)
     average, first = x.sum(axes, keepdims=True) / count, First.of(x, axes)
-    # For a constant, only an element is close enough: the square of any rounding error in a huge
-    # average would overflow, as may the sum itself.
+    # If the first element is within rounding of the average, it is the better estimate: for huge
+    # constant data, the sum or the square of its rounding error would overflow.
     rough = Where.of(abs(first - average) > abs(average) * _ROUNDING[x.dtype], average, first)
     residuals = x - rough
     correction = residuals.sum(axes, keepdims=True) / count
@@ -99,7 +100,9 @@ class NormalizeMoments(Composite):
         self, counts: Operand, mean_ss: Operand, variance_ss: Operand, shift: float = 0.0
     ) -> None:
         if isinstance(counts, int | float) and float(counts).is_integer():
-            counts = np.array(int(counts))  # as a weak scalar, it could overflow float16
+            counts = np.array(
+                int(counts)
+            )  # a Python number would take the sums' dtype, even float16
         super().__init__([counts, mean_ss, variance_ss], tArgs=[shift])
 
     def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
@@ -110,10 +113,7 @@ class NormalizeMoments(Composite):
     def prepare(self) -> None:
         _, sums, squares = self.inputs
         what = f"the sums {sums.name!r} and {squares.name!r} must have one shape"
-        if sums.ndim != squares.ndim:
-            raise ShapeError(what)
-        for pair in zip(sums.shape, squares.shape, strict=True):
-            self.unify(*pair, what)
+        unify_shapes(self, sums.shape, squares.shape, what)
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         dtype, _ = self.calculateOutputDataTypes([variable.dtype for variable in inputs])

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from symgraph.core.arguments import Argument
+from symgraph.core.arguments import Argument, OptionalArgument
 from symgraph.core.composite import Composite
 from symgraph.core.dtypes import FLOAT16, DType, accumulator, floating
-from symgraph.core.errors import InvalidArgumentError, ShapeError
+from symgraph.core.errors import InvalidArgumentError
 from symgraph.core.shapes import Axes, as_tuple, normalize_axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.composites.moments import Deviations, Moments
+from symgraph.ops.primitives.base import unify_shapes
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.functions import Sqrt
 from symgraph.ops.primitives.views import reshape
@@ -57,7 +58,7 @@ class Normalization(Composite):
 
     @property
     def dtype(self) -> DType:
-        """That of the result. Half-precision data stays so, although its statistics are wider."""
+        """The dtype of the result, which is float16 for such data whatever the other inputs are."""
         dtypes = [variable.dtype for variable in self.inputs]
         return FLOAT16 if dtypes[0] == FLOAT16 else floating(*dtypes)
 
@@ -68,17 +69,13 @@ class Normalization(Composite):
             what = f"{parameter.name!r} must have one value for each channel of {x.name!r}"
             kept = [size if axis in self.axes else 1 for axis, size in enumerate(x.shape)]
             plain = [x.shape[axis] for axis in self.axes]
-            if parameter.ndim not in (len(plain), len(kept)):
-                raise ShapeError(f"{what}, so shape {tuple(plain)}")
-            for pair in zip(
-                parameter.shape, plain if parameter.ndim == len(plain) else kept, strict=True
-            ):
-                self.unify(*pair, what)
+            expected = kept if parameter.ndim == x.ndim else plain
+            unify_shapes(self, parameter.shape, tuple(expected), f"{what}, so shape {tuple(plain)}")
             parameter = reshape(parameter, [*map(x.graph.sizes.resolve, kept)])
         return cast(parameter, accumulator(self.dtype))
 
     def affine(self, inputs: Sequence[SDVariable]) -> tuple[SDVariable | None, SDVariable | None]:
-        """Gamma and beta, spread."""
+        """Gamma and beta, shaped to broadcast against x."""
         gamma = self.spread(inputs[-1 - self.has_beta]) if self.has_gamma else None
         return gamma, self.spread(inputs[-1]) if self.has_beta else None
 
@@ -87,7 +84,7 @@ class Normalization(Composite):
         raise NotImplementedError
 
     def parts(self, inputs: Sequence[SDVariable]) -> tuple[SDVariable, SDVariable, SDVariable]:
-        """The deviations, their inverse spread, and that times gamma."""
+        """The deviations, `1 / sqrt(variance + epsilon)`, and that factor times gamma."""
         gamma, _ = self.affine(inputs)
         deviations, variance = self.centre(inputs)
         inverse = 1 / Sqrt.of(variance + self.epsilon)
@@ -103,10 +100,12 @@ class Normalization(Composite):
 class BatchNorm(Normalization):
     """Batch norm with a given mean and variance.
 
-    `momentum` changes no result. It is that of the statistics, should they be made to move.
+    `momentum` changes no result. It is kept for fine-tuning, which turns the mean and variance
+    into moving averages.
     """
 
     opName = "batch_norm"
+    momentum = OptionalArgument[float]("tArgs", 1)
 
     def __init__(
         self,
@@ -124,19 +123,13 @@ class BatchNorm(Normalization):
         if momentum is not None:
             self.addTArgument(momentum)
 
-    @property
-    def momentum(self) -> float | None:
-        return self.tArgs[1] if len(self.tArgs) > 1 else None
-
     def centre(self, inputs: Sequence[SDVariable]) -> tuple[SDVariable, SDVariable]:
         x, mean, variance = inputs[:3]
         return cast(x, accumulator(self.dtype)) - self.spread(mean), self.spread(variance)
 
 
-class TrainingBatchNorm(Normalization):
-    """Batch norm with the mean and biased variance of `x` over all other axes."""
-
-    opName = "training_batch_norm"
+class SelfNormalization(Normalization):
+    """Measures the mean and biased variance of `x` itself, over `reduced_axes`."""
 
     def __init__(
         self,
@@ -144,34 +137,32 @@ class TrainingBatchNorm(Normalization):
         gamma: Operand | None = None,
         beta: Operand | None = None,
         *,
-        epsilon: float = 1e-3,
+        epsilon: float,
         axis: Axes = -1,
     ) -> None:
         super().__init__([x], gamma, beta, epsilon, axis)
 
+    @property
+    def reduced_axes(self) -> tuple[int, ...]:
+        return self.axes
+
     def centre(self, inputs: Sequence[SDVariable]) -> tuple[SDVariable, SDVariable]:
         x = cast(inputs[0], accumulator(self.dtype))
-        _, variance = Moments(x, self.other_axes, keepdims=True).outputVariables()
-        return Deviations.of(x, self.other_axes), variance
+        _, variance = Moments(x, self.reduced_axes, keepdims=True).outputVariables()
+        return Deviations.of(x, self.reduced_axes), variance
 
 
-class LayerNorm(Normalization):
+class LayerNorm(SelfNormalization):
     """Normalises each sample over `axes`, along which gamma and beta vary too."""
 
     opName = "layer_norm"
 
-    def __init__(
-        self,
-        x: Operand,
-        gamma: Operand | None = None,
-        beta: Operand | None = None,
-        *,
-        epsilon: float = 1e-5,
-        axis: Axes = -1,
-    ) -> None:
-        super().__init__([x], gamma, beta, epsilon, axis)
 
-    def centre(self, inputs: Sequence[SDVariable]) -> tuple[SDVariable, SDVariable]:
-        x = cast(inputs[0], accumulator(self.dtype))
-        _, variance = Moments(x, self.axes, keepdims=True).outputVariables()
-        return Deviations.of(x, self.axes), variance
+class TrainingBatchNorm(SelfNormalization):
+    """Batch norm with the statistics of the batch, taken over all axes but the channels."""
+
+    opName = "training_batch_norm"
+
+    @property
+    def reduced_axes(self) -> tuple[int, ...]:
+        return self.other_axes

@@ -9,15 +9,15 @@ from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
 from symgraph.core.dtypes import DType, accumulator, floating
 from symgraph.core.errors import InvalidArgumentError, ShapeError
-from symgraph.core.shapes import Condition, normalize_axis
+from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.composites.activations import Softplus
 from symgraph.ops.composites.elementwise import ElementwiseComposite
 from symgraph.ops.composites.losses import check_smoothing, weighted
 from symgraph.ops.composites.moments import Moments
 from symgraph.ops.composites.normalization import check_epsilon
-from symgraph.ops.composites.norms import Norm2
-from symgraph.ops.expressions.widening import within_one
+from symgraph.ops.expressions.distances import cosine_similarity
+from symgraph.ops.primitives.base import require_broadcast, unify_shapes
 from symgraph.ops.primitives.elementwise import cast, gate
 from symgraph.ops.primitives.functions import Exp, Log, Relu
 
@@ -30,7 +30,7 @@ class PairedLoss(Composite):
 
     @property
     def dtype(self) -> DType:
-        """That of the reduced loss."""
+        """The dtype of the reduced loss."""
         return floating(*(variable.dtype for variable in self.inputs))
 
     def prepare(self) -> None:
@@ -38,10 +38,7 @@ class PairedLoss(Composite):
         if labels.ndim == 0 and isinstance(self, ElementwiseComposite):
             return
         what = f"labels of shape {labels.shape} do not fit predictions of shape {predictions.shape}"
-        if labels.ndim != predictions.ndim:
-            raise ShapeError(what)
-        for pair in zip(labels.shape, predictions.shape, strict=True):
-            self.unify(*pair, what)
+        unify_shapes(self, labels.shape, predictions.shape, what)
 
     def formula(self, labels: SDVariable, predictions: SDVariable, /) -> SDVariable:
         raise NotImplementedError
@@ -88,7 +85,7 @@ class HuberLoss(PairedLoss, ElementwiseComposite):
 
     def formula(self, labels: SDVariable, predictions: SDVariable, /) -> SDVariable:
         error, delta = predictions - labels, self.delta
-        # The square is of the error itself: that of its absolute value has no curvature at 0.
+        # Squaring abs(error) instead would make the second derivative vanish at 0.
         return gate(abs(error) > delta, delta * (abs(error) - delta / 2), 0.5 * error * error)
 
 
@@ -96,7 +93,7 @@ class HingeLoss(PairedLoss, ElementwiseComposite):
     opName = "hinge_loss"
 
     def formula(self, labels: SDVariable, scores: SDVariable, /) -> SDVariable:
-        # As 2 * labels - 1, but -1 stays -1, so both usual codings work.
+        # Labels of 0 and of -1 both become -1, so that either coding works.
         return Relu.of(1 - gate(labels < 0, labels, 2 * labels - 1) * scores)
 
 
@@ -152,10 +149,7 @@ class SigmoidCrossEntropy(PairedLoss, ElementwiseComposite):
         for weight in self.inputs[2:]:
             shape = self.arg(1).shape
             what = f"positive_weight of shape {weight.shape} does not fit logits of shape {shape}"
-            if weight.ndim > len(shape):
-                raise ShapeError(what)
-            for size, target in zip(weight.shape[::-1], shape[::-1], strict=False):
-                self.require(Condition(size, "broadcast to", target, what))
+            require_broadcast(self, weight.shape, shape, what)
 
     def formula(self, labels: SDVariable, logits: SDVariable, /, *weight: SDVariable) -> SDVariable:
         if self.smoothing:
@@ -177,12 +171,8 @@ class CosineDistance(PairedLoss):
         super().prepare()
         self.axis = normalize_axis(self.axis, self.arg(1).ndim)
 
-    def direction(self, x: SDVariable) -> SDVariable:
-        length = Norm2.of(x, self.axis, keepdims=True)
-        return x / gate(length.eq(0), 1, length)
-
     def formula(self, labels: SDVariable, predictions: SDVariable, /) -> SDVariable:
-        return 1 - within_one((self.direction(labels) * self.direction(predictions)).sum(self.axis))
+        return 1 - cosine_similarity(labels, predictions, self.axis)
 
 
 class PairwiseSquaredError(PairedLoss):

@@ -18,7 +18,7 @@ from symgraph.ops.primitives.views import reshape
 
 
 class Exponentials(NamedTuple):
-    """The terms that the whole family is made of. Plans merge them where several ops need them."""
+    """`shifted = x - shift`, its exponentials and their sum. Plans share these between ops."""
 
     shift: SDVariable
     shifted: SDVariable
@@ -31,7 +31,7 @@ class Exponentials(NamedTuple):
         return Where.of(self.total.eq(0), 1, self.total)
 
     def logarithm(self, total: SDVariable, axes: tuple[int, ...]) -> SDVariable:
-        """`log(total)`, accurate also where one class all but makes up a total of 1."""
+        """`log(total)`, accurate also where one class dominates and the total is close to 1."""
         others = Where.of(self.shifted.eq(0), 0, self.powers).sum(axes, keepdims=True)
         return Where.of(total < 1.5, Log1p.of(others), Log.of(total))
 
@@ -78,11 +78,8 @@ class LogSoftmax(OverClasses):
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         # Not x - logsumexp(x), where the logarithm is lost beside a large maximum.
         terms = exponentials(inputs[0], self.axes)
-        return [
-            cast(
-                terms.shifted - terms.logarithm(terms.divisor, self.axes), floating(inputs[0].dtype)
-            )
-        ]
+        logs = terms.shifted - terms.logarithm(terms.divisor, self.axes)
+        return [cast(logs, floating(inputs[0].dtype))]
 
 
 class LogSumExp(OverAxes, Composite):

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from symgraph.core.errors import ShapeError
 from symgraph.core.registry import Gradients
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.composites.elementwise import ElementwiseComposite
+from symgraph.ops.primitives.base import require_same_shape
 
 
 class StraightThrough(ElementwiseComposite):
@@ -22,10 +22,7 @@ class StraightThrough(ElementwiseComposite):
     def prepare(self) -> None:
         value, surrogate = self.inputs
         what = "the surrogate must have the value's shape"
-        if value.ndim != surrogate.ndim:
-            raise ShapeError(what)
-        for pair in zip(value.shape, surrogate.shape, strict=True):
-            self.require_equal(*pair, what)
+        require_same_shape(self, value.shape, surrogate.shape, what)
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         return [+inputs[0]]

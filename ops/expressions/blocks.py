@@ -14,7 +14,8 @@ from symgraph.ops.primitives.views import broadcast_to, permute, reshape
 def rearrange(x: SDVariable, source: str, target: str, **known: int) -> SDVariable:
     """Splits, moves and merges axes. Each word is an axis, and each letter a factor of its size.
 
-    `known` gives the sizes of all but one letter in each word of `source`.
+    `known` gives the sizes of all but one letter in each word of `source`. So `"n hi"` to
+    `"in h"` with `i=2` takes the shape (3, 8) to (6, 4).
     """
     factors: dict[str, Extent] = dict(known)
     for axis, (word, size) in enumerate(zip(source.split(), x.shape, strict=True)):

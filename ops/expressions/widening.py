@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from symgraph.core.dtypes import INT64, DType, accumulator, floating
 from symgraph.core.variable import SDVariable
-from symgraph.ops.primitives.arithmetic import Maximum, Minimum
 from symgraph.ops.primitives.elementwise import cast, gate
-from symgraph.ops.primitives.views import StopGradient
 
 
 def widened(*variables: SDVariable) -> tuple[DType, list[SDVariable]]:
-    """The floating dtype of a result, and the variables in the one that it is worked out in."""
+    """The result's floating dtype, and the variables cast to float32 or wider for computing it."""
     dtype = floating(*(x.dtype for x in variables))
     return dtype, [cast(x, accumulator(dtype)) for x in variables]
 
@@ -23,8 +21,3 @@ def nonzero(x: SDVariable) -> SDVariable:
 def magnitude(x: SDVariable) -> SDVariable:
     """`abs(x)`, in int64 for signed integers, since int8 cannot hold `abs(-128)`."""
     return abs(cast(x, INT64) if x.dtype.kind == "i" else x)
-
-
-def within_one(x: SDVariable) -> SDVariable:
-    """`x`, which only rounding takes out of [-1, 1], put back. Its derivatives do not change."""
-    return x - StopGradient.of(x - Minimum.of(Maximum.of(x, -1), 1))

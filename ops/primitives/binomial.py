@@ -7,15 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from symgraph.core.dtypes import INT64, Array, DType, require_kind
-from symgraph.core.op import DynamicCustomOp
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand
+from symgraph.ops.primitives.base import Primitive
 
 
-class Binomial(DynamicCustomOp):
+class Binomial(Primitive):
     """NumPy's sampler, whose cost does not grow with the trials, seeded by random bits."""
 
     opName = "binomial"
+    arity = 3
     index_inputs = (0, 1)
 
     def __init__(self, seed: Operand, trials: Operand, p: Operand) -> None:

@@ -10,9 +10,8 @@ from numpy.typing import DTypeLike
 from symgraph.core.arguments import Argument
 from symgraph.core.dtypes import BOOL, Array, DType, require_kind
 from symgraph.core.errors import DataTypeError
-from symgraph.core.op import DynamicCustomOp
-from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand
+from symgraph.ops.primitives.base import Primitive
 from symgraph.ops.primitives.elementwise import Elementwise
 
 
@@ -30,7 +29,7 @@ class BitCount(Elementwise):
         return np.asarray(np.bitwise_count(x.view(f"u{x.itemsize}")), x.dtype)
 
 
-class BitCast(DynamicCustomOp):
+class BitCast(Primitive):
     """The same bits as another dtype of the same width."""
 
     opName = "bitcast"
@@ -43,9 +42,6 @@ class BitCast(DynamicCustomOp):
         if BOOL in (dtypes[0], self.dtype) or dtypes[0].itemsize != self.dtype.itemsize:
             raise DataTypeError(f"{dtypes[0]} and {self.dtype} must be numbers of the same width")
         return [self.dtype]
-
-    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
-        return [shapes[0]]
 
     def exec(self, *arrays: Array) -> list[Array]:
         return [arrays[0].copy().view(self.dtype)]

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from symgraph.core.arguments import Argument
-from symgraph.core.dtypes import Array, DType
+from symgraph.core.dtypes import Array
 from symgraph.core.errors import InvalidArgumentError
-from symgraph.core.op import DynamicCustomOp
-from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.primitives.base import Primitive
 from symgraph.ops.primitives.elementwise import Where
 from symgraph.ops.primitives.sources import literal_value, scalar_like
 
 
-class CheckRange(DynamicCustomOp):
+class CheckRange(Primitive):
     """Its input, which must lie from `low` to `high`.
 
-    `what` names the input or, if that is a condition, is the whole message.
+    `what` names the input in the error. For a bool input it is the whole message.
     """
 
     opName = "check_range"
@@ -28,12 +25,6 @@ class CheckRange(DynamicCustomOp):
 
     def __init__(self, x: Operand, low: float, high: float, what: str) -> None:
         super().__init__([x], tArgs=[low, high], sArgs=[what])
-
-    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
-        return [dtypes[0]]
-
-    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
-        return [shapes[0]]
 
     def exec(self, *arrays: Array) -> list[Array]:
         [x] = arrays
@@ -59,12 +50,12 @@ def within(x: SDVariable, low: float, high: float, what: str) -> SDVariable:
 
 
 def checked(condition: SDVariable, message: str) -> SDVariable:
-    """A true scalar, in a run that fails with `message` unless all of `condition` is true."""
+    """An assertion: the scalar True, or an error with `message` if any element is false."""
     return CheckRange.of(
         condition.sd.all(condition) if condition.ndim else condition, 1, 1, message
     )
 
 
 def provided(x: SDVariable, check: SDVariable) -> SDVariable:
-    """`x`, which a run cannot compute without passing a check that `checked` made."""
+    """`x`, made to depend on an assertion from `checked`, so that no run skips it."""
     return Where.of(check, x, scalar_like(x, 0))

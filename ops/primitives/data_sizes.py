@@ -8,13 +8,13 @@ import numpy as np
 
 from symgraph.core.dtypes import BOOL, Array, DType, require_kind
 from symgraph.core.errors import ShapeError
-from symgraph.core.op import DynamicCustomOp
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.primitives.base import Primitive
 
 
-class SizeFromValue(DynamicCustomOp):
-    """An empty array whose first size is the input's value. It runs before that size is used."""
+class SizeFromValue(Primitive):
+    """Turns a value into a size: the result is an empty array of shape `(value, 0)`."""
 
     opName = "size_from_value"
     has_data_dependent_shape = True

@@ -1,4 +1,4 @@
-"""The rules that all elementwise ops share, and the two that every family needs."""
+"""The rules that all elementwise ops share, and `Cast` and `Where`."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from symgraph.core.errors import DataTypeError, InvalidArgumentError
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.sizes import Shape, Size
 from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.primitives.base import Primitive
 
 
 @cache
@@ -25,11 +26,15 @@ def _ufunc_signature(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> tuple[DType,
         raise DataTypeError(f"not defined for {' and '.join(map(str, dtypes))}") from None
 
 
-class Elementwise(DynamicCustomOp):
+class Elementwise(Primitive):
     """Broadcasts its inputs. A subclass names a `ufunc`, or defines `signature` and `compute`."""
 
     ufunc: ClassVar[np.ufunc | None] = None
-    arity: ClassVar[int] = 1
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if cls.ufunc is not None:
+            cls.arity = cls.ufunc.nin
 
     def __init__(self, *inputs: Operand) -> None:
         if self.is_built_in:
@@ -53,9 +58,8 @@ class Elementwise(DynamicCustomOp):
         return self.signature([promoted] * self.ufunc.nin)[0]
 
     def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
-        expected = self.ufunc.nin if self.ufunc else self.arity
-        if len(dtypes) != expected:
-            raise InvalidArgumentError(f"takes {expected} inputs, not {len(dtypes)}")
+        if len(dtypes) != self.arity:
+            raise InvalidArgumentError(f"takes {self.arity} inputs, not {len(dtypes)}")
         return [self.signature(dtypes)[-1]]
 
     def infer(self) -> list[tuple[DType, Shape]]:

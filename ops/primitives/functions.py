@@ -119,7 +119,7 @@ class Erfc(RealFunction):
 
 
 class Relu(Elementwise):
-    """Not `Maximum(x, 0)`, whose slope at 0 is one half: this one's is 0."""
+    """`max(x, 0)` with slope 0 at 0, where `Maximum` would have one half."""
 
     opName = "relu"
 

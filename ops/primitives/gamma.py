@@ -47,7 +47,7 @@ class Polygamma(RealFunction):
         DynamicCustomOp.__init__(self, [x], iArgs=[order])
 
     def prepare(self) -> None:
-        # The formula holds the order's factorial, and 171! overflows.
+        # The formula needs the order's factorial, and 171! overflows.
         if not isinstance(self.order, int) or not 0 <= self.order <= 170:
             raise InvalidArgumentError(f"the order must be from 0 to 170, not {self.order}")
 

@@ -15,11 +15,15 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import Condition, normalize_axis, with_size
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand
+from symgraph.ops.primitives.base import Primitive
 from symgraph.ops.primitives.elementwise import Elementwise
 
 
 def checked_positions(indices: Array, size: int, noun: str | None = None) -> Array:
-    """Indices as int64 counted from the front. Those that have a `noun` must not be negative."""
+    """The indices as int64 from 0 to `size - 1`. A negative one counts from the end.
+
+    `noun`, such as "label", says in errors what the indices are, and forbids negative ones.
+    """
     if indices.size == 0:
         return indices.astype(INT64)
     low, high = int(indices.min()), int(indices.max())
@@ -35,7 +39,7 @@ def checked_positions(indices: Array, size: int, noun: str | None = None) -> Arr
 
 
 class CheckIndex(Elementwise):
-    """Refuses indices or labels outside `size`, and counts the others from the front."""
+    """`checked_positions` as an op. Its subclasses differ only in the noun that errors use."""
 
     opName = "check_index"
     index_inputs = (0,)
@@ -73,9 +77,10 @@ class CheckSegment(CheckIndex):
     label_noun = "id"
 
 
-class AlongAxis(DynamicCustomOp):
-    """Takes `(values, indices)` of one rank. Off `axis`, an index size matches or is 1."""
+class AlongAxis(Primitive):
+    """Takes `(values, indices)` of one rank. On the other axes, the indices broadcast."""
 
+    arity = 2
     index_inputs = (1,)
     axis = Argument[int]("iArgs", 0)
 
@@ -154,7 +159,7 @@ class ScatterAlong(Scattering):
     ufunc = np.add
 
 
-class TruePositions(DynamicCustomOp):
+class TruePositions(Primitive):
     """The flat positions at which a mask holds. How many there are depends on the data."""
 
     opName = "true_positions"

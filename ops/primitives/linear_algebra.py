@@ -15,16 +15,17 @@ from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.primitives.base import Primitive, require_same_shape
 
 _EPSILON = float(np.finfo(FLOAT64).eps)
-# Rounding often hides a zero pivot. It then shows as terms that cancel to within this fraction,
-# a test that the scale of rows and columns does not affect.
+# Rounding often turns a zero pivot into a tiny one, which LAPACK accepts. So a matrix also counts
+# as singular if terms cancel to within this fraction. Scaling rows or columns does not affect that.
 _CANCELLED = 4 * _EPSILON
-# Up to this size, a Python loop over the batch costs more than a needless factorisation.
+# Up to this size, NumPy's batched general solver beats a loop over SciPy's triangular one.
 _SMALL = 32
 
 
-class MatrixOp(DynamicCustomOp):
+class MatrixOp(Primitive):
     """Works on the last two axes, in float64, and rounds its results once."""
 
     has_rounding_errors = True
@@ -35,9 +36,7 @@ class MatrixOp(DynamicCustomOp):
     def __init__(self, x: Operand) -> None:
         super().__init__([x])
 
-    @property
-    def output_count(self) -> int:
-        return 1
+    output_count: ClassVar[int] = 1
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
         raise self._missing("compute(*arrays)")
@@ -54,17 +53,17 @@ class MatrixOp(DynamicCustomOp):
         return [shapes[0]] * self.output_count
 
     def exec(self, *arrays: Array) -> list[Array]:
+        dtype = floating(*(array.dtype for array in arrays))
+        working = np.result_type(self.least_dtype, dtype)
         try:
-            working = np.result_type(self.least_dtype, floating(*(a.dtype for a in arrays)))
             results = self.compute(*(array.astype(working, copy=False) for array in arrays))
         except np.linalg.LinAlgError:
             raise InvalidArgumentError(self.failure) from None
-        dtype = floating(*(array.dtype for array in arrays))
         return [np.asarray(result, dtype) for result in results]
 
 
 class Cholesky(MatrixOp):
-    """Of the symmetric part of the matrix, so that the gradient is symmetric too."""
+    """Factorises `(x + x.T) / 2`, so that the gradient is symmetric too."""
 
     opName = "cholesky"
     failure = "the matrix is not positive definite"
@@ -134,7 +133,7 @@ class SignedLogDeterminant(MatrixOp):
 
 
 class InverseOrNaN(MatrixOp):
-    """The inverse, which is NaN for a singular matrix. A gradient that is left out cannot raise."""
+    """NaN for a singular matrix, so that a gradient which is then masked out does not raise."""
 
     opName = "inverse_or_nan"
 
@@ -148,10 +147,11 @@ class InverseOrNaN(MatrixOp):
 class Cofactors(MatrixOp):
     """The gradient of the determinant, differentiated along each of the further inputs.
 
-    The determinant is a polynomial, so singular matrices have all of these too.
+    The determinant is a polynomial, so these derivatives exist at singular matrices too.
     """
 
     opName = "cofactors"
+    arity = None
 
     def __init__(self, x: Operand, *directions: Operand) -> None:
         DynamicCustomOp.__init__(self, [x, *directions])
@@ -159,10 +159,8 @@ class Cofactors(MatrixOp):
     def prepare(self) -> None:
         super().prepare()
         for direction in self.inputs[1:]:
-            if direction.ndim != self.arg().ndim:
-                raise ShapeError("a direction must have the shape of the matrices")
-            for pair in zip(direction.shape, self.arg().shape, strict=True):
-                self.require_equal(*pair, "a direction must have the shape of the matrices")
+            what = "a direction must have the shape of the matrices"
+            require_same_shape(self, direction.shape, self.arg().shape, what)
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
         x, *directions = arrays
@@ -215,6 +213,7 @@ class Solve(MatrixOp):
     """The `x` of `matrix @ x = right`. The batch axes broadcast."""
 
     opName = "solve"
+    arity = 2
 
     def __init__(self, matrix: Operand, right: Operand) -> None:
         DynamicCustomOp.__init__(self, [matrix, right])
@@ -245,7 +244,7 @@ class TriangularSolve(Solve):
     """Reads only one triangle of the matrix."""
 
     opName = "triangular_solve"
-    least_dtype = FLOAT32  # substitution is stable, and most gradients here are made of it
+    least_dtype = FLOAT32  # substitution is accurate enough, and many gradients use it
     lower = Argument[bool]("bArgs")
 
     def __init__(self, matrix: Operand, right: Operand, lower: bool) -> None:
@@ -309,7 +308,7 @@ class SVD(QR):
 
 
 def _finite(x: Array) -> Array:
-    """LAPACK's singular value decomposition may never end otherwise."""
+    """Refuse NaN and infinity, on which LAPACK's SVD may loop for ever."""
     if not np.isfinite(x).all():
         raise np.linalg.LinAlgError
     return x

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 
 from symgraph.core.dtypes import DType
 from symgraph.core.errors import DataTypeError, ShapeError
-from symgraph.core.op import DynamicCustomOp
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.primitives.base import Primitive
 
 
-class ByMode(DynamicCustomOp):
+class ByMode(Primitive):
     """One input in training and the other in inference. Planning picks, so the other never runs."""
 
     opName = "by_mode"
+    arity = 2
 
     def __init__(self, training: Operand, inference: Operand) -> None:
         super().__init__([training, inference])

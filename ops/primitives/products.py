@@ -10,15 +10,16 @@ import numpy as np
 from symgraph.core.arguments import Argument
 from symgraph.core.dtypes import Array, DType
 from symgraph.core.errors import InvalidArgumentError, ShapeError
-from symgraph.core.op import DynamicCustomOp
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand
+from symgraph.ops.primitives.base import Primitive
 
 
-class MatMul(DynamicCustomOp):
+class MatMul(Primitive):
     """Like `np.matmul`: leading axes broadcast, and a vector counts as one row or column."""
 
     opName = "matmul"
+    arity = 2
 
     def __init__(self, left: Operand, right: Operand) -> None:
         super().__init__([left, right])
@@ -41,14 +42,15 @@ class MatMul(DynamicCustomOp):
         return [left @ right]
 
 
-class Contract(DynamicCustomOp):
+class Contract(Primitive):
     """An Einstein sum of two inputs, with one letter for each axis.
 
-    A letter stands at most once in each of the three, and in at least two. So nothing broadcasts,
-    and the gradient for either input is a `Contract` of the other two.
+    `labels` holds the letters of both inputs and of the result. A letter occurs in two or three
+    of them, and never twice in one. So nothing broadcasts, and each gradient is a `Contract` too.
     """
 
     opName = "contract"
+    arity = 2
     labels = Argument[tuple[str, ...]]("sArgs", slice(None))
 
     def __init__(
@@ -61,9 +63,8 @@ class Contract(DynamicCustomOp):
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
         letters = "".join(self.labels)
-        if any(len(set(part)) < len(part) for part in self.labels) or 1 in map(
-            letters.count, letters
-        ):
+        has_repeats = any(len(set(part)) < len(part) for part in self.labels)
+        if has_repeats or 1 in map(letters.count, letters):
             raise InvalidArgumentError(
                 f"each letter of {self.labels} must stand once in two or three"
             )
@@ -81,27 +82,20 @@ class Contract(DynamicCustomOp):
         size = dict(zip(left + right, arrays[0].shape + arrays[1].shape, strict=True))
         batch = [letter for letter in result if letter in left and letter in right]
         rows, columns = ([c for c in result if c not in other] for other in (right, left))
-        summed = [
-            letter
-            for letter in max(left, right, key=lambda s: math.prod(map(size.__getitem__, s)))
-            if letter not in result
-        ]
+        larger = left if arrays[0].size >= arrays[1].size else right  # its order saves most copying
+        summed = [letter for letter in larger if letter not in result]
 
         def count(letters: list[str]) -> int:
             return math.prod(size[letter] for letter in letters)
 
         def matrices(array: Array, labels: str, first: list[str], second: list[str]) -> Array:
             if first and second and labels.index(first[-1]) > labels.index(second[-1]):
-                return matrices(
-                    array, labels, second, first
-                ).mT  # copies in memory order, if at all
+                # Transposing last lets the reshape copy in memory order, or not at all.
+                return matrices(array, labels, second, first).mT
             moved = array.transpose([labels.index(letter) for letter in batch + first + second])
             return moved.reshape(count(batch), count(first), count(second))
 
-        product = matrices(arrays[0], left, rows, summed) @ matrices(
-            arrays[1], right, summed, columns
-        )
+        a, b = matrices(arrays[0], left, rows, summed), matrices(arrays[1], right, summed, columns)
         order = batch + rows + columns
-        return [
-            product.reshape([size[c] for c in order]).transpose([order.index(c) for c in result])
-        ]
+        product = (a @ b).reshape([size[letter] for letter in order])
+        return [product.transpose([order.index(letter) for letter in result])]

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from symgraph.core import sizes
-from symgraph.core.arguments import Argument
+from symgraph.core.arguments import Argument, OptionalArgument
 from symgraph.core.dtypes import BOOL, INT64, Array, DType
 from symgraph.core.errors import ShapeError
 from symgraph.core.op import DynamicCustomOp
@@ -16,6 +16,7 @@ from symgraph.core.shapes import Axes, Condition, as_tuple, normalize_axes
 from symgraph.core.sizes import Extent, Shape, Size
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.primitives import summation
+from symgraph.ops.primitives.base import Primitive, require_broadcast
 from symgraph.ops.primitives.views import inverse_permutation, permute, reshape
 
 
@@ -56,7 +57,7 @@ class OverAxes(DynamicCustomOp):
         return reshape(result, self.kept_shape(self.arg().shape)) if result.ndim else result
 
     def over_rows(self, transform: Callable[[SDVariable], SDVariable]) -> SDVariable:
-        """Apply a function of the last axis to the input, with the reduced axes as that one."""
+        """Merge the reduced axes into one last axis, apply `transform`, and undo the merge."""
         x = self.arg()
         order = [axis for axis in range(x.ndim) if axis not in self.axes] + list(self.axes)
         moved = permute(x, order)
@@ -64,14 +65,11 @@ class OverAxes(DynamicCustomOp):
         return permute(reshape(transform(rows), moved.shape), inverse_permutation(order))
 
 
-class Reduction(OverAxes):
+class Reduction(OverAxes, Primitive):
     """Combines with a NumPy `ufunc`, and follows its rules for dtypes and empty axes."""
 
     ufunc: ClassVar[np.ufunc]
-
-    @property
-    def allows_empty(self) -> bool:
-        return any(self.bArgs[2:])
+    allows_empty = OptionalArgument[bool]("bArgs", 2)
 
     def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
         return [self.ufunc.reduce(np.zeros(1, dtypes[0])).dtype]
@@ -111,7 +109,7 @@ class Max(Reduction):
 
 
 def largest(x: SDVariable, axes: tuple[int, ...]) -> SDVariable:
-    """The maximum of floats, with the axes kept. That of no elements is -inf."""
+    """The maximum of floats, with the axes kept. An empty axis gives -inf, not an error."""
     op = Max(x, axes, keepdims=True)
     op.addBArgument(True)
     return op.outputVariable()
@@ -155,16 +153,13 @@ class ArgMin(ArgMax):
     ufunc = np.minimum
 
 
-class First(OverAxes):
+class First(OverAxes, Primitive):
     """The first element along the axes, which are kept; 0 if there is none."""
 
     opName = "first"
 
     def __init__(self, x: Operand, axis: Axes) -> None:
         super().__init__(x, axis, keepdims=True)
-
-    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
-        return [dtypes[0]]
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
         return [self.kept_shape(shapes[0])]
@@ -175,7 +170,7 @@ class First(OverAxes):
         return [np.array(x[corner]) if x.size else np.zeros(self.kept_shape(x.shape), x.dtype)]
 
 
-class Unbroadcast(DynamicCustomOp):
+class Unbroadcast(Primitive):
     """Sums the axes on which `shape` turns out, at run time, to have been broadcast."""
 
     opName = "unbroadcast"
@@ -185,15 +180,11 @@ class Unbroadcast(DynamicCustomOp):
     def __init__(self, x: Operand, shape: Shape) -> None:
         super().__init__([x], iArgs=shape)
 
-    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
-        return [dtypes[0]]
-
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
         what = f"cannot broadcast {self.shape} to {shapes[0]}"
         if len(self.shape) != len(shapes[0]):
             raise ShapeError(what)
-        for small, large in zip(self.shape, shapes[0], strict=True):
-            self.require(Condition(small, "broadcast to", large, what))
+        require_broadcast(self, self.shape, shapes[0], what)
         return [self.shape]
 
     def exec(self, *arrays: Array) -> list[Array]:

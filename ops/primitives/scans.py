@@ -9,14 +9,15 @@ import numpy as np
 
 from symgraph.core.arguments import Argument
 from symgraph.core.dtypes import FLOAT64, Array, DType, floating, is_floating
-from symgraph.core.errors import ShapeError
-from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand
+from symgraph.ops.primitives.base import Primitive, unify_shapes
 
 
-class Running(DynamicCustomOp):
+class Running(Primitive):
+    """Each result depends on the elements up to it on `axis`, or with `reverse` from it on."""
+
     axis = Argument[int]("iArgs")
     reverse = Argument[bool]("bArgs", 0)
 
@@ -41,9 +42,6 @@ class Cumulative(Running):
 
     def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
         return [self.ufunc.reduce(np.zeros(1, dtypes[0])).dtype]
-
-    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
-        return [shapes[0]]
 
     def exec(self, *arrays: Array) -> list[Array]:
         [x] = arrays
@@ -70,11 +68,12 @@ class CumProd(Cumulative):
 class LinearRecurrence(Running):
     """`h[i] = factors[i] * h[i - 1] + terms[i]`, from `h[0] = terms[0]`.
 
-    Gradients of running products are of this form, and so are its own. It never divides, so
-    zeros among the factors are harmless.
+    The gradient of `CumProd` has this form, and so has this op's own gradient. It never
+    divides, so zeros among the factors are harmless.
     """
 
     opName = "linear_recurrence"
+    arity = 2
 
     def __init__(self, factors: Operand, terms: Operand, axis: int, reverse: bool = False) -> None:
         super().__init__([factors, terms], iArgs=[axis], bArgs=[reverse])
@@ -83,9 +82,7 @@ class LinearRecurrence(Running):
         return [floating(*dtypes)]
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
-        if len(shapes[0]) != len(shapes[1]):
-            raise ShapeError("factors and terms differ in rank")
-        return [tuple(map(self.unify, *shapes))]
+        return [unify_shapes(self, shapes[0], shapes[1], "factors and terms differ in shape")]
 
     def exec(self, *arrays: Array) -> list[Array]:
         # Each step reads one slice of each, so those are made contiguous.

@@ -14,6 +14,7 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import Condition, normalize_axis, with_size
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand
+from symgraph.ops.primitives.base import Primitive
 from symgraph.ops.primitives.indexing import checked_positions
 
 
@@ -36,7 +37,7 @@ class Ordering(DynamicCustomOp):
         self.axis = normalize_axis(self.axis, self.arg().ndim)
 
 
-class ArgSort(Ordering):
+class ArgSort(Ordering, Primitive):
     opName = "argsort"
 
     def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
@@ -46,14 +47,8 @@ class ArgSort(Ordering):
         if self.takes_all:
             return [shapes[0]]
         self.require(Condition(self.count, "be at least", 0, "k is negative"))
-        self.require(
-            Condition(
-                shapes[0][self.axis],
-                "be at least",
-                self.count,
-                "the axis has fewer than k elements",
-            )
-        )
+        what = "the axis has fewer than k elements"
+        self.require(Condition(shapes[0][self.axis], "be at least", self.count, what))
         return [with_size(shapes[0], self.axis, self.count)]
 
     def exec(self, *arrays: Array) -> list[Array]:
@@ -73,7 +68,7 @@ class ArgSort(Ordering):
 
 
 def _few_largest(rows: Array, count: int) -> Array:
-    """Strikes out the largest `count` times, which needs all the values to be above -inf."""
+    """Repeated `argmax`. Each maximum is replaced by -inf, so the data must hold none."""
     remaining = rows.copy().reshape(-1, rows.shape[-1])
     order, each = np.empty((len(remaining), count), INT64), np.arange(len(remaining))
     for rank in range(count):
@@ -83,7 +78,7 @@ def _few_largest(rows: Array, count: int) -> Array:
 
 
 def _packed_order(rows: Array, count: int, descending: bool) -> Array:
-    """Each value and its position make one unique integer, so NumPy's quick unstable sort does."""
+    """Packs each value and its position into one int64. No keys tie, so the fast sort is stable."""
     if rows.dtype.kind == "f":
         bits = np.add(rows, 0, dtype=np.float32).view(np.int32)  # adding turns -0 into 0
         ranks = bits ^ ((bits >> 31) & 0x7FFFFFFF)
@@ -101,7 +96,7 @@ def _packed_order(rows: Array, count: int, descending: bool) -> Array:
     return keys
 
 
-class InvertPermutation(DynamicCustomOp):
+class InvertPermutation(Primitive):
     opName = "invert_permutation"
     index_inputs = (0,)
 

@@ -15,12 +15,14 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import Condition
 from symgraph.core.sizes import Extent, Shape, Size
 from symgraph.core.variable import SDVariable
+from symgraph.ops.primitives.base import Primitive
 
 if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
 
 
-class Source(DynamicCustomOp):
+class Source(Primitive):
+    arity = 0
     dtype = Argument[DType]("dArgs")
 
     def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:

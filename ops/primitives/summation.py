@@ -8,7 +8,7 @@ import numpy as np
 
 from symgraph.core.dtypes import FLOAT16, FLOAT32, FLOAT64, Array
 
-_BLOCK = 64  # so many float32 terms may be added one after another
+_BLOCK = 64  # how many float32 terms may be added in sequence without losing accuracy
 
 
 def total(x: Array, axes: tuple[int, ...]) -> Array:
@@ -20,7 +20,7 @@ def total(x: Array, axes: tuple[int, ...]) -> Array:
     kept = [1 if axis in axes else size for axis, size in enumerate(shape)]
     partial = x
     if x.dtype == FLOAT32 and x.flags.c_contiguous:
-        first = axes[-1]  # of the last run of neighbouring axes
+        first = axes[-1]  # becomes the start of the last run of adjacent reduced axes
         while first - 1 in axes:
             first -= 1
         length, after = math.prod(shape[first : axes[-1] + 1]), math.prod(shape[axes[-1] + 1 :])
@@ -33,7 +33,7 @@ def total(x: Array, axes: tuple[int, ...]) -> Array:
 
 
 def _sum_middle(x: Array) -> Array:
-    """Shorten the last axis but one as far as float32 can without losing accuracy."""
+    """Partial sums over axis -2, of about `_BLOCK` terms each unless NumPy can add pairwise."""
     *before, length, after = x.shape
     if after == 1 or length <= _BLOCK:
         return np.add.reduce(x, -2, keepdims=True)

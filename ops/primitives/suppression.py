@@ -9,14 +9,15 @@ import numpy as np
 from symgraph.core.arguments import Argument
 from symgraph.core.dtypes import FLOAT64, INT64, Array, DType, require_kind
 from symgraph.core.errors import InvalidArgumentError, ShapeError
-from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import Condition
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand
+from symgraph.ops.primitives.base import Primitive
 
 
-class NonMaxSuppression(DynamicCustomOp):
+class NonMaxSuppression(Primitive):
     opName = "non_max_suppression"
+    arity = 2
     has_data_dependent_shape = True
     limit = Argument[int]("iArgs")
     iou_threshold = Argument[float]("tArgs", 0)

@@ -11,7 +11,6 @@ from symgraph.core import sizes
 from symgraph.core.arguments import Argument
 from symgraph.core.dtypes import Array, DType, convert
 from symgraph.core.errors import AxisError, InvalidArgumentError, ShapeError
-from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import (
     MAXIMUM_RANK,
     Condition,
@@ -23,16 +22,14 @@ from symgraph.core.shapes import (
 )
 from symgraph.core.sizes import Extent, Shape, Size
 from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.primitives.base import Primitive, require_broadcast
 from symgraph.ops.primitives.sources import scalar_like
 
 
-class View(DynamicCustomOp):
+class View(Primitive):
     """Each element of the result is one of the first input's, so NumPy need not copy."""
 
     returns_view = True
-
-    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
-        return [dtypes[0]]
 
 
 class Identity(View):
@@ -40,9 +37,6 @@ class Identity(View):
 
     def __init__(self, x: Operand) -> None:
         super().__init__([x])
-
-    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
-        return [shapes[0]]
 
     def exec(self, *arrays: Array) -> list[Array]:
         return [arrays[0]]
@@ -101,10 +95,7 @@ class BroadcastTo(ShapedView):
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
         what = f"cannot broadcast {shapes[0]} to {self.shape}"
-        if len(shapes[0]) > len(self.checked_shape()):
-            raise ShapeError(what)
-        for before, after in zip(shapes[0][::-1], self.shape[::-1], strict=False):
-            self.require(Condition(before, "broadcast to", after, what))
+        require_broadcast(self, shapes[0], self.checked_shape(), what)
         return [self.shape]
 
     def exec(self, *arrays: Array) -> list[Array]:
@@ -130,8 +121,8 @@ class Permute(View):
         return [arrays[0].transpose(self.axes)]
 
 
-class Windowed(DynamicCustomOp):
-    """Relates a small array to a grid within a large one: `large[start + step * i] = small[i]`."""
+class Windowed(Primitive):
+    """A small array as a strided slice of a large one: `small[i]` is `large[start + step * i]`."""
 
     starts = Argument[tuple[Any, ...]]("iArgs", slice(0, None, 3))
     steps = Argument[tuple[int, ...]]("iArgs", slice(1, None, 3))
@@ -157,7 +148,7 @@ class Windowed(DynamicCustomOp):
             else:
                 last = start + step * (count - 1)
                 low, high = (start, last) if step > 0 else (last, start)
-                used = sizes.minimum(count, 1)  # an empty grid may start anywhere
+                used = sizes.minimum(count, 1)  # an empty slice may start anywhere
                 for margin in (count, low * used, (size - 1 - high) * used):
                     if not sizes.is_never_negative(margin):
                         self.require(Condition(margin, "be at least", 0, what))
@@ -171,7 +162,7 @@ class Windowed(DynamicCustomOp):
 
 
 class Slice(Windowed, View):
-    """The grid of `shape` elements that begins at `starts`."""
+    """A strided slice, given by its start, step and number of elements on each axis."""
 
     opName = "slice"
 
@@ -184,7 +175,7 @@ class Slice(Windowed, View):
 
 
 class Pad(Windowed):
-    """The reverse of `Slice`: an array of `shape`, holding `x` on a grid and `fill` elsewhere."""
+    """The transpose of `Slice`: an array of `shape` whose slice is `x`, with `fill` elsewhere."""
 
     opName = "pad"
     fill = Argument[float]("tArgs")
@@ -219,8 +210,9 @@ class Pad(Windowed):
         return [result]
 
 
-class Concat(DynamicCustomOp):
+class Concat(Primitive):
     opName = "concat"
+    arity = None
     axis = Argument[int]("iArgs")
 
     def __init__(self, parts: Sequence[Operand], axis: int) -> None:

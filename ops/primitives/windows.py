@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from symgraph.core import sizes
 from symgraph.core.arguments import Argument
-from symgraph.core.dtypes import Array, DType, accumulator, is_floating
+from symgraph.core.dtypes import Array, accumulator, is_floating
 from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import Condition, is_static
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.primitives.base import Primitive, require_same_shape
 from symgraph.ops.primitives.views import Pad, Slice, View
+
+T = TypeVar("T")
 
 
 class Slide(NamedTuple):
@@ -35,16 +38,27 @@ class Slide(NamedTuple):
         return (size + self.before + self.after - self.reach) // self.stride + 1
 
     def padded_to_keep(self, size: Extent) -> Slide:
-        """With the padding that gives `ceil(size / stride)` positions; an odd one goes after."""
+        """With "same" padding, for `ceil(size / stride)` positions. An odd element goes after."""
         last_start = (size - 1) // self.stride * self.stride
         total = sizes.maximum(last_start + self.reach - size, 0)
         return self._replace(before=total // 2, after=total - total // 2)
 
 
+class AfterSlides(Argument[T]):
+    """An integer argument of a `Sliding` op, whose position is counted from the slides' end."""
+
+    def __init__(self, position: int | slice) -> None:
+        super().__init__("iArgs", position)
+
+    def __get__(self, op: Any, owner: type | None = None) -> T:
+        value: Any = self if op is None else op.iArgs[1 + 5 * op.spatial_rank :][self.position]
+        return tuple(value) if type(value) is list else value  # type: ignore[return-value]
+
+
 class Sliding(DynamicCustomOp):
     """An op over (batch, *spatial, channels) or (batch, channels, *spatial).
 
-    `iArgs` holds a count of spatial axes, a `Slide` for each, and whatever a subclass adds.
+    `iArgs` holds a count of spatial axes, a `Slide` for each, and then any `AfterSlides`.
     """
 
     spatial_rank = Argument[int]("iArgs", 0)
@@ -52,23 +66,20 @@ class Sliding(DynamicCustomOp):
 
     def __init__(
         self,
-        inputs: Sequence[Operand],
+        x: Operand,
         slides: Sequence[Slide],
         channels_first: bool,
-        *extra: Extent,
+        after_slides: Sequence[Extent] = (),
+        parameters: Sequence[Operand] = (),
     ) -> None:
-        flat = [value for slide in slides for value in slide]
-        super().__init__(inputs, iArgs=[len(slides), *flat, *extra], bArgs=[channels_first])
+        integers = [len(slides), *(value for slide in slides for value in slide), *after_slides]
+        super().__init__([x, *parameters], iArgs=integers, bArgs=[channels_first])
 
     @property
     def slides(self) -> list[Slide]:
         return [
             Slide(*self.iArgs[1 + 5 * axis : 6 + 5 * axis]) for axis in range(self.spatial_rank)
         ]
-
-    @property
-    def extra(self) -> tuple[Any, ...]:
-        return tuple(self.iArgs[1 + 5 * self.spatial_rank :])
 
     def prepare(self) -> None:
         for slide in self.slides:
@@ -81,17 +92,14 @@ class Sliding(DynamicCustomOp):
                     self.require(Condition(padding, "be at least", 0, "the padding is negative"))
 
     def split(self, items: Sequence[Any], count: int | None = None) -> tuple[tuple[Any, ...], ...]:
-        """The entries before, on and after the spatial axes, of which there are `count`."""
+        """A shape or strides in three parts: before, on and after the `count` spatial axes."""
         start = 2 if self.channels_first else 1
         count = self.spatial_rank if count is None else count
         if len(items) != count + 2:
             layout = "batch, channels, ..." if self.channels_first else "batch, ..., channels"
             raise ShapeError(f"the input must have rank {count + 2} ({layout}), not {len(items)}")
-        return (
-            tuple(items[:start]),
-            tuple(items[start : start + count]),
-            tuple(items[start + count :]),
-        )
+        items = tuple(items)
+        return items[:start], items[start : start + count], items[start + count :]
 
     def arranged(
         self,
@@ -100,7 +108,7 @@ class Sliding(DynamicCustomOp):
         kernel: Sequence[Any],
         after: Sequence[Any],
     ) -> tuple[Any, ...]:
-        """In the order of the axes of windows, which keeps the input's innermost axis last."""
+        """The parts in the axis order of `Windows`, which keeps the input's last axis last."""
         middle = (*kernel, *positions) if self.channels_first else (*positions, *kernel)
         return (*before, *middle, *after)
 
@@ -114,11 +122,8 @@ class Sliding(DynamicCustomOp):
         if any(slide[3:] != (0, 0) for slide in self.slides):
             raise InvalidArgumentError("windows take no padding")
         for slide, size in zip(self.slides, spatial, strict=True):
-            self.require(
-                Condition(
-                    size, "be at least", slide.reach, "the padded input is smaller than the window"
-                )
-            )
+            what = "the padded input is smaller than the window"
+            self.require(Condition(size, "be at least", slide.reach, what))
         positions = [*map(Slide.positions, self.slides, spatial)]
         return self.arranged(before, positions, [slide.kernel for slide in self.slides], after)
 
@@ -135,7 +140,7 @@ class Sliding(DynamicCustomOp):
         return np.lib.stride_tricks.as_strided(image, shape, self.windows_strides(image.strides))
 
     def padding(self, image: Shape) -> tuple[Shape, Shape]:
-        """Where an image starts in its padded form, and the shape of that."""
+        """The offsets of an image within its padded copy, and the shape of that copy."""
         before, spatial, after = self.split(image)
         padded = (
             size + slide.before + slide.after
@@ -165,9 +170,6 @@ class Windows(Sliding, View):
 
     opName = "windows"
 
-    def __init__(self, x: Operand, slides: Sequence[Slide], channels_first: bool) -> None:
-        super().__init__([x], slides, channels_first)
-
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
         return [self.windows_shape(shapes[0])]
 
@@ -175,35 +177,30 @@ class Windows(Sliding, View):
         return [self.window_view(arrays[0])]
 
 
-class Overlap(Sliding):
+class Overlap(Sliding, Primitive):
     """The transpose of `Windows`: adds each window into its place in an image of `shape`."""
 
     opName = "overlap"
+    shape = AfterSlides[tuple[Any, ...]](slice(None))
 
     def __init__(
         self, windows: Operand, slides: Sequence[Slide], channels_first: bool, shape: Shape
     ) -> None:
-        super().__init__([windows], slides, channels_first, *shape)
-
-    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
-        return [dtypes[0]]
+        super().__init__(windows, slides, channels_first, shape)
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
-        expected = self.windows_shape(self.extra)
-        what = f"an image of shape {self.extra} has windows of shape {expected}"
-        if len(expected) != len(shapes[0]):
-            raise ShapeError(what)
-        for pair in zip(shapes[0], expected, strict=True):
-            self.require_equal(*pair, what)
-        return [self.extra]
+        expected = self.windows_shape(self.shape)
+        what = f"an image of shape {self.shape} has windows of shape {expected}"
+        require_same_shape(self, shapes[0], expected, what)
+        return [self.shape]
 
     def exec(self, *arrays: Array) -> list[Array]:
         [windows] = arrays
         image = np.zeros(
-            self.extra, accumulator(windows.dtype) if is_floating(windows.dtype) else windows.dtype
+            self.shape, accumulator(windows.dtype) if is_floating(windows.dtype) else windows.dtype
         )
         target, leading = self.window_view(image), (slice(None),) * self.kernel_axes[0]
-        # At one place within the window, no two windows share an element.
+        # For a fixed place in the kernel, no two windows share an element, so += is safe.
         for place in np.ndindex(*(slide.kernel for slide in self.slides)):
             target[leading + place] += windows[leading + place]
         return [image.astype(windows.dtype, copy=False)]

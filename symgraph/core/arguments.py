@@ -29,6 +29,16 @@ class Argument(Generic[T]):
         getattr(op, self.list_name)[self.position] = value
 
 
+class OptionalArgument(Argument[T | None]):
+    """An entry at the end of its list, which reads as None if it was left out."""
+
+    def __get__(self, op: object, owner: type | None = None) -> T | None:
+        try:
+            return super().__get__(op, owner)
+        except IndexError:
+            return None
+
+
 def integer_argument(value: object) -> Extent:
     if type(value) is int or isinstance(value, Size):
         return value

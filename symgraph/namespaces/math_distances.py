@@ -6,7 +6,8 @@ from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.composites.norms import Norm2
-from symgraph.ops.expressions.widening import nonzero, widened, within_one
+from symgraph.ops.expressions.distances import cosine_similarity
+from symgraph.ops.expressions.widening import nonzero, widened
 from symgraph.ops.primitives.arithmetic import Maximum
 from symgraph.ops.primitives.elementwise import Cast
 from symgraph.ops.primitives.views import broadcast_to
@@ -14,9 +15,7 @@ from symgraph.ops.primitives.views import broadcast_to
 
 def _cosine(x: SDVariable, y: SDVariable, axis: Axes, keepdims: bool) -> SDVariable:
     shape = (x * y).shape
-    x, y = (broadcast_to(item, shape) for item in (x, y))
-    x, y = (item / nonzero(Norm2.of(item, axis, True)) for item in (x, y))
-    return within_one((x * y).sum(axis, keepdims))
+    return cosine_similarity(broadcast_to(x, shape), broadcast_to(y, shape), axis, keepdims)
 
 
 class Distances(Namespace):

@@ -165,9 +165,9 @@ def _recurrence(op: LinearRecurrence, factors: Array, terms: Array) -> Any:
 
 @_kernel.register
 def _overlap(op: Overlap, windows: Array) -> Any:
-    image = np.zeros(math.prod(op.extra), object)
-    np.add.at(image, op.window_view(np.arange(image.size).reshape(op.extra)), windows)
-    return image.reshape(op.extra)
+    image = np.zeros(math.prod(op.shape), object)
+    np.add.at(image, op.window_view(np.arange(image.size).reshape(op.shape)), windows)
+    return image.reshape(op.shape)
 
 
 def _position(index: Any, size: int, noun: str | None = None) -> Any:

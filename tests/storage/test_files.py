@@ -163,6 +163,7 @@ def test_saving_again_keeps_a_link_and_the_permissions(sd, path):
         (lambda graph: graph["variables"][-1].update(dtype="float64"), "saved with the output"),
         (lambda graph: graph["variables"][0].update(shape=[2**40, 2**40]), "above the limit"),
         (lambda graph: graph["ops"][0]["inputs"].append(0), "too many inputs"),
+        (lambda graph: graph["ops"][0]["inputs"].pop(), "too few inputs"),
         (lambda graph: graph["ops"][0].update(iArgs=[]), "malformed"),
         (lambda graph: graph["ops"].reverse(), "before its inputs"),
         (lambda graph: graph["ops"][0].update(op="unheard_of"), "'unheard_of'"),
