@@ -137,7 +137,7 @@ class SelfNormalization(Normalization):
         gamma: Operand | None = None,
         beta: Operand | None = None,
         *,
-        epsilon: float,
+        epsilon: float = 1e-3,
         axis: Axes = -1,
     ) -> None:
         super().__init__([x], gamma, beta, epsilon, axis)
