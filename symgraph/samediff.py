@@ -23,7 +23,6 @@ from symgraph.namespaces.base import BaseOps
 from symgraph.namespaces.bitwise import Bitwise
 from symgraph.namespaces.cnn import Convolutions
 from symgraph.namespaces.control_flow import ControlFlowOps
-from symgraph.namespaces.filling import FillingOps
 from symgraph.namespaces.image import Images
 from symgraph.namespaces.linalg import LinearAlgebra
 from symgraph.namespaces.loss import Loss
@@ -31,11 +30,6 @@ from symgraph.namespaces.math import Math
 from symgraph.namespaces.nn import NeuralNetwork
 from symgraph.namespaces.random import Random
 from symgraph.namespaces.rnn import Recurrent
-from symgraph.namespaces.scattering import ScatteringOps
-from symgraph.namespaces.segments import SegmentOps
-from symgraph.namespaces.shaping import ShapingOps
-from symgraph.namespaces.sorting import SortingOps
-from symgraph.namespaces.statistics import StatisticsOps
 from symgraph.runtime.session import Session
 from symgraph.training import fine_tuning
 from symgraph.training.config import TrainingConfig
@@ -54,17 +48,7 @@ if TYPE_CHECKING:
 Variables = VariableLike | Sequence[VariableLike]
 
 
-class SameDiff(
-    ControlFlowOps,
-    BaseOps,
-    FillingOps,
-    ScatteringOps,
-    SegmentOps,
-    ShapingOps,
-    SortingOps,
-    StatisticsOps,
-    defines_ops=False,
-):
+class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
     """A graph: define it with variables and ops, then run it. `seed` fixes all its randomness."""
 
     def __init__(self, seed: int | None = None) -> None:

@@ -1,14 +1,19 @@
-"""Moving blocks of pixels to and from the channels or the batch, in TensorFlow's order."""
+"""Moving, repeating and reversing blocks of elements."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from symgraph.core import sizes
+from symgraph.core.dtypes import INT64
 from symgraph.core.errors import ShapeError
+from symgraph.core.shapes import normalize_axes, with_size
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
-from symgraph.ops.primitives.views import broadcast_to, permute, reshape
+from symgraph.ops.primitives.elementwise import Where
+from symgraph.ops.primitives.indexing import CheckLength, TakeAlong
+from symgraph.ops.primitives.sources import Arange
+from symgraph.ops.primitives.views import BroadcastTo, along, broadcast_to, permute, reshape
 
 
 def rearrange(x: SDVariable, source: str, target: str, **known: int) -> SDVariable:
@@ -35,3 +40,20 @@ def repeat_elements(x: SDVariable, counts: Sequence[int]) -> SDVariable:
     spread = reshape(x, [factor for size in x.shape for factor in (size, 1)])
     repeated = broadcast_to(spread, tuple(factor for pair in pairs for factor in pair))
     return reshape(repeated, [size * count for size, count in pairs])
+
+
+def tile(x: SDVariable, counts: list[Extent]) -> SDVariable:
+    counts = [1] * (x.ndim - len(counts)) + counts
+    pairs = list(zip(counts, (1,) * (len(counts) - x.ndim) + x.shape, strict=True))
+    spaced = reshape(x, [n for _, size in pairs for n in (1, size)])
+    tiles = BroadcastTo.of(spaced, [n for pair in pairs for n in pair])
+    return tiles.reshape([count * size for count, size in pairs])
+
+
+def reverse_sequence(x: SDVariable, lengths: SDVariable, axes: tuple[int, int]) -> SDVariable:
+    sequence_axis, batch_axis = normalize_axes(axes, x.ndim)
+    count = x.shape[sequence_axis]
+    checked = CheckLength.of(lengths, count + 1, is_label=True)
+    ends = reshape(checked, with_size((1,) * x.ndim, batch_axis, x.shape[batch_axis]))
+    steps = along(Arange.of(count, INT64, x.sd), sequence_axis, x.ndim)
+    return TakeAlong.of(x, Where.of(steps < ends, ends - 1 - steps, steps), sequence_axis)

@@ -8,6 +8,7 @@ import numpy as np
 
 from symgraph.core.dtypes import BOOL, Array, DType, require_kind
 from symgraph.core.errors import ShapeError
+from symgraph.core.shapes import as_extents, as_tuple
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.primitives.base import Primitive
@@ -40,3 +41,16 @@ class SizeFromValue(Primitive):
 def as_size(value: SDVariable | Extent) -> Extent:
     """A size as it is, or an integer scalar variable as a new unknown size."""
     return SizeFromValue.of(value).shape[0] if isinstance(value, SDVariable) else value
+
+
+Sizes = Sequence[Extent | str | SDVariable] | SDVariable
+
+
+def as_sizes(values: Sizes) -> list[Extent]:
+    """Sizes from a list that may hold integer variables, or from one integer vector."""
+    if isinstance(values, SDVariable):
+        count = values.shape[0] if values.ndim == 1 else None
+        if not isinstance(count, int):
+            raise ShapeError("sizes must come as a list, or as a vector of known length")
+        values = [values[i] for i in range(count)]
+    return as_extents([as_size(value) for value in as_tuple(values)])

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from symgraph.core.dtypes import BOOL, DType
-from symgraph.core.shapes import with_size
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.indexing import Scattering
-from symgraph.ops.primitives.views import Pad, reshape
+from symgraph.ops.primitives.views import Pad
 
 
 class ScatterProd(Scattering):
@@ -41,14 +40,6 @@ def _limits(dtype: DType) -> tuple[float, float]:
     if dtype.kind == "f":
         return -math.inf, math.inf
     return (False, True) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-
-
-def combine(
-    kind: type[Scattering], values: SDVariable, ids: SDVariable, size: Extent, axis: int = 0
-) -> SDVariable:
-    """Combines the slices of `values` on `axis` that have the same entry in the vector `ids`."""
-    places = reshape(ids, with_size((1,) * values.ndim, axis, ids.shape[0]))
-    return kind(values, places, axis, size).join(values.sd.graph, None)[0]
 
 
 def size_to_hold(ids: SDVariable) -> Extent:

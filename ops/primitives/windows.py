@@ -37,6 +37,10 @@ class Slide(NamedTuple):
     def positions(self, size: Extent) -> Extent:
         return (size + self.before + self.after - self.reach) // self.stride + 1
 
+    def least_size(self, positions: Extent) -> Extent:
+        """The smallest size of an axis that has that many positions."""
+        return (positions - 1) * self.stride + self.reach - self.before - self.after
+
     def padded_to_keep(self, size: Extent) -> Slide:
         """With "same" padding, for `ceil(size / stride)` positions. An odd element goes after."""
         last_start = (size - 1) // self.stride * self.stride

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from numpy.typing import DTypeLike
 
-from symgraph.core import sizes
 from symgraph.core.shapes import as_integer
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.composites.least_squares import LeastSquares
 from symgraph.ops.expressions import matrices
 from symgraph.ops.primitives import linear_algebra
-from symgraph.ops.primitives.elementwise import Cast, Where
+from symgraph.ops.primitives.elementwise import Cast
 from symgraph.ops.primitives.linear_algebra import matrix_shape
-from symgraph.ops.primitives.views import Concat, Pad, slice_axis
 
 
 class LinearAlgebra(Namespace):
@@ -72,12 +69,7 @@ class LinearAlgebra(Namespace):
 
     def set_diag(self, x: Operand, diagonal: Operand, *, name: str | None = None) -> SDVariable:
         """`x` with a new main diagonal: one vector for each matrix."""
-        x, values = self._variables(x, diagonal)
-        length = sizes.minimum(*matrix_shape(x))
-        values = expect_shape(values, (*x.shape[:-2], length), "the diagonal")
-        if values.shape != x.shape[:-1]:
-            values = Pad.of(values, [0] * values.ndim, [1] * values.ndim, x.shape[:-1])
-        return self._add(Where(matrices.offsets_like(x).eq(0), matrices.as_column(values), x), name)
+        return self._named(matrices.with_diagonal(*self._variables(x, diagonal)), name)
 
     def trace(self, x: Operand, *, name: str | None = None) -> SDVariable:
         """The sum of the main diagonal."""
@@ -85,10 +77,7 @@ class LinearAlgebra(Namespace):
 
     def cross(self, a: Operand, b: Operand, *, name: str | None = None) -> SDVariable:
         """The cross product along the last axis, of size 3. The other axes broadcast."""
-        vectors = [expect_shape(v, (*v.shape[:-1], 3), "a vector") for v in self._variables(a, b)]
-        left, right = ([slice_axis(v, v.ndim - 1, i, 1) for i in range(3)] for v in vectors)
-        parts = [left[i] * right[j] - left[j] * right[i] for i, j in ((1, 2), (2, 0), (0, 1))]
-        return self._add(Concat(parts, -1), name)
+        return self._named(matrices.cross(*self._variables(a, b)), name)
 
     def matrix_determinant(self, x: Operand, *, name: str | None = None) -> SDVariable:
         """The determinant. It has derivatives of every order, at a singular matrix too."""

@@ -1,24 +1,28 @@
-"""`sd.math`."""
+"""The elementwise methods of `sd.math`."""
 
 from __future__ import annotations
 
-from symgraph.core.shapes import Axes, normalize_axis
+import functools
+from collections.abc import Sequence
+from typing import Literal
+
+from symgraph.core.dtypes import BOOL
+from symgraph.core.errors import InvalidArgumentError
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.namespaces.math_clipping import Clipping
-from symgraph.namespaces.math_distances import Distances
-from symgraph.namespaces.math_formulas import Formulas
-from symgraph.namespaces.math_merging import Merging
-from symgraph.namespaces.math_searching import Searching
-from symgraph.namespaces.math_statistics import Statistics
-from symgraph.ops.composites.gathering import Gather
-from symgraph.ops.composites.moments import Moments, NormalizeMoments, SufficientStatistics
-from symgraph.ops.composites.softmax import LogSumExp
+from symgraph.namespaces.namespace import Namespace
+from symgraph.ops.expressions import elementwise
+from symgraph.ops.expressions.positions import meshgrid
+from symgraph.ops.expressions.widening import widened
 from symgraph.ops.primitives import arithmetic, functions, logic
-from symgraph.ops.primitives.indexing import CheckRow
+from symgraph.ops.primitives.arithmetic import Add, Maximum, Square, TruncatedRemainder
+from symgraph.ops.primitives.elementwise import Cast, cast
+from symgraph.ops.primitives.functions import Relu, Tanh
+from symgraph.ops.primitives.gamma import LogGamma, Polygamma
+from symgraph.ops.primitives.views import Identity
 
 
-class Math(Clipping, Distances, Formulas, Merging, Searching, Statistics):
-    """Elementwise mathematics, which broadcasts and promotes as NumPy does, and statistics."""
+class ElementwiseOps(Namespace):
+    """Each broadcasts and promotes its inputs as NumPy does."""
 
     def add(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
         """`x + y`."""
@@ -184,46 +188,91 @@ class Math(Clipping, Distances, Formulas, Merging, Searching, Statistics):
         """Whether each element is neither infinite nor NaN."""
         return self._add(logic.IsFinite(x), name)
 
-    def embedding_lookup(
-        self, table: Operand, indices: Operand, *, name: str | None = None
+    def and_(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
+        """Whether both are true, that is, not 0."""
+        return self._add(logic.And(*(cast(self._variable(item), BOOL) for item in (x, y))), name)
+
+    def or_(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
+        """Whether either is true, that is, not 0."""
+        return self._add(logic.Or(*(cast(self._variable(item), BOOL) for item in (x, y))), name)
+
+    def xor(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
+        """Whether exactly one is true, that is, not 0."""
+        return self._add(logic.Xor(*(cast(self._variable(item), BOOL) for item in (x, y))), name)
+
+    def mod(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
+        """The remainder with the sign of `x`, as in C. `floor_mod` is Python's `%`."""
+        return self._add(TruncatedRemainder(x, y), name)
+
+    def cube(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """`x * x * x`."""
+        x = self._variable(x)
+        return self._named(x * x * x, name)
+
+    def squared_difference(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
+        """`(x - y)**2`."""
+        x, y = self._variables(x, y)
+        return self._add(Square(x - y), name)
+
+    def step(self, x: Operand, cutoff: Operand = 0, *, name: str | None = None) -> SDVariable:
+        """1 where `x` exceeds `cutoff` and 0 elsewhere, in the dtype of `x`."""
+        x = self._variable(x)
+        return self._add(Cast(x > cutoff, x.dtype), name)
+
+    def rectified_tanh(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """`max(0, tanh(x))`."""
+        return self._add(Relu(Tanh.of(self._variable(x))), name)
+
+    def rational_tanh(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """A rational approximation of `1.7159 * tanh(2 * x / 3)`."""
+        return self._named(elementwise.rational_tanh(self._variable(x)), name)
+
+    def lgamma(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """The logarithm of the absolute value of the gamma function."""
+        return self._add(LogGamma(x), name)
+
+    def digamma(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """The derivative of `lgamma`."""
+        return self._add(Polygamma(x, 0), name)
+
+    def polygamma(self, order: int, x: Operand, *, name: str | None = None) -> SDVariable:
+        """The derivative of `digamma` of that order."""
+        return self._add(Polygamma(x, order), name)
+
+    def clip_by_value(
+        self, x: Operand, low: Operand, high: Operand, *, name: str | None = None
     ) -> SDVariable:
-        """The rows of `table` at `indices`. Unlike in `sd.gather`, a negative index is an error."""
-        table = self._variable(table)
-        rows = table.shape[normalize_axis(0, table.ndim)]
-        return self._add(Gather(table, CheckRow.of(self._variable(indices), rows, True)), name)
+        """Like `np.clip`: where `low` exceeds `high`, the result is `high`."""
+        return self._named(elementwise.clip_by_value(*self._variables(x, low, high)), name)
 
-    def log_sum_exp(
-        self, x: Operand, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
-    ) -> SDVariable:
-        """`log(sum(exp(x)))` without overflow; -inf for a fully masked row."""
-        return self._add(LogSumExp(x, axis, keepdims), name)
+    def merge_add(self, parts: Sequence[Operand], *, name: str | None = None) -> SDVariable:
+        """The sum of the parts."""
+        return self._add(Identity(functools.reduce(Add.of, self._parts(parts))), name)
 
-    def moments(
-        self, x: Operand, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
-    ) -> tuple[SDVariable, ...]:
-        """The mean and the biased variance, in float32 or wider."""
-        return Moments(x, axis, keepdims).join(self.graph, name)
+    def merge_avg(self, parts: Sequence[Operand], *, name: str | None = None) -> SDVariable:
+        """The mean of the parts."""
+        dtype, terms = widened(*self._parts(parts))
+        return self._add(Cast(functools.reduce(Add.of, terms) / len(terms), dtype), name)
 
-    def sufficient_statistics(
+    def merge_max(self, parts: Sequence[Operand], *, name: str | None = None) -> SDVariable:
+        """The largest of the parts."""
+        return self._add(Identity(functools.reduce(Maximum.of, self._parts(parts))), name)
+
+    def merge_max_index(self, parts: Sequence[Operand], *, name: str | None = None) -> SDVariable:
+        """Which part is the first largest. A NaN counts as the largest, as in `sd.argmax`."""
+        return self._named(elementwise.index_of_largest(self._parts(parts)), name)
+
+    def _parts(self, parts: Sequence[Operand]) -> list[SDVariable]:
+        if not isinstance(parts, list | tuple) or not parts:
+            raise InvalidArgumentError("needs a list of at least one input")
+        return self._variables(*parts)
+
+    def meshgrid(
         self,
-        x: Operand,
-        axis: Axes = None,
-        shift: float = 0.0,
-        keepdims: bool = False,
+        vectors: Sequence[Operand],
+        indexing: Literal["xy", "ij"] = "xy",
         *,
         name: str | None = None,
     ) -> tuple[SDVariable, ...]:
-        """The count, and the sum and the sum of squares of `x - shift`."""
-        return SufficientStatistics(x, axis, shift, keepdims).join(self.graph, name)
-
-    def normalize_moments(
-        self,
-        counts: Operand,
-        mean_ss: Operand,
-        variance_ss: Operand,
-        shift: float = 0.0,
-        *,
-        name: str | None = None,
-    ) -> tuple[SDVariable, ...]:
-        """The mean and variance from `sufficient_statistics`. The variance is not clamped at 0."""
-        return NormalizeMoments(counts, mean_ss, variance_ss, shift).join(self.graph, name)
+        """Like `np.meshgrid`. With a `name`, the grids are `name`, `name:1` and so on."""
+        return self._all_named(meshgrid(self._parts(vectors), indexing), name)

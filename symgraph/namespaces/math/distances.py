@@ -1,4 +1,4 @@
-"""The distances and similarities of `sd.math`."""
+"""The distances and similarities of `sd.math`, and clipping by norm."""
 
 from __future__ import annotations
 
@@ -6,20 +6,14 @@ from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.composites.norms import Norm2
-from symgraph.ops.expressions.distances import cosine_similarity
+from symgraph.ops.expressions import distances
 from symgraph.ops.expressions.widening import nonzero, widened
 from symgraph.ops.primitives.arithmetic import Maximum
 from symgraph.ops.primitives.elementwise import Cast
-from symgraph.ops.primitives.views import broadcast_to
 
 
-def _cosine(x: SDVariable, y: SDVariable, axis: Axes, keepdims: bool) -> SDVariable:
-    shape = (x * y).shape
-    return cosine_similarity(broadcast_to(x, shape), broadcast_to(y, shape), axis, keepdims)
-
-
-class Distances(Namespace):
-    """Each broadcasts `x` and `y` together, and compares them over `axis`."""
+class DistanceOps(Namespace):
+    """A distance broadcasts `x` and `y` together, and compares them over `axis`."""
 
     def cosine_similarity(
         self,
@@ -32,7 +26,7 @@ class Distances(Namespace):
     ) -> SDVariable:
         """The cosine of the angle between `x` and `y`; 0 if either is all zeros."""
         dtype, [x, y] = widened(*self._variables(x, y))
-        return self._add(Cast(_cosine(x, y, axis, keepdims), dtype), name)
+        return self._add(Cast(distances.cosine_similarity(x, y, axis, keepdims), dtype), name)
 
     def cosine_distance(
         self,
@@ -45,7 +39,7 @@ class Distances(Namespace):
     ) -> SDVariable:
         """`1 - cosine_similarity(x, y)`."""
         dtype, [x, y] = widened(*self._variables(x, y))
-        return self._add(Cast(1 - _cosine(x, y, axis, keepdims), dtype), name)
+        return self._add(Cast(1 - distances.cosine_similarity(x, y, axis, keepdims), dtype), name)
 
     def euclidean_distance(
         self,
@@ -99,3 +93,17 @@ class Distances(Namespace):
         dtype, [x, y] = widened(*self._variables(x, y))
         union = Maximum.of(x, y).sum(axis, keepdims)
         return self._add(Cast(abs(x - y).sum(axis, keepdims) / nonzero(union), dtype), name)
+
+    def clip_by_norm(
+        self, x: Operand, limit: Operand, axis: Axes = None, *, name: str | None = None
+    ) -> SDVariable:
+        """Scales `x` down where its Euclidean norm over `axis` exceeds `limit`."""
+        x, limit = self._variable(x), self._variable(limit)
+        return self._named(distances.clip_by_norm(x, limit, axis, per_element=False), name)
+
+    def clip_by_avg_norm(
+        self, x: Operand, limit: Operand, axis: Axes = None, *, name: str | None = None
+    ) -> SDVariable:
+        """Scales `x` down where its norm, divided by the number of elements, exceeds `limit`."""
+        x, limit = self._variable(x), self._variable(limit)
+        return self._named(distances.clip_by_norm(x, limit, axis, per_element=True), name)

@@ -26,12 +26,14 @@ def is_channels_first(data_format: str, rank: int) -> bool:
     return formats[data_format.upper()]
 
 
-def spatial_sizes(x: SDVariable, rank: int, channels_first: bool) -> Shape:
+def read_images(x: SDVariable, data_format: str, rank: int = 2) -> tuple[SDVariable, bool, Shape]:
+    """`x`, whether its channels come first, and its spatial sizes."""
+    first = is_channels_first(data_format, rank)
     if x.ndim != rank + 2:
         raise ShapeError(
             f"x must have a batch, channels and {rank} spatial axes, so rank {rank + 2}"
         )
-    return x.shape[2:] if channels_first else x.shape[1:-1]
+    return x, first, x.shape[2:] if first else x.shape[1:-1]
 
 
 def _for_each_axis(value: Any, rank: int, what: str) -> tuple[Any, ...]:

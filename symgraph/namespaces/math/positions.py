@@ -1,36 +1,19 @@
-"""The methods of `sd.math` that find positions and test order."""
+"""The methods of `sd.math` that find positions, test order or look up by position."""
 
 from __future__ import annotations
 
-from symgraph.core import sizes
-from symgraph.core.dtypes import INT64
-from symgraph.core.shapes import Axes, normalize_axes
-from symgraph.core.sizes import Extent
+from symgraph.core.shapes import Axes, normalize_axis
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.composites.gathering import ListDiff
+from symgraph.ops.composites.gathering import Gather, ListDiff
+from symgraph.ops.expressions.positions import flat_indices, neighbours
 from symgraph.ops.expressions.widening import magnitude
 from symgraph.ops.primitives.elementwise import Where
+from symgraph.ops.primitives.indexing import CheckRow
 from symgraph.ops.primitives.reductions import AllTrue, ArgMax, ArgMin
-from symgraph.ops.primitives.sources import Arange
-from symgraph.ops.primitives.views import reshape
 
 
-def _positions(x: SDVariable, axis: Axes) -> tuple[SDVariable, Extent]:
-    """Each element's row-major position over the axes, and how many positions there are."""
-    axes = normalize_axes(axis, x.ndim)
-    shape = [size if i in axes else 1 for i, size in enumerate(x.shape)]
-    count = sizes.product(shape)
-    return reshape(Arange.of(count, INT64, x.sd), shape), count
-
-
-def _neighbours(x: SDVariable) -> list[SDVariable]:
-    """All elements but the last, and all but the first."""
-    flat = reshape(x, (sizes.product(x.shape),))
-    return [flat[:-1], flat[1:]]
-
-
-class Searching(Namespace):
+class PositionOps(Namespace):
     """Over several axes, a position is counted row-major, as in `sd.argmax`."""
 
     def iamax(
@@ -55,7 +38,7 @@ class Searching(Namespace):
     ) -> SDVariable:
         """The first position at which `condition` holds, or -1."""
         condition = self._variable(condition)
-        positions, count = _positions(condition, axis)
+        positions, count = flat_indices(condition, axis)
         first = Where.of(condition, positions, count).min(axis, keepdims)
         return self._add(Where(first.eq(count), -1, first), name)
 
@@ -69,23 +52,23 @@ class Searching(Namespace):
     ) -> SDVariable:
         """The last position at which `condition` holds, or -1."""
         condition = self._variable(condition)
-        positions, _ = _positions(condition, axis)
+        positions, _ = flat_indices(condition, axis)
         return Where.of(condition, positions, -1).max(axis, keepdims, name=name)
 
     def is_max(self, x: Operand, axis: Axes = None, *, name: str | None = None) -> SDVariable:
         """True at the first largest element over `axis`, and False elsewhere."""
         x = self._variable(x)
-        positions, _ = _positions(x, axis)
+        positions, _ = flat_indices(x, axis)
         return positions.eq(ArgMax.of(x, axis, True), name=name)
 
     def is_non_decreasing(self, x: Operand, *, name: str | None = None) -> SDVariable:
         """Whether each element, in row-major order, is at least the one before."""
-        before, after = _neighbours(self._variable(x))
+        before, after = neighbours(self._variable(x))
         return self._add(AllTrue(before <= after), name)
 
     def is_strictly_increasing(self, x: Operand, *, name: str | None = None) -> SDVariable:
         """Whether each element, in row-major order, exceeds the one before."""
-        before, after = _neighbours(self._variable(x))
+        before, after = neighbours(self._variable(x))
         return self._add(AllTrue(before < after), name)
 
     def list_diff(
@@ -93,3 +76,11 @@ class Searching(Namespace):
     ) -> tuple[SDVariable, ...]:
         """The elements of the vector `x` that are not in `y`, in order, and their positions."""
         return ListDiff(x, y).join(self.graph, name)
+
+    def embedding_lookup(
+        self, table: Operand, indices: Operand, *, name: str | None = None
+    ) -> SDVariable:
+        """The rows of `table` at `indices`. Unlike in `sd.gather`, a negative index is an error."""
+        table = self._variable(table)
+        rows = table.shape[normalize_axis(0, table.ndim)]
+        return self._add(Gather(table, CheckRow.of(self._variable(indices), rows, True)), name)

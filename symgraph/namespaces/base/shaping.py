@@ -1,4 +1,4 @@
-"""Cutting, repeating and turning arrays, as methods of `sd`."""
+"""Reshaping, joining, cutting and repeating arrays, as methods of `sd`."""
 
 from __future__ import annotations
 
@@ -8,35 +8,17 @@ from itertools import accumulate
 import numpy as np
 
 from symgraph.core import sizes
-from symgraph.core.dtypes import (
-    INT64,
-)
+from symgraph.core.dtypes import INT64
 from symgraph.core.errors import InvalidArgumentError, ShapeError
-from symgraph.core.shapes import (
-    Axes,
-    normalize_axes,
-    normalize_axis,
-    with_size,
-)
+from symgraph.core.shapes import Axes, ShapeLike, normalize_axes, normalize_axis, with_size
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.namespaces.filling import Sizes, as_sizes
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.primitives.elementwise import Where
-from symgraph.ops.primitives.indexing import (
-    CheckLength,
-    TakeAlong,
-)
+from symgraph.ops.expressions import blocks
+from symgraph.ops.primitives import views
+from symgraph.ops.primitives.data_sizes import Sizes, as_sizes
 from symgraph.ops.primitives.sources import Arange, Scalar
-from symgraph.ops.primitives.views import (
-    BroadcastTo,
-    Concat,
-    Permute,
-    Slice,
-    along,
-    reshape,
-    slice_axis,
-)
+from symgraph.ops.primitives.views import Concat, Permute, Slice, reshape, slice_axis
 
 MAXIMUM_PARTS = 100_000  # each is a node of the graph
 
@@ -72,12 +54,7 @@ class ShapingOps(Namespace):
 
     def tile(self, x: Operand, repeats: Sizes, *, name: str | None = None) -> SDVariable:
         """`x` laid end to end on each axis, like `np.tile`."""
-        x, counts = self._variable(x), as_sizes(repeats)
-        counts = [1] * (x.ndim - len(counts)) + counts
-        pairs = list(zip(counts, (1,) * (len(counts) - x.ndim) + x.shape, strict=True))
-        spaced = reshape(x, [n for _, size in pairs for n in (1, size)])
-        tiles = BroadcastTo.of(spaced, [n for pair in pairs for n in pair])
-        return tiles.reshape([count * size for count, size in pairs], name=name)
+        return self._named(blocks.tile(self._variable(x), as_sizes(repeats)), name)
 
     def reverse(self, x: Operand, axis: Axes = None, *, name: str | None = None) -> SDVariable:
         """`x` backwards along the given axes, or along all."""
@@ -98,13 +75,7 @@ class ShapingOps(Namespace):
     ) -> SDVariable:
         """`x` with the first `lengths[b]` steps of each sequence `b` backwards."""
         x, lengths = self._variable(x), self._variable(lengths)
-        sequence_axis, batch_axis = normalize_axes((sequence_axis, batch_axis), x.ndim)
-        count = x.shape[sequence_axis]
-        checked = CheckLength.of(lengths, count + 1, is_label=True)
-        ends = reshape(checked, with_size((1,) * x.ndim, batch_axis, x.shape[batch_axis]))
-        steps = along(Arange.of(count, INT64, x.sd), sequence_axis, x.ndim)
-        sources = Where.of(steps < ends, ends - 1 - steps, steps)
-        return self._add(TakeAlong(x, sources, sequence_axis), name)
+        return self._named(blocks.reverse_sequence(x, lengths, (sequence_axis, batch_axis)), name)
 
     def slice(
         self, x: Operand, begin: Sizes, size: Sizes, *, name: str | None = None
@@ -153,3 +124,35 @@ class ShapingOps(Namespace):
             raise ShapeError(f"the size of axis {axis} must be known, but is {count}")
         parts = self.split(x, count, axis) if count else ()
         return self._all_named([self.squeeze(part, axis) for part in parts], name)
+
+    def reshape(self, x: Operand, shape: ShapeLike, *, name: str | None = None) -> SDVariable:
+        """`x` in another shape, which may hold named sizes and one -1."""
+        return self._add(views.Reshape(x, shape), name)
+
+    def permute(self, x: Operand, axes: Sequence[int], *, name: str | None = None) -> SDVariable:
+        """`x` with its axes in the given order."""
+        return self._add(views.Permute(x, axes), name)
+
+    def broadcast_to(self, x: Operand, shape: ShapeLike, *, name: str | None = None) -> SDVariable:
+        """`x` repeated to fill `shape`."""
+        return self._add(views.BroadcastTo(x, shape), name)
+
+    def expand_dims(self, x: Operand, axis: int, *, name: str | None = None) -> SDVariable:
+        """`x` with a new axis of size 1."""
+        x = self._variable(x)
+        axis = normalize_axis(axis, x.ndim + 1)
+        return x.reshape((*x.shape[:axis], 1, *x.shape[axis:]), name=name)
+
+    def concat(
+        self, parts: Sequence[Operand], axis: int = 0, *, name: str | None = None
+    ) -> SDVariable:
+        """The parts, joined along an existing axis."""
+        return self._add(views.Concat(parts, axis), name)
+
+    def stack(
+        self, parts: Sequence[Operand], axis: int = 0, *, name: str | None = None
+    ) -> SDVariable:
+        """The parts, which have one shape, joined along a new axis."""
+        return self.concat(
+            [self.expand_dims(part, axis) for part in self._variables(*parts)], axis, name=name
+        )

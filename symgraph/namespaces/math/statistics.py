@@ -1,34 +1,23 @@
-"""The summaries of `sd.math`: magnitudes, counts and entropies."""
+"""The statistics of `sd.math`: moments, magnitudes, counts and entropies."""
 
 from __future__ import annotations
 
 import math
 
-import numpy as np
-
-from symgraph.core import sizes
-from symgraph.core.dtypes import INT64, floating, require_kind
-from symgraph.core.errors import ShapeError
+from symgraph.core.dtypes import floating
 from symgraph.core.shapes import Axes
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.composites.gathering import scatter
-from symgraph.ops.composites.moments import Moments
+from symgraph.ops.composites.moments import Moments, NormalizeMoments, SufficientStatistics
+from symgraph.ops.composites.softmax import LogSumExp
+from symgraph.ops.expressions import statistics
 from symgraph.ops.expressions.widening import magnitude, nonzero, widened
-from symgraph.ops.primitives.arithmetic import Maximum
-from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.elementwise import Cast, cast
 from symgraph.ops.primitives.functions import Log, Sqrt
-from symgraph.ops.primitives.indexing import CheckIndex
-from symgraph.ops.primitives.views import Concat, reshape
 
 
-def _entropy(p: SDVariable, axis: Axes, keepdims: bool) -> SDVariable:
-    return (-p * Log.of(nonzero(p))).sum(axis, keepdims)
-
-
-class Statistics(Namespace):
+class StatisticsOps(Namespace):
     """Summaries over `axis`."""
 
     def amax(
@@ -79,21 +68,21 @@ class Statistics(Namespace):
     ) -> SDVariable:
         """`-sum(x * log(x))`. An element that is 0 adds nothing, and its slope is taken as 0."""
         dtype, [x] = widened(self._variable(x))
-        return self._add(Cast(_entropy(x, axis, keepdims), dtype), name)
+        return self._add(Cast(statistics.entropy(x, axis, keepdims), dtype), name)
 
     def shannon_entropy(
         self, x: Operand, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
     ) -> SDVariable:
         """The entropy in bits."""
         dtype, [x] = widened(self._variable(x))
-        return self._add(Cast(_entropy(x, axis, keepdims) / math.log(2), dtype), name)
+        return self._add(Cast(statistics.entropy(x, axis, keepdims) / math.log(2), dtype), name)
 
     def log_entropy(
         self, x: Operand, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
     ) -> SDVariable:
         """The natural logarithm of the entropy."""
         dtype, [x] = widened(self._variable(x))
-        return self._add(Cast(Log.of(_entropy(x, axis, keepdims)), dtype), name)
+        return self._add(Cast(Log.of(statistics.entropy(x, axis, keepdims)), dtype), name)
 
     def standardize(self, x: Operand, axis: Axes = None, *, name: str | None = None) -> SDVariable:
         """`(x - mean) / std`, with the biased variance; 0 where `x` is constant."""
@@ -115,16 +104,43 @@ class Statistics(Namespace):
         Without `num_classes`, the largest label or prediction sets the size in each run.
         """
         labels, predictions = self._variable(labels), self._variable(predictions)
-        for classes in (labels, predictions):
-            require_kind(classes.dtype, "iu", "labels and predictions")
-        if labels.ndim != predictions.ndim:
-            raise ShapeError("the labels and the predictions must have the same rank")
-        if num_classes is None:
-            largest = Maximum.of(cast(labels, INT64), cast(predictions, INT64))
-            flat = reshape(largest, (sizes.product(largest.shape),))
-            num_classes = as_size(Concat.of([flat, np.array([-1])], 0).max() + 1)
-        rows, columns = (CheckIndex.of(item, num_classes, True) for item in (labels, predictions))
         amounts = self._variable(1 if weights is None else weights)
-        amounts = amounts if amounts.dtype.kind == "f" else cast(amounts, INT64)
-        cells = scatter(amounts, rows * num_classes + columns, (num_classes * num_classes,), 0)
-        return cells.reshape((num_classes, num_classes), name=name)
+        return self._named(
+            statistics.confusion_matrix(labels, predictions, num_classes, amounts), name
+        )
+
+    def log_sum_exp(
+        self, x: Operand, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
+    ) -> SDVariable:
+        """`log(sum(exp(x)))` without overflow; -inf for a fully masked row."""
+        return self._add(LogSumExp(x, axis, keepdims), name)
+
+    def moments(
+        self, x: Operand, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
+    ) -> tuple[SDVariable, ...]:
+        """The mean and the biased variance, in float32 or wider."""
+        return Moments(x, axis, keepdims).join(self.graph, name)
+
+    def sufficient_statistics(
+        self,
+        x: Operand,
+        axis: Axes = None,
+        shift: float = 0.0,
+        keepdims: bool = False,
+        *,
+        name: str | None = None,
+    ) -> tuple[SDVariable, ...]:
+        """The count, and the sum and the sum of squares of `x - shift`."""
+        return SufficientStatistics(x, axis, shift, keepdims).join(self.graph, name)
+
+    def normalize_moments(
+        self,
+        counts: Operand,
+        mean_ss: Operand,
+        variance_ss: Operand,
+        shift: float = 0.0,
+        *,
+        name: str | None = None,
+    ) -> tuple[SDVariable, ...]:
+        """The mean and variance from `sufficient_statistics`. The variance is not clamped at 0."""
+        return NormalizeMoments(counts, mean_ss, variance_ss, shift).join(self.graph, name)

@@ -1,0 +1,47 @@
+"""The ops that are methods of `sd` itself."""
+
+from __future__ import annotations
+
+from numpy.typing import DTypeLike
+
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.namespaces.base.filling import FillingOps
+from symgraph.namespaces.base.indexing import IndexingOps
+from symgraph.namespaces.base.reductions import ReductionOps
+from symgraph.namespaces.base.segments import SegmentOps
+from symgraph.namespaces.base.shaping import ShapingOps
+from symgraph.namespaces.base.sorting import SortingOps
+from symgraph.ops.composites.einsum import Einsum
+from symgraph.ops.primitives import views
+from symgraph.ops.primitives.elementwise import Cast, Where
+from symgraph.ops.primitives.products import MatMul
+
+
+class BaseOps(FillingOps, IndexingOps, ReductionOps, SegmentOps, ShapingOps, SortingOps):
+    """Products, casts and choices, beside the subjects that have a module of their own."""
+
+    def identity(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """`x` under another name."""
+        return self._add(views.Identity(x), name)
+
+    def stop_gradient(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """`x`, treated as a constant by differentiation."""
+        return self._add(views.StopGradient(x), name)
+
+    def matmul(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
+        """`x @ y`: leading axes broadcast, as in NumPy."""
+        return self._add(MatMul(x, y), name)
+
+    def einsum(self, equation: str, *operands: Operand, name: str | None = None) -> SDVariable:
+        """An Einstein sum such as "ij,jk->ik", by NumPy's rules, taken two operands at a time."""
+        return self._add(Einsum(equation, *operands), name)
+
+    def where(
+        self, condition: Operand, a: Operand, b: Operand, *, name: str | None = None
+    ) -> SDVariable:
+        """`a` where `condition` holds, else `b`. NaNs of the other branch reach no gradient."""
+        return self._add(Where(condition, a, b), name)
+
+    def cast_to(self, x: Operand, dtype: DTypeLike, *, name: str | None = None) -> SDVariable:
+        """`x` as another dtype."""
+        return self._add(Cast(x, dtype), name)

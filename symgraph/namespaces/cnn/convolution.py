@@ -1,0 +1,241 @@
+"""The convolutions of `sd.cnn`."""
+
+from __future__ import annotations
+
+from symgraph.core.errors import ShapeError
+from symgraph.core.shapes import is_static
+from symgraph.core.variable import Operand, SDVariable
+from symgraph.namespaces.cnn.arguments import Padding, PerAxis, per_axis, read_images, read_slides
+from symgraph.namespaces.namespace import Namespace
+from symgraph.ops.composites.convolution import Convolution, Dilation, TransposedConvolution
+from symgraph.ops.primitives.windows import Slide
+
+
+class ConvolutionOps(Namespace):
+    """Weights are `(*kernel, in / groups, out)` in either data format."""
+
+    def _filters(self, w: Operand, rank: int) -> tuple[SDVariable, tuple[int, ...]]:
+        w = self._variable(w)
+        if w.ndim != rank + 2 or not is_static(w.shape[:rank]):
+            raise ShapeError(
+                f"the weights must have {rank} known kernel sizes, then two of channels"
+            )
+        return w, per_axis(w.shape[:rank], rank, "kernel")  # type: ignore[arg-type]
+
+    def _convolve(
+        self,
+        rank: int,
+        x: Operand,
+        w: Operand,
+        bias: Operand | None,
+        stride: PerAxis,
+        padding: Padding,
+        dilation: PerAxis,
+        groups: int,
+        data_format: str,
+        name: str | None,
+    ) -> SDVariable:
+        w, kernel = self._filters(w, rank)
+        x, first, given = read_images(self._variable(x), data_format, rank)
+        slides = read_slides(given, kernel, stride, dilation, padding)
+        return self._add(
+            Convolution([x, w] if bias is None else [x, w, bias], slides, first, groups), name
+        )
+
+    def _deconvolve(
+        self,
+        rank: int,
+        x: Operand,
+        w: Operand,
+        bias: Operand | None,
+        stride: PerAxis,
+        padding: Padding,
+        output_padding: PerAxis,
+        dilation: PerAxis,
+        groups: int,
+        data_format: str,
+        name: str | None,
+    ) -> SDVariable:
+        w, kernel = self._filters(w, rank)
+        x, first, given = read_images(self._variable(x), data_format, rank)
+        strides = per_axis(stride, rank, "stride")
+        # "same" pads as the convolution would that maps these sizes to those of x.
+        full = tuple(size * step for size, step in zip(given, strides, strict=True))
+        slides = read_slides(full, kernel, strides, dilation, padding)
+        least = full if padding == "same" else map(Slide.least_size, slides, given)
+        extra = per_axis(output_padding, rank, "output_padding", least=0)
+        spatial = tuple(size + more for size, more in zip(least, extra, strict=True))
+        inputs = [x, w] if bias is None else [x, w, bias]
+        return self._add(TransposedConvolution(inputs, slides, first, groups, spatial), name)
+
+    def conv1d(
+        self,
+        x: Operand,
+        w: Operand,
+        bias: Operand | None = None,
+        *,
+        stride: PerAxis = 1,
+        padding: Padding = "valid",
+        dilation: PerAxis = 1,
+        groups: int = 1,
+        data_format: str = "NCW",
+        name: str | None = None,
+    ) -> SDVariable:
+        """The cross-correlation of NCW or NWC data with `w`."""
+        return self._convolve(1, x, w, bias, stride, padding, dilation, groups, data_format, name)
+
+    def deconv1d(
+        self,
+        x: Operand,
+        w: Operand,
+        bias: Operand | None = None,
+        *,
+        stride: PerAxis = 1,
+        padding: Padding = "valid",
+        output_padding: PerAxis = 0,
+        dilation: PerAxis = 1,
+        groups: int = 1,
+        data_format: str = "NCW",
+        name: str | None = None,
+    ) -> SDVariable:
+        """The transpose of `conv1d`, with the same `w`: `(*kernel, out / groups, in)`."""
+        return self._deconvolve(
+            1, x, w, bias, stride, padding, output_padding, dilation, groups, data_format, name
+        )
+
+    def conv2d(
+        self,
+        x: Operand,
+        w: Operand,
+        bias: Operand | None = None,
+        *,
+        stride: PerAxis = 1,
+        padding: Padding = "valid",
+        dilation: PerAxis = 1,
+        groups: int = 1,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> SDVariable:
+        """The cross-correlation of NCHW or NHWC data with `w`."""
+        return self._convolve(2, x, w, bias, stride, padding, dilation, groups, data_format, name)
+
+    def deconv2d(
+        self,
+        x: Operand,
+        w: Operand,
+        bias: Operand | None = None,
+        *,
+        stride: PerAxis = 1,
+        padding: Padding = "valid",
+        output_padding: PerAxis = 0,
+        dilation: PerAxis = 1,
+        groups: int = 1,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> SDVariable:
+        """The transpose of `conv2d`, with the same `w`: `(*kernel, out / groups, in)`."""
+        return self._deconvolve(
+            2, x, w, bias, stride, padding, output_padding, dilation, groups, data_format, name
+        )
+
+    def conv3d(
+        self,
+        x: Operand,
+        w: Operand,
+        bias: Operand | None = None,
+        *,
+        stride: PerAxis = 1,
+        padding: Padding = "valid",
+        dilation: PerAxis = 1,
+        groups: int = 1,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> SDVariable:
+        """The cross-correlation of NCDHW or NDHWC data with `w`."""
+        return self._convolve(3, x, w, bias, stride, padding, dilation, groups, data_format, name)
+
+    def deconv3d(
+        self,
+        x: Operand,
+        w: Operand,
+        bias: Operand | None = None,
+        *,
+        stride: PerAxis = 1,
+        padding: Padding = "valid",
+        output_padding: PerAxis = 0,
+        dilation: PerAxis = 1,
+        groups: int = 1,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> SDVariable:
+        """The transpose of `conv3d`, with the same `w`: `(*kernel, out / groups, in)`."""
+        return self._deconvolve(
+            3, x, w, bias, stride, padding, output_padding, dilation, groups, data_format, name
+        )
+
+    def depth_wise_conv2d(
+        self,
+        x: Operand,
+        w: Operand,
+        bias: Operand | None = None,
+        *,
+        stride: PerAxis = 1,
+        padding: Padding = "valid",
+        dilation: PerAxis = 1,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> SDVariable:
+        """Each channel filtered alone; `w` is `(height, width, in, multiplier)`."""
+        w, kernel = self._filters(w, 2)
+        channels = w.shape[2]
+        if not isinstance(channels, int):
+            raise ShapeError("the number of channels in the weights must be known")
+        merged = w.reshape((*kernel, 1, channels * w.shape[3]))
+        return self._convolve(
+            2, x, merged, bias, stride, padding, dilation, channels, data_format, name
+        )
+
+    def separable_conv2d(
+        self,
+        x: Operand,
+        depth_weights: Operand,
+        point_weights: Operand,
+        bias: Operand | None = None,
+        *,
+        stride: PerAxis = 1,
+        padding: Padding = "valid",
+        dilation: PerAxis = 1,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> SDVariable:
+        """`depth_wise_conv2d`, then `conv2d` with weights of `(1, 1, in * multiplier, out)`."""
+        point_weights, kernel = self._filters(point_weights, 2)
+        if kernel != (1, 1):
+            raise ShapeError(f"the point weights must have a kernel of (1, 1), not {kernel}")
+        filtered = self.depth_wise_conv2d(
+            x,
+            depth_weights,
+            stride=stride,
+            padding=padding,
+            dilation=dilation,
+            data_format=data_format,
+        )
+        return self.conv2d(filtered, point_weights, bias, data_format=data_format, name=name)
+
+    def dilation2d(
+        self,
+        x: Operand,
+        w: Operand,
+        *,
+        stride: PerAxis = 1,
+        padding: Padding = "valid",
+        dilation: PerAxis = 1,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> SDVariable:
+        """The largest of each window plus `w`, which is `(height, width, channels)`."""
+        (x, first, spatial), w = read_images(self._variable(x), data_format), self._variable(w)
+        if w.ndim != 3 or not is_static(w.shape[:2]):
+            raise ShapeError("the weights must have 2 known kernel sizes, then the channels")
+        slides = read_slides(spatial, w.shape[:2], stride, dilation, padding)  # type: ignore[arg-type]
+        return self._add(Dilation(x, w, slides, first), name)

@@ -1,0 +1,12 @@
+"""`sd.math`."""
+
+from __future__ import annotations
+
+from symgraph.namespaces.math.distances import DistanceOps
+from symgraph.namespaces.math.elementwise import ElementwiseOps
+from symgraph.namespaces.math.positions import PositionOps
+from symgraph.namespaces.math.statistics import StatisticsOps
+
+
+class Math(ElementwiseOps, StatisticsOps, DistanceOps, PositionOps):
+    """Elementwise mathematics, which broadcasts and promotes as NumPy does, and statistics."""
