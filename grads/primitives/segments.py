@@ -9,21 +9,21 @@ from symgraph.ops.composites.gathering import ProductOfZeros
 from symgraph.ops.expressions.widening import nonzero
 from symgraph.ops.primitives.arithmetic import Maximum
 from symgraph.ops.primitives.elementwise import cast, gate
-from symgraph.ops.primitives.indexing import ScatterAlong, Scattering, TakeAlong
+from symgraph.ops.primitives.indexing import ScatterAlong, ScatterReduce, TakeAlong
 from symgraph.ops.primitives.logic import IsNaN
 from symgraph.ops.primitives.segments import ScatterMax, ScatterMin, ScatterProd
 
 
-def _total(op: Scattering, values: SDVariable) -> SDVariable:
+def _total(op: ScatterReduce, values: SDVariable) -> SDVariable:
     return ScatterAlong.of(values, op.arg(1), op.axis, op.size)
 
 
-def _spread(op: Scattering, results: SDVariable) -> SDVariable:
+def _spread(op: ScatterReduce, results: SDVariable) -> SDVariable:
     return TakeAlong.of(results, op.arg(1), op.axis)
 
 
 @gradient(ScatterMax, ScatterMin)
-def extreme(op: Scattering, grad: SDVariable) -> Gradients:
+def extreme(op: ScatterReduce, grad: SDVariable) -> Gradients:
     """Ties share the gradient equally. If the result is NaN, the NaNs take it."""
     x = op.arg()
     chosen = x.eq(_spread(op, op.output)) | IsNaN.of(x)

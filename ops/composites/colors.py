@@ -81,8 +81,8 @@ class YuvToRgb(LinearRecoloring):
 
 def _ratio(top: SDVariable, bottom: SDVariable) -> SDVariable:
     """0 where `bottom` is not positive, with a finite gradient there."""
-    is_void = bottom <= 0
-    return gate(is_void, 0, top / gate(is_void, 1, bottom))
+    is_degenerate = bottom <= 0
+    return gate(is_degenerate, 0, top / gate(is_degenerate, 1, bottom))
 
 
 def _hue_chroma_value(channels: Channels) -> Channels:

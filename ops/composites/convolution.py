@@ -23,7 +23,7 @@ from symgraph.ops.primitives.views import along, broadcast_to, move_axis, reshap
 from symgraph.ops.primitives.windows import AfterSlides, Slide, Sliding
 
 
-class Filtering(Sliding, Composite):
+class ConvolutionBase(Sliding, Composite):
     """Takes `(x, weights)` and perhaps a bias. Weights are `(*kernel, in / groups, out)`.
 
     Convolution maps the `in` channels to the `out` channels, and its transpose maps them back.
@@ -91,7 +91,7 @@ class Filtering(Sliding, Composite):
         return [y + along(bias, self.channel_axis, y.ndim)]
 
 
-class Convolution(Filtering):
+class Convolution(ConvolutionBase):
     """Cross-correlation, as in every deep-learning library."""
 
     opName = "convolution"
@@ -104,7 +104,7 @@ class Convolution(Filtering):
         return self.biased(self.ungrouped(y), bias)
 
 
-class TransposedConvolution(Filtering):
+class TransposedConvolution(ConvolutionBase):
     """A convolution's gradient with respect to its input. `spatial` holds the result's sizes."""
 
     opName = "transposed_convolution"
@@ -155,7 +155,7 @@ class MaxPoolingWithArgmax(MaxPooling):
         return [largest, -first + count]
 
 
-class Dilation(Sliding, Composite):
+class GreyscaleDilation(Sliding, Composite):
     """Greyscale dilation: the largest sum of a window and weights of `(*kernel, channels)`."""
 
     opName = "dilation"

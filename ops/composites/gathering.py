@@ -16,8 +16,13 @@ from symgraph.core.shapes import normalize_axis, with_size
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.primitives.elementwise import cast
-from symgraph.ops.primitives.indexing import CheckIndex, ScatterAlong, TakeAlong, TruePositions
-from symgraph.ops.primitives.membership import IsIn
+from symgraph.ops.primitives.indexing import (
+    CheckIndex,
+    IsIn,
+    ScatterAlong,
+    TakeAlong,
+    TruePositions,
+)
 from symgraph.ops.primitives.sources import Arange
 from symgraph.ops.primitives.views import along, broadcast_to, full_like, reshape
 

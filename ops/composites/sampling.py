@@ -39,7 +39,7 @@ def normal(graph: Graph, shape: Shape, dtype: DType) -> SDVariable:
 
 
 def truncated_normal(graph: Graph, shape: Shape, dtype: DType) -> SDVariable:
-    return TruncatedNormal.of(uniform(graph, shape, dtype))
+    return TruncatedStandardNormal.of(uniform(graph, shape, dtype))
 
 
 class Sampler(ElementwiseComposite):
@@ -58,7 +58,7 @@ class StandardNormal(Sampler):
         return [Sqrt.of(-2 * Log1p.of(-inputs[0])) * Cos.of(math.pi * inputs[1])]
 
 
-class TruncatedNormal(Sampler):
+class TruncatedStandardNormal(Sampler):
     """Within [-2, 2], by inverting the error function, so that no draw is rejected."""
 
     opName = "truncated_normal"

@@ -17,7 +17,7 @@ from symgraph.ops.primitives.arithmetic import Maximum
 from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.functions import Sqrt
-from symgraph.ops.primitives.indexing import CheckIndex, CheckSegment, ScatterAlong, Scattering
+from symgraph.ops.primitives.indexing import CheckIndex, CheckSegment, ScatterAlong, ScatterReduce
 from symgraph.ops.primitives.segments import ScatterMax, size_to_hold
 from symgraph.ops.primitives.sources import Arange, scalar_like
 from symgraph.ops.primitives.views import Concat, along, broadcast_to, full_like, reshape
@@ -31,7 +31,7 @@ class Segments(NamedTuple):
     size: Extent
     axis: int = 0
 
-    def reduce(self, kind: type[Scattering]) -> SDVariable:
+    def reduce(self, kind: type[ScatterReduce]) -> SDVariable:
         shape = with_size((1,) * self.values.ndim, self.axis, self.ids.shape[0])
         return kind(self.values, reshape(self.ids, shape), self.axis, self.size).outputVariable()
 

@@ -1,4 +1,4 @@
-"""Gather and scatter: ops that read or write at positions given by data."""
+"""Ops that read or write at positions given by data, or that find such positions."""
 
 from __future__ import annotations
 
@@ -120,7 +120,7 @@ class TakeAlong(AlongAxis):
         return [np.take_along_axis(x, positions, self.axis)]
 
 
-class Scattering(AlongAxis):
+class ScatterReduce(AlongAxis):
     """Combines, with `ufunc`, the values sent to each of `size` positions on `axis`."""
 
     ufunc: ClassVar[np.ufunc]
@@ -152,7 +152,7 @@ class Scattering(AlongAxis):
         return [result.astype(values.dtype, copy=False).reshape(shape)]
 
 
-class ScatterAlong(Scattering):
+class ScatterAlong(ScatterReduce):
     """The transpose of `TakeAlong`: adds each value into zeros that have `size` on `axis`."""
 
     opName = "scatter_along_axis"
@@ -177,3 +177,19 @@ class TruePositions(Primitive):
 
     def exec(self, *arrays: Array) -> list[Array]:
         return [np.flatnonzero(arrays[0]).astype(INT64, copy=False)]
+
+
+class IsIn(Primitive):
+    """Like `np.isin`."""
+
+    opName = "is_in"
+    arity = 2
+
+    def __init__(self, x: Operand, candidates: Operand) -> None:
+        super().__init__([x, candidates])
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
+        return [BOOL]
+
+    def exec(self, *arrays: Array) -> list[Array]:
+        return [np.isin(arrays[0], arrays[1])]

@@ -11,16 +11,16 @@ from symgraph.core.dtypes import BOOL, DType
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.data_sizes import as_size
-from symgraph.ops.primitives.indexing import Scattering
+from symgraph.ops.primitives.indexing import ScatterReduce
 from symgraph.ops.primitives.views import Pad
 
 
-class ScatterProd(Scattering):
+class ScatterProd(ScatterReduce):
     opName = "scatter_prod_along_axis"
     ufunc = np.multiply
 
 
-class ScatterMax(Scattering):
+class ScatterMax(ScatterReduce):
     opName = "scatter_max_along_axis"
     ufunc = np.maximum
 
@@ -28,7 +28,7 @@ class ScatterMax(Scattering):
         return _limits(dtype)[0]
 
 
-class ScatterMin(Scattering):
+class ScatterMin(ScatterReduce):
     opName = "scatter_min_along_axis"
     ufunc = np.minimum
 

@@ -121,7 +121,7 @@ class Permute(View):
         return [arrays[0].transpose(self.axes)]
 
 
-class Windowed(Primitive):
+class StridedSliceBase(Primitive):
     """A small array as a strided slice of a large one: `small[i]` is `large[start + step * i]`."""
 
     starts = Argument[tuple[Any, ...]]("iArgs", slice(0, None, 3))
@@ -161,7 +161,7 @@ class Windowed(Primitive):
         return (*slices, ...)
 
 
-class Slice(Windowed, View):
+class Slice(StridedSliceBase, View):
     """A strided slice, given by its start, step and number of elements on each axis."""
 
     opName = "slice"
@@ -174,7 +174,7 @@ class Slice(Windowed, View):
         return [arrays[0][self.key(self.shape)]]
 
 
-class Pad(Windowed):
+class Pad(StridedSliceBase):
     """The transpose of `Slice`: an array of `shape` whose slice is `x`, with `fill` elsewhere."""
 
     opName = "pad"

@@ -21,7 +21,7 @@ from symgraph.core.traversal import topological_order
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.composites.activations import ParametricRelu
 from symgraph.ops.composites.attention import DotProductAttention
-from symgraph.ops.composites.convolution import Filtering
+from symgraph.ops.composites.convolution import ConvolutionBase
 from symgraph.ops.composites.einsum import Einsum
 from symgraph.ops.composites.fused_batch_norm import FusedBatchNorm
 from symgraph.ops.composites.gathering import Gather
@@ -70,7 +70,7 @@ _WEIGHT_USES = {Use.PARAMETER, Use.LOOKUP, Use.FACTOR, Use.TERM, Use.CONTENT, Us
 _ANGLES = {Use.SINE, Use.COSINE}
 _HINTS = {*_ANGLES, Use.SCORES, Use.RESCALED, Use.INDIRECT}
 _DOUBTS = [use for use in Use if use not in _WEIGHT_USES | _HINTS]
-_PRODUCTS = (MatMul, Contract, Einsum, Filtering)
+_PRODUCTS = (MatMul, Contract, Einsum, ConvolutionBase)
 _MOVES = (views.View, views.Pad, views.Concat, Cast, Gather, TakeAlong, ByMode, StraightThrough)
 _WITHOUT_SLOPE = (
     views.StopGradient, arithmetic.Round, arithmetic.Floor, arithmetic.Ceil, arithmetic.Sign,

@@ -9,8 +9,11 @@ import numpy as np
 import pytest
 
 import symgraph as sg
+from symgraph.core.composite import Composite
 from symgraph.core.registry import BUILT_IN_OPS
+from symgraph.core.subgraph import ControlFlow
 from symgraph.namespaces.namespace import Namespace
+from symgraph.ops.primitives.base import Primitive
 from symgraph.transforms.autodiff import masking
 from tests.ops.case import Case, all_feeds, is_floating
 from tests.ops.record import BadData
@@ -68,6 +71,13 @@ def test_every_built_in_op_has_a_record():
     sd = sg.SameDiff()
     cases = [Case(sd, r, r.samples[0], r.dtypes[0], named=False).define() for r in RECORDS]
     assert not set(BUILT_IN_OPS) - {case.outputs[0].op.opName for case in cases}
+
+
+def test_the_folder_of_an_op_tells_its_kind():
+    kinds = {"primitives": Primitive, "composites": Composite, "control_flow": ControlFlow}
+    for op in BUILT_IN_OPS.values():
+        found = [folder for folder, kind in kinds.items() if issubclass(op, kind)]
+        assert found == [op.__module__.split(".")[2]], op
 
 
 def test_every_namespace_method_has_a_record():

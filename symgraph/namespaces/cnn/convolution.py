@@ -7,7 +7,11 @@ from symgraph.core.shapes import is_static
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.cnn.arguments import Padding, PerAxis, per_axis, read_images, read_slides
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.composites.convolution import Convolution, Dilation, TransposedConvolution
+from symgraph.ops.composites.convolution import (
+    Convolution,
+    GreyscaleDilation,
+    TransposedConvolution,
+)
 from symgraph.ops.primitives.windows import Slide
 
 
@@ -238,4 +242,4 @@ class ConvolutionOps(Namespace):
         if w.ndim != 3 or not is_static(w.shape[:2]):
             raise ShapeError("the weights must have 2 known kernel sizes, then the channels")
         slides = read_slides(spatial, w.shape[:2], stride, dilation, padding)  # type: ignore[arg-type]
-        return self._add(Dilation(x, w, slides, first), name)
+        return self._add(GreyscaleDilation(x, w, slides, first), name)

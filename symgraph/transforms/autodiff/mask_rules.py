@@ -104,7 +104,7 @@ def reshaped(op: views.Reshape, given: Masks) -> Mask:
 
 
 @mask_rule(views.Slice, views.Pad)
-def on_grid(op: views.Windowed, given: Masks) -> Mask:
+def on_grid(op: views.StridedSliceBase, given: Masks) -> Mask:
     mask, axes, shape = _only(given), masks.grid_axes(op), op.arg().shape
     if isinstance(op, views.Pad):
         if op.fill or not axes:

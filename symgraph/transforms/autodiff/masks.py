@@ -25,7 +25,7 @@ from symgraph.ops.primitives.logic import Not
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.reductions import AnyTrue
 from symgraph.ops.primitives.sources import Scalar
-from symgraph.ops.primitives.views import BroadcastTo, Pad, Windowed, broadcast_to, reshape
+from symgraph.ops.primitives.views import BroadcastTo, Pad, StridedSliceBase, broadcast_to, reshape
 
 Mask: TypeAlias = SDVariable | None
 
@@ -52,7 +52,7 @@ def spread(mask: SDVariable, shape: Shape, axes: Collection[int]) -> SDVariable:
     return broadcast_to(mask, tuple(n if axis in full else 1 for axis, n in enumerate(shape)))
 
 
-def grid_axes(op: Windowed) -> set[int]:
+def grid_axes(op: StridedSliceBase) -> set[int]:
     """The axes that a slice or a padding changes."""
     axes = enumerate(zip(op.starts, op.steps, op.shape, op.arg().shape, strict=True))
     return {axis for axis, (start, step, new, old) in axes if (start, step, new) != (0, 1, old)}

@@ -174,6 +174,7 @@ RECORDS = [
                 *samples,
                 Sample((1, 1, *[2] * rank), kernel=2, stride=1, padding="same", count_padding=True),
             ],
+            bad=[Bad(sg.InvalidArgumentError, (1, 1, *[2] * rank), kernel=2, count_padding=None)],
         )
         for rank, samples in POOLED.items()
     ),
