@@ -55,8 +55,11 @@ class AfterSlides(Argument[T]):
         super().__init__("iArgs", position)
 
     def __get__(self, op: Any, owner: type | None = None) -> T:
-        value: Any = self if op is None else op.iArgs[1 + 5 * op.spatial_rank :][self.position]
+        value: Any = self if op is None else op.iArgs[op.slides_end :][self.position]
         return tuple(value) if type(value) is list else value  # type: ignore[return-value]
+
+    def positions(self, op: Any, start: int = 0) -> range:
+        return super().positions(op, start + op.slides_end)
 
 
 class Sliding(DynamicCustomOp):
@@ -80,10 +83,12 @@ class Sliding(DynamicCustomOp):
         super().__init__([x, *parameters], iArgs=integers, bArgs=[channels_first])
 
     @property
+    def slides_end(self) -> int:
+        return 1 + 5 * self.spatial_rank
+
+    @property
     def slides(self) -> list[Slide]:
-        return [
-            Slide(*self.iArgs[1 + 5 * axis : 6 + 5 * axis]) for axis in range(self.spatial_rank)
-        ]
+        return [Slide(*self.iArgs[start : start + 5]) for start in range(1, self.slides_end, 5)]
 
     def prepare(self) -> None:
         for slide in self.slides:

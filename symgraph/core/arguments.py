@@ -28,6 +28,12 @@ class Argument(Generic[T]):
     def __set__(self, op: object, value: T) -> None:
         getattr(op, self.list_name)[self.position] = value
 
+    def positions(self, op: Any, start: int = 0) -> range:
+        """The entries of the list that it reads, if its position is counted from `start`."""
+        own = self.position
+        entries = range(start, len(getattr(op, self.list_name)))
+        return entries[own if isinstance(own, slice) else slice(own, own + 1)]
+
 
 class OptionalArgument(Argument[T | None]):
     """An entry at the end of its list, which reads as None if it was left out."""

@@ -19,8 +19,7 @@ def shown_arguments(op: DynamicCustomOp) -> dict[str, Any]:
     last_axis = max(variable.ndim for variable in (*op.inputs, *op.outputs)) - 1
     shown = {}
     for name, argument in inspect.getmembers(type(op), lambda item: isinstance(item, Argument)):
-        positions = range(len(getattr(op, argument.list_name)))[argument.position]
-        for position in positions if isinstance(positions, range) else [positions]:
+        for position in argument.positions(op):
             unnamed[argument.list_name].pop(position, None)
         value = getattr(op, name)
         default = parameters[name].default if name in parameters else inspect.Parameter.empty
@@ -30,6 +29,6 @@ def shown_arguments(op: DynamicCustomOp) -> dict[str, Any]:
             default = True
         elif default is inspect.Parameter.empty and isinstance(value, bool | float):
             default = 0
-        if name not in _IMPLIED and value != default:
+        if name not in _IMPLIED and value is not None and value != default:
             shown[name] = value
     return shown | {name: tuple(rest.values()) for name, rest in unnamed.items() if rest}
