@@ -1,69 +1,70 @@
-"""Splitting a plan into as few native regions as its NumPy-only ops allow."""
+"""Splitting a plan into as few native regions as its unfused ops allow."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 
-from symgraph.compiler.execute.library_calls import shared_kernel
+from symgraph.compiler.execute.library_calls import library_kernel
 from symgraph.compiler.execute.region import Region
-from symgraph.compiler.execute.scans import running_kernel
-from symgraph.compiler.lower.lowering import Rule
-from symgraph.compiler.lower.rules import rule_for
+from symgraph.compiler.execute.scans import SCAN_STEPS, scan_kernel
+from symgraph.compiler.lower.rules import can_lower
 from symgraph.core.dtypes import FLOAT16
+from symgraph.core.registry import BUILT_IN_OPS, register_in
+from symgraph.ops.primitives.elementwise import RealFunction
+from symgraph.ops.primitives.linear_algebra import MatrixOp
 from symgraph.runtime.interpreter import Block, Interpreter
 from symgraph.runtime.kernels import Kernel
 from symgraph.runtime.plan import Instruction, Plan
 
+UNFUSED_KERNELS: dict[type, Callable[[Instruction, Plan], Kernel | None]] = {}
+"""By op class, what makes a faster kernel than NumPy's for an op that runs between regions."""
+_LIBRARY_OPS = [op for op in BUILT_IN_OPS.values() if issubclass(op, RealFunction | MatrixOp)]
+register_in(UNFUSED_KERNELS, *_LIBRARY_OPS)(library_kernel)
+register_in(UNFUSED_KERNELS, *SCAN_STEPS)(scan_kernel)
+
 
 def partition(plan: Plan) -> list[Instruction | Block]:
-    """Each round is one region, then the NumPy ops whose inputs are ready after it."""
-    native: dict[int, list[tuple[Instruction, Rule]]] = defaultdict(list)
-    in_numpy: dict[int, list[Instruction]] = defaultdict(list)
+    """The plan in rounds: one region, then the unfused ops whose inputs are ready after it."""
+    native: dict[int, list[Instruction]] = defaultdict(list)
+    unfused: dict[int, list[Instruction]] = defaultdict(list)
     made_in: dict[int, int] = {}  # the round of each value
     usable_in: dict[int, int] = {}  # the first round whose region can read it
     sizes_known_in = 0
     for instruction in plan.instructions:
-        rule = rule_for(instruction, plan)
-        rounds = usable_in if rule else made_in
+        op, is_native = instruction.op, can_lower(instruction, plan)
+        rounds = usable_in if is_native else made_in
         round_ = max([sizes_known_in, *(rounds.get(number, 0) for number in instruction.inputs)])
         for number in instruction.outputs:
-            made_in[number], usable_in[number] = round_, round_ + (rule is None)
-        if rule:
-            native[round_].append((instruction, rule))
-        else:
-            in_numpy[round_].append(instruction)
-            op = instruction.op
-            if plan.has_late_sizes and (op.has_data_dependent_shape or not op.is_built_in):
-                sizes_known_in = round_ + 1
+            made_in[number], usable_in[number] = round_, round_ + (not is_native)
+        (native if is_native else unfused)[round_].append(instruction)
+        tells_sizes = not is_native and (op.has_data_dependent_shape or not op.is_built_in)
+        if tells_sizes and plan.has_late_sizes:
+            sizes_known_in = round_ + 1
 
-    read_in: dict[int, set[int]] = defaultdict(set)  # -1 stands for any reader outside a region
+    # A region hands out the values that are read anywhere but in itself.
+    escaping = {*plan.results, *(n for work in unfused.values() for i in work for n in i.inputs)}
     for round_, work in native.items():
-        for instruction, _ in work:
-            for number in instruction.inputs:
-                read_in[number].add(round_)
-    for number in (
-        *plan.results,
-        *(n for group in in_numpy.values() for i in group for n in i.inputs),
-    ):
-        read_in[number].add(-1)
+        escaping.update(n for i in work for n in i.inputs if made_in.get(n) != round_)
 
     steps: list[Instruction | Block] = []
-    for round_ in sorted({*native, *in_numpy}):
-        if work := native.get(round_, []):
-            made = dict.fromkeys(instruction.outputs[0] for instruction, _ in work)
-            read = dict.fromkeys(number for instruction, _ in work for number in instruction.inputs)
+    for round_ in sorted({*native, *unfused}):
+        if work := native[round_]:
+            made = dict.fromkeys(instruction.outputs[0] for instruction in work)
+            read = dict.fromkeys(number for instruction in work for number in instruction.inputs)
             inputs = tuple(n for n in read if n not in made and n not in plan.constants)
-            outputs = tuple(number for number in made if read_in[number] - {round_})
+            outputs = tuple(number for number in made if number in escaping)
             steps.append(Block(Region(plan, work, inputs, outputs), inputs, outputs))
-        for instruction in in_numpy[round_]:
-            kernel = running_kernel(instruction, plan) or shared_kernel(instruction)
+        for instruction in unfused[round_]:
+            make_kernel = UNFUSED_KERNELS.get(type(instruction.op))
+            kernel = make_kernel(instruction, plan) if make_kernel else None
             steps.append(Block(kernel, *instruction[1:], instruction.op) if kernel else instruction)
     return steps
 
 
 def compile_plan(plan: Plan) -> Kernel:
-    work = [(i, rule) for i in plan.instructions if (rule := rule_for(i, plan)) is not None]
+    work = list(plan.instructions)
     can_copy_results = all(plan.dtypes[number] != FLOAT16 for number in plan.results)
-    if work and len(work) == len(plan.instructions) and can_copy_results:
+    if work and can_copy_results and all(can_lower(instruction, plan) for instruction in work):
         return Region(plan, work, plan.arguments, plan.results)  # the whole call is native
     return Interpreter(plan, partition(plan), compile_plan)

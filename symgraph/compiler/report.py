@@ -26,11 +26,11 @@ def _user_ops(ops: Iterable[DynamicCustomOp | None]) -> str:
 
 def _nest_line(nest: Nest) -> str:
     shape = " x ".join(map(str, nest.shape)).replace("#count", "tile") or "1"
-    if nest.statements[0].is_product:
+    if nest.is_product:
         return f"matrix product over {shape}"
     parts = [part for statement in nest.statements for part in reversed([*walk(statement.value)])]
-    names = [part.operation.opName for part in parts if isinstance(part, Apply)]  # type: ignore[attr-defined]
-    names += [f"reduce by {s.reducer.opName}" for s in nest.statements if s.reducer]  # type: ignore[attr-defined]
+    names = [part.operation.opName for part in parts if isinstance(part, Apply)]
+    names += [f"reduce by {s.reducer.opName}" for s in nest.statements if s.reducer]
     return f"loop over {shape}: {', '.join(dict.fromkeys(names)) or 'copy'}"
 
 
@@ -55,9 +55,8 @@ def describe(compiled: object, sizes: SizeValues) -> str:
         if not isinstance(region, Region):
             lines.append(f"not fused: {item.op.opName} ({_user_ops([item.op])})")
             continue
-        for kernel in (
-            region.programs[-1] if region.programs else region.program_for(sizes)
-        ).kernels:
+        code = region.versions[-1] if region.versions else region.code_for(sizes)
+        for kernel in code.kernels:
             count += 1
             lines += _kernel_lines(kernel, count)
     return "\n".join(textwrap.fill(line, 96, subsequent_indent=" " * 8) for line in lines)

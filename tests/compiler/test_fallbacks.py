@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 import symgraph as sg
-from symgraph.compiler.execute.scans import running_kernel
-from symgraph.compiler.lower.rules import rule_for
+from symgraph.compiler.execute.scans import SCAN_STEPS, scan_kernel
+from symgraph.compiler.lower.rules import can_lower
 from tests.ops.case import Case, all_feeds
 from tests.ops.test_records import RECORDS
 
@@ -43,7 +43,8 @@ def fallbacks(plan):
     for instruction in plan.instructions:
         numbers = (*instruction.inputs, *instruction.outputs)
         is_exempt = any(plan.dtypes[n] == "float16" or 0 in plan.shapes[n] for n in numbers)
-        if not (is_exempt or rule_for(instruction, plan) or running_kernel(instruction, plan)):
+        is_scan = type(instruction.op) in SCAN_STEPS and scan_kernel(instruction, plan)
+        if not (is_exempt or can_lower(instruction, plan) or is_scan):
             yield instruction.op.opName, plan.dtypes[numbers[0]].kind
 
 

@@ -9,19 +9,24 @@ import numpy as np
 import pytest
 from scipy import special
 
-from symgraph.compiler.llvm import math
+from symgraph.compiler.ir.operations import OPERATIONS
 from symgraph.compiler.llvm.function import Function
 from symgraph.compiler.llvm.machine import Library, Target, assembly, host
 from symgraph.compiler.llvm.values import INT64, POINTER, Type
 
 BINARY = ("atan2", "power")
-ROUNDING = ("floor", "ceil", "round_half_even")
+ROUNDING = ("floor", "ceil", "round")
 TRIGONOMETRIC = ("sin", "cos", "tan")
+NAMES = (
+    *BINARY, *ROUNDING, *TRIGONOMETRIC, "acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh",
+    "erf", "erfc", "exp", "expm1", "log", "log1p", "sigmoid", "sinh", "tanh",
+)  # fmt: skip
+EMITTERS = {op.opName: operation.emit for op, operation in OPERATIONS.items()}
 REFERENCES = {
     "erf": special.erf,
     "erfc": special.erfc,
     "sigmoid": lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-abs(x))),
-    "round_half_even": np.rint,
+    "round": np.rint,
 }
 # Baseline x86-64 has neither fused multiply-add nor rounding instructions.
 TARGETS = [host(), *([Target(host().triple, "x86-64")] if host().is_x86 else [])]
@@ -36,7 +41,7 @@ def build(name, dtype, lanes):
     vector = Type.of(np.dtype(dtype), lanes)
     with function.loop(0, count, lanes) as index:
         operands = [pointer.load(vector, index) for pointer in inputs[: 1 + (name in BINARY)]]
-        output.store(getattr(math, name)(*operands), index)
+        output.store(EMITTERS[name](*operands), index)
     return {"kernel": function}
 
 
@@ -128,7 +133,7 @@ def samples(name, dtype, count, seed=0):
 
 
 @every_dtype
-@pytest.mark.parametrize("name", math.__all__)
+@pytest.mark.parametrize("name", NAMES)
 def test_accuracy_and_special_values(name, dtype):
     through_mpmath = name in ("erf", "erfc") and dtype == np.float64
     arguments = samples(name, dtype, 300 if through_mpmath else 3000)

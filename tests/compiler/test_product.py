@@ -12,9 +12,11 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from symgraph.compiler.llvm.machine import Target, assembly, host
-from symgraph.compiler.product import Dimension, plan, prepare
+from symgraph.compiler.product import plan
 from symgraph.compiler.product.geometry import geometry_of
+from symgraph.compiler.product.groups import Dimension
 from symgraph.compiler.product.loops import functions
+from symgraph.compiler.product.plan import prepare
 
 ROUTINE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
 GUARD = 77

@@ -45,13 +45,6 @@ def _element(access: Access) -> Type:
     return Type("u", 8 * access.buffer.spacing)
 
 
-def fold(vector: Value, combine: Callable[[Value, Value], Value]) -> Value:
-    """All lanes combined, pairwise."""
-    while (half := vector.type.lanes // 2) >= 1:
-        vector = combine(vector.shuffle(range(half)), vector.shuffle(range(half, 2 * half)))
-    return vector
-
-
 class Evaluation:
     """A function `(operands, sizes, count)`, and what it expects in the two tables."""
 
@@ -169,7 +162,7 @@ class Evaluation:
         if self._failed is None:
             with self.function.at_entry():
                 self._failed = Variable(self.function.constant(0, BOOL))
-        self._failed.set(self._failed.get() | fold(is_bad, Value.__or__))
+        self._failed.set(self._failed.get() | is_bad.fold(Value.__or__))
         return is_bad.select(0, (index < 0).select(index + size, index))
 
     def finish(self) -> None:

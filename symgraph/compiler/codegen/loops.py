@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from symgraph.compiler.codegen.formulas import Evaluation, Lanes, fold
+from symgraph.compiler.codegen.formulas import Evaluation, Lanes
 from symgraph.compiler.ir.expressions import Constant, Expression, walk
 from symgraph.compiler.ir.operations import OPERATIONS, cost
 from symgraph.compiler.ir.statements import Statement, identity_of
@@ -129,7 +129,7 @@ class _Loops:
         stepped = length & -step
         if self._is_chunked():
             with function.loop(0, stepped, step * _CHUNK_STEPS) as start:
-                steps(start, (start + step * _CHUNK_STEPS).intrinsic("smin", stepped))
+                steps(start, (start + step * _CHUNK_STEPS).minimum(stepped))
                 self._flush(sums)
         elif not isinstance(stepped, int) or stepped:
             steps(0, stepped)
@@ -160,7 +160,7 @@ class _Loops:
             vectors = [accumulators[statement].get() for accumulators in sums]
             while len(vectors) > 1:
                 vectors = [*map(combine, vectors[::2], vectors[1::2])]
-            total.set(combine(total.get(), fold(vectors[0], combine).convert(total.type)))
+            total.set(combine(total.get(), vectors[0].fold(combine).convert(total.type)))
             for accumulators in sums:
                 accumulators[statement].set(self._identity(statement, vectors[0].type))
 

@@ -3,71 +3,53 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from hashlib import sha256
 from typing import NamedTuple
 
 from symgraph.compiler.codegen.loops import generate
 from symgraph.compiler.ir.expressions import Access
 from symgraph.compiler.llvm import machine
 from symgraph.compiler.llvm.function import Function
-from symgraph.compiler.lower.lowering import Lowering, Rule
+from symgraph.compiler.lower.lowering import Lowering
 from symgraph.compiler.schedule.fusion import fuse
 from symgraph.compiler.schedule.nesting import Nest
 from symgraph.compiler.schedule.staging import stage
 from symgraph.core.sizes import Extent
-from symgraph.runtime.plan import Instruction, Plan
 
-
-class Code:
-    """One function. Nests with the same IR share it, in all the programs that are alive."""
-
-    address: int
-    library: machine.Library
-
-
-_CODE = weakref.WeakValueDictionary[tuple[machine.Target, str], Code]()
+# Functions are named by a hash of their IR, so equal loop nests share code while any user lives.
+_LIBRARIES = weakref.WeakValueDictionary[tuple[machine.Target, str], machine.Library]()
 
 
 class Routine(NamedTuple):
-    code: Code
+    """A loop nest's function, and what it expects in its tables of operands and sizes."""
+
+    name: str
     operands: list[Access]
     sizes: list[Extent]
 
 
 class Program:
-    def __init__(
-        self,
-        plan: Plan,
-        work: Sequence[tuple[Instruction, Rule]],
-        inputs: Sequence[int],
-        outputs: Sequence[int],
-        evaluate: Callable[[Extent], int],
-    ) -> None:
+    def __init__(self, lowering: Lowering) -> None:
         self.target = target = machine.host()
-        lowering = Lowering(plan, evaluate)
-        lowering.run(work, inputs, outputs)
-        self.guards = lowering.guards
+        self.guards, self.array_count = lowering.guards, lowering.array_count
         self.kernels = stage(fuse(lowering.statements), target.vector_bytes)
         self.routines: dict[Nest, Routine] = {}
-        new: dict[str, tuple[Code, Function]] = {}
-        for nest in (nest for kernel in self.kernels for nest in kernel.all_nests):
-            if not nest.statements[0].is_product:
-                generated = generate(nest, target.vector_bytes)
-                text = generated.function.definition("nest")
-                code = (
-                    _CODE.get((target, text))
-                    or new.setdefault(text, (Code(), generated.function))[0]
-                )
-                self.routines[nest] = Routine(code, generated.operands, generated.sizes)
+        self.libraries: dict[str, machine.Library] = {}
+        new: dict[str, Function] = {}
+        for nest in (n for kernel in self.kernels for n in kernel.all_nests if not n.is_product):
+            emitter = generate(nest, target.vector_bytes)
+            name = "nest_" + sha256(emitter.function.definition("nest").encode()).hexdigest()
+            self.routines[nest] = Routine(name, emitter.operands, emitter.sizes)
+            if library := _LIBRARIES.get((target, name)):
+                self.libraries[name] = library
+            else:
+                new[name] = emitter.function
         if new:
-            functions = {
-                f"nest{index}": function for index, (_, function) in enumerate(new.values())
-            }
-            library = machine.Library(functions, target)
-            for name, (text, (code, _)) in zip(functions, new.items(), strict=True):
-                code.address, code.library = library.addresses[name], library
-                _CODE[target, text] = code
+            library = machine.Library(new, target)
+            for name in new:
+                self.libraries[name] = _LIBRARIES[target, name] = library
 
     def suits(self, evaluate: Callable[[Extent], int]) -> bool:
-        """Whether the same axes broadcast as those that it was made for."""
+        """Whether these sizes make the same axes broadcast as the code assumes."""
         return all((evaluate(a) != evaluate(b)) == differ for (a, b), differ in self.guards.items())

@@ -1,4 +1,4 @@
-"""Memory: places for temporaries within one block, and reuse of large results once dropped."""
+"""Memory: the arena that holds a call's temporaries, and the reuse of large results."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import bisect
 import math
 import weakref
 from collections import deque
+from typing import Any
 
 import numpy as np
 
@@ -27,10 +28,10 @@ def round_up(count: int) -> int:
 
 
 class Layout:
-    """Hands out offsets, first fit. The first line is kept for the error flag."""
+    """A first-fit allocator of offsets in a block, after its first `reserved` bytes."""
 
-    def __init__(self) -> None:
-        self.size = ALIGNMENT
+    def __init__(self, reserved: int = ALIGNMENT) -> None:
+        self.size = round_up(reserved)
         self._gaps: list[tuple[int, int]] = []
 
     def take(self, count: int) -> tuple[int, int]:
@@ -38,9 +39,8 @@ class Layout:
         count = round_up(count)
         for index, (start, end) in enumerate(self._gaps):
             if end - start >= count or end == self.size:
-                self._gaps[index : index + 1] = (
-                    [(start + count, end)] if end - start > count else []
-                )
+                rest = [(start + count, end)] if end - start > count else []
+                self._gaps[index : index + 1] = rest
                 break
         else:
             start = self.size
@@ -57,21 +57,36 @@ class Layout:
         self._gaps.insert(index, (start, end))
 
 
+class _Loan(weakref.ref[Array]):
+    """A weak reference to a result, which remembers the block that the result lies in."""
+
+    block: Array
+
+
+class _LentBytes(np.ndarray[Any, Any]):
+    """The base of a result. It outlives the result, and so keeps the loan alive until it fires."""
+
+    loan: _Loan
+
+
 class Recycler:
     """Makes arrays whose memory comes back here when the last view of it is gone."""
 
     def __init__(self) -> None:
-        self._free: deque[Array] = deque(maxlen=1)
+        self._returned: deque[_Loan] = deque(maxlen=1)
 
     def __call__(self, shape: tuple[int, ...], dtype: DType) -> Array:
         count = math.prod(shape) * dtype.itemsize
         try:
-            block = self._free.pop()
+            block = self._returned.pop().block
         except IndexError:
             block = aligned_bytes(count)
         if not count <= block.size <= 2 * count:
             block = aligned_bytes(count)
+        lent = block[:count].view(_LentBytes)
         # NumPy keeps `owner` as the base of every view, because its own base is not an array.
-        owner = np.frombuffer(block.data[:count], dtype)
-        weakref.finalize(owner, self._free.append, block).atexit = False
+        owner = np.frombuffer(lent.data, dtype)
+        # The callback is a C function: one in Python could swallow a Ctrl-C.
+        lent.loan = _Loan(owner, self._returned.append)
+        lent.loan.block = block
         return owner.reshape(shape)

@@ -1,17 +1,16 @@
-"""Stage 6: for one set of sizes, a program becomes the table that the runner walks."""
+"""Binding a region's code to one set of sizes: its memory layout and its dispatch table."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
-from symgraph.compiler import product
 from symgraph.compiler.codegen.formulas import ERROR_FLAG
 from symgraph.compiler.codegen.machine_code import Program
 from symgraph.compiler.execute.arena import ALIGNMENT, Layout, round_up
-from symgraph.compiler.execute.launch import (
+from symgraph.compiler.execute.dispatch import (
     ABSOLUTE,
     ARENA,
     FIRST_ARRAY,
@@ -21,6 +20,8 @@ from symgraph.compiler.execute.launch import (
 )
 from symgraph.compiler.execute.tiling import CYCLES_TO_WAKE, Tiling, choose_tiling, cycles
 from symgraph.compiler.ir.expressions import Access, Apply, Buffer, Storage
+from symgraph.compiler.product.groups import Dimension
+from symgraph.compiler.product.plan import Prepared, prepare
 from symgraph.compiler.schedule.nesting import COUNT, Nest, per_unit
 from symgraph.compiler.schedule.staging import PARTS, Kernel
 from symgraph.core import sizes
@@ -28,32 +29,29 @@ from symgraph.core.dtypes import Array
 from symgraph.core.sizes import Extent
 
 
-def _buffers(kernel: Kernel) -> Iterator[Buffer]:
-    for nest in kernel.all_nests:
-        unstored = {statement.target.buffer for statement in nest.unstored}
-        for statement in nest.statements:
-            yield from (a.buffer for a in statement.accesses if a.buffer not in unstored)
+def _buffers(*nests: Nest) -> list[Buffer]:
+    return [*dict.fromkeys(access.buffer for nest in nests for access in nest.accesses)]
 
 
 class Binding:
-    def __init__(
-        self, program: Program, size_values: Callable[[Extent], int], threads: int
-    ) -> None:
-        self.program, self._size_values = program, size_values
+    """The dispatch table is at `address`. A call needs `arena_bytes` and `parts` threads."""
+
+    def __init__(self, code: Program, size_values: Callable[[Extent], int], threads: int) -> None:
+        self._code = code
         self._evaluate = cache(lambda size: size_values(sizes.substitute(size, {COUNT.text: 1})))
-        self._kept: list[Array] = []  # all that the table holds addresses of
-        self._layout = Layout()
+        self._kept: list[Array] = []  # the arrays that the table points into
+        self._layout = Layout(reserved=8 * (FIRST_ARRAY + code.array_count))
         self._places: dict[Buffer, OperandEntry] = {ERROR_FLAG: OperandEntry(ARENA, 0, 0, 0)}
         self._words: list[int] = []
         self.parts = 1
 
-        if sum(cycles(kernel, self._evaluate) for kernel in program.kernels) < CYCLES_TO_WAKE:
+        if sum(cycles(kernel, self._evaluate) for kernel in code.kernels) < CYCLES_TO_WAKE:
             threads = 1
-        last_user = {buffer: kernel for kernel in program.kernels for buffer in _buffers(kernel)}
+        last_user = {b: kernel for kernel in code.kernels for b in _buffers(*kernel.all_nests)}
         taken: dict[Buffer, tuple[int, int]] = {}
-        for kernel in program.kernels:
+        for kernel in code.kernels:
             tiling = choose_tiling(kernel, self._evaluate, threads)
-            buffers = dict.fromkeys(_buffers(kernel))
+            buffers = _buffers(*kernel.all_nests)
             tiles = self._place_tiles(kernel, tiling)
             for buffer in buffers:
                 if buffer not in self._places:
@@ -65,7 +63,7 @@ class Binding:
                     self._layout.release(*taken[buffer])
         self.address = self._keep(np.array([*self._words, 0], np.int64))
         self.arena_bytes = self._layout.size
-        del self._words, self._places, self._evaluate, self._size_values
+        del self._words, self._places, self._evaluate
 
     def _keep(self, array: Array) -> int:
         self._kept.append(array)
@@ -86,19 +84,9 @@ class Binding:
         self._places[buffer] = OperandEntry(ARENA, taken[buffer][0], 0, per_part)
 
     def _place_tiles(self, kernel: Kernel, tiling: Tiling) -> tuple[int, int]:
-        """Each part gets a block, in which a dead buffer's place is reused while it is in cache."""
+        """Give each thread a block for its tile buffers, reusing the space of dead ones."""
         layout, places = Layout(), dict[Buffer, tuple[int, int]]()
-        uses = [
-            [
-                *dict.fromkeys(
-                    a.buffer
-                    for s in nest.statements
-                    for a in s.accesses
-                    if a.buffer.storage is Storage.TILE
-                )
-            ]
-            for nest in kernel.nests
-        ]
+        uses = [[b for b in _buffers(nest) if b.storage is Storage.TILE] for nest in kernel.nests]
         last_use = {buffer: index for index, buffers in enumerate(uses) for buffer in buffers}
         for index, buffers in enumerate(uses):
             for buffer in buffers:
@@ -114,42 +102,33 @@ class Binding:
         return block
 
     def _operand(self, access: Access) -> OperandEntry:
-        array, start, _, per_part = self._places[access.buffer]
+        base, start, _, per_part = self._places[access.buffer]
         width = access.buffer.spacing
         step = 0 if access.buffer.storage is Storage.TILE else self._evaluate(access.step) * width
-        return OperandEntry(array, start + self._evaluate(access.offset) * width, step, per_part)
+        return OperandEntry(base, start + self._evaluate(access.offset) * width, step, per_part)
 
     def _write_kernel(self, kernel: Kernel, tiling: Tiling) -> None:
         self.parts = max(self.parts, tiling.parts)
-        prepared = {
-            nest: self._prepare_product(nest, tiling)
-            for nest in kernel.nests
-            if nest.statements[0].is_product
-        }
-        per_part = round_up(
-            max((plan.workspace_bytes for plan in prepared.values()), default=0) + 64
-        )
+        products = {n: self._prepare_product(n, tiling) for n in kernel.nests if n.is_product}
+        largest = max((product.workspace_bytes for product in products.values()), default=0)
+        per_part = round_up(largest + ALIGNMENT)
         workspace = self._layout.take(per_part * tiling.parts)
 
         def steps(nests: list[Nest]) -> list[int]:
             words: list[int] = []
             for nest in nests:
-                if nest in prepared:
-                    statement, plan = nest.statements[0], prepared[nest]
-                    operands = [*map(self._operand, (*_factors(nest), statement.target))]
+                if nest.is_product:
+                    function, values, _ = products[nest]
+                    operands = [*map(self._operand, _product_operands(nest))]
                     operands.append(OperandEntry(ARENA, workspace[0], 0, per_part))
-                    function, values = plan.address, plan.sizes
                 else:
-                    code, accesses, extents = self.program.routines[nest]
-                    operands, function = [*map(self._operand, accesses)], code.address
-                    numbers = [
-                        self._evaluate(sizes.substitute(e, {PARTS.text: tiling.parts}))
-                        for e in extents
-                    ]
-                    values = np.array(numbers, np.int64)
-                words += StepEntry(
-                    function, self._keep(values) if values.size else 0, len(operands)
-                )
+                    name, accesses, extents = self._code.routines[nest]
+                    function = self._code.libraries[name].addresses[name]
+                    operands = [*map(self._operand, accesses)]
+                    known = (sizes.substitute(e, {PARTS.text: tiling.parts}) for e in extents)
+                    values = np.array([*map(self._evaluate, known)], np.int64)
+                table = self._keep(values) if values.size else 0
+                words += StepEntry(function, table, len(operands))
                 words += [word for operand in operands for word in operand]
             return [*words, 0]
 
@@ -161,21 +140,21 @@ class Binding:
             self._words += [*KernelEntry(length, *section, len(before)), *before, *each_tile]
         self._layout.release(*workspace)
 
-    def _prepare_product(self, nest: Nest, tiling: Tiling) -> product.Prepared:
+    def _prepare_product(self, nest: Nest, tiling: Tiling) -> Prepared:
         [statement], evaluate = nest.statements, self._evaluate
-        layouts = [access.strides for access in (*_factors(nest), statement.target)]
+        layouts = [access.strides for access in _product_operands(nest)]
         dimensions, tiled, share = [], None, 1
         for axis, (size, *strides) in enumerate(zip(statement.shape, *layouts, strict=True)):
             extent = evaluate(size)
             if per_unit(size) is not None:
                 tiled, share, extent = axis, extent, extent * tiling.tile_units
-            dimensions.append(product.Dimension(extent, *map(evaluate, strides)))
-        return product.prepare(
-            dimensions, statement.target.dtype, self.program.target, tiled=tiled, per_unit=share
-        )
+            dimensions.append(Dimension(extent, *map(evaluate, strides)))
+        dtype = statement.target.dtype
+        return prepare(dimensions, dtype, self._code.target, tiled=tiled, per_unit=share)
 
 
-def _factors(nest: Nest) -> list[Access]:
-    value = nest.statements[0].value
-    assert isinstance(value, Apply)
-    return [operand for operand in value.operands if isinstance(operand, Access)]
+def _product_operands(nest: Nest) -> list[Access]:
+    """The left factor, the right factor and the result."""
+    [statement] = nest.statements
+    assert isinstance(statement.value, Apply)
+    return [*(a for a in statement.value.operands if isinstance(a, Access)), statement.target]

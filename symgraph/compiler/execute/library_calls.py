@@ -12,18 +12,26 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from symgraph.compiler.locks import fork_safe_lock, uninterrupted
 from symgraph.core.dtypes import Array
-from symgraph.core.journal import LOCK
-from symgraph.ops.primitives.elementwise import RealFunction
 from symgraph.ops.primitives.linear_algebra import MatrixOp
 from symgraph.runtime import threads
 from symgraph.runtime.kernels import Kernel
-from symgraph.runtime.plan import Instruction
+from symgraph.runtime.plan import Instruction, Plan
 from symgraph.runtime.size_values import SizeValues
 
 _SHARED_ELEMENTS = 1 << 15  # fewer are not worth starting a thread
 _LARGE_MATRIX = 1 << 20  # from here on, LAPACK's own threads gain more than they cost
-_limits: list[Any] = []
+_limits: list[Any] = []  # for each call in progress, the limit that the first of them set
+
+
+def _restore_blas() -> None:
+    if _limits:
+        _limits[0].restore_original_limits()
+        _limits.clear()
+
+
+_lock = fork_safe_lock(in_child=_restore_blas)
 
 
 @cache
@@ -35,24 +43,23 @@ def _blas() -> Any:
 
 @contextmanager
 def _one_blas_thread() -> Iterator[None]:
-    """BLAS threads spin after a call, in the way of ours. The last user restores the setting."""
+    """BLAS's threads spin after a call and slow ours. The last call to end restores the count."""
     blas = _blas()
-    with LOCK:
+    with _lock:
         _limits.append(_limits[0] if _limits else blas.limit(limits=1))
     try:
         yield
     finally:
-        with LOCK:
-            limit = _limits.pop()
-            if not _limits:
-                limit.restore_original_limits()
+        with _lock:
+            if len(_limits) > 1:
+                _limits.pop()
+            else:
+                _restore_blas()
 
 
-def shared_kernel(instruction: Instruction) -> Kernel | None:
-    """For an op that treats the rows of its first axis apart, a kernel that splits them."""
+def library_kernel(instruction: Instruction, plan: Plan) -> Kernel:
+    """For an op that treats each index of its first axis apart, a kernel that splits that axis."""
     op = instruction.op
-    if not op.is_built_in or not isinstance(op, RealFunction | MatrixOp):
-        return None
     own_axes = 2 if isinstance(op, MatrixOp) else 0
 
     def part(*arrays: Array) -> Sequence[Array]:
@@ -62,20 +69,16 @@ def shared_kernel(instruction: Instruction) -> Kernel | None:
     def split(arrays: list[Array]) -> Sequence[Array]:
         first = arrays[0]
         has_rows = all(a.ndim == first.ndim > own_axes and len(a) == len(first) for a in arrays)
-        count = (
-            min(threads.get_threads(), len(first), first.size // _SHARED_ELEMENTS)
-            if has_rows
-            else 1
-        )
-        if count < 2:
+        most = min(len(first), first.size // _SHARED_ELEMENTS) if has_rows else 1
+        if most < 2 or (count := min(most, threads.get_threads())) < 2:
             return part(*arrays)
-        with ThreadPoolExecutor(count) as pool:
+        with uninterrupted(), ThreadPoolExecutor(count) as pool:
             results = pool.map(part, *(np.array_split(array, count) for array in arrays))
             return [*map(np.concatenate, zip(*results, strict=True))]
 
     def run(arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
         if own_axes and arrays[0].size > 1024 and math.prod(arrays[0].shape[-2:]) < _LARGE_MATRIX:
-            with _one_blas_thread():
+            with uninterrupted(), _one_blas_thread():
                 return split(arrays)
         return split(arrays)
 

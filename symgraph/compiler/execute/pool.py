@@ -1,68 +1,59 @@
-"""The threads that run the parts of kernels.
+"""The thread pool that runs the parts of kernels.
 
-Workers are the system's threads, started through CPython's portable C functions, and never run
-Python. (gevent turns a `threading.Thread` into a greenlet, which would never yield.) One spins
-briefly for its next part, then sleeps on a lock. A part that no worker has taken by the time the
-caller is free is run by the caller, as are all parts while another call has the pool. Results
-depend on the parts, never on who runs them.
+Workers are system threads that never run Python. (gevent would turn a `threading.Thread` into a
+greenlet, which would never yield.) A worker spins briefly for its next part, then sleeps on a lock.
+The caller runs any part that no worker has taken, and all parts while another call has the pool.
+Results depend on the parts, never on who runs them.
+
+Only native code takes, releases or grows the pool, so Ctrl-C cannot leave that half done.
 """
-
-from __future__ import annotations
 
 import ctypes
 import os
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from symgraph.compiler.execute import launch
+from symgraph.compiler.execute import dispatch
 from symgraph.compiler.execute.arena import aligned_bytes
+from symgraph.compiler.execute.cpython import shim_functions
 from symgraph.compiler.llvm import machine
 from symgraph.compiler.llvm.function import Function, Variable
 from symgraph.compiler.llvm.values import INT32, INT64, POINTER, Value
-from symgraph.core.journal import LOCK
 from symgraph.runtime.threads import MOST_THREADS
 
-# The pool is one slot of words for each thread. That of the caller, slot 0, says who has the pool.
+# Each thread has a slot of words. Slot 0 is the caller's, and is _RUNNING while it has the pool.
 _SLOT_WORDS = 16
-_STATE, _SLEEPING, _LOCK, _KERNEL, _ARRAYS, _PART = range(6)
+_STATE, _SLEEPING, _LOCK, _KERNEL, _ARENA, _PART = range(6)
 _IDLE, _POSTED, _RUNNING = range(3)
 _WORKER_SPINS = 10_000  # about a quarter of a millisecond
 _CALLER_SPINS = 100_000
 
-
-def _c_function(name: str, result: Any, *parameters: Any) -> Any:
-    return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
-
-
-_allocate_lock = _c_function("PyThread_allocate_lock", ctypes.c_void_p)
-_acquire_lock = _c_function("PyThread_acquire_lock", ctypes.c_int, ctypes.c_void_p, ctypes.c_int)
-_start_thread = _c_function(
-    "PyThread_start_new_thread", ctypes.c_ulong, ctypes.c_void_p, ctypes.c_void_p
-)
+_slots = aligned_bytes(8 * _SLOT_WORDS * MOST_THREADS).view(np.int64).reshape(-1, _SLOT_WORDS)
+_slots.fill(0)
+if hasattr(os, "register_at_fork"):  # a child has no workers
+    os.register_at_fork(after_in_child=partial(_slots.fill, 0))
 
 
-def _python(function: Function, name: str) -> Value:
-    address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value
-    return function.constant(address or 0).convert(POINTER)
+def _slot(pool: Value, part: Value) -> Value:
+    return pool.offset(part * _SLOT_WORDS, INT64)
 
 
-def _atomic_load(slot: Value, word: int) -> Value:
-    return slot.function.assign(
-        INT64, f"load atomic i64, {slot.offset(word, INT64)} seq_cst, align 8"
-    )
+def _atomic_state(slot: Value) -> Value:
+    return slot.function.assign(INT64, f"load atomic i64, {slot} seq_cst, align 8")
 
 
 def _swap(slot: Value, word: int, new: int) -> Value:
-    return slot.function.assign(
-        INT64, f"atomicrmw xchg {slot.offset(word, INT64)}, i64 {new} seq_cst"
-    )
+    address = slot.offset(word, INT64)
+    return slot.function.assign(INT64, f"atomicrmw xchg {address}, i64 {new} seq_cst")
 
 
-def _changes_state(slot: Value, old: int, new: int) -> Value:
-    function = slot.function
-    pair = function.assign(INT64, f"cmpxchg {slot}, i64 {old}, i64 {new} seq_cst seq_cst")
+def _compare_and_swap(address: Value, old: int, new: Value | int) -> Value:
+    """Replace `old` by `new` atomically, and tell whether `old` was there."""
+    function = address.function
+    text = f"cmpxchg {address}, i64 {old}, {function.integer(new)} seq_cst seq_cst"
+    pair = function.assign(INT64, text)
     return function.assign(INT64, f"extractvalue {{i64, i1}} {pair.text}, 0").eq(old)
 
 
@@ -71,24 +62,18 @@ def _spin_until(slot: Value, state: int, spins: int, target: machine.Target) -> 
     function = slot.function
     count = Variable(function.constant(0))
     with function.repeat() as leave_if:
-        leave_if(
-            _atomic_load(slot, _STATE).eq(state)
-            | (count.get() > spins * (1 if target.is_x86 else 32))
-        )
+        is_late = count.get() > spins * (1 if target.is_x86 else 32)  # only x86 pauses
+        leave_if(_atomic_state(slot).eq(state) | is_late)
         count.set(count.get() + 1)
         if target.is_x86:
             function.call("llvm.x86.sse2.pause", None)
-    return _atomic_load(slot, _STATE).eq(state)
+    return _atomic_state(slot).eq(state)
 
 
-def _wait_for_lock(slot: Value, microseconds: int) -> None:
-    function = slot.function
-    arguments = (
-        slot.load(POINTER, _LOCK),
-        function.constant(microseconds),
-        function.constant(0, INT32),
-    )
-    function.call(_python(function, "PyThread_acquire_lock_timed"), INT32, *arguments)
+def _acquire(lock: Value, microseconds: int) -> None:
+    """Wait at most this long for the lock; -1 means for ever."""
+    interruptible = lock.function.constant(0, INT32)
+    lock.function.call("acquire_lock_timed", INT32, lock, microseconds, interruptible)
 
 
 def _work(target: machine.Target) -> Function:
@@ -98,110 +83,99 @@ def _work(target: machine.Target) -> Function:
     with function.repeat():
         with function.when(~_spin_until(slot, _POSTED, _WORKER_SPINS, target)):
             _swap(slot, _SLEEPING, 1)
-            must_wait = Variable(_atomic_load(slot, _STATE).neq(_POSTED))
+            must_wait = Variable(_atomic_state(slot).neq(_POSTED))
             with function.when(~must_wait.get()):
-                # Whoever clears the flag decides: if the caller did, it also releases the lock.
+                # If the caller cleared the flag first, it releases the lock: take that wake-up.
                 must_wait.set(_swap(slot, _SLEEPING, 0).eq(0))
             with function.when(must_wait.get()):
-                _wait_for_lock(slot, -1)
-        with function.when(_changes_state(slot, _POSTED, _RUNNING)):
-            function.call(
-                "run_part", None, slot.load(POINTER, _KERNEL), slot.load(POINTER, _ARRAYS), part
-            )
+                _acquire(slot.load(POINTER, _LOCK), -1)
+        with function.when(_compare_and_swap(slot, _POSTED, _RUNNING)):
+            kernel, arena = slot.load(POINTER, _KERNEL), slot.load(POINTER, _ARENA)
+            function.call("run_part", None, kernel, arena, part)
             _swap(slot, _STATE, _IDLE)
     return function
 
 
+def _start() -> Function:
+    """`start(pool, count, work)` gives each slot a held lock, and each but the first a worker."""
+    function = Function([POINTER, INT64, POINTER])
+    pool, count, work = function.parameters
+    with function.loop(0, count) as part:
+        slot = _slot(pool, part)
+        with function.when(slot.load(INT64, _LOCK).eq(0)):
+            _acquire(lock := function.call("allocate_lock", POINTER), 0)
+            is_ours = _compare_and_swap(slot.offset(_LOCK, INT64), 0, lock.convert(INT64))
+            with function.when(is_ours & (part > 0)):
+                slot.store(part, _PART)
+                function.call("start_new_thread", INT64, work, slot)  # if refused, callers step in
+    return function
+
+
 def _run(target: machine.Target) -> Function:
-    """`run(table, arrays, pool)`, which returns the error flag. The pool may be null."""
+    """`run(table, arena, pool)`, which returns the error flag. The pool may be null."""
     function = Function([POINTER, POINTER, POINTER], INT64)
-    table, arrays, pool = function.parameters
-    flag = launch.array_data(arrays, launch.ARENA)
-    flag.store(function.constant(0))
+    table, arena, pool = function.parameters
+    for word in (dispatch.ERROR, dispatch.ABSOLUTE):
+        arena.store(function.constant(0), word)
     has_pool = Variable(pool.convert(INT64).neq(0))
     with function.when(has_pool.get()):
-        has_pool.set(_changes_state(pool, _IDLE, _RUNNING))
+        has_pool.set(_compare_and_swap(pool, _IDLE, _RUNNING))
     cursor = Variable(table)
     with function.repeat() as leave_if:
         kernel = cursor.get()
         leave_if(kernel.load(INT64).eq(0))
-        length, parts, *_ = launch.read(kernel, launch.KernelEntry)
-        with function.when(has_pool.get()), function.loop(1, parts) as part:
-            slot = pool.offset(part * _SLOT_WORDS, INT64)
+        length, parts, *_ = dispatch.read(kernel, dispatch.KernelEntry)
+        posted = has_pool.get().select(parts, 0)
+        with function.loop(1, posted) as part:
+            slot = _slot(pool, part)
             slot.store(kernel, _KERNEL)
-            slot.store(arrays, _ARRAYS)
+            slot.store(arena, _ARENA)
             _swap(slot, _STATE, _POSTED)
             with function.when(_swap(slot, _SLEEPING, 0).neq(0)):
-                function.call(
-                    _python(function, "PyThread_release_lock"), None, slot.load(POINTER, _LOCK)
-                )
+                function.call("release_lock", None, slot.load(POINTER, _LOCK))
         with function.loop(0, parts) as part:
             is_ours = Variable(part.eq(0) | ~has_pool.get())
             with function.when(~is_ours.get()):
-                is_ours.set(_changes_state(pool.offset(part * _SLOT_WORDS, INT64), _POSTED, _IDLE))
+                is_ours.set(_compare_and_swap(_slot(pool, part), _POSTED, _IDLE))
             with function.when(is_ours.get()):
-                function.call("run_part", None, kernel, arrays, part)
-        with (
-            function.when(has_pool.get()),
-            function.loop(1, parts) as part,
-            function.repeat() as stop_if,
-        ):
-            stop_if(
-                _spin_until(pool.offset(part * _SLOT_WORDS, INT64), _IDLE, _CALLER_SPINS, target)
-            )
-            _wait_for_lock(pool, 50)  # nobody releases this one: it is a short sleep
+                function.call("run_part", None, kernel, arena, part)
+        with function.loop(1, posted) as part, function.repeat() as stop_if:
+            stop_if(_spin_until(_slot(pool, part), _IDLE, _CALLER_SPINS, target))
+            _acquire(pool.load(POINTER, _LOCK), 50)  # nobody releases this one: it is a short sleep
         cursor.set(kernel.offset(length, INT64))
     with function.when(has_pool.get()):
         _swap(pool, _STATE, _IDLE)
-    function.leave(flag.load(INT64))
+    function.return_value(arena.load(INT64, dispatch.ERROR))
     return function
 
 
 def pool_functions(target: machine.Target) -> dict[str, Function]:
-    return {**launch.part_functions(), "work": _work(target), "run": _run(target)}
-
-
-def _keep_for_good(thing: object) -> None:
-    """Workers may still be spinning while the interpreter shuts down and frees its objects."""
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
+    parts = {"run_steps": dispatch.run_steps(), "run_part": dispatch.run_part()}
+    return (
+        shim_functions() | parts | {"start": _start(), "work": _work(target), "run": _run(target)}
+    )
 
 
 class Pool:
+    """The native entry points. Threads that race to make one share the same slots."""
+
     def __init__(self) -> None:
-        target = machine.host()
-        library = machine.Library(pool_functions(target), target)
-        address = ctypes.c_void_p
-        signature = ctypes.CFUNCTYPE(ctypes.c_int64, address, ctypes.py_object, address)
-        self.run: Any = signature(library.addresses["run"])
-        self._work = library.addresses["work"]
-        self._slots = (
-            aligned_bytes(8 * _SLOT_WORDS * MOST_THREADS).view(np.int64).reshape(-1, _SLOT_WORDS)
+        target, pointer, integer = machine.host(), ctypes.c_void_p, ctypes.c_int64
+        self._library = machine.Library(pool_functions(target), target)
+        addresses, self._address = self._library.addresses, _slots.ctypes.data
+        self.run: Any = ctypes.CFUNCTYPE(integer, pointer, ctypes.py_object, pointer)(
+            addresses["enter"]
         )
-        self.address = self._slots.ctypes.data
-        self._forget_workers()
-        _keep_for_good((self, library))
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._forget_workers)
+        # PYFUNCTYPE keeps the GIL, which CPython needs to start a thread.
+        self._start = ctypes.PYFUNCTYPE(None, pointer, integer, pointer)(addresses["start"])
 
-    def _forget_workers(self) -> None:
-        self._slots[:] = 0
-        self.threads = 0
-
-    def ensure(self, threads: int) -> None:
-        """Start workers until they and a caller are this many."""
-        with LOCK:
-            for part in range(self.threads, threads):
-                slot = self._slots[part]
-                slot[_LOCK], slot[_PART] = _allocate_lock(), part
-                _acquire_lock(int(slot[_LOCK]), 0)
-                if part:  # if the system refuses a thread, callers run its parts
-                    _start_thread(self._work, slot.ctypes.data)
-                self.threads = part + 1
+    def with_threads(self, count: int) -> int:
+        """The pool's address, once its workers and the caller are at least this many."""
+        if not _slots[count - 1, _LOCK]:
+            # Never freed: workers may still be spinning while the interpreter shuts down.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._library, _slots)))
+            self._start(self._address, count, self._library.addresses["work"])
+        return self._address
 
 
-_POOLS: dict[None, Pool] = {}
-
-
-@cache
-def the_pool() -> Pool:
-    return _POOLS.setdefault(None, Pool())  # threads that race here still end up with one
+the_pool = cache(Pool)

@@ -1,4 +1,4 @@
-"""Running sums, products and recurrences as native loops, which run between regions."""
+"""Scans (cumulative sums and products, recurrences) as native loops between regions."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from symgraph.runtime.plan import Instruction, Plan
 from symgraph.runtime.size_values import SizeValues
 
 _LANES = 8
-_STEPS: dict[type, Callable[..., Value]] = {
+SCAN_STEPS: dict[type, Callable[..., Value]] = {
     CumSum: lambda state, x: state + x,
     CumProd: lambda state, x: state * x,
     LinearRecurrence: lambda state, factor, term: factor * state + term,
@@ -29,7 +29,7 @@ _STEPS: dict[type, Callable[..., Value]] = {
 
 
 def _function(kind: type, element: Type, reverse: bool, exclusive: bool) -> Function:
-    """Over `(blocks, length, width)`. The state is float64, as in the interpreter."""
+    """A scan along the middle axis of `(blocks, length, width)`. Its state is float64."""
     function = Function([INT64] * 3 + [POINTER] * (4 if kind is LinearRecurrence else 3))
     blocks, length, width, states, result, *inputs = function.parameters
     start = function.constant(int(kind is CumProd), values.FLOAT64)
@@ -40,7 +40,7 @@ def _function(kind: type, element: Type, reverse: bool, exclusive: bool) -> Func
         operands = [pointer.load(vector, index).convert(values.FLOAT64) for pointer in inputs]
         if kind is LinearRecurrence:  # the first factor is not used, even if it is NaN
             operands[0] = count.eq(0).select(0, operands[0])
-        following = _STEPS[kind](state, *operands)
+        following = SCAN_STEPS[kind](state, *operands)
         result.store((state if exclusive else following).convert(element), index)
         return following
 
@@ -62,31 +62,30 @@ def _function(kind: type, element: Type, reverse: bool, exclusive: bool) -> Func
 
 
 @cache
-def _routine(
-    kind: type, dtype: DType, reverse: bool, exclusive: bool
-) -> tuple[Any, machine.Library]:
+def _routine(kind: type, dtype: DType, reverse: bool, exclusive: bool) -> Any:
     function = _function(kind, Type.of(dtype), reverse, exclusive)
-    library = machine.Library({"running": function}, machine.host())
+    library = machine.Library({"scan": function}, machine.host())
     types = [ctypes.c_int64] * 3 + [ctypes.c_void_p] * (len(function.parameters) - 3)
-    return ctypes.CFUNCTYPE(None, *types)(library.addresses["running"]), library
+    routine: Any = ctypes.CFUNCTYPE(None, *types)(library.addresses["scan"])
+    routine.library = library  # keeps the code alive
+    return routine
 
 
-def running_kernel(instruction: Instruction, plan: Plan) -> Kernel | None:
+def scan_kernel(instruction: Instruction, plan: Plan) -> Kernel | None:
+    """None unless the inputs and the output are all float32, or all float64."""
     op: Any = instruction.op
-    dtype = plan.dtypes[instruction.outputs[0]]
-    is_uniform = all(plan.dtypes[number] == dtype for number in instruction.inputs)
-    if type(op) not in _STEPS or dtype not in (FLOAT32, FLOAT64) or not is_uniform:
+    dtype, *others = (plan.dtypes[n] for n in (*instruction.inputs, *instruction.outputs))
+    if dtype not in (FLOAT32, FLOAT64) or any(other != dtype for other in others):
         return None
-    kind: Any = type(op)
     recycler = Recycler()
-    routine = _routine(kind, dtype, op.reverse, getattr(op, "exclusive", False))
+    routine = _routine(op.__class__, dtype, op.reverse, getattr(op, "exclusive", False))
 
     def run(arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
         shape, axis = arrays[0].shape, op.axis
         blocks, width = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
         make: Any = recycler if arrays[0].nbytes >= RECYCLED_BYTES else np.empty
         memory = [np.zeros(width), make(shape, dtype), *map(np.ascontiguousarray, arrays)]
-        routine[0](blocks, shape[axis], width, *(array.ctypes.data for array in memory))
+        routine(blocks, shape[axis], width, *(array.ctypes.data for array in memory))
         return [memory[1]]
 
     return run

@@ -96,7 +96,7 @@ class SizeValue(NamedTuple):
 
 
 class Apply(NamedTuple):
-    operation: type
+    operation: type[Any]
     """The class of an elementwise op."""
     dtype: DType
     operands: tuple[Expression, ...]

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
 from symgraph.compiler.ir.expressions import Apply, Expression, walk
-from symgraph.compiler.llvm import math
 from symgraph.compiler.llvm.function import Variable
-from symgraph.compiler.llvm.values import FLOAT64, Type, Value
+from symgraph.compiler.llvm.math import (
+    error_function,
+    exponential,
+    floats,
+    hyperbolic,
+    inverse_trigonometric,
+    logarithm,
+    powers,
+    trigonometric,
+)
+from symgraph.compiler.llvm.values import FLOAT64, Value
 from symgraph.ops.primitives import arithmetic, functions, logic
 from symgraph.ops.primitives.bits import BitCount
 from symgraph.ops.primitives.elementwise import Cast, Where
@@ -56,7 +66,7 @@ def _shift(x: Value, count: Value, is_left: bool) -> Value:
 
 
 def _safe_divisor(y: Value) -> Value:
-    """1 in place of 0 and -1, since dividing by either could trap."""
+    """1 in place of 0 and a signed -1, since dividing by either could trap."""
     return (y.eq(0) | (y.eq(-1) & (y < 0))).select(1, y)
 
 
@@ -78,19 +88,18 @@ def _truncated_remainder(x: Value, y: Value) -> Value:
     # For quotients below 2**28, float64 arithmetic is exact, and far quicker than calling fmod.
     wide, divisor = (_absolute(value).convert(FLOAT64) for value in (x, y))
     quotient = wide / divisor
-    rest = (wide - math.floor(quotient) * divisor).convert(x.type)
+    rest = (wide - quotient.intrinsic("floor") * divisor).convert(x.type)
     result = Variable(rest.intrinsic("copysign", x))
-    is_hard = ~((quotient < 2.0**28) & (divisor < _INFINITY))
-    with x.function.when(is_hard.reinterpret(Type("u", x.type.lanes)).neq(0)):
+    is_hard = ~((quotient < 2.0**28) & (divisor < math.inf))
+    with x.function.when(is_hard.any()):
         result.set(x % y)
     return result.get()
 
 
-_INFINITY = float("inf")
-
 OPERATIONS: dict[type, Operation] = {
-    Cast: Operation("fiub", lambda x: x),  # code generation converts operands to the result's dtype
-    CheckIndex: Operation("iu", lambda x: x, 4),  # and checks indices, since it owns the error flag
+    # Code generation emits these two itself: one needs the result's dtype, one the error flag.
+    Cast: Operation("fiub", lambda x: x),
+    CheckIndex: Operation("iu", lambda x: x, 4),
     Where: Operation("fiub", Value.select),
     arithmetic.Add: Operation("fiu", operator.add),
     arithmetic.Subtract: Operation("fiu", operator.sub),
@@ -99,38 +108,38 @@ OPERATIONS: dict[type, Operation] = {
     arithmetic.FloorDivide: Operation("iu", lambda x, y: _divide_down(x, y)[0], 30),
     arithmetic.Remainder: Operation("iu", lambda x, y: _divide_down(x, y)[1], 30),
     arithmetic.TruncatedRemainder: Operation("fiu", _truncated_remainder, 30),
-    arithmetic.Power: Operation("f", math.power, 40),
+    arithmetic.Power: Operation("f", powers.power, 40),
     arithmetic.Negative: Operation("fiu", operator.neg),
     arithmetic.Abs: Operation("fiu", _absolute),
     arithmetic.Sign: Operation("fiu", _sign, 3),
     arithmetic.Square: Operation("fiu", lambda x: x * x),
     arithmetic.Maximum: Operation("fiu", lambda x, y: _extreme(x, y, x > y), 2),
     arithmetic.Minimum: Operation("fiu", lambda x, y: _extreme(x, y, x < y), 2),
-    arithmetic.Floor: Operation("f", math.floor),
-    arithmetic.Ceil: Operation("f", math.ceil),
-    arithmetic.Round: Operation("f", math.round_half_even),
+    arithmetic.Floor: Operation("f", lambda x: x.intrinsic("floor")),
+    arithmetic.Ceil: Operation("f", lambda x: x.intrinsic("ceil")),
+    arithmetic.Round: Operation("f", floats.round_half_even),
     functions.Relu: Operation("fiu", lambda x: (x <= 0).select(0, x)),
-    functions.Sigmoid: Operation("f", math.sigmoid, 18),
+    functions.Sigmoid: Operation("f", exponential.sigmoid, 18),
     functions.Sqrt: Operation("f", lambda x: x.intrinsic("sqrt"), SLOW),
-    functions.Exp: Operation("f", math.exp, 18),
-    functions.Expm1: Operation("f", math.expm1, 24),
-    functions.Log: Operation("f", math.log, 28),
-    functions.Log1p: Operation("f", math.log1p, 30),
-    functions.Sin: Operation("f", math.sin, 30),
-    functions.Cos: Operation("f", math.cos, 30),
-    functions.Tan: Operation("f", math.tan, 30),
-    functions.Asin: Operation("f", math.asin, 30),
-    functions.Acos: Operation("f", math.acos, 30),
-    functions.Atan: Operation("f", math.atan, 30),
-    functions.Atan2: Operation("f", math.atan2, 30),
-    functions.Sinh: Operation("f", math.sinh, 30),
-    functions.Cosh: Operation("f", math.cosh, 30),
-    functions.Tanh: Operation("f", math.tanh, 20),
-    functions.Asinh: Operation("f", math.asinh, 30),
-    functions.Acosh: Operation("f", math.acosh, 30),
-    functions.Atanh: Operation("f", math.atanh, 30),
-    functions.Erf: Operation("f", math.erf, 20),
-    functions.Erfc: Operation("f", math.erfc, 30),
+    functions.Exp: Operation("f", exponential.exp, 18),
+    functions.Expm1: Operation("f", exponential.expm1, 24),
+    functions.Log: Operation("f", logarithm.log, 28),
+    functions.Log1p: Operation("f", logarithm.log1p, 30),
+    functions.Sin: Operation("f", trigonometric.sin, 30),
+    functions.Cos: Operation("f", trigonometric.cos, 30),
+    functions.Tan: Operation("f", trigonometric.tan, 30),
+    functions.Asin: Operation("f", inverse_trigonometric.asin, 30),
+    functions.Acos: Operation("f", inverse_trigonometric.acos, 30),
+    functions.Atan: Operation("f", inverse_trigonometric.atan, 30),
+    functions.Atan2: Operation("f", inverse_trigonometric.atan2, 30),
+    functions.Sinh: Operation("f", hyperbolic.sinh, 30),
+    functions.Cosh: Operation("f", hyperbolic.cosh, 30),
+    functions.Tanh: Operation("f", hyperbolic.tanh, 20),
+    functions.Asinh: Operation("f", hyperbolic.asinh, 30),
+    functions.Acosh: Operation("f", hyperbolic.acosh, 30),
+    functions.Atanh: Operation("f", hyperbolic.atanh, 30),
+    functions.Erf: Operation("f", error_function.erf, 20),
+    functions.Erfc: Operation("f", error_function.erfc, 30),
     logic.Equal: Operation("fiub", Value.eq),
     logic.NotEqual: Operation("fiub", Value.neq),
     logic.Less: Operation("fiub", operator.lt),
@@ -138,8 +147,8 @@ OPERATIONS: dict[type, Operation] = {
     logic.Greater: Operation("fiub", operator.gt),
     logic.GreaterEqual: Operation("fiub", operator.ge),
     logic.IsNaN: Operation("f", _is_nan),
-    logic.IsInfinite: Operation("f", lambda x: _absolute(x).eq(_INFINITY)),
-    logic.IsFinite: Operation("f", lambda x: _absolute(x) < _INFINITY),
+    logic.IsInfinite: Operation("f", lambda x: _absolute(x).eq(math.inf)),
+    logic.IsFinite: Operation("f", lambda x: _absolute(x) < math.inf),
     logic.And: Operation("iub", operator.and_),
     logic.Or: Operation("iub", operator.or_),
     logic.Xor: Operation("iub", operator.xor),

@@ -28,7 +28,7 @@ class Statement:
     shape: Shape
     target: Access
     value: Expression
-    reducer: type | None = None
+    reducer: type[Any] | None = None
     """The elementwise op that combines the values which share a place."""
     accumulates: bool = False
     """Whether what the target already holds is combined too."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from symgraph.compiler.llvm.values import INT64, POINTER, Type, Value, literal
@@ -24,7 +24,7 @@ class Variable:
 
 
 class Function:
-    """Collects instructions. The name comes last, so that equal bodies can share their code."""
+    """Collects instructions as text. It is named only when defined, so bodies can be compared."""
 
     def __init__(self, parameters: Sequence[Type], result: Type | None = None) -> None:
         self.parameters = [Value(self, kind, f"%p{i}") for i, kind in enumerate(parameters)]
@@ -67,9 +67,9 @@ class Function:
         self._allocations.append(f"{name} = alloca {of_type}, i32 {count}, align 64")
         return Value(self, POINTER, name)
 
-    def call(self, callee: str | Value, result: Type | None, *arguments: Value) -> Value:
+    def call(self, callee: str | Value, result: Type | None, *operands: Value | int) -> Value:
         """Call a function pointer, or by name an intrinsic or a function of the same module."""
-        returned = result or "void"
+        returned, arguments = result or "void", [*map(self.integer, operands)]
         if isinstance(callee, str):
             types = ", ".join(str(argument.type) for argument in arguments)
             self.declarations[callee] = f"declare {returned} @{callee}({types})"
@@ -80,13 +80,12 @@ class Function:
         self.write(instruction)
         return Value(self, INT64, "poison")
 
-    def leave(self, value: Value | None = None) -> None:
-        """Return from the function."""
-        self.write(f"ret {value or 'void'}\n{self._fresh('after')}:")
+    def return_value(self, value: Value) -> None:
+        self.write(f"ret {value}\n{self._fresh('after')}:")
 
     @contextmanager
     def at_entry(self) -> Iterator[None]:
-        """Straight-line code written inside goes to the top, where everything can use it."""
+        """Emit straight-line code into the entry block, so that all later code can use it."""
         lines, self._lines = self._lines, self._entry
         yield
         self._lines = lines
@@ -99,16 +98,21 @@ class Function:
         self.write(f"br label %{after}\n{after}:")
 
     @contextmanager
-    def repeat(self) -> Iterator[Exit]:
-        """Loop until the yielded exit is called with a condition that holds."""
+    def repeat(self) -> Iterator[Callable[[Value], None]]:
+        """An endless loop. It yields `leave_if(condition)`, which emits a conditional break."""
         body, after = self._fresh("repeat"), self._fresh("after")
+
+        def leave_if(condition: Value) -> None:
+            stay = self._fresh("stay")
+            self.write(f"br {condition}, label %{after}, label %{stay}\n{stay}:")
+
         self.write(f"br label %{body}\n{body}:")
-        yield Exit(self, after)
+        yield leave_if
         self.write(f"br label %{body}\n{after}:")
 
     @contextmanager
     def loop(self, start: Value | int, stop: Value | int, step: Value | int = 1) -> Iterator[Value]:
-        """Like `range`, with a positive step. A loop known to run once is no loop."""
+        """Like `range`, with a positive step. For a known single pass, only the body is emitted."""
         known = isinstance(start, int) and isinstance(stop, int) and isinstance(step, int)
         if known and start < stop <= start + step:
             yield self.integer(start)
@@ -126,14 +130,3 @@ class Function:
         ending = "unreachable" if self.result else "ret void"
         body = "\n".join([*self._allocations, *self._entry, *self._lines, ending])
         return f"define {self.result or 'void'} @{name}({parameters}) #0 {{\n{body}\n}}"
-
-
-class Exit:
-    """The way out of a `repeat` loop."""
-
-    def __init__(self, function: Function, label: str) -> None:
-        self.function, self.label = function, label
-
-    def __call__(self, condition: Value) -> None:
-        stay = self.function._fresh("stay")
-        self.function.write(f"br {condition}, label %{self.label}, label %{stay}\n{stay}:")

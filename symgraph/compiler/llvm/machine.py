@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,14 +11,12 @@ from functools import cache
 import llvmlite.binding as llvm
 
 from symgraph.compiler.llvm.function import Function
+from symgraph.compiler.locks import fork_safe_lock, uninterrupted
 from symgraph.core.errors import UnsupportedOperationError
 
 # LLVM is not safe across threads, nor across a fork in the middle of its work.
-_lock = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+_lock = fork_safe_lock()
+_unused: list[tuple[llvm.ExecutionEngine, llvm.ModuleRef]] = []
 
 
 @dataclass(frozen=True)
@@ -48,8 +45,9 @@ class Target:
 
 @cache
 def host() -> Target:
-    features = llvm.get_host_cpu_features().flatten()
-    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    with _lock, uninterrupted():
+        features = llvm.get_host_cpu_features().flatten()
+        return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
 def _machine(target: Target) -> llvm.TargetMachine:
@@ -100,11 +98,21 @@ def assembly(functions: Mapping[str, Function], target: Target) -> str:
         return str(machine.emit_assembly(module))
 
 
-def _free(engine: llvm.ExecutionEngine, module: llvm.ModuleRef) -> None:
-    """The engine frees its machine and its module; only then may the module's context go."""
-    with _lock:
-        engine.close()
-        module._context.close()
+def _free(*dropped: tuple[llvm.ExecutionEngine, llvm.ModuleRef]) -> None:
+    """Free unused code, or leave that to the thread that is compiling.
+
+    Garbage collection can call this in the middle of any compiled call, so it must not wait.
+    """
+    with uninterrupted():
+        _unused.extend(dropped)
+        while _unused and _lock.acquire(blocking=False):
+            try:
+                if _unused:
+                    engine, module = _unused.pop()
+                    engine.close()  # also frees the module, which must go before its context
+                    module._context.close()
+            finally:
+                _lock.release()
 
 
 def _require_executable_memory() -> None:
@@ -122,14 +130,13 @@ class Library:
     """Functions as machine code in this process. The addresses hold while the library lives."""
 
     def __init__(self, functions: Mapping[str, Function], target: Target) -> None:
-        with _lock:
+        with _lock, uninterrupted():
             _require_executable_memory()
             machine = _machine(target)
             module = _module(functions, target, machine)
             engine = llvm.create_mcjit_compiler(module, machine)
             # At exit, other threads may still be running the code.
-            weakref.finalize(self, _free, engine, module).atexit = False
+            weakref.finalize(self, _free, (engine, module)).atexit = False
             engine.finalize_object()
-            self.addresses: dict[str, int] = {
-                name: engine.get_function_address(name) for name in functions
-            }
+            self.addresses = {name: int(engine.get_function_address(name)) for name in functions}
+        _free()

@@ -6,7 +6,7 @@ No instruction carries a fast-math flag, so LLVM neither reorders nor contracts 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -61,7 +61,7 @@ def literal(number: float, of_type: Type) -> str:
 
 
 class Value:
-    """An SSA value. A Python number beside it takes its type; comparisons give bool values."""
+    """An SSA value. A Python number as the other operand becomes a constant of its type."""
 
     __slots__ = ("function", "text", "type")
 
@@ -126,9 +126,9 @@ class Value:
         return self.like(other) / self
 
     def __neg__(self) -> Value:
-        return (
-            self.function.assign(self.type, f"fneg {self}") if self.type.kind == "f" else 0 - self
-        )
+        if self.type.kind == "f":
+            return self.function.assign(self.type, f"fneg {self}")
+        return 0 - self
 
     def __invert__(self) -> Value:
         return self ^ -1
@@ -159,9 +159,24 @@ class Value:
         return self.function.assign(model.type, text)
 
     def intrinsic(self, name: str, *others: Value | float) -> Value:
-        """An LLVM intrinsic whose operands and result share a type: sqrt, fabs, copysign, smin."""
+        """An LLVM intrinsic whose operands and result share a type: sqrt, fabs, copysign."""
         operands = [self, *map(self.like, others)]
         return self.function.call(f"llvm.{name}.{self.type.suffix}", self.type, *operands)
+
+    def minimum(self, other: Value | int) -> Value:
+        """The lesser of two signed integers."""
+        return self.intrinsic("smin", other)
+
+    def any(self) -> Value:
+        """Whether any lane of this bool value is true."""
+        return self.reinterpret(Type("u", self.type.lanes)).neq(0)
+
+    def fold(self, combine: Callable[[Value, Value], Value]) -> Value:
+        """A horizontal reduction: all lanes combined, pairwise."""
+        vector = self
+        while half := vector.type.lanes // 2:
+            vector = combine(vector.shuffle(range(half)), vector.shuffle(range(half, 2 * half)))
+        return vector
 
     def multiply_add(self, factor: Value | float, addend: Value | float) -> Value:
         """`self * factor + addend`, rounded once where the processor can and twice elsewhere."""

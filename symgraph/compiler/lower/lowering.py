@@ -1,6 +1,6 @@
-"""Stage 1: instructions become statements.
+"""Lowering a region's instructions to statements.
 
-A value stays a formula for as long as it can, so that its users compute it in registers. This
+A value stays an expression for as long as it can, so that its users compute it in registers. This
 file decides which values are stored instead; `rules` says what each kind of op means.
 """
 
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,43 +30,47 @@ from symgraph.compiler.ir.operations import cost, is_slow
 from symgraph.compiler.ir.statements import Statement, merge_axes
 from symgraph.core import sizes
 from symgraph.core.dtypes import INT32, INT64, Array, DType
-from symgraph.core.op import DynamicCustomOp
+from symgraph.core.registry import register_in
 from symgraph.core.sizes import Extent, Shape
 from symgraph.runtime.plan import Instruction, Plan
 
-_LARGEST_FORMULA = 64  # parts, counting repeats
+_LARGEST_FORMULA = 64  # nodes, counting repeats
 _MOST_REPEATED_COST = 12
-_LONGEST_POSITION_TABLE = 8192  # reading positions from a near cache beats computing them
+_LONGEST_POSITION_TABLE = 8192  # so short a table stays in cache, and beats computing indices
 
 
 class Tensor(NamedTuple):
+    """A value of the plan, as the expression for one of its elements."""
+
     shape: Shape
     formula: Expression
 
 
-class Rule(NamedTuple):
+@dataclass(frozen=True)
+class Rule:
     lower: Callable[..., Expression]
     """`lower(lowering, op, output shape, output dtype, *input numbers)`."""
+    accepts: Callable[[Any, list[DType]], bool] = lambda op, dtypes: True
+    """Whether it handles an op whose inputs and output have these dtypes."""
     needs_memory: tuple[int, ...] = ()
     """The positions of the inputs that it reads by address."""
     is_relabelling: bool = False
     """Whether its output is its input's memory, all of it, under other strides."""
 
+    def __call__(self, *arguments: Any) -> Expression:
+        return self.lower(*arguments)
+
 
 RULES: dict[type, Rule] = {}
 
 
-def lowers(
-    *kinds: type, **traits: Any
-) -> Callable[[Callable[..., Expression]], Callable[..., Expression]]:
-    def register(function: Callable[..., Expression]) -> Callable[..., Expression]:
-        RULES.update(dict.fromkeys(kinds, Rule(function, **traits)))
-        return function
-
-    return register
+def lowers(*classes: type, **traits: Any) -> Callable[[Callable[..., Expression]], Rule]:
+    """Register a function as the rule for these op classes. `traits` are the other fields."""
+    return lambda function: register_in(RULES, *classes)(Rule(function, **traits))
 
 
 def whole(buffer: Buffer, shape: Shape) -> Access:
+    """All of a buffer, as a row-major array."""
     return Access(buffer, contiguous(shape))
 
 
@@ -81,34 +86,36 @@ def positions(shape: Shape, dtype: DType | None = None) -> Access:
 
 
 class Lowering:
-    def __init__(self, plan: Plan, evaluate: Callable[[Extent], int]) -> None:
-        self.plan, self._evaluate = plan, evaluate
+    """The statements that compute `outputs` from `inputs`, and what rules use to write them."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        work: Sequence[Instruction],
+        inputs: Sequence[int],
+        outputs: Sequence[int],
+        evaluate: Callable[[Extent], int],
+    ) -> None:
+        self._constants, self._evaluate = plan.constants, evaluate
+        self.array_count = len(inputs) + len(outputs)
         self.statements: list[Statement] = []
         self.guards: dict[tuple[Extent, Extent], bool] = {}
         """For each pair of sizes that may broadcast, whether this code has them do so."""
         self._tensors: dict[int, Tensor] = {}
-        self._source: DynamicCustomOp | None = None
-
-    def run(
-        self,
-        work: Sequence[tuple[Instruction, Rule]],
-        inputs: Sequence[int],
-        outputs: Sequence[int],
-    ) -> None:
-        plan = self.plan
         for position, number in enumerate(inputs):
             shape = plan.shapes[number]
             buffer = Buffer(plan.dtypes[number], sizes.product(shape), Storage.ARRAY, position)
             self._tensors[number] = Tensor(shape, whole(buffer, shape))
-        uses = Counter(number for instruction, _ in work for number in set(instruction.inputs))
+        uses = Counter(number for instruction in work for number in set(instruction.inputs))
         in_memory = set(outputs)
-        for instruction, rule in reversed(work):
-            in_memory.update(instruction.inputs[position] for position in rule.needs_memory)
-            if rule.is_relabelling and instruction.outputs[0] in in_memory:
-                in_memory.add(instruction.inputs[0])
-        for (op, operands, [number]), rule in work:
+        for op, operands, [number] in reversed(work):
+            rule = RULES[type(op)]
+            in_memory.update(operands[position] for position in rule.needs_memory)
+            if rule.is_relabelling and number in in_memory:
+                in_memory.add(operands[0])
+        for op, operands, [number] in work:
             self._source, shape = op, plan.shapes[number]
-            formula = rule.lower(self, op, shape, plan.dtypes[number], *operands)
+            formula = RULES[type(op)](self, op, shape, plan.dtypes[number], *operands)
             self._tensors[number] = tensor = Tensor(shape, formula)
             if isinstance(formula, Apply) and (
                 number in in_memory or _is_worth_storing(tensor, uses[number])
@@ -131,7 +138,7 @@ class Lowering:
 
     def __getitem__(self, number: int) -> Tensor:
         if number not in self._tensors:
-            self._tensors[number] = _constant(self.plan.constants[number])
+            self._tensors[number] = _constant(self._constants[number])
         return self._tensors[number]
 
     def write(self, statement: Statement) -> None:
@@ -149,7 +156,7 @@ class Lowering:
         return target
 
     def stored(self, number: int, *, is_contiguous: bool = False) -> Access:
-        """A value as plain strided memory, which its later users then read too."""
+        """A value as strided memory. If that takes a copy, its later users read the copy too."""
         shape, formula = self[number]
         if isinstance(formula, Access) and formula.place is None:
             strides = aligned(formula.strides, len(shape))
@@ -187,16 +194,15 @@ class Lowering:
 
 
 def _constant(array: Array) -> Tensor:
-    if not any(
-        stride and size > 1 for stride, size in zip(array.strides, array.shape, strict=True)
-    ):
+    axes = zip(array.strides, array.shape, strict=True)
+    if not any(stride and size > 1 for stride, size in axes):  # one number, perhaps broadcast
         return Tensor(array.shape, Constant.of(array.flat[0], array.dtype))
     buffer = Buffer(array.dtype, array.size, Storage.TABLE, contents=np.ascontiguousarray(array))
     return Tensor(array.shape, whole(buffer, array.shape))
 
 
 def _is_worth_storing(tensor: Tensor, uses: int) -> bool:
-    """Several users compute a cheap value again, unless that makes them read more memory."""
+    """A cheap value is recomputed by each user, unless that would read more memory."""
     shape, formula = tensor
     if sum(1 for _ in walk(formula)) > _LARGEST_FORMULA:
         return True

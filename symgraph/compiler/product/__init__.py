@@ -4,8 +4,3 @@
 `strategy` chooses how to multiply them, and `plan` writes that down as integers. The machine code
 that reads those (`loops`, `packing`, `kernels`) depends only on the dtype and the target.
 """
-
-from symgraph.compiler.product.groups import Dimension
-from symgraph.compiler.product.plan import Prepared, prepare
-
-__all__ = ["Dimension", "Prepared", "prepare"]

@@ -57,8 +57,8 @@ def tiles(geometry: Geometry, height: int, width: int) -> Function:
                 spilled = block["spilled"]
                 for index, place, total in cells:
                     spilled.store(total.get(), index * geometry.panel + place)
-                rows = (row_stop - row).intrinsic("smin", height)
-                columns = (column_stop - column).intrinsic("smin", width)
+                rows = (row_stop - row).minimum(height)
+                columns = (column_stop - column).minimum(width)
                 function.call(SCATTER, None, address, row, rows, column, columns)
                 leave_if(function.constant(True, BOOL))
     return function
@@ -99,7 +99,7 @@ def dots(geometry: Geometry) -> Function:
                 factor = right.load(wide, step)
                 for left, total in zip(lefts, vectors, strict=True):
                     total.set(left.load(wide, step).multiply_add(factor, total.get()))
-            sums = [Variable(_sum_lanes(total.get())) for total in vectors]
+            sums = [Variable(total.get().fold(Value.__add__)) for total in vectors]
             left_depths, right_depths = block["left_depths"], block["right_depths"]
             with function.loop(vectorised, depth) as step:
                 offset = left_depths.load(INT64, step)
@@ -109,8 +109,8 @@ def dots(geometry: Geometry) -> Function:
             spilled = block["spilled"]
             for index, total in enumerate(sums):
                 spilled.store(total.get(), index * geometry.panel)
-            rows = (row_stop - row).intrinsic("smin", DOT_ROWS)
-            function.call(SCATTER, None, address, row, rows, column, function.constant(1))
+            rows = (row_stop - row).minimum(DOT_ROWS)
+            function.call(SCATTER, None, address, row, rows, column, 1)
     return function
 
 
@@ -137,9 +137,3 @@ def scatter(geometry: Geometry) -> Function:
                     total.set(total.get() + cell.load(piece))
                 cell.store(total.get())
     return function
-
-
-def _sum_lanes(vector: Value) -> Value:
-    while (half := vector.type.lanes // 2) > 0:
-        vector = vector.shuffle(range(half)) + vector.shuffle(range(half, 2 * half))
-    return vector

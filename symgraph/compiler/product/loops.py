@@ -54,11 +54,11 @@ def _segments(group: Record, sizes: Value, count: Value) -> Iterator[Segment]:
     """Loops over the segments that a call visits. An empty sum has one, so it writes its zeros."""
     function = sizes.function
     length, per_count = group["length"], group["per_count"]
-    total = per_count.eq(0).select(length, (count * per_count).intrinsic("smin", length))
+    total = per_count.eq(0).select(length, (count * per_count).minimum(length))
     entry, position = Variable(sizes.offset(group["starts"], INT64)), Variable(function.constant(0))
     with function.repeat() as leave_if:
         offsets, start = entry.get(), position.get()
-        stop = offsets.load(INT64, 3).intrinsic("smin", total)
+        stop = offsets.load(INT64, 3).minimum(total)
         yield Segment(start, stop - start, offsets)
         entry.set(offsets.offset(4, INT64))
         position.set(stop)

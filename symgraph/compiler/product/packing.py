@@ -19,7 +19,7 @@ def clamped_pointers(
 ) -> list[Value]:
     """Pointers for `count` indices from `first`. Those from `stop` on repeat the last valid one."""
     last = stop - 1
-    indices = [first, *((first + step).intrinsic("smin", last) for step in range(1, count))]
+    indices = [first, *((first + step).minimum(last) for step in range(1, count))]
     return [base.offset(offsets.load(INT64, index), geometry.element) for index in indices]
 
 
@@ -32,7 +32,7 @@ def pack(geometry: Geometry) -> Function:
     copied = packing.eq(Packing.COPY).select(stop & -lanes, start)
     with function.loop(0, depth, 8) as top:
         # A few steps at a time, so that both the reads and the writes stay in a few streams.
-        bottom = (top + 8).intrinsic("smin", depth)
+        bottom = (top + 8).minimum(depth)
         with function.loop(start, copied, lanes) as column:
             origin = source.offset(columns.load(INT64, column), element)
             destination = packed.offset(panel_offset(column, pitch, panel), element)

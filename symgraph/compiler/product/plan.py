@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -33,8 +33,7 @@ HEADER_LENGTH = len(Header._fields) + len(Groups._fields) * len(GroupHeader._fie
 _libraries: dict[tuple[Geometry, Target], Library] = {}
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(NamedTuple):
     """A call to `void routine(ptr operands, ptr sizes, i64 count)`, all but its operands.
 
     `operands` points to four pointers: left, right, result and workspace. The workspace is aligned

@@ -36,6 +36,17 @@ class Nest:
     def shape(self) -> Shape:
         return self.statements[0].shape
 
+    @property
+    def is_product(self) -> bool:
+        """Whether it is one matrix product, which the GEMM routine runs instead of loops."""
+        return self.statements[0].is_product
+
+    @property
+    def accesses(self) -> list[Access]:
+        """Those that go to memory."""
+        unstored = {statement.target.buffer for statement in self.unstored}
+        return [a for s in self.statements for a in s.accesses if a.buffer not in unstored]
+
 
 def per_unit(size: Extent) -> Extent | None:
     """`size / COUNT`, for the size of a tiled axis."""

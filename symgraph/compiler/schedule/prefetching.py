@@ -19,7 +19,7 @@ def _cost(nest: Nest) -> int:
 
 
 def plan_prefetches(nests: list[Nest]) -> None:
-    loops = [nest for nest in nests if not nest.is_generic and not nest.statements[0].is_product]
+    loops = [nest for nest in nests if not nest.is_generic and not nest.is_product]
     host = max(loops, key=lambda nest: _cost(nest) * nest.statements[0].elements, default=None)
     if host is None or _cost(host) < _BUSY_COST:
         return

@@ -57,7 +57,7 @@ def _within_scale(x: Value) -> Value:
 
 
 def scale(x: Value, exponent: Value) -> Value:
-    """x 2^k from k + 2 bias. Two factors reach overflow and gradual underflow; one cannot."""
+    """x 2^k, for `exponent` = k + 2 bias. As two factors, 2^k may exceed the range of floats."""
     fraction = FRACTION_BITS[x.type.bits]
     first = (exponent << (fraction - 1)) & -(1 << fraction)
     return x * from_bits(first) * from_bits((exponent << fraction) - first)

@@ -20,13 +20,14 @@ def absolute(x: Value) -> Value:
     return x.intrinsic("fabs")
 
 
-def sign_bit(x: Value) -> Value:
-    return to_bits(x) & (1 << (x.type.bits - 1))
+def round_half_even(x: Value) -> Value:
+    # Not llvm.roundeven: many C libraries lack the function that it falls back on.
+    return x.intrinsic("rint")
 
 
 def times_sign(x: Value, source: Value) -> Value:
     """`x`, negated where `source` has its sign bit set."""
-    return from_bits(to_bits(x) ^ sign_bit(source))
+    return from_bits(to_bits(x) ^ (to_bits(source) & (1 << (source.type.bits - 1))))
 
 
 def at_most(x: Value, limit: float) -> Value:

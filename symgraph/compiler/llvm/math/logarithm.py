@@ -54,7 +54,7 @@ def _split(x: Value) -> tuple[Value, Value]:
 
 def _combine(k: Value, f: Value, argument: Value) -> Value:
     """k ln 2 + log(1 + f), or the special value that `argument` has as its logarithm."""
-    # Special values enter through k, beside the long chain of the division and not after it.
+    # Special values enter through k, which keeps them off the critical path of the division.
     special = argument.eq(0).select(-math.inf, (argument < 0).select(math.nan, argument))
     k = ((argument > 0) & (argument < math.inf)).select(k, special)
     s = f / (f + 2)
@@ -72,7 +72,7 @@ def log1p_doubled(x: Value, doublings: Value | None = None) -> Value:
     """log((1 + x) 2^doublings), with +0 for either zero."""
     total = x + 1
     k, f = _split_normal(total)
-    # Put back what the sum lost. That is nothing long before k is too large to have a 2^-k.
+    # Add back the rounding error of the sum. For a huge sum it is negligible, and 2^-k is invalid.
     lost = (x - (total - 1)) * power_of_two(EXPONENT_BIAS[x.type.bits] - k)
     f = f + (total < 2.0**64).select(lost, 0)
     return _combine(_to_float(k) if doublings is None else _to_float(k) + doublings, f, total)

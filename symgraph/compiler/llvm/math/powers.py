@@ -3,9 +3,14 @@
 import math
 
 from symgraph.compiler.llvm.math.exponential import exp, exp_of_sum, scale
-from symgraph.compiler.llvm.math.floats import absolute, clamp, leading_bits, times_sign
+from symgraph.compiler.llvm.math.floats import (
+    absolute,
+    clamp,
+    leading_bits,
+    round_half_even,
+    times_sign,
+)
 from symgraph.compiler.llvm.math.logarithm import extended_log, log
-from symgraph.compiler.llvm.math.rounding import round_half_even
 from symgraph.compiler.llvm.values import FLOAT64, Value
 
 

@@ -12,7 +12,7 @@ from symgraph.compiler.llvm.math.floats import (
     sum_with_error,
     times_sign,
 )
-from symgraph.compiler.llvm.values import FLOAT64, Type, Value
+from symgraph.compiler.llvm.values import FLOAT64, Value
 
 # pi/2 in pieces of 33 bits, whose products with k are exact up to the limit, and the rest.
 _HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487111665e-21, 8.4784276603689e-32)
@@ -65,7 +65,7 @@ def _with_huge_arguments(name: str, x: Value, result: Value) -> Value:
     function, lanes = x.function, x.type.lanes
     huge = absolute(x) > _REDUCTION_LIMIT
     answer = Variable(result)
-    with function.when(huge.reinterpret(Type("u", lanes)).neq(0)):
+    with function.when(huge.any()):
         # A loop over memory is one call to compile, where a vector would be one for each lane.
         scratch = Variable(x)
         with function.loop(0, lanes) as lane:

@@ -28,7 +28,8 @@ def binary(operation: type, left: Expression, right: Expression) -> Expression:
     return Apply(operation, left.dtype, (left, right))
 
 
-@lowers(Scalar)
+# For a narrower integer, NumPy must check that a size fits.
+@lowers(Scalar, accepts=lambda op, dtypes: dtypes[0].kind == "f" or dtypes[0] == INT64)
 def scalar(low: Lowering, op: Scalar, shape: Shape, dtype: DType) -> Expression:
     if isinstance(op.value, sizes.Size):
         return converted(SizeValue(op.value), dtype)
@@ -40,7 +41,13 @@ def arange(low: Lowering, op: Arange, shape: Shape, dtype: DType) -> Expression:
     return converted(positions(shape), dtype) if dtype.kind == "f" else positions(shape, dtype)
 
 
-@lowers(*OPERATIONS, *CheckIndex.__subclasses__())
+def _has_native_dtypes(op: Elementwise, dtypes: list[DType]) -> bool:
+    operands = set(op.signature(dtypes[:-1])[type(op) is Where : -1])  # but for a condition
+    return len(operands) == 1 and operands.pop().kind in OPERATIONS[type(op)].kinds
+
+
+@lowers(*CheckIndex.__subclasses__())
+@lowers(*OPERATIONS, accepts=_has_native_dtypes)
 def elementwise(
     low: Lowering, op: Elementwise, shape: Shape, dtype: DType, *inputs: int
 ) -> Expression:
@@ -54,6 +61,7 @@ def elementwise(
 
 
 def checked(indices: Expression, size: Extent, *, is_label: bool = False) -> Expression:
+    """The indices counted from the front. A label, unlike an index, may not be negative."""
     return Apply(CheckIndex, INT64, (indices, SizeValue(0 if is_label else -size), SizeValue(size)))
 
 
@@ -70,8 +78,7 @@ def _fixed_power(x: Expression, exponent: float) -> Expression | None:
         return binary(Divide, number(1), x)
     if exponent in (0.5, -0.5):  # unlike the root, the power of -0 is 0 and that of -inf is inf
         root = binary(Add, Apply(Sqrt, x.dtype, (x,)), number(0))
-        root = Apply(
-            Where, x.dtype, (Apply(Equal, BOOL, (x, number(-np.inf))), number(np.inf), root)
-        )
+        is_lowest = Apply(Equal, BOOL, (x, number(-np.inf)))
+        root = Apply(Where, x.dtype, (is_lowest, number(np.inf), root))
         return root if exponent > 0 else binary(Divide, number(1), root)
     return None

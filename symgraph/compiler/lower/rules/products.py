@@ -20,6 +20,10 @@ from symgraph.ops.primitives.arithmetic import Add, Multiply
 from symgraph.ops.primitives.products import Contract, MatMul
 
 
+def _is_floating(op: object, dtypes: list[DType]) -> bool:
+    return dtypes[-1].kind == "f"
+
+
 def contract(
     low: Lowering, box: Shape, left: Access, right: Access, summed: Sequence[int], shape: Shape
 ) -> Expression:
@@ -46,7 +50,7 @@ def factor(low: Lowering, number: int, dtype: DType) -> Access:
     )
 
 
-@lowers(MatMul, needs_memory=(0, 1))
+@lowers(MatMul, accepts=_is_floating, needs_memory=(0, 1))
 def matmul(low: Lowering, op: MatMul, shape: Shape, dtype: DType, *inputs: int) -> Expression:
     shapes = [low[number].shape for number in inputs]
     batch = shape[: len(shape) - sum(len(own) > 1 for own in shapes)]
@@ -69,7 +73,7 @@ def matmul(low: Lowering, op: MatMul, shape: Shape, dtype: DType, *inputs: int) 
     return contract(low, box, factors[0], factors[1], [len(box) - 1], shape)
 
 
-@lowers(Contract, needs_memory=(0, 1))
+@lowers(Contract, accepts=_is_floating, needs_memory=(0, 1))
 def einstein_sum(
     low: Lowering, op: Contract, shape: Shape, dtype: DType, *inputs: int
 ) -> Expression:

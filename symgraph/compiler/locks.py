@@ -1,0 +1,39 @@
+"""Critical sections that neither a fork nor Ctrl-C can leave half done."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+def fork_safe_lock(in_child: Callable[[], None] = lambda: None) -> threading.RLock:
+    """A lock that a fork waits for. The new process finds it free, and calls `in_child`."""
+    lock = threading.RLock()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        )
+        os.register_at_fork(after_in_child=in_child)
+    return lock
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Postpone Ctrl-C to the end of the block.
+
+    This is for libraries that take locks in Python code, where an exception can strand them.
+    """
+    handler, received = signal.getsignal(signal.SIGINT), []
+    try:
+        if callable(handler):
+            signal.signal(signal.SIGINT, lambda _, frame: received.append(frame))
+    except ValueError:  # only the main thread handles signals
+        handler = None
+    try:
+        yield
+    finally:
+        if callable(handler):
+            signal.signal(signal.SIGINT, handler)
+            if received:
+                handler(signal.SIGINT, received.pop())
