@@ -8,8 +8,8 @@ from typing import Any
 
 from symgraph.compiler.execute.region import Region
 from symgraph.compiler.ir.expressions import Apply, Storage, walk
-from symgraph.compiler.schedule.nesting import Nest
-from symgraph.compiler.schedule.staging import Kernel
+from symgraph.compiler.schedule.buffers import FusedKernel
+from symgraph.compiler.schedule.nesting import LoopNest
 from symgraph.core.op import DynamicCustomOp
 from symgraph.runtime.interpreter import Block, Interpreter
 from symgraph.runtime.size_values import SizeValues
@@ -24,7 +24,7 @@ def _user_ops(ops: Iterable[DynamicCustomOp | None]) -> str:
     return ", ".join(dict.fromkeys(names))
 
 
-def _nest_line(nest: Nest) -> str:
+def _nest_line(nest: LoopNest) -> str:
     shape = " x ".join(map(str, nest.shape)).replace("#count", "tile") or "1"
     if nest.is_product:
         return f"matrix product over {shape}"
@@ -34,7 +34,7 @@ def _nest_line(nest: Nest) -> str:
     return f"loop over {shape}: {', '.join(dict.fromkeys(names)) or 'copy'}"
 
 
-def _kernel_lines(kernel: Kernel, number: int) -> list[str]:
+def _kernel_lines(kernel: FusedKernel, number: int) -> list[str]:
     nests = [nest for nest in kernel.nests if not nest.is_generic]
     statements = [statement for nest in nests for statement in nest.statements]
     how = "on one thread" if kernel.units is None else f"in tiles of {kernel.units} units"
@@ -46,7 +46,7 @@ def _kernel_lines(kernel: Kernel, number: int) -> list[str]:
 
 
 def describe(compiled: object, sizes: SizeValues) -> str:
-    """The kernels and NumPy steps of what `compile_plan` returned, in running order."""
+    """The kernels and unfused ops of what `compile_plan` returned, in running order."""
     work: Sequence[Any] = compiled.work if isinstance(compiled, Interpreter) else [compiled]
     lines: list[str] = []
     count = 0

@@ -10,7 +10,7 @@ import pytest
 from scipy import special
 
 from symgraph.compiler.ir.operations import OPERATIONS
-from symgraph.compiler.llvm.function import Function
+from symgraph.compiler.llvm.function import IRFunction
 from symgraph.compiler.llvm.machine import Library, Target, assembly, host
 from symgraph.compiler.llvm.values import INT64, POINTER, Type
 
@@ -36,7 +36,7 @@ every_target = pytest.mark.parametrize("target", TARGETS, ids=lambda target: tar
 
 
 def build(name, dtype, lanes):
-    function = Function([INT64, POINTER, POINTER, POINTER])
+    function = IRFunction([INT64, POINTER, POINTER, POINTER])
     count, output, *inputs = function.parameters
     vector = Type.of(np.dtype(dtype), lanes)
     with function.loop(0, count, lanes) as index:

@@ -12,11 +12,11 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from symgraph.compiler.llvm.machine import Target, assembly, host
-from symgraph.compiler.product import plan
+from symgraph.compiler.product import descriptor
+from symgraph.compiler.product.descriptor import prepare
 from symgraph.compiler.product.geometry import geometry_of
 from symgraph.compiler.product.groups import Dimension
 from symgraph.compiler.product.loops import functions
-from symgraph.compiler.product.plan import prepare
 
 ROUTINE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
 GUARD = 77
@@ -140,7 +140,7 @@ def test_random_contractions_with_tiles(dtype, target):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_the_tiles_of_a_wider_processor(dtype, monkeypatch):
     # LLVM splits vectors that are too wide, so any host can run AVX-512's tile shapes.
-    monkeypatch.setattr(plan, "geometry_of", lambda dtype, _: geometry_of(dtype, AVX512))
+    monkeypatch.setattr(descriptor, "geometry_of", lambda dtype, _: geometry_of(dtype, AVX512))
     test_matrices_in_every_layout(dtype, host())
 
 

@@ -1,18 +1,18 @@
-"""Stage 5: a nest becomes an LLVM function of explicitly vectorised loops."""
+"""A loop nest becomes an LLVM function of explicitly vectorised loops."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
 
-from symgraph.compiler.codegen.formulas import Evaluation, Lanes
-from symgraph.compiler.ir.expressions import Constant, Expression, walk
-from symgraph.compiler.ir.operations import OPERATIONS, cost
+from symgraph.compiler.codegen.emitter import ExpressionEmitter, Lanes
+from symgraph.compiler.ir.expressions import Expression, Immediate, walk
+from symgraph.compiler.ir.operations import OPERATIONS
 from symgraph.compiler.ir.statements import Statement, identity_of
 from symgraph.compiler.llvm.function import Variable
 from symgraph.compiler.llvm.values import FLOAT64, Type, Value
-from symgraph.compiler.schedule.nesting import Nest
-from symgraph.compiler.schedule.staging import register_level
+from symgraph.compiler.schedule.buffers import register_level
+from symgraph.compiler.schedule.nesting import LoopNest
 from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT32
 from symgraph.ops.primitives.arithmetic import Add
@@ -29,88 +29,79 @@ def _is_float32_sum(statement: Statement) -> bool:
     return statement.reducer is Add and statement.value.dtype == FLOAT32
 
 
-class _Loops:
-    def __init__(self, nest: Nest, vector_bytes: int) -> None:
-        self.nest, self.evaluation = nest, Evaluation(nest)
-        self.function, self.innermost = self.evaluation.function, len(nest.shape) - 1
-        self.roots = [
-            root for s in nest.statements for root in (s.value, s.target.place) if root is not None
-        ]
-        self.folded = [
-            s for s in nest.statements if s.reducer and register_level(s) <= self.innermost
-        ]
+class _LoopEmitter:
+    def __init__(self, nest: LoopNest, vector_bytes: int) -> None:
+        self.nest, self.emitter = nest, ExpressionEmitter(nest)
+        self.function, self.innermost = self.emitter.function, len(nest.shape) - 1
+        statements = nest.statements
+        self.roots = [e for s in statements for e in (s.value, s.target.indirect) if e is not None]
+        self.folded = [s for s in statements if s.reducer and register_level(s) <= self.innermost]
         """The reductions along the vectorised axis, which run in registers."""
         self.totals: dict[Statement, Variable] = {}
 
-        level = self.evaluation.level
-        varying = {
-            part for root in self.roots for part in walk(root) if level(part) == self.innermost
-        }
-        dtypes = [part.dtype for part in varying] + [s.value.dtype for s in nest.statements]
+        level = self.emitter.level
+        varying = {e for root in self.roots for e in walk(root) if level(e) == self.innermost}
+        dtypes = [part.dtype for part in varying] + [s.value.dtype for s in statements]
         floats = [dtype for dtype in dtypes if dtype.kind == "f"]
         self.width = vector_bytes // max(4, *(dtype.itemsize for dtype in floats or dtypes))
-        # Copies of a light body hide the loop's overhead, and the latency of its accumulators.
-        work = sum(cost(statement.value) + 1 for statement in nest.statements)
+        # Unrolling a light body hides the loop's overhead, and the latency of its accumulators.
+        work = nest.cost + len(statements)
         is_large = not nest.is_generic and nest.statements[0].elements > 4096
-        self.copies = 1 if not is_large or work > 20 else 4 if work <= 6 and self.folded else 2
+        self.unroll = 1 if not is_large or work > 20 else 4 if work <= 6 and self.folded else 2
 
     def _identity(self, statement: Statement, of_type: Type) -> Value:
-        return self.function.constant(
-            identity_of(statement.reducer, statement.value.dtype).value, of_type
-        )
+        identity = identity_of(statement.reducer, statement.value.dtype)
+        return self.function.constant(identity.value, of_type)
 
     def _hoist(self, level: int) -> None:
-        """Compute, as scalars, all that no deeper loop changes."""
-        evaluation, stack, seen = self.evaluation, list(self.roots), set[Expression]()
+        """Loop-invariant code motion: compute, as scalars, all that no deeper loop changes."""
+        emitter, stack, seen = self.emitter, list(self.roots), set[Expression]()
         while stack:
             part = stack.pop()
-            if part not in seen and not isinstance(part, Constant):
+            if part not in seen and not isinstance(part, Immediate):
                 seen.add(part)
-                if evaluation.level(part) <= level:
-                    evaluation.value(part, None, evaluation.scalars)
+                if emitter.level(part) <= level:
+                    emitter.value(part, None, emitter.scalars)
                 else:
-                    stack += evaluation.parts(part)
+                    stack += emitter.parts(part)
 
     def emit(self, level: int = 0) -> None:
         """The loop at this level, and all within it."""
-        evaluation = self.evaluation
-        outer_scalars = dict(evaluation.scalars)
+        emitter = self.emitter
+        outer_scalars = dict(emitter.scalars)
         self._hoist(level - 1)
         starting = [statement for statement in self.folded if register_level(statement) == level]
         for statement in starting:
             is_long = level < self.innermost or self._is_chunked() or statement.accumulates
-            total = (
-                FLOAT64
-                if _is_float32_sum(statement) and is_long
-                else Type.of(statement.value.dtype)
-            )
+            is_widened = _is_float32_sum(statement) and is_long
+            total = FLOAT64 if is_widened else Type.of(statement.value.dtype)
             self.totals[statement] = Variable(self._identity(statement, total))
-        length = evaluation.size(self.nest.shape[level], is_opaque=self.nest.is_generic)
+        length = emitter.size(self.nest.shape[level], is_opaque=self.nest.is_generic)
         if level < self.innermost:
             with self.function.loop(0, length) as index:
-                evaluation.indices.append(index)
+                emitter.indices.append(index)
                 self.emit(level + 1)
-                evaluation.indices.pop()
+                emitter.indices.pop()
         else:
             self._row(length)
         for statement in starting:
             combine = _combiner(statement) if statement.accumulates else None
-            evaluation.store(statement.target, self.totals[statement].get(), None, {}, combine)
-        evaluation.scalars = outer_scalars
+            emitter.store(statement.target, self.totals[statement].get(), None, {}, combine)
+        emitter.scalars = outer_scalars
 
     def _is_chunked(self) -> bool:
+        """Whether a float32 sum is so long that its lanes must be flushed on the way."""
         length = self.nest.shape[-1]
-        is_short = isinstance(length, int) and length <= 2 * _CHUNK_STEPS * self.width * self.copies
+        is_short = isinstance(length, int) and length <= 2 * _CHUNK_STEPS * self.width * self.unroll
         return not is_short and any(map(_is_float32_sum, self.folded))
 
     def _row(self, length: Value | int) -> None:
-        """Whole steps, then whole vectors, then the rest: one short vector, or single elements."""
+        """The innermost loop: unrolled steps, then single vectors, then a tail."""
         function, width = self.function, self.width
         if isinstance(length, int):
             width = min(width, 1 << (length - 1).bit_length())
-        step = width * (
-            self.copies if not isinstance(length, int) or length >= 2 * width * self.copies else 1
-        )
+        is_short = isinstance(length, int) and length < 2 * width * self.unroll
+        step = width if is_short else width * self.unroll
         sums = [
             {s: Variable(self._identity(s, Type.of(s.value.dtype, width))) for s in self.folded}
             for _ in range(step // width)
@@ -121,10 +112,9 @@ class _Loops:
                 for copy, accumulators in enumerate(sums):
                     for access, ahead in self.nest.prefetches:
                         if copy * width * access.dtype.itemsize % 64 == 0:
-                            self.evaluation.prefetch(access, index + copy * width, ahead)
-                    self._body(
-                        Lanes(index + copy * width if copy else index, width, width), accumulators
-                    )
+                            self.emitter.prefetch(access, index + copy * width, ahead)
+                    first = index + copy * width if copy else index
+                    self._body(Lanes(first, width, width), accumulators)
 
         stepped = length & -step
         if self._is_chunked():
@@ -139,11 +129,8 @@ class _Loops:
             return is_known and sizes.exact_quotient(self.nest.shape[-1], count) is not None
 
         vectors = length & -width
-        if (
-            step > width
-            and not is_multiple_of(step)
-            and (not isinstance(vectors, int) or vectors != stepped)
-        ):
+        has_vectors = not isinstance(vectors, int) or vectors != stepped
+        if step > width and not is_multiple_of(step) and has_vectors:
             with function.loop(stepped, vectors, width) as index:
                 self._body(Lanes(index, width, width), sums[0])
         if isinstance(length, int):
@@ -155,6 +142,7 @@ class _Loops:
         self._flush(sums)
 
     def _flush(self, sums: list[dict[Statement, Variable]]) -> None:
+        """Move the vector accumulators into the scalar totals, and reset them."""
         for statement in self.folded:
             combine, total = _combiner(statement), self.totals[statement]
             vectors = [accumulators[statement].get() for accumulators in sums]
@@ -165,34 +153,27 @@ class _Loops:
                 accumulators[statement].set(self._identity(statement, vectors[0].type))
 
     def _body(self, lanes: Lanes, accumulators: dict[Statement, Variable]) -> None:
-        evaluation, known = self.evaluation, dict[Expression, Value]()
+        emitter, known = self.emitter, dict[Expression, Value]()
         # All loads come before any store, which LLVM would otherwise assume could change them.
-        values = [evaluation.value(s.value, lanes, known) for s in self.nest.statements]
+        values = [emitter.value(s.value, lanes, known) for s in self.nest.statements]
         for statement, value in zip(self.nest.statements, values, strict=True):
             if statement in accumulators:
                 total = accumulators[statement]
-                if lanes.used < total.type.lanes:
-                    picks = [
-                        lane if lane < lanes.used else lanes.width
-                        for lane in range(total.type.lanes)
-                    ]
+                if spare := total.type.lanes - lanes.used:  # these lanes get the identity
+                    picks = [*range(lanes.used), *[lanes.width] * spare]
                     value = value.shuffle(picks, self._identity(statement, value.type))
                 total.set(_combiner(statement)(value, total.get()))
             elif statement not in self.nest.unstored:
                 combine = _combiner(statement) if statement.accumulates else None
-                evaluation.store(statement.target, value, lanes, known, combine)
+                emitter.store(statement.target, value, lanes, known, combine)
 
 
-def generate(nest: Nest, vector_bytes: int) -> Evaluation:
+def generate(nest: LoopNest, vector_bytes: int) -> ExpressionEmitter:
     if not nest.shape:  # a single element is a row of one
         rows = {s: s.changed((1,), lambda a: a._replace(strides=(1,))) for s in nest.statements}
-        nest = replace(
-            nest,
-            statements=[*rows.values()],
-            unstored={rows[s] for s in nest.unstored},
-            is_generic=False,
-        )
-    loops = _Loops(nest, vector_bytes)
+        unstored = {rows[statement] for statement in nest.unstored}
+        nest = replace(nest, statements=[*rows.values()], unstored=unstored, is_generic=False)
+    loops = _LoopEmitter(nest, vector_bytes)
     loops.emit()
-    loops.evaluation.finish()
-    return loops.evaluation
+    loops.emitter.finish()
+    return loops.emitter

@@ -1,4 +1,4 @@
-"""A region's kernels as machine code, still for any sizes."""
+"""A region's statements, scheduled and compiled to machine code for any sizes."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from typing import NamedTuple
 from symgraph.compiler.codegen.loops import generate
 from symgraph.compiler.ir.expressions import Access
 from symgraph.compiler.llvm import machine
-from symgraph.compiler.llvm.function import Function
+from symgraph.compiler.llvm.function import IRFunction
 from symgraph.compiler.lower.lowering import Lowering
+from symgraph.compiler.schedule.buffers import build_kernels
 from symgraph.compiler.schedule.fusion import fuse
-from symgraph.compiler.schedule.nesting import Nest
-from symgraph.compiler.schedule.staging import stage
+from symgraph.compiler.schedule.nesting import LoopNest
 from symgraph.core.sizes import Extent
 
 # Functions are named by a hash of their IR, so equal loop nests share code while any user lives.
@@ -29,14 +29,14 @@ class Routine(NamedTuple):
     sizes: list[Extent]
 
 
-class Program:
+class RegionCode:
     def __init__(self, lowering: Lowering) -> None:
         self.target = target = machine.host()
         self.guards, self.array_count = lowering.guards, lowering.array_count
-        self.kernels = stage(fuse(lowering.statements), target.vector_bytes)
-        self.routines: dict[Nest, Routine] = {}
+        self.kernels = build_kernels(fuse(lowering.statements), target.vector_bytes)
+        self.routines: dict[LoopNest, Routine] = {}
         self.libraries: dict[str, machine.Library] = {}
-        new: dict[str, Function] = {}
+        new: dict[str, IRFunction] = {}
         for nest in (n for kernel in self.kernels for n in kernel.all_nests if not n.is_product):
             emitter = generate(nest, target.vector_bytes)
             name = "nest_" + sha256(emitter.function.definition("nest").encode()).hexdigest()
@@ -50,6 +50,6 @@ class Program:
             for name in new:
                 self.libraries[name] = _LIBRARIES[target, name] = library
 
-    def suits(self, evaluate: Callable[[Extent], int]) -> bool:
+    def suits(self, size_of: Callable[[Extent], int]) -> bool:
         """Whether these sizes make the same axes broadcast as the code assumes."""
-        return all((evaluate(a) != evaluate(b)) == differ for (a, b), differ in self.guards.items())
+        return all((size_of(a) != size_of(b)) == differ for (a, b), differ in self.guards.items())

@@ -27,7 +27,7 @@ def round_up(count: int) -> int:
     return -(-count // ALIGNMENT) * ALIGNMENT
 
 
-class Layout:
+class Allocator:
     """A first-fit allocator of offsets in a block, after its first `reserved` bytes."""
 
     def __init__(self, reserved: int = ALIGNMENT) -> None:

@@ -7,9 +7,9 @@ from functools import cache
 
 import numpy as np
 
-from symgraph.compiler.codegen.formulas import ERROR_FLAG
-from symgraph.compiler.codegen.machine_code import Program
-from symgraph.compiler.execute.arena import ALIGNMENT, Layout, round_up
+from symgraph.compiler.codegen.emitter import ERROR_FLAG
+from symgraph.compiler.codegen.machine_code import RegionCode
+from symgraph.compiler.execute.arena import ALIGNMENT, Allocator, round_up
 from symgraph.compiler.execute.dispatch import (
     ABSOLUTE,
     ARENA,
@@ -20,50 +20,52 @@ from symgraph.compiler.execute.dispatch import (
 )
 from symgraph.compiler.execute.tiling import CYCLES_TO_WAKE, Tiling, choose_tiling, cycles
 from symgraph.compiler.ir.expressions import Access, Apply, Buffer, Storage
+from symgraph.compiler.product.descriptor import GemmCall, prepare
 from symgraph.compiler.product.groups import Dimension
-from symgraph.compiler.product.plan import Prepared, prepare
-from symgraph.compiler.schedule.nesting import COUNT, Nest, per_unit
-from symgraph.compiler.schedule.staging import PARTS, Kernel
+from symgraph.compiler.schedule.buffers import PARTS, FusedKernel
+from symgraph.compiler.schedule.nesting import COUNT, LoopNest, per_unit
 from symgraph.core import sizes
 from symgraph.core.dtypes import Array
 from symgraph.core.sizes import Extent
 
 
-def _buffers(*nests: Nest) -> list[Buffer]:
+def _buffers(*nests: LoopNest) -> list[Buffer]:
     return [*dict.fromkeys(access.buffer for nest in nests for access in nest.accesses)]
 
 
 class Binding:
     """The dispatch table is at `address`. A call needs `arena_bytes` and `parts` threads."""
 
-    def __init__(self, code: Program, size_values: Callable[[Extent], int], threads: int) -> None:
+    def __init__(
+        self, code: RegionCode, size_values: Callable[[Extent], int], threads: int
+    ) -> None:
         self._code = code
-        self._evaluate = cache(lambda size: size_values(sizes.substitute(size, {COUNT.text: 1})))
+        self._size_of = cache(lambda size: size_values(sizes.substitute(size, {COUNT.text: 1})))
         self._kept: list[Array] = []  # the arrays that the table points into
-        self._layout = Layout(reserved=8 * (FIRST_ARRAY + code.array_count))
+        self._allocator = Allocator(reserved=8 * (FIRST_ARRAY + code.array_count))
         self._places: dict[Buffer, OperandEntry] = {ERROR_FLAG: OperandEntry(ARENA, 0, 0, 0)}
         self._words: list[int] = []
         self.parts = 1
 
-        if sum(cycles(kernel, self._evaluate) for kernel in code.kernels) < CYCLES_TO_WAKE:
+        if sum(cycles(kernel, self._size_of) for kernel in code.kernels) < CYCLES_TO_WAKE:
             threads = 1
         last_user = {b: kernel for kernel in code.kernels for b in _buffers(*kernel.all_nests)}
         taken: dict[Buffer, tuple[int, int]] = {}
         for kernel in code.kernels:
-            tiling = choose_tiling(kernel, self._evaluate, threads)
+            tiling = choose_tiling(kernel, self._size_of, threads)
             buffers = _buffers(*kernel.all_nests)
             tiles = self._place_tiles(kernel, tiling)
             for buffer in buffers:
                 if buffer not in self._places:
                     self._place(buffer, tiling, taken)
             self._write_kernel(kernel, tiling)
-            self._layout.release(*tiles)
+            self._allocator.release(*tiles)
             for buffer in buffers:
                 if last_user[buffer] is kernel and buffer in taken:
-                    self._layout.release(*taken[buffer])
+                    self._allocator.release(*taken[buffer])
         self.address = self._keep(np.array([*self._words, 0], np.int64))
-        self.arena_bytes = self._layout.size
-        del self._words, self._places, self._evaluate
+        self.arena_bytes = self._allocator.size
+        del self._words, self._places, self._size_of
 
     def _keep(self, array: Array) -> int:
         self._kept.append(array)
@@ -77,44 +79,44 @@ class Binding:
             address = 0 if buffer.contents is None else self._keep(buffer.contents)
             self._places[buffer] = OperandEntry(ABSOLUTE, address, 0, 0)
             return
-        count, per_part = self._evaluate(buffer.size) * buffer.dtype.itemsize, 0
+        count, per_part = self._size_of(buffer.size) * buffer.dtype.itemsize, 0
         if buffer.storage is Storage.PART:
-            per_part = self._evaluate(buffer.part_pitch) * buffer.dtype.itemsize
-        taken[buffer] = self._layout.take(per_part * tiling.parts or count)
+            per_part = self._size_of(buffer.part_pitch) * buffer.dtype.itemsize
+        taken[buffer] = self._allocator.take(per_part * tiling.parts or count)
         self._places[buffer] = OperandEntry(ARENA, taken[buffer][0], 0, per_part)
 
-    def _place_tiles(self, kernel: Kernel, tiling: Tiling) -> tuple[int, int]:
+    def _place_tiles(self, kernel: FusedKernel, tiling: Tiling) -> tuple[int, int]:
         """Give each thread a block for its tile buffers, reusing the space of dead ones."""
-        layout, places = Layout(), dict[Buffer, tuple[int, int]]()
+        allocator, places = Allocator(), dict[Buffer, tuple[int, int]]()
         uses = [[b for b in _buffers(nest) if b.storage is Storage.TILE] for nest in kernel.nests]
         last_use = {buffer: index for index, buffers in enumerate(uses) for buffer in buffers}
         for index, buffers in enumerate(uses):
             for buffer in buffers:
                 if buffer not in places:
-                    unit_bytes = self._evaluate(buffer.size) // tiling.units * buffer.dtype.itemsize
-                    places[buffer] = layout.take(unit_bytes * tiling.tile_units + ALIGNMENT)
+                    unit_bytes = self._size_of(buffer.size) // tiling.units * buffer.dtype.itemsize
+                    places[buffer] = allocator.take(unit_bytes * tiling.tile_units + ALIGNMENT)
             for buffer in buffers:
                 if last_use[buffer] == index:
-                    layout.release(*places[buffer])
-        block = self._layout.take(layout.size * tiling.parts)
+                    allocator.release(*places[buffer])
+        block = self._allocator.take(allocator.size * tiling.parts)
         for buffer, (start, _) in places.items():
-            self._places[buffer] = OperandEntry(ARENA, block[0] + start, 0, layout.size)
+            self._places[buffer] = OperandEntry(ARENA, block[0] + start, 0, allocator.size)
         return block
 
     def _operand(self, access: Access) -> OperandEntry:
         base, start, _, per_part = self._places[access.buffer]
         width = access.buffer.spacing
-        step = 0 if access.buffer.storage is Storage.TILE else self._evaluate(access.step) * width
-        return OperandEntry(base, start + self._evaluate(access.offset) * width, step, per_part)
+        step = 0 if access.buffer.storage is Storage.TILE else self._size_of(access.step) * width
+        return OperandEntry(base, start + self._size_of(access.offset) * width, step, per_part)
 
-    def _write_kernel(self, kernel: Kernel, tiling: Tiling) -> None:
+    def _write_kernel(self, kernel: FusedKernel, tiling: Tiling) -> None:
         self.parts = max(self.parts, tiling.parts)
         products = {n: self._prepare_product(n, tiling) for n in kernel.nests if n.is_product}
         largest = max((product.workspace_bytes for product in products.values()), default=0)
         per_part = round_up(largest + ALIGNMENT)
-        workspace = self._layout.take(per_part * tiling.parts)
+        workspace = self._allocator.take(per_part * tiling.parts)
 
-        def steps(nests: list[Nest]) -> list[int]:
+        def steps(nests: list[LoopNest]) -> list[int]:
             words: list[int] = []
             for nest in nests:
                 if nest.is_product:
@@ -126,7 +128,7 @@ class Binding:
                     function = self._code.libraries[name].addresses[name]
                     operands = [*map(self._operand, accesses)]
                     known = (sizes.substitute(e, {PARTS.text: tiling.parts}) for e in extents)
-                    values = np.array([*map(self._evaluate, known)], np.int64)
+                    values = np.array([*map(self._size_of, known)], np.int64)
                 table = self._keep(values) if values.size else 0
                 words += StepEntry(function, table, len(operands))
                 words += [word for operand in operands for word in operand]
@@ -138,22 +140,22 @@ class Binding:
         for section, before, each_tile in sections:
             length = len(KernelEntry._fields) + len(before) + len(each_tile)
             self._words += [*KernelEntry(length, *section, len(before)), *before, *each_tile]
-        self._layout.release(*workspace)
+        self._allocator.release(*workspace)
 
-    def _prepare_product(self, nest: Nest, tiling: Tiling) -> Prepared:
-        [statement], evaluate = nest.statements, self._evaluate
+    def _prepare_product(self, nest: LoopNest, tiling: Tiling) -> GemmCall:
+        [statement], size_of = nest.statements, self._size_of
         layouts = [access.strides for access in _product_operands(nest)]
         dimensions, tiled, share = [], None, 1
         for axis, (size, *strides) in enumerate(zip(statement.shape, *layouts, strict=True)):
-            extent = evaluate(size)
+            extent = size_of(size)
             if per_unit(size) is not None:
                 tiled, share, extent = axis, extent, extent * tiling.tile_units
-            dimensions.append(Dimension(extent, *map(evaluate, strides)))
+            dimensions.append(Dimension(extent, *map(size_of, strides)))
         dtype = statement.target.dtype
         return prepare(dimensions, dtype, self._code.target, tiled=tiled, per_unit=share)
 
 
-def _product_operands(nest: Nest) -> list[Access]:
+def _product_operands(nest: LoopNest) -> list[Access]:
     """The left factor, the right factor and the result."""
     [statement] = nest.statements
     assert isinstance(statement.value, Apply)

@@ -10,7 +10,7 @@ import sys
 import numpy as np
 
 from symgraph.compiler.execute.dispatch import ARENA
-from symgraph.compiler.llvm.function import Function
+from symgraph.compiler.llvm.function import IRFunction
 from symgraph.compiler.llvm.values import INT32, INT64, POINTER, Type, Value
 from symgraph.core.errors import UnsupportedOperationError
 
@@ -47,9 +47,9 @@ def _check_layout() -> None:
         )
 
 
-def _enter() -> Function:
+def _enter() -> IRFunction:
     """`enter(table, arrays, pool)` lists the arrays' addresses in the first, and calls `run`."""
-    function = Function([POINTER] * 3, INT64)
+    function = IRFunction([POINTER] * 3, INT64)
     table, arrays, pool = function.parameters
 
     def data(position: Value | int) -> Value:
@@ -62,12 +62,12 @@ def _enter() -> Function:
     return function
 
 
-def shim_functions() -> dict[str, Function]:
+def shim_functions() -> dict[str, IRFunction]:
     """`enter`, and a function that forwards to each C function of `_THREAD_API`."""
     _check_layout()
     functions = {"enter": _enter()}
     for name, (parameters, result) in _THREAD_API.items():
-        function = functions[name] = Function(parameters, result)
+        function = functions[name] = IRFunction(parameters, result)
         address = ctypes.cast(ctypes.pythonapi[f"PyThread_{name}"], ctypes.c_void_p).value
         callee = function.constant(address or 0).convert(POINTER)
         value = function.call(callee, result, *function.parameters)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from symgraph.compiler.llvm.function import Function, Variable
+from symgraph.compiler.llvm.function import IRFunction, Variable
 from symgraph.compiler.llvm.values import INT64, POINTER, Value
 
 # The words that start an arena: the error flag, then the base addresses of operands. Those are
@@ -48,8 +48,8 @@ def read(entry: Value, layout: type[KernelEntry | StepEntry | OperandEntry]) -> 
     return [entry.load(INT64, index) for index in range(len(layout._fields))]
 
 
-def run_steps() -> Function:
-    function = Function([POINTER, POINTER, INT64, INT64, INT64])
+def run_steps() -> IRFunction:
+    function = IRFunction([POINTER, POINTER, INT64, INT64, INT64])
     steps, arena, part, first, count = function.parameters
     pointers, cursor = function.allocate(POINTER, MOST_OPERANDS), Variable(steps)
     with function.repeat() as leave_if:
@@ -65,9 +65,9 @@ def run_steps() -> Function:
     return function
 
 
-def run_part() -> Function:
+def run_part() -> IRFunction:
     """Runs one thread's part of a kernel, tile by tile."""
-    function = Function([POINTER, POINTER, INT64])
+    function = IRFunction([POINTER, POINTER, INT64])
     kernel, arena, part = function.parameters
     _, _, units, part_units, tile_units, tile_steps = read(kernel, KernelEntry)
     steps = kernel.offset(len(KernelEntry._fields), INT64)

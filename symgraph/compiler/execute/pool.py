@@ -19,7 +19,7 @@ from symgraph.compiler.execute import dispatch
 from symgraph.compiler.execute.arena import aligned_bytes
 from symgraph.compiler.execute.cpython import shim_functions
 from symgraph.compiler.llvm import machine
-from symgraph.compiler.llvm.function import Function, Variable
+from symgraph.compiler.llvm.function import IRFunction, Variable
 from symgraph.compiler.llvm.values import INT32, INT64, POINTER, Value
 from symgraph.runtime.threads import MOST_THREADS
 
@@ -76,8 +76,8 @@ def _acquire(lock: Value, microseconds: int) -> None:
     lock.function.call("acquire_lock_timed", INT32, lock, microseconds, interruptible)
 
 
-def _work(target: machine.Target) -> Function:
-    function = Function([POINTER])
+def _work(target: machine.Target) -> IRFunction:
+    function = IRFunction([POINTER])
     [slot] = function.parameters
     part = slot.load(INT64, _PART)
     with function.repeat():
@@ -96,9 +96,9 @@ def _work(target: machine.Target) -> Function:
     return function
 
 
-def _start() -> Function:
+def _start() -> IRFunction:
     """`start(pool, count, work)` gives each slot a held lock, and each but the first a worker."""
-    function = Function([POINTER, INT64, POINTER])
+    function = IRFunction([POINTER, INT64, POINTER])
     pool, count, work = function.parameters
     with function.loop(0, count) as part:
         slot = _slot(pool, part)
@@ -111,9 +111,9 @@ def _start() -> Function:
     return function
 
 
-def _run(target: machine.Target) -> Function:
+def _run(target: machine.Target) -> IRFunction:
     """`run(table, arena, pool)`, which returns the error flag. The pool may be null."""
-    function = Function([POINTER, POINTER, POINTER], INT64)
+    function = IRFunction([POINTER, POINTER, POINTER], INT64)
     table, arena, pool = function.parameters
     for word in (dispatch.ERROR, dispatch.ABSOLUTE):
         arena.store(function.constant(0), word)
@@ -149,7 +149,7 @@ def _run(target: machine.Target) -> Function:
     return function
 
 
-def pool_functions(target: machine.Target) -> dict[str, Function]:
+def pool_functions(target: machine.Target) -> dict[str, IRFunction]:
     parts = {"run_steps": dispatch.run_steps(), "run_part": dispatch.run_part()}
     return (
         shim_functions() | parts | {"start": _start(), "work": _work(target), "run": _run(target)}

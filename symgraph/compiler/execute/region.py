@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symgraph.compiler.codegen.machine_code import Program
+from symgraph.compiler.codegen.machine_code import RegionCode
 from symgraph.compiler.execute.arena import RECYCLED_BYTES, Recycler, aligned_bytes
 from symgraph.compiler.execute.binding import Binding
 from symgraph.compiler.execute.pool import the_pool
@@ -41,7 +41,7 @@ class Region:
         self, plan: Plan, work: list[Instruction], inputs: Sequence[int], outputs: Sequence[int]
     ) -> None:
         self.plan, self.work, self.inputs, self.outputs = plan, work, inputs, outputs
-        self.versions: list[Program] = []
+        self.versions: list[RegionCode] = []
         """The code for each pattern of broadcasting that has been seen."""
         numbers = (n for instruction in work for n in (*instruction.inputs, *instruction.outputs))
         self._extents = {size for number in (*numbers, *outputs) for size in plan.shapes[number]}
@@ -69,10 +69,10 @@ class Region:
             is_large = math.prod(shape) * dtype.itemsize >= RECYCLED_BYTES
             yield partial(recycler, shape, dtype) if is_large else partial(np.empty, shape, dtype)
 
-    def code_for(self, sizes: SizeValues) -> Program:
+    def code_for(self, sizes: SizeValues) -> RegionCode:
         code = next((code for code in self.versions if code.suits(sizes)), None)
         if code is None:
-            code = Program(Lowering(self.plan, self.work, self.inputs, self.outputs, sizes))
+            code = RegionCode(Lowering(self.plan, self.work, self.inputs, self.outputs, sizes))
             self.versions.append(code)
         return code
 

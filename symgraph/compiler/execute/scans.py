@@ -12,7 +12,7 @@ import numpy as np
 
 from symgraph.compiler.execute.arena import RECYCLED_BYTES, Recycler
 from symgraph.compiler.llvm import machine, values
-from symgraph.compiler.llvm.function import Function, Variable
+from symgraph.compiler.llvm.function import IRFunction, Variable
 from symgraph.compiler.llvm.values import INT64, POINTER, Type, Value
 from symgraph.core.dtypes import FLOAT32, FLOAT64, Array, DType
 from symgraph.ops.primitives.scans import CumProd, CumSum, LinearRecurrence
@@ -28,9 +28,9 @@ SCAN_STEPS: dict[type, Callable[..., Value]] = {
 }
 
 
-def _function(kind: type, element: Type, reverse: bool, exclusive: bool) -> Function:
+def _function(kind: type, element: Type, reverse: bool, exclusive: bool) -> IRFunction:
     """A scan along the middle axis of `(blocks, length, width)`. Its state is float64."""
-    function = Function([INT64] * 3 + [POINTER] * (4 if kind is LinearRecurrence else 3))
+    function = IRFunction([INT64] * 3 + [POINTER] * (4 if kind is LinearRecurrence else 3))
     blocks, length, width, states, result, *inputs = function.parameters
     start = function.constant(int(kind is CumProd), values.FLOAT64)
 

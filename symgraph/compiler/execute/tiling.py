@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from symgraph.compiler.ir.statements import Statement
+from symgraph.compiler.schedule.buffers import FusedKernel
 from symgraph.compiler.schedule.fusion import SHORTEST_RUN
-from symgraph.compiler.schedule.staging import Kernel
 from symgraph.core.sizes import Extent
 
 _TILE_BYTES = 96 << 10  # of all the arrays together: well within any second-level cache
-_CYCLES_PER_PART = 6000  # a part must outweigh handing it to a thread that is awake
-CYCLES_TO_WAKE = 100_000  # and a whole call must outweigh waking one
+_CYCLES_PER_PART = 6000  # less work is not worth handing to a thread that is awake
+CYCLES_TO_WAKE = 100_000  # a call with less work is not worth waking a thread
 _PRODUCT_ROWS = 192  # a product packs one operand again for each tile
 
 
@@ -28,41 +28,39 @@ def _ceiling(numerator: int, denominator: int) -> int:
     return -(-numerator // denominator)
 
 
-def cycles(kernel: Kernel, evaluate: Callable[[Extent], int]) -> float:
-    """Roughly what the kernel costs. `evaluate` counts a tile as one unit."""
-    statements = (
-        statement for nest in kernel.nests if not nest.is_generic for statement in nest.statements
-    )
-    each = sum(math.prod(map(evaluate, s.shape)) * s.cycles_each for s in statements)
-    return each * evaluate(kernel.units or 1)
+def cycles(kernel: FusedKernel, size_of: Callable[[Extent], int]) -> float:
+    """Roughly what the kernel costs. `size_of` counts a tile as one unit."""
+    statements = (s for nest in kernel.nests if not nest.is_generic for s in nest.statements)
+    each = sum(math.prod(map(size_of, s.shape)) * s.cycles_each for s in statements)
+    return each * size_of(kernel.units or 1)
 
 
-def _fewest_units(statement: Statement, units: int, evaluate: Callable[[Extent], int]) -> int:
+def _fewest_units(statement: Statement, units: int, size_of: Callable[[Extent], int]) -> int:
     """The smallest tile on which the statement runs well."""
     fewest = 1
     for access in statement.accesses:
-        step, size = abs(evaluate(access.step)), evaluate(access.buffer.size)
+        step, size = abs(size_of(access.step)), size_of(access.buffer.size)
         if 0 < step * units < size:  # a strip of each row
             fewest = max(fewest, _ceiling(4 * SHORTEST_RUN, step))
         elif not step and size > 1 and (statement.is_product or access is statement.target):
-            # Every tile packs or flushes this again, which enough uses of each element outweigh.
-            uses = max(math.prod(map(evaluate, statement.shape)) // size, 1)
+            # Each tile packs or flushes this buffer again, so it must use each element often.
+            uses = max(math.prod(map(size_of, statement.shape)) // size, 1)
             fewest = max(fewest, _ceiling(_PRODUCT_ROWS if statement.is_product else 16, uses))
     return fewest
 
 
-def choose_tiling(kernel: Kernel, evaluate: Callable[[Extent], int], threads: int) -> Tiling:
+def choose_tiling(kernel: FusedKernel, size_of: Callable[[Extent], int], threads: int) -> Tiling:
     if kernel.units is None:
         return Tiling()
-    units = evaluate(kernel.units)
-    parts = max(1, min(threads, units, int(cycles(kernel, evaluate) / _CYCLES_PER_PART)))
+    units = size_of(kernel.units)
+    parts = max(1, min(threads, units, int(cycles(kernel, size_of) / _CYCLES_PER_PART)))
     wanted = part_units = _in_whole_vectors(_ceiling(units, parts), 128)
     nests = [nest for nest in kernel.nests if not nest.is_generic]
-    if len(nests) > 1:  # or nothing is read twice
+    if len(nests) > 1:  # a single nest reads nothing twice, and needs no tiles
         statements = [s for nest in nests for s in nest.statements if s not in nest.unstored]
         tiled = {access.buffer for s in statements for access in s.accesses if access.step != 0}
-        unit_bytes = sum(evaluate(buffer.size) * buffer.dtype.itemsize for buffer in tiled) // units
-        fewest = max(_fewest_units(statement, units, evaluate) for statement in statements)
+        unit_bytes = sum(size_of(buffer.size) * buffer.dtype.itemsize for buffer in tiled) // units
+        fewest = max(_fewest_units(statement, units, size_of) for statement in statements)
         wanted = max(fewest, _TILE_BYTES // max(unit_bytes, 1))
     tile_units = _in_whole_vectors(_ceiling(part_units, max(1, round(part_units / wanted))), 12)
     tile_units = min(tile_units, part_units, kernel.most_units or part_units)

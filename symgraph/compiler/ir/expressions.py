@@ -1,4 +1,4 @@
-"""What the compiler's stages pass on: formulas for one element, over strided memory.
+"""Expressions: the formula for one element of an array, over strided memory.
 
 Expressions are tuples, so equal formulas are equal objects and are computed once. Lowering keeps
 them small, which bounds the recursion here.
@@ -7,7 +7,7 @@ them small, which bounds the recursion here.
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
@@ -39,25 +39,25 @@ class Buffer:
     size: Extent
     storage: Storage = Storage.TEMPORARY
     position: int = 0
-    """Of an ARRAY, among the call's arrays."""
+    """For an ARRAY, its position among the call's arrays."""
     contents: Array | None = None
-    """Of a TABLE."""
+    """For a TABLE, its elements."""
     is_recomputable: bool = False
-    """Whether it only keeps the result of elementwise work."""
+    """Whether it holds an elementwise result, which could be recomputed instead."""
 
     @property
     def spacing(self) -> int:
-        """How far apart the addresses of its elements are. A position is its own address."""
+        """Bytes between its elements. With POSITIONS, an element's address is its value."""
         return 1 if self.storage is Storage.POSITIONS else self.dtype.itemsize
 
     @property
     def part_pitch(self) -> Extent:
-        """How far apart the copies of a PART lie. The gap keeps threads off one cache line."""
+        """Elements between the threads' copies of a PART, padded to prevent false sharing."""
         return (self.size + 127) // 64 * 64
 
 
 class Access(NamedTuple):
-    """`buffer[offset + sum(strides * position) + index * index_stride]`.
+    """`buffer[offset + sum(strides * position) + indirect * indirect_stride]`.
 
     Strides line up with the last axes, as in broadcasting, and are 0 on axes of size 1.
     """
@@ -67,8 +67,9 @@ class Access(NamedTuple):
     offset: Extent = 0
     is_whole: bool = True
     """Whether each of its axes runs over whole axes of the buffer, from end to end."""
-    place: Expression | None = None
-    place_stride: Extent = 0
+    indirect: Expression | None = None
+    """The index of a gather or a scatter, which comes from data."""
+    indirect_stride: Extent = 0
     step: Extent = 0
     """How far it moves for each unit of its kernel's tiled axis."""
 
@@ -77,13 +78,13 @@ class Access(NamedTuple):
         return self.buffer.dtype
 
 
-class Constant(NamedTuple):
+class Immediate(NamedTuple):
     dtype: DType
     bits: bytes  # not the number, since 0.0 == -0.0
 
     @staticmethod
-    def of(value: Any, dtype: DType) -> Constant:
-        return Constant(dtype, np.array(value, dtype).tobytes())
+    def of(value: Any, dtype: DType) -> Immediate:
+        return Immediate(dtype, np.array(value, dtype).tobytes())
 
     @property
     def value(self) -> Any:
@@ -102,7 +103,7 @@ class Apply(NamedTuple):
     operands: tuple[Expression, ...]
 
 
-Expression: TypeAlias = Access | Constant | SizeValue | Apply
+Expression: TypeAlias = Access | Immediate | SizeValue | Apply
 
 
 def converted(expression: Expression, dtype: DType) -> Expression:
@@ -118,8 +119,8 @@ def walk(expression: Expression) -> Iterator[Expression]:
         yield (part := stack.pop())
         if isinstance(part, Apply):
             stack.extend(part.operands)
-        elif isinstance(part, Access) and part.place is not None:
-            stack.append(part.place)
+        elif isinstance(part, Access) and part.indirect is not None:
+            stack.append(part.indirect)
 
 
 def accesses(expression: Expression) -> list[Access]:
@@ -132,13 +133,19 @@ def map_accesses(expression: Any, change: Callable[[Access], Access]) -> Any:
         return Apply(expression.operation, expression.dtype, operands)
     if not isinstance(expression, Access):
         return expression
-    if expression.place is not None:
-        expression = expression._replace(place=map_accesses(expression.place, change))
+    if expression.indirect is not None:
+        expression = expression._replace(indirect=map_accesses(expression.indirect, change))
     return change(expression)
 
 
 def aligned(strides: Shape, rank: int) -> Shape:
     return (0,) * (rank - len(strides)) + strides
+
+
+def strided(access: Access, shape: Shape, strides: Iterable[Extent], **changes: Any) -> Access:
+    """The access with these strides over `shape`, except 0 on each axis of size 1."""
+    axes = zip(shape, strides, strict=True)
+    return access._replace(strides=tuple(0 if n == 1 else stride for n, stride in axes), **changes)
 
 
 def contiguous(shape: Sequence[Extent]) -> Shape:
@@ -151,7 +158,7 @@ def contiguous(shape: Sequence[Extent]) -> Shape:
 
 
 def restride(shape: Shape, strides: Shape, new_shape: Shape) -> Shape | None:
-    """The strides that visit the same places in the same order over `new_shape`, if any do."""
+    """The strides that visit the same addresses in the same order over `new_shape`, if any do."""
     axes = [pair for pair in zip(shape, aligned(strides, len(shape)), strict=True) if pair[0] != 1]
     result: list[Extent] = []
     stride: Extent = 0

@@ -1,4 +1,4 @@
-"""A statement: one formula, evaluated over a box of positions and written to memory."""
+"""A statement: one expression, evaluated at each position of a shape and written to memory."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from symgraph.compiler.ir import expressions
-from symgraph.compiler.ir.expressions import Access, Constant, Expression, aligned, map_accesses
+from symgraph.compiler.ir.expressions import Access, Expression, Immediate, aligned, map_accesses
 from symgraph.compiler.ir.operations import cost
 from symgraph.core import sizes
 from symgraph.core.dtypes import DType
@@ -29,21 +29,19 @@ class Statement:
     target: Access
     value: Expression
     reducer: type[Any] | None = None
-    """The elementwise op that combines the values which share a place."""
+    """The elementwise op that combines the values written to one address."""
     accumulates: bool = False
     """Whether what the target already holds is combined too."""
     is_product: bool = False
-    """Whether it sums the product of two accesses, by the contraction routine."""
-    background: Constant | None = None
+    """Whether it sums the product of two accesses, by the GEMM routine."""
+    background: Immediate | None = None
     """What the whole of the target's buffer is filled with first."""
     source: DynamicCustomOp | None = None
 
     @cached_property
     def reads(self) -> list[Access]:
-        found = expressions.accesses(self.value)
-        return (
-            found if self.target.place is None else found + expressions.accesses(self.target.place)
-        )
+        index = [] if self.target.indirect is None else expressions.accesses(self.target.indirect)
+        return expressions.accesses(self.value) + index
 
     @property
     def accesses(self) -> list[Access]:
@@ -57,11 +55,8 @@ class Statement:
     @cached_property
     def cycles_each(self) -> float:
         """Roughly what one position costs."""
-        return (
-            (1 / 16 if self.is_product else (cost(self.value) + 2) / 12)
-            * self.value.dtype.itemsize
-            / 4
-        )
+        in_float32 = 1 / 16 if self.is_product else (cost(self.value) + 2) / 12
+        return in_float32 * self.value.dtype.itemsize / 4
 
     def changed(self, shape: Shape, change: Callable[[Access], Access]) -> Statement:
         target, value = map_accesses(self.target, change), map_accesses(self.value, change)
@@ -101,13 +96,13 @@ def merge_axes(statements: Sequence[Statement]) -> list[Statement]:
 
 
 def reduced_count(statement: Statement, axes: Sequence[int]) -> Extent:
-    """How many values go into each place, along these axes."""
+    """How many values are combined into each element, along these axes."""
     return sizes.product(
         statement.shape[axis] for axis in axes if statement.target.strides[axis] == 0
     )
 
 
-def identity_of(reducer: type | None, dtype: DType) -> Constant:
+def identity_of(reducer: type | None, dtype: DType) -> Immediate:
     value: Any
     if reducer in (Add, Or, Multiply, And):
         value = reducer in (Multiply, And)
@@ -115,4 +110,4 @@ def identity_of(reducer: type | None, dtype: DType) -> Constant:
         value = -np.inf if reducer is Maximum else np.inf
     else:
         value = np.iinfo(dtype).min if reducer is Maximum else np.iinfo(dtype).max
-    return Constant.of(value, dtype)
+    return Immediate.of(value, dtype)

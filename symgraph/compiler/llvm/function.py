@@ -23,7 +23,7 @@ class Variable:
         self.address.store(value)
 
 
-class Function:
+class IRFunction:
     """Collects instructions as text. It is named only when defined, so bodies can be compared."""
 
     def __init__(self, parameters: Sequence[Type], result: Type | None = None) -> None:

@@ -10,7 +10,7 @@ from functools import cache
 
 import llvmlite.binding as llvm
 
-from symgraph.compiler.llvm.function import Function
+from symgraph.compiler.llvm.function import IRFunction
 from symgraph.compiler.locks import fork_safe_lock, uninterrupted
 from symgraph.core.errors import UnsupportedOperationError
 
@@ -64,7 +64,7 @@ class _Passes(llvm.ModulePassManager):  # type: ignore[misc]
 
 
 def _module(
-    functions: Mapping[str, Function], target: Target, machine: llvm.TargetMachine
+    functions: Mapping[str, IRFunction], target: Target, machine: llvm.TargetMachine
 ) -> llvm.ModuleRef:
     declarations = {
         name: text
@@ -92,7 +92,7 @@ def _module(
     return module
 
 
-def assembly(functions: Mapping[str, Function], target: Target) -> str:
+def assembly(functions: Mapping[str, IRFunction], target: Target) -> str:
     """The functions in the assembly language of any target."""
     with _lock, _machine(target) as machine, _module(functions, target, machine) as module:
         return str(machine.emit_assembly(module))
@@ -129,7 +129,7 @@ def _require_executable_memory() -> None:
 class Library:
     """Functions as machine code in this process. The addresses hold while the library lives."""
 
-    def __init__(self, functions: Mapping[str, Function], target: Target) -> None:
+    def __init__(self, functions: Mapping[str, IRFunction], target: Target) -> None:
         with _lock, uninterrupted():
             _require_executable_memory()
             machine = _machine(target)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 if TYPE_CHECKING:
-    from symgraph.compiler.llvm.function import Function
+    from symgraph.compiler.llvm.function import IRFunction
 
 
 class Type(NamedTuple):
@@ -60,12 +60,23 @@ def literal(number: float, of_type: Type) -> str:
     return text if of_type.lanes == 1 else f"splat ({of_type.with_lanes(1)} {text})"
 
 
+def _binary(floating: str, signed: str, unsigned: str) -> Callable[[Value, Value | float], Value]:
+    """An operator of `Value`, from its LLVM instruction for each kind of type."""
+
+    def emit(left: Value, right: Value | float) -> Value:
+        name = {"f": floating, "i": signed}.get(left.type.kind, unsigned)
+        result = left.type.with_kind("b") if "cmp" in name else left.type
+        return left.function.assign(result, f"{name} {left}, {left.like(right).text}")
+
+    return emit
+
+
 class Value:
     """An SSA value. A Python number as the other operand becomes a constant of its type."""
 
     __slots__ = ("function", "text", "type")
 
-    def __init__(self, function: Function, of_type: Type, text: str) -> None:
+    def __init__(self, function: IRFunction, of_type: Type, text: str) -> None:
         self.function, self.type, self.text = function, of_type, text
 
     def __str__(self) -> str:
@@ -75,49 +86,22 @@ class Value:
         """`other` itself if it is a value, else a constant of this value's type."""
         return other if isinstance(other, Value) else self.function.constant(other, self.type)
 
-    def _binary(self, floating: str, signed: str, unsigned: str, other: Value | float) -> Value:
-        name = {"f": floating, "i": signed}.get(self.type.kind, unsigned)
-        return self.function.assign(self.type, f"{name} {self}, {self.like(other).text}")
-
-    def _compare(self, floating: str, signed: str, unsigned: str, other: Value | float) -> Value:
-        kind = self.type.kind
-        name = f"fcmp {floating}" if kind == "f" else f"icmp {signed if kind == 'i' else unsigned}"
-        text = f"{name} {self}, {self.like(other).text}"
-        return self.function.assign(self.type.with_kind("b"), text)
-
-    def __add__(self, other: Value | float) -> Value:
-        return self._binary("fadd", "add", "add", other)
-
-    def __sub__(self, other: Value | float) -> Value:
-        return self._binary("fsub", "sub", "sub", other)
-
-    def __mul__(self, other: Value | float) -> Value:
-        return self._binary("fmul", "mul", "mul", other)
-
-    def __truediv__(self, other: Value | float) -> Value:
-        """Division, which truncates for integers."""
-        return self._binary("fdiv", "sdiv", "udiv", other)
-
-    def __mod__(self, other: Value | float) -> Value:
-        """The remainder, with the sign of the dividend."""
-        return self._binary("frem", "srem", "urem", other)
-
-    def __and__(self, other: Value | int) -> Value:
-        return self._binary("and", "and", "and", other)
-
-    def __or__(self, other: Value | int) -> Value:
-        return self._binary("or", "or", "or", other)
-
-    def __xor__(self, other: Value | int) -> Value:
-        return self._binary("xor", "xor", "xor", other)
-
-    def __lshift__(self, other: Value | int) -> Value:
-        return self._binary("shl", "shl", "shl", other)
-
-    def __rshift__(self, other: Value | int) -> Value:
-        return self._binary("ashr", "ashr", "lshr", other)
-
-    __radd__, __rmul__ = __add__, __mul__
+    __add__ = __radd__ = _binary("fadd", "add", "add")
+    __sub__ = _binary("fsub", "sub", "sub")
+    __mul__ = __rmul__ = _binary("fmul", "mul", "mul")
+    __truediv__ = _binary("fdiv", "sdiv", "udiv")  # truncates for integers
+    __mod__ = _binary("frem", "srem", "urem")  # has the sign of the dividend
+    __and__ = _binary("and", "and", "and")
+    __or__ = _binary("or", "or", "or")
+    __xor__ = _binary("xor", "xor", "xor")
+    __lshift__ = _binary("shl", "shl", "shl")
+    __rshift__ = _binary("ashr", "ashr", "lshr")
+    __lt__ = _binary("fcmp olt", "icmp slt", "icmp ult")
+    __le__ = _binary("fcmp ole", "icmp sle", "icmp ule")
+    __gt__ = _binary("fcmp ogt", "icmp sgt", "icmp ugt")
+    __ge__ = _binary("fcmp oge", "icmp sge", "icmp uge")
+    eq = _binary("fcmp oeq", "icmp eq", "icmp eq")
+    neq = _binary("fcmp une", "icmp ne", "icmp ne")
 
     def __rsub__(self, other: float) -> Value:
         return self.like(other) - self
@@ -132,24 +116,6 @@ class Value:
 
     def __invert__(self) -> Value:
         return self ^ -1
-
-    def __lt__(self, other: Value | float) -> Value:
-        return self._compare("olt", "slt", "ult", other)
-
-    def __le__(self, other: Value | float) -> Value:
-        return self._compare("ole", "sle", "ule", other)
-
-    def __gt__(self, other: Value | float) -> Value:
-        return self._compare("ogt", "sgt", "ugt", other)
-
-    def __ge__(self, other: Value | float) -> Value:
-        return self._compare("oge", "sge", "uge", other)
-
-    def eq(self, other: Value | float) -> Value:
-        return self._compare("oeq", "eq", "eq", other)
-
-    def neq(self, other: Value | float) -> Value:
-        return self._compare("une", "ne", "ne", other)
 
     def select(self, chosen: Value | float, otherwise: Value | float) -> Value:
         """`chosen` where this bool value holds. At least one of the two must be a value."""
@@ -236,16 +202,14 @@ class Value:
         return self.function.assign(vector, text)
 
     def offset(self, index: Value | int, element: Type = BYTE) -> Value:
-        """This pointer, moved on by `index` elements."""
+        """This pointer plus `index` elements."""
         if isinstance(index, int) and index == 0:
             return self
-        step = index if isinstance(index, Value) else f"i64 {index}"
-        return self.function.assign(
-            POINTER, f"getelementptr {element.with_lanes(1)}, {self}, {step}"
-        )
+        text = f"getelementptr {element.with_lanes(1)}, {self}, {self.function.integer(index)}"
+        return self.function.assign(POINTER, text)
 
     def load(self, of_type: Type, index: Value | int = 0) -> Value:
-        """What this pointer holds, `index` elements (not vectors) on. Any alignment will do."""
+        """An unaligned load from this pointer plus `index` elements (not vectors)."""
         address = self.offset(index, of_type)
         return self.function.assign(of_type, f"load {of_type}, {address}, align 1")
 

@@ -17,13 +17,14 @@ from symgraph.compiler.ir.expressions import (
     Access,
     Apply,
     Buffer,
-    Constant,
     Expression,
+    Immediate,
     Storage,
     accesses,
     aligned,
     contiguous,
     map_accesses,
+    strided,
     walk,
 )
 from symgraph.compiler.ir.operations import cost, is_slow
@@ -39,17 +40,22 @@ _MOST_REPEATED_COST = 12
 _LONGEST_POSITION_TABLE = 8192  # so short a table stays in cache, and beats computing indices
 
 
-class Tensor(NamedTuple):
+class LazyArray(NamedTuple):
     """A value of the plan, as the expression for one of its elements."""
 
     shape: Shape
     formula: Expression
 
 
+class Output(NamedTuple):
+    shape: Shape
+    dtype: DType
+
+
 @dataclass(frozen=True)
-class Rule:
+class LoweringRule:
     lower: Callable[..., Expression]
-    """`lower(lowering, op, output shape, output dtype, *input numbers)`."""
+    """`lower(lowering, op, output, *inputs)`, where `lowering[input]` is an input's value."""
     accepts: Callable[[Any, list[DType]], bool] = lambda op, dtypes: True
     """Whether it handles an op whose inputs and output have these dtypes."""
     needs_memory: tuple[int, ...] = ()
@@ -61,12 +67,12 @@ class Rule:
         return self.lower(*arguments)
 
 
-RULES: dict[type, Rule] = {}
+LOWERING_RULES: dict[type, LoweringRule] = {}
 
 
-def lowers(*classes: type, **traits: Any) -> Callable[[Callable[..., Expression]], Rule]:
+def lowers(*classes: type, **traits: Any) -> Callable[[Callable[..., Expression]], LoweringRule]:
     """Register a function as the rule for these op classes. `traits` are the other fields."""
-    return lambda function: register_in(RULES, *classes)(Rule(function, **traits))
+    return lambda function: register_in(LOWERING_RULES, *classes)(LoweringRule(function, **traits))
 
 
 def whole(buffer: Buffer, shape: Shape) -> Access:
@@ -94,85 +100,85 @@ class Lowering:
         work: Sequence[Instruction],
         inputs: Sequence[int],
         outputs: Sequence[int],
-        evaluate: Callable[[Extent], int],
+        size_of: Callable[[Extent], int],
     ) -> None:
-        self._constants, self._evaluate = plan.constants, evaluate
+        self._constants, self._size_of = plan.constants, size_of
         self.array_count = len(inputs) + len(outputs)
         self.statements: list[Statement] = []
         self.guards: dict[tuple[Extent, Extent], bool] = {}
         """For each pair of sizes that may broadcast, whether this code has them do so."""
-        self._tensors: dict[int, Tensor] = {}
+        self._arrays: dict[int, LazyArray] = {}
         for position, number in enumerate(inputs):
             shape = plan.shapes[number]
             buffer = Buffer(plan.dtypes[number], sizes.product(shape), Storage.ARRAY, position)
-            self._tensors[number] = Tensor(shape, whole(buffer, shape))
+            self._arrays[number] = LazyArray(shape, whole(buffer, shape))
         uses = Counter(number for instruction in work for number in set(instruction.inputs))
         in_memory = set(outputs)
         for op, operands, [number] in reversed(work):
-            rule = RULES[type(op)]
+            rule = LOWERING_RULES[type(op)]
             in_memory.update(operands[position] for position in rule.needs_memory)
             if rule.is_relabelling and number in in_memory:
                 in_memory.add(operands[0])
         for op, operands, [number] in work:
             self._source, shape = op, plan.shapes[number]
-            formula = RULES[type(op)](self, op, shape, plan.dtypes[number], *operands)
-            self._tensors[number] = tensor = Tensor(shape, formula)
+            formula = LOWERING_RULES[type(op)](
+                self, op, Output(shape, plan.dtypes[number]), *operands
+            )
+            self._arrays[number] = array = LazyArray(shape, formula)
             if isinstance(formula, Apply) and (
-                number in in_memory or _is_worth_storing(tensor, uses[number])
+                number in in_memory or _is_worth_storing(array, uses[number])
             ):
                 self.stored(number)
         for position, number in enumerate(outputs, len(inputs)):
             self._deliver(self[number], position)
 
-    def _deliver(self, tensor: Tensor, position: int) -> None:
+    def _deliver(self, array: LazyArray, position: int) -> None:
         """Have a result written straight into the caller's array."""
-        access = tensor.formula
+        access = array.formula
         if not (
             isinstance(access, Access)
             and access.buffer.storage is Storage.TEMPORARY
-            and access == whole(access.buffer, tensor.shape)
-            and access.buffer.size == sizes.product(tensor.shape)  # not just its first row
+            and access == whole(access.buffer, array.shape)
+            and access.buffer.size == sizes.product(array.shape)  # not just its first row
         ):
-            access = self.store(tensor)
+            access = self.store(array)
         access.buffer.storage, access.buffer.position = Storage.ARRAY, position
 
-    def __getitem__(self, number: int) -> Tensor:
-        if number not in self._tensors:
-            self._tensors[number] = _constant(self._constants[number])
-        return self._tensors[number]
+    def __getitem__(self, number: int) -> LazyArray:
+        if number not in self._arrays:
+            self._arrays[number] = _constant(self._constants[number])
+        return self._arrays[number]
 
     def write(self, statement: Statement) -> None:
         statement.source = self._source
         self.statements += merge_axes([statement])
 
-    def new_access(self, dtype: DType, shape: Shape) -> Access:
+    def new_access(self, shape: Shape, dtype: DType) -> Access:
         return whole(Buffer(dtype, sizes.product(shape)), shape)
 
-    def store(self, tensor: Tensor) -> Access:
+    def store(self, array: LazyArray) -> Access:
         """A contiguous copy."""
-        target = self.new_access(tensor.formula.dtype, tensor.shape)
+        target = self.new_access(array.shape, array.formula.dtype)
         target.buffer.is_recomputable = True
-        self.write(Statement(tensor.shape, target, tensor.formula))
+        self.write(Statement(array.shape, target, array.formula))
         return target
 
     def stored(self, number: int, *, is_contiguous: bool = False) -> Access:
         """A value as strided memory. If that takes a copy, its later users read the copy too."""
         shape, formula = self[number]
-        if isinstance(formula, Access) and formula.place is None:
+        if isinstance(formula, Access) and formula.indirect is None:
             strides = aligned(formula.strides, len(shape))
             if not is_contiguous or strides == contiguous(shape):
                 return formula._replace(strides=strides)
         access = self.store(self[number])
-        self._tensors[number] = Tensor(shape, access)
+        self._arrays[number] = LazyArray(shape, access)
         return access
 
     def broadcasts(self, small: Extent, large: Extent) -> bool:
         """Whether an axis of size `small` is repeated to fill one of size `large`."""
         if small == large or isinstance(small, int):
             return small == 1 and large != 1
-        return self.guards.setdefault(
-            (small, large), self._evaluate(small) != self._evaluate(large)
-        )
+        return self.guards.setdefault((small, large), self._size_of(small) != self._size_of(large))
 
     def spread(self, number: int, shape: Shape) -> Expression:
         """A value's formula over a shape that it broadcasts to."""
@@ -185,25 +191,23 @@ class Lowering:
             formula = self.stored(number)  # or each repeat would compute it again
 
         def pin(access: Access) -> Access:
-            pairs = zip(aligned(access.strides, len(shape)), repeated, shape, strict=True)
-            return access._replace(
-                strides=tuple(0 if fixed or size == 1 else s for s, fixed, size in pairs)
-            )
+            axes = zip(aligned(access.strides, len(shape)), repeated, strict=True)
+            return strided(access, shape, [0 if is_repeated else s for s, is_repeated in axes])
 
         return map_accesses(formula, pin)  # type: ignore[no-any-return]
 
 
-def _constant(array: Array) -> Tensor:
+def _constant(array: Array) -> LazyArray:
     axes = zip(array.strides, array.shape, strict=True)
     if not any(stride and size > 1 for stride, size in axes):  # one number, perhaps broadcast
-        return Tensor(array.shape, Constant.of(array.flat[0], array.dtype))
+        return LazyArray(array.shape, Immediate.of(array.flat[0], array.dtype))
     buffer = Buffer(array.dtype, array.size, Storage.TABLE, contents=np.ascontiguousarray(array))
-    return Tensor(array.shape, whole(buffer, array.shape))
+    return LazyArray(array.shape, whole(buffer, array.shape))
 
 
-def _is_worth_storing(tensor: Tensor, uses: int) -> bool:
+def _is_worth_storing(array: LazyArray, uses: int) -> bool:
     """A cheap value is recomputed by each user, unless that would read more memory."""
-    shape, formula = tensor
+    shape, formula = array
     if sum(1 for _ in walk(formula)) > _LARGEST_FORMULA:
         return True
     if uses < 2 or not (read := accesses(formula)):

@@ -1,6 +1,7 @@
-"""One single-threaded tensor contraction, for every shape and layout.
+"""A single-threaded GEMM, generalised to tensor contractions of any shape and strides.
 
-`groups` sorts dimensions into batch, rows, columns and depth and cuts each group into segments.
-`strategy` chooses how to multiply them, and `plan` writes that down as integers. The machine code
-that reads those (`loops`, `packing`, `kernels`) depends only on the dtype and the target.
+`groups` sorts dimensions into batch, rows (M), columns (N) and depth (K), and cuts each group into
+cache blocks, called segments. `strategy` chooses how to multiply them, and `descriptor` writes that
+down as integers. The code that reads those (`loops`, `packing`, `microkernels`) depends only on the
+dtype and the processor.
 """

@@ -10,7 +10,7 @@ import numpy as np
 from symgraph.compiler.llvm.machine import Target
 from symgraph.compiler.llvm.values import Type
 
-# Each row of a tile holds a pointer, so the general registers bound these.
+# Each row of a tile holds a pointer, so the number of general registers limits the rows.
 TALL_ROWS, SHORT_ROWS, NARROW_ROWS, DOT_ROWS = 6, 4, 8, 4
 DOT_VECTORS = 2
 SINGLE_ROW_LIMIT = 3  # up to this many rows go one at a time, in tiles several panels wide

@@ -25,16 +25,16 @@ class Dimension(NamedTuple):
         return self[1 + operand]
 
 
-class Group(NamedTuple):
+class IndexGroup(NamedTuple):
     """Dimensions of one role, outermost first. A call visits a prefix of their flat index."""
 
     dimensions: list[Dimension]
     length: int
     per_count: int  # flat indices for each unit of a call's count; 0 if the group is not tiled
 
-    def swapped(self) -> Group:
+    def swapped(self) -> IndexGroup:
         dimensions = [Dimension(n, right, left, out) for n, left, right, out in self.dimensions]
-        return Group(dimensions, self.length, self.per_count)
+        return IndexGroup(dimensions, self.length, self.per_count)
 
     def is_flat(self, operand: int) -> bool:
         """Whether the whole group is consecutive in the operand's memory."""
@@ -47,19 +47,19 @@ class Group(NamedTuple):
         return whole and inner.stride(operand) == 1
 
 
-class Groups(NamedTuple):
-    batch: Group
-    rows: Group
-    columns: Group
-    depth: Group
+class IndexGroups(NamedTuple):
+    batch: IndexGroup
+    rows: IndexGroup
+    columns: IndexGroup
+    depth: IndexGroup
 
-    def swapped(self) -> Groups:
+    def swapped(self) -> IndexGroups:
         """The same contraction with left and right exchanged."""
         batch, rows, columns, depth = (group.swapped() for group in self)
-        return Groups(batch, columns, rows, depth)
+        return IndexGroups(batch, columns, rows, depth)
 
 
-def classify(dimensions: Sequence[Dimension], tiled: int | None, per_unit: int) -> Groups:
+def classify(dimensions: Sequence[Dimension], tiled: int | None, per_unit: int) -> IndexGroups:
     members: list[list[Dimension]] = [[], [], [], []]
     outermost: list[Dimension | None] = [None] * 4
     for index, dimension in enumerate(dimensions):
@@ -69,24 +69,22 @@ def classify(dimensions: Sequence[Dimension], tiled: int | None, per_unit: int) 
             outermost[role] = dimension
         elif extent > 1:
             members[role].append(dimension)
-    return Groups(*(_group(*pair, per_unit) for pair in zip(members, outermost, strict=True)))
+    return IndexGroups(*(_group(*pair, per_unit) for pair in zip(members, outermost, strict=True)))
 
 
-def _group(members: list[Dimension], tiled: Dimension | None, per_unit: int) -> Group:
+def _group(members: list[Dimension], tiled: Dimension | None, per_unit: int) -> IndexGroup:
     members.sort(key=lambda each: (-abs(each.result), -abs(each.left) - abs(each.right)))
     length = math.prod([each.extent for each in members])
     merged = [] if tiled is None else [tiled]
     for extent, left, right, result in members:
-        outer = merged[-1] if merged else None
-        if outer and (
-            outer.extent == 1 or outer[1:] == (extent * left, extent * right, extent * result)
-        ):
-            merged[-1] = Dimension(outer.extent * extent, left, right, result)
+        spans = (extent * left, extent * right, extent * result)
+        if merged and (merged[-1].extent == 1 or merged[-1][1:] == spans):
+            merged[-1] = Dimension(merged[-1].extent * extent, left, right, result)
         else:
             merged.append(Dimension(extent, left, right, result))
     if tiled is None:
-        return Group(merged or [Dimension(1, 0, 0, 0)], length, 0)
-    return Group(merged, length * tiled.extent, length * per_unit)
+        return IndexGroup(merged or [Dimension(1, 0, 0, 0)], length, 0)
+    return IndexGroup(merged, length * tiled.extent, length * per_unit)
 
 
 class Segments(NamedTuple):
@@ -97,7 +95,7 @@ class Segments(NamedTuple):
     starts: Table  # [segment, (an offset for each operand, the flat index at which it stops)]
 
 
-def cut(group: Group, limit: int, multiple: int = 1) -> Segments:
+def cut(group: IndexGroup, limit: int, multiple: int = 1) -> Segments:
     """Even segments of about `limit` indices at most, if possible a multiple of `multiple`."""
     if group.length <= limit:
         starts = np.array([[0, 0, 0, group.length]], np.int64)
@@ -127,7 +125,7 @@ def _offsets(dimensions: Sequence[Dimension]) -> Table:
     for extent, *strides in dimensions:
         if extent > 1:
             steps = np.array(strides, np.int64)[:, None] * np.arange(extent)
-            table = (
-                steps if table is _ORIGIN else (table[:, :, None] + steps[:, None]).reshape(3, -1)
-            )
+            if table is not _ORIGIN:
+                steps = (table[:, :, None] + steps[:, None]).reshape(3, -1)
+            table = steps
     return table

@@ -1,7 +1,7 @@
-"""The routine's outer loops, which walk the segments, pack them and call the kernels.
+"""The GEMM's outer loops, which walk the segments, pack them and call the microkernels.
 
-A packed block of the right operand stays in the second cache level. A few rows of the left operand
-stay in the first while they meet each of its panels.
+A packed block of the right operand stays in the L2 cache. A few rows of the left operand
+stay in L1 while they meet each of its panels.
 """
 
 from __future__ import annotations
@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from symgraph.compiler.llvm.function import Function, Variable
+from symgraph.compiler.llvm.function import IRFunction, Variable
 from symgraph.compiler.llvm.values import INT64, POINTER, Value
-from symgraph.compiler.product import kernels, packing
+from symgraph.compiler.product import microkernels, packing
 from symgraph.compiler.product.geometry import (
     NARROW_ROWS,
     SHORT_ROWS,
@@ -20,23 +20,23 @@ from symgraph.compiler.product.geometry import (
     TALL_ROWS,
     Geometry,
 )
-from symgraph.compiler.product.groups import LEFT, RESULT, RIGHT, Groups
+from symgraph.compiler.product.groups import LEFT, RESULT, RIGHT, IndexGroups
 from symgraph.compiler.product.records import BLOCK_FIELDS, GroupHeader, Header, Record
 from symgraph.compiler.product.strategy import Packing
 
-ENTRY = "product"
+ENTRY = "gemm"
 
 
-def functions(geometry: Geometry) -> dict[str, Function]:
+def functions(geometry: Geometry) -> dict[str, IRFunction]:
     return {
-        ENTRY: _product(geometry),
+        ENTRY: _gemm(geometry),
         "pack": packing.pack(geometry),
-        "tall": kernels.tiles(geometry, TALL_ROWS, geometry.panel),
-        "short": kernels.tiles(geometry, SHORT_ROWS, geometry.panel),
-        "narrow": kernels.tiles(geometry, NARROW_ROWS, geometry.lanes),
-        "single": kernels.tiles(geometry, 1, geometry.strip),
-        "dots": kernels.dots(geometry),
-        kernels.SCATTER: kernels.scatter(geometry),
+        "tall": microkernels.tiles(geometry, TALL_ROWS, geometry.panel),
+        "short": microkernels.tiles(geometry, SHORT_ROWS, geometry.panel),
+        "narrow": microkernels.tiles(geometry, NARROW_ROWS, geometry.lanes),
+        "single": microkernels.tiles(geometry, 1, geometry.strip),
+        "dots": microkernels.dots(geometry),
+        microkernels.SCATTER: microkernels.scatter(geometry),
     }
 
 
@@ -65,17 +65,15 @@ def _segments(group: Record, sizes: Value, count: Value) -> Iterator[Segment]:
         leave_if(stop >= total)
 
 
-def _product(geometry: Geometry) -> Function:
-    function = Function([POINTER, POINTER, INT64])
+def _gemm(geometry: Geometry) -> IRFunction:
+    function = IRFunction([POINTER, POINTER, INT64])
     operands, sizes, count = function.parameters
     element = geometry.element
     header = Record(sizes, Header._fields)
+    first, pitch = len(Header._fields), len(GroupHeader._fields)
     batches, rows, columns, depths = (
-        Record(
-            sizes.offset(len(Header._fields) + index * len(GroupHeader._fields), INT64),
-            GroupHeader._fields,
-        )
-        for index in range(len(Groups._fields))
+        Record(sizes.offset(first + index * pitch, INT64), GroupHeader._fields)
+        for index in range(len(IndexGroups._fields))
     )
 
     def table(position: Value) -> Value:
@@ -111,12 +109,8 @@ def _product(geometry: Geometry) -> Function:
                 with function.when(header["left_packing"].neq(Packing.IN_PLACE)):
                     packed = block["packed_right"].offset(header["packed_left"], element)
                     source = block["left"], table(rows["left"]), table(depths["left"])
-                    extents = function.constant(0), row.length, block["depth"]
-                    layout = (
-                        block["pitch"],
-                        function.constant(geometry.lanes),
-                        header["left_packing"],
-                    )
+                    extents = 0, row.length, block["depth"]
+                    layout = block["pitch"], geometry.lanes, header["left_packing"]
                     function.call("pack", None, packed, *source, *extents, *layout)
                     block["left"] = packed
                 uses_dots = header["dots"].neq(0)
@@ -140,35 +134,27 @@ def _pack_right(block: Record, header: Record, columns: Value, geometry: Geometr
     with function.when((first < columns) & header["dots"].eq(0)):
         source = block["right"], block["right_columns"], block["right_depths"]
         extents = first, columns, block["depth"]
-        function.call(
-            "pack",
-            None,
-            block["packed_right"],
-            *source,
-            *extents,
-            block["pitch"],
-            function.constant(geometry.panel),
-            method,
-        )
+        layout = block["pitch"], geometry.panel, method
+        function.call("pack", None, block["packed_right"], *source, *extents, *layout)
     return nearly_whole.select(columns, whole_panels)
 
 
 def _multiply(
     block: Record, rows: Value, wide_stop: Value, columns: Value, geometry: Geometry
 ) -> None:
+    """Covers a block with microkernels of the shapes that fit."""
     function = rows.function
-    zero = function.constant(0)
     # One or two rows left over join the last tall tile's, to make two short tiles.
     spare = rows % TALL_ROWS
     two_short = (spare > 0) & (spare <= 2 * SHORT_ROWS - TALL_ROWS) & (rows > TALL_ROWS)
     short_rows = (spare > SHORT_ROWS).select(0, two_short.select(spare + TALL_ROWS, spare))
     split = rows - short_rows
-    # Only an operand in place is consecutive across panels.
+    # A strip spans several panels, so it needs a right operand that is not packed.
     strips = (rows <= SINGLE_ROW_LIMIT).select(block["first_packed_column"] & -geometry.strip, 0)
     with function.when(strips > 0):
-        function.call("single", None, block.address, zero, rows, zero, strips)
+        function.call("single", None, block.address, 0, rows, 0, strips)
     with function.when(strips < wide_stop):
-        function.call("tall", None, block.address, zero, split, strips, wide_stop)
+        function.call("tall", None, block.address, 0, split, strips, wide_stop)
         function.call("short", None, block.address, split, rows, strips, wide_stop)
     with function.when(wide_stop < columns):
-        function.call("narrow", None, block.address, zero, rows, wide_stop, columns)
+        function.call("narrow", None, block.address, 0, rows, wide_stop, columns)

@@ -1,8 +1,8 @@
-"""Copying a block of an operand into panels, in the order that the tile kernels read it."""
+"""Copying a block of an operand into panels, in the order that the microkernels read it."""
 
 from __future__ import annotations
 
-from symgraph.compiler.llvm.function import Function
+from symgraph.compiler.llvm.function import IRFunction
 from symgraph.compiler.llvm.values import INT64, POINTER, Value
 from symgraph.compiler.product.geometry import Geometry
 from symgraph.compiler.product.strategy import Packing
@@ -23,9 +23,9 @@ def clamped_pointers(
     return [base.offset(offsets.load(INT64, index), geometry.element) for index in indices]
 
 
-def pack(geometry: Geometry) -> Function:
+def pack(geometry: Geometry) -> IRFunction:
     """Packs columns `start` to `stop`. Spare lanes repeat the last column, and are never stored."""
-    function = Function([POINTER] * 4 + [INT64] * 6)
+    function = IRFunction([POINTER] * 4 + [INT64] * 6)
     packed, source, columns, depths, start, stop, depth, pitch, panel, packing = function.parameters
     element, lanes = geometry.element, geometry.lanes
 
@@ -61,7 +61,7 @@ def pack(geometry: Geometry) -> Function:
 
 
 def _transpose(pieces: list[Value]) -> list[Value]:
-    """Vector `i` holds lane `i` of every piece. No shuffle but the joins crosses 16 bytes."""
+    """Vector `i` holds lane `i` of every piece. Only `_join` shuffles across 16-byte lanes."""
     side, lanes = pieces[0].type.lanes, len(pieces)
     vectors = [_join(pieces[index::side]) for index in range(side)]
     half = side // 2

@@ -1,4 +1,4 @@
-"""The records of 64-bit fields through which the plan, the loops and the kernels talk."""
+"""The records of 64-bit fields that the descriptor, the loops and the microkernels share."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Header(NamedTuple):
     packed_depths: int
 
 
-# One segment of each group: what a kernel multiplies. Plural names are tables of offsets.
+# One segment of each group: what a microkernel multiplies. Plural names are tables of offsets.
 BLOCK_POINTERS = (
     "left", "left_rows", "left_depths",
     "right", "right_columns", "right_depths", "packed_right",

@@ -10,11 +10,11 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from symgraph.compiler.product.geometry import DOT_VECTORS, SHORT_ROWS, Geometry
-from symgraph.compiler.product.groups import LEFT, RESULT, RIGHT, Group, Groups
+from symgraph.compiler.product.groups import LEFT, RESULT, RIGHT, IndexGroup, IndexGroups
 
-# Parts of the first and second cache levels that current processors can spare for an operand.
-NEAR_BYTES, BLOCK_BYTES = 16 << 10, 256 << 10
-# Addresses this far apart share a set of the first level, which holds only about 8 of them.
+# How much of the L1 and L2 caches current processors can spare for an operand.
+L1_BYTES, L2_BYTES = 16 << 10, 256 << 10
+# Addresses this far apart share a set of the L1 cache, which holds only about 8 of them.
 ALIASING_BYTES = 4096
 DEPTH_LIMIT, DOT_DEPTH_LIMIT = 512, 4096
 COLUMN_LIMIT = 1024
@@ -31,30 +31,21 @@ class Packing(IntEnum):
 
 
 class Strategy(NamedTuple):
-    groups: Groups
+    groups: IndexGroups
     swapped: bool
     dots: bool  # vectors run along the depth, not along the columns
-    left: Packing
-    right: Packing
-    row_limit: int
-    column_limit: int
-    depth_limit: int
+    left: Packing = Packing.IN_PLACE
+    right: Packing = Packing.IN_PLACE
+    row_limit: int = ROW_LIMIT
+    column_limit: int = COLUMN_LIMIT
+    depth_limit: int = DOT_DEPTH_LIMIT
 
 
-def choose(groups: Groups, geometry: Geometry) -> Strategy:
+def choose(groups: IndexGroups, geometry: Geometry) -> Strategy:
     mirror = groups.swapped()
     if _suits_dots(groups, geometry):
         swapped = groups.columns.length > groups.rows.length
-        return Strategy(
-            mirror if swapped else groups,
-            swapped,
-            True,
-            Packing.IN_PLACE,
-            Packing.IN_PLACE,
-            ROW_LIMIT,
-            COLUMN_LIMIT,
-            DOT_DEPTH_LIMIT,
-        )
+        return Strategy(mirror if swapped else groups, swapped, dots=True)
     swapped = _cycles(mirror, geometry) < _cycles(groups, geometry)
     groups = mirror if swapped else groups
     _, rows, columns, depth = groups
@@ -64,7 +55,7 @@ def choose(groups: Groups, geometry: Geometry) -> Strategy:
     depth_limit = DEPTH_LIMIT
     right = _packing(columns, depth, RIGHT, geometry)
     if columns.is_flat(RIGHT) and len(depth.dimensions) == 1:
-        if min(depth.length, depth_limit) * right_step <= NEAR_BYTES:
+        if min(depth.length, depth_limit) * right_step <= L1_BYTES:
             right = Packing.IN_PLACE
         elif rows.length <= SHORT_ROWS and columns.is_flat(RESULT):
             # Too few rows to repay a copy. Shallow blocks keep the reads in a few straight streams,
@@ -76,17 +67,17 @@ def choose(groups: Groups, geometry: Geometry) -> Strategy:
     block_depth = math.ceil(depth.length / math.ceil(depth.length / depth_limit))
 
     # A transposed left operand takes a cache line for each step; a copy pays if it is read often.
-    scattered = rows.has_runs(LEFT, geometry.lanes) and block_depth * left_step > 2 * NEAR_BYTES
+    scattered = rows.has_runs(LEFT, geometry.lanes) and block_depth * left_step > 2 * L1_BYTES
     few_panels = 2 if left_step % (ALIASING_BYTES // 2) else 1
     copies_left = scattered and columns.length > few_panels * geometry.panel
     left = Packing.COPY if copies_left else Packing.IN_PLACE
 
     row_limit = PACKED_ROW_LIMIT if left else ROW_LIMIT
-    column_limit = min(COLUMN_LIMIT, BLOCK_BYTES // (block_depth * geometry.itemsize))
+    column_limit = min(COLUMN_LIMIT, L2_BYTES // (block_depth * geometry.itemsize))
     return Strategy(groups, swapped, False, left, right, row_limit, column_limit, depth_limit)
 
 
-def _suits_dots(groups: Groups, geometry: Geometry) -> bool:
+def _suits_dots(groups: IndexGroups, geometry: Geometry) -> bool:
     _, rows, columns, depth = groups
     if rows.length == columns.length == 1:
         return True
@@ -95,22 +86,19 @@ def _suits_dots(groups: Groups, geometry: Geometry) -> bool:
     return thin and deep and depth.is_flat(LEFT) and depth.is_flat(RIGHT)
 
 
-def _packing(across: Group, depth: Group, operand: int, geometry: Geometry) -> Packing:
+def _packing(across: IndexGroup, depth: IndexGroup, operand: int, geometry: Geometry) -> Packing:
     if across.has_runs(operand, geometry.lanes):
         return Packing.COPY
     return Packing.TRANSPOSE if depth.has_runs(operand, geometry.short_lanes) else Packing.GATHER
 
 
-def _cycles(groups: Groups, geometry: Geometry) -> float:
+def _cycles(groups: IndexGroups, geometry: Geometry) -> float:
     """A rough cost of one step of depth, good enough to compare the two orientations."""
     _, rows, columns, depth = groups
     vectors = -(-columns.length // geometry.lanes)
     multiplying = max(rows.length, SHORT_ROWS) * vectors / 2
     packing = _packing(columns, depth, RIGHT, geometry)
-    per_vector = (
-        1 if packing is Packing.COPY else 2 if packing is Packing.TRANSPOSE else geometry.lanes
-    )
+    per_vector = {Packing.COPY: 1, Packing.TRANSPOSE: 2}.get(packing, geometry.lanes)
     stores = vectors if columns.has_runs(RESULT, geometry.panel) else 2 * columns.length
-    return (
-        multiplying + vectors * per_vector + rows.length * stores / min(depth.length, DEPTH_LIMIT)
-    )
+    storing = rows.length * stores / min(depth.length, DEPTH_LIMIT)
+    return multiplying + vectors * per_vector + storing

@@ -1,8 +1,8 @@
-"""Stage 2: statements are grouped into kernels.
+"""Loop fusion: statements are grouped into kernels.
 
-A kernel cuts one axis of each of its statements into the same number of units, and runs them all
-on one tile of units before the next. What one statement writes, the next then reads from cache,
-and threads take a part of the units each. For a softmax the units are rows; for a channels-first
+A kernel cuts one axis of each of its statements into the same number of *units*, and runs them all
+on one *tile* of units before the next. What one statement writes, the next then reads from cache.
+Each thread takes a *part* of the units. For a softmax the units are rows; for a channels-first
 batch norm they are channels. A reduction over the tiled axis can join, but its readers cannot.
 """
 
@@ -29,7 +29,7 @@ SHORTEST_RUN = 64
 
 
 @dataclass
-class Group:
+class FusionGroup:
     """The statements of one kernel, each with its tiled axis. Without `units`, nothing is tiled."""
 
     units: Extent | None
@@ -63,17 +63,14 @@ def _can_tile(statement: Statement, axis: int) -> bool:
         terms = statement.elements // nominal(target.buffer.size)
         is_long = terms >= (512 if statement.is_product else 16)
         return is_long and nominal(target.buffer.size) <= 1 << 16
-    if statement.accumulates and target.place is None and span(statement, target, axis) is None:
-        return False  # neighbouring units may add to one place
+    if statement.accumulates and target.indirect is None and span(statement, target, axis) is None:
+        return False  # neighbouring units may add to one element
     for access in [target] if statement.is_product else statement.accesses:
         block = access.strides[axis] * statement.shape[axis]
-        if (
-            axis == 0
-            or block in (0, access.buffer.size)
-            or nominal(access.strides[axis]) >= 4 * SHORTEST_RUN
-        ):
+        is_wide = nominal(access.strides[axis]) >= 4 * SHORTEST_RUN
+        if axis == 0 or block in (0, access.buffer.size) or is_wide:
             continue
-        # A narrow strip of a wide array wastes most of what the processor fetches ahead.
+        # A narrow strip of a wide array wastes most of what the hardware prefetches.
         is_cached = isinstance(access.buffer.size, int) and access.buffer.size <= _CACHED_ELEMENTS
         if nominal(block) < (4 if is_cached else 64) * SHORTEST_RUN:
             return False
@@ -89,7 +86,7 @@ def _common_units(first: Extent, second: Extent) -> Extent:
 
 
 def _loses_a_size(units: Extent, before: Extent) -> bool:
-    """From `batch * length` rows to `batch` units, which may well be 1, and so one thread."""
+    """Whether a symbol drops out, as from `batch * length` to `batch`, which may well be 1."""
     return 0 < len(set(sizes.symbols(units))) < len(set(sizes.symbols(before)))
 
 
@@ -100,6 +97,8 @@ def _are_enough(units: Extent, before: Extent) -> bool:
 
 
 class _Scheduler:
+    """List scheduling: a ready statement seeds a kernel, which grows greedily."""
+
     def __init__(self, statements: list[Statement]) -> None:
         self.position = {statement: index for index, statement in enumerate(statements)}
         self.waiting_for: dict[Statement, int] = {}
@@ -135,32 +134,27 @@ class _Scheduler:
             if not self.waiting_for[follower]:
                 self._make_ready(follower)
 
-    def run(self) -> list[Group]:
-        groups: list[Group] = []
+    def run(self) -> list[FusionGroup]:
+        groups: list[FusionGroup] = []
         while self.queue:
             seed = heapq.heappop(self.queue)[-1]
             if seed in self.done:
                 continue
-            axes = (
-                [] if _is_tiny(seed) else [a for a in range(len(seed.shape)) if _can_tile(seed, a)]
-            )
+            axes = [a for a in range(len(seed.shape)) if not _is_tiny(seed) and _can_tile(seed, a)]
             if axes:
                 groups.append(max((self._grow(seed, a) for a in axes[:4]), key=lambda g: g.benefit))
                 members = list(groups[-1].axes)
-            else:
-                if (
-                    not groups
-                    or groups[-1].units is not None
-                    or len(groups[-1].axes) >= _MOST_STATEMENTS
-                ):
-                    groups.append(Group(None))
+            else:  # untiled statements that follow each other share a kernel
+                last = groups[-1] if groups else None
+                if not last or last.units is not None or len(last.axes) >= _MOST_STATEMENTS:
+                    groups.append(FusionGroup(None))
                 groups[-1].axes[seed] = 0
                 members = [seed]
             for statement in members:
                 self._finish(statement)
         return groups
 
-    def _grow(self, seed: Statement, seed_axis: int) -> Group:
+    def _grow(self, seed: Statement, seed_axis: int) -> FusionGroup:
         """The kernel that tiling this axis of `seed` would give. It changes nothing."""
         growth = _Growth(seed, seed_axis)
         satisfied: dict[Statement, int] = defaultdict(int)
@@ -180,8 +174,10 @@ class _Scheduler:
 
 
 class _Growth:
+    """A candidate kernel, to which statements are admitted one by one."""
+
     def __init__(self, seed: Statement, axis: int) -> None:
-        self.units, self.group = seed.shape[axis], Group(None)
+        self.units, self.group = seed.shape[axis], FusionGroup(None)
         self.largest = seed.elements
         self.is_small = all(nominal(a.buffer.size) <= 4096 for a in seed.accesses)
         self.written: dict[Buffer, set[Extent | None]] = defaultdict(set)
@@ -200,32 +196,26 @@ class _Growth:
             self.touched.add(key)
 
     def admit(self, statement: Statement) -> bool:
-        # A kernel of vectors must not dictate the tiling of the large arrays that they go into.
-        if statement in self.group.axes or (
-            self.is_small and statement.elements > 8 * self.largest
-        ):
+        # A kernel over small arrays must not dictate the tiling of the large ones that use them.
+        is_too_large = self.is_small and statement.elements > 8 * self.largest
+        if statement in self.group.axes or is_too_large:
             return False
         for axis, length in enumerate(statement.shape):
-            spans = [
-                (access.buffer, span(statement, access, axis)) for access in statement.accesses
-            ]
-            is_in_step = all(
-                buffer not in self.written
-                or (block is not None and self.written[buffer] == {block})
-                for buffer, block in spans
-            )
+            spans = [(a.buffer, span(statement, a, axis)) for a in statement.accesses]
+            # What it shares with the kernel's writers, it must touch in the same unit as they do.
+            shared = [(self.written[b], block) for b, block in spans if b in self.written]
+            is_in_step = all(block is not None and blocks == {block} for blocks, block in shared)
             is_linked = any(key[1] is not None and key in self.touched for key in spans)
             if is_in_step and is_linked and _can_tile(statement, axis):
                 units = _common_units(self.units, length)
-                if _are_enough(units, self.units) and not (
-                    statement.is_product and _loses_a_size(units, length)
-                ):
+                is_coarse_product = statement.is_product and _loses_a_size(units, length)
+                if _are_enough(units, self.units) and not is_coarse_product:
                     self.units = units
                     self._add(statement, axis)
                     return True
         return False
 
-    def finished(self) -> Group:
+    def finished(self) -> FusionGroup:
         count = nominal(self.units)
         if count < 2 * _ENOUGH_UNITS:  # so few units do not divide evenly among threads
             idle = 1 / count if count % 2 else 0.25 / count
@@ -234,13 +224,13 @@ class _Growth:
         return self.group
 
 
-def fuse(statements: list[Statement]) -> list[Group]:
+def fuse(statements: list[Statement]) -> list[FusionGroup]:
     """The kernels, in an order in which they can run."""
     return [part for group in _Scheduler(statements).run() for part in _with_backgrounds(group)]
 
 
-def _with_backgrounds(group: Group) -> list[Group]:
-    """A buffer is filled tile by tile just before it is written or, failing that, beforehand."""
+def _with_backgrounds(group: FusionGroup) -> list[FusionGroup]:
+    """Add the statements that fill buffers: in the writer's tiles, or else in a kernel before."""
     groups, axes = [], {}
     for statement, axis in group.axes.items():
         buffer = statement.target.buffer
@@ -249,6 +239,6 @@ def _with_backgrounds(group: Group) -> list[Group]:
             if group.units is None or span(statement, statement.target, axis) == buffer.size:
                 axes[fill] = 0
             else:
-                groups.append(Group(buffer.size, {fill: 0}))
+                groups.append(FusionGroup(buffer.size, {fill: 0}))
         axes[statement] = axis
-    return [*groups, Group(group.units, axes)]
+    return [*groups, FusionGroup(group.units, axes)]

@@ -1,4 +1,4 @@
-"""Stage 3: within a kernel, statements over the same positions share one nest of loops."""
+"""Within a kernel, statements over the same positions share one loop nest."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from symgraph.compiler.ir.expressions import Access, accesses, nominal
 from symgraph.compiler.ir.operations import cost
 from symgraph.compiler.ir.statements import Statement, merge_axes
-from symgraph.compiler.schedule.fusion import Group
+from symgraph.compiler.schedule.fusion import FusionGroup
 from symgraph.core import sizes
 from symgraph.core.shapes import with_size
 from symgraph.core.sizes import Extent, Shape
@@ -21,14 +21,14 @@ _MOST_COST = 160
 
 
 @dataclass(eq=False)
-class Nest:
+class LoopNest:
     """Statements of one shape. The loops follow its order, and the last axis is vectorised."""
 
     statements: list[Statement]
     unstored: set[Statement] = field(default_factory=set)
     """Those whose value is needed only in this nest, in registers."""
     prefetches: list[tuple[Access, Extent]] = field(default_factory=list)
-    """Memory that it does not use but asks for, and how many elements ahead."""
+    """Accesses to prefetch for other nests, and how many elements ahead."""
     is_generic: bool = False
     """Whether to take even known sizes at run time, so that more nests share the code."""
 
@@ -42,6 +42,10 @@ class Nest:
         return self.statements[0].is_product
 
     @property
+    def cost(self) -> int:
+        return sum(cost(statement.value) for statement in self.statements)
+
+    @property
     def accesses(self) -> list[Access]:
         """Those that go to memory."""
         unstored = {statement.target.buffer for statement in self.unstored}
@@ -53,7 +57,7 @@ def per_unit(size: Extent) -> Extent | None:
     return None if isinstance(size, int) else sizes.exact_quotient(size, COUNT)
 
 
-def same_place(first: Access, second: Access) -> bool:
+def same_address(first: Access, second: Access) -> bool:
     return first._replace(is_whole=False) == second._replace(is_whole=False)
 
 
@@ -61,25 +65,21 @@ def _over_one_tile(statement: Statement, axis: int, units: Extent) -> Statement:
     share = sizes.exact_quotient(statement.shape[axis], units)
     assert share is not None
     shape = with_size(statement.shape, axis, COUNT * share)
-    return statement.changed(
-        shape, lambda access: access._replace(step=access.strides[axis] * share)
-    )
+    return statement.changed(shape, lambda a: a._replace(step=a.strides[axis] * share))
 
 
-def nest_statements(group: Group, vector_bytes: int) -> list[Nest]:
+def nest_statements(group: FusionGroup, vector_bytes: int) -> list[LoopNest]:
     units = group.units
-    pending = [
-        s if units is None else _over_one_tile(s, axis, units) for s, axis in group.axes.items()
-    ]
+    pending = [s if units is None else _over_one_tile(s, a, units) for s, a in group.axes.items()]
     earlier = {
         statement: {other for other in pending[:index] if other.target.buffer in touched}
         for index, statement in enumerate(pending)
         for touched in [{access.buffer for access in statement.accesses}]
     }
-    nests: list[Nest] = []
+    nests: list[LoopNest] = []
     done: set[Statement] = set()
     while pending:
-        # As among kernels, small statements go first, so that the large ones can meet.
+        # As among kernels, small statements go first, so that large ones become ready together.
         seed = min((s for s in pending if earlier[s] <= done), key=lambda s: s.elements)
         members = [seed]
         done.add(seed)
@@ -90,9 +90,9 @@ def nest_statements(group: Group, vector_bytes: int) -> list[Nest]:
                     members = joined
                     done.add(candidate)
         pending = [statement for statement in pending if statement not in done]
-        nests.append(
-            Nest(members if seed.is_product else _vectorised(merge_axes(members), vector_bytes))
-        )
+        if not seed.is_product:
+            members = _vectorised(merge_axes(members), vector_bytes)
+        nests.append(LoopNest(members))
     return nests
 
 
@@ -117,14 +117,14 @@ def _join(members: list[Statement], candidate: Statement) -> list[Statement] | N
         if member.target.buffer is joined[-1].target.buffer:
             return None
         for access in joined[-1].reads:
-            is_passed_on = member.reducer is None and same_place(access, member.target)
-            if access.buffer is member.target.buffer and not is_passed_on:
+            is_forwarded = member.reducer is None and same_address(access, member.target)
+            if access.buffer is member.target.buffer and not is_forwarded:
                 return None
     return joined
 
 
 def _vectorised(statements: list[Statement], vector_bytes: int) -> list[Statement]:
-    """With the axis last along which vectors cost least."""
+    """Loop interchange: the axis that is cheapest to vectorise goes innermost."""
     shape = statements[0].shape
     if len(shape) < 2:
         return statements
@@ -145,7 +145,9 @@ def _vectorised(statements: list[Statement], vector_bytes: int) -> list[Statemen
 
 def varies(access: Access, axis: int) -> bool:
     """Whether an access is indexed by data that changes along the axis."""
-    return access.place is not None and any(a.strides[axis] != 0 for a in accesses(access.place))
+    return access.indirect is not None and any(
+        a.strides[axis] != 0 for a in accesses(access.indirect)
+    )
 
 
 def _access_cost(access: Access, axis: int, lanes: int) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from symgraph.compiler.lower.lowering import RULES
+from symgraph.compiler.lower.lowering import LOWERING_RULES
 from symgraph.compiler.lower.rules import elementwise, indexing, products, reductions, views
 from symgraph.core.dtypes import FLOAT16
 from symgraph.runtime.plan import Instruction, Plan
@@ -16,4 +16,4 @@ def can_lower(instruction: Instruction, plan: Plan) -> bool:
     dtypes = [plan.dtypes[number] for number in (*inputs, *outputs)]
     if FLOAT16 in dtypes or any(0 in plan.shapes[number] for number in (*inputs, *outputs)):
         return False
-    return type(op) in RULES and RULES[type(op)].accepts(op, dtypes)
+    return type(op) in LOWERING_RULES and LOWERING_RULES[type(op)].accepts(op, dtypes)

@@ -4,18 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from symgraph.compiler.ir.expressions import (
-    Apply,
-    Constant,
-    Expression,
-    SizeValue,
-    converted,
-)
+from symgraph.compiler.ir.expressions import Apply, Expression, Immediate, SizeValue, converted
 from symgraph.compiler.ir.operations import OPERATIONS
-from symgraph.compiler.lower.lowering import Lowering, lowers, positions
+from symgraph.compiler.lower.lowering import Lowering, Output, lowers, positions
 from symgraph.core import sizes
 from symgraph.core.dtypes import BOOL, INT64, DType
-from symgraph.core.sizes import Extent, Shape
+from symgraph.core.sizes import Extent
 from symgraph.ops.primitives.arithmetic import Add, Divide, Multiply, Power
 from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where
 from symgraph.ops.primitives.functions import Sqrt
@@ -30,34 +24,33 @@ def binary(operation: type, left: Expression, right: Expression) -> Expression:
 
 # For a narrower integer, NumPy must check that a size fits.
 @lowers(Scalar, accepts=lambda op, dtypes: dtypes[0].kind == "f" or dtypes[0] == INT64)
-def scalar(low: Lowering, op: Scalar, shape: Shape, dtype: DType) -> Expression:
+def scalar(lowering: Lowering, op: Scalar, output: Output) -> Expression:
     if isinstance(op.value, sizes.Size):
-        return converted(SizeValue(op.value), dtype)
-    return Constant.of(op.exec()[0], dtype)
+        return converted(SizeValue(op.value), output.dtype)
+    return Immediate.of(op.exec()[0], output.dtype)
 
 
 @lowers(Arange)
-def arange(low: Lowering, op: Arange, shape: Shape, dtype: DType) -> Expression:
+def arange(lowering: Lowering, op: Arange, output: Output) -> Expression:
+    shape, dtype = output
     return converted(positions(shape), dtype) if dtype.kind == "f" else positions(shape, dtype)
 
 
 def _has_native_dtypes(op: Elementwise, dtypes: list[DType]) -> bool:
-    operands = set(op.signature(dtypes[:-1])[type(op) is Where : -1])  # but for a condition
+    operands = set(op.signature(dtypes[:-1])[type(op) is Where : -1])  # without a condition
     return len(operands) == 1 and operands.pop().kind in OPERATIONS[type(op)].kinds
 
 
 @lowers(*CheckIndex.__subclasses__())
 @lowers(*OPERATIONS, accepts=_has_native_dtypes)
-def elementwise(
-    low: Lowering, op: Elementwise, shape: Shape, dtype: DType, *inputs: int
-) -> Expression:
-    formulas = [low.spread(number, shape) for number in inputs]
+def elementwise(lowering: Lowering, op: Elementwise, output: Output, *inputs: int) -> Expression:
+    formulas = [lowering.spread(number, output.shape) for number in inputs]
     operands = tuple(map(converted, formulas, op.signature([f.dtype for f in formulas])))
     if isinstance(op, CheckIndex):
         return checked(operands[0], op.size, is_label=op.is_label)
-    if type(op) is Power and isinstance(operands[1], Constant):
-        return _fixed_power(operands[0], operands[1].value) or Apply(Power, dtype, operands)
-    return operands[0] if type(op) is Cast else Apply(type(op), dtype, operands)
+    if type(op) is Power and isinstance(operands[1], Immediate):
+        return _fixed_power(operands[0], operands[1].value) or Apply(Power, output.dtype, operands)
+    return operands[0] if type(op) is Cast else Apply(type(op), output.dtype, operands)
 
 
 def checked(indices: Expression, size: Extent, *, is_label: bool = False) -> Expression:
@@ -66,10 +59,10 @@ def checked(indices: Expression, size: Extent, *, is_label: bool = False) -> Exp
 
 
 def _fixed_power(x: Expression, exponent: float) -> Expression | None:
-    """The common exponents, within rounding of the general power and 30 times as fast."""
+    """The common exponents, within rounding of the general power and far cheaper."""
 
-    def number(value: float) -> Constant:
-        return Constant.of(value, x.dtype)
+    def number(value: float) -> Immediate:
+        return Immediate.of(value, x.dtype)
 
     if exponent in (3, 4):
         square = binary(Multiply, x, x)

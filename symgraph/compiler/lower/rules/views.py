@@ -1,25 +1,26 @@
-"""Views change strides; padding, joining and overlapping write through them."""
+"""Views, which change strides; and padding, concatenation and overlap-add, which write to one."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from symgraph.compiler.ir.expressions import (
     Access,
     Apply,
-    Constant,
     Expression,
+    Immediate,
     aligned,
     contiguous,
     converted,
     map_accesses,
     reshaped,
+    strided,
     walk,
 )
 from symgraph.compiler.ir.statements import Statement
-from symgraph.compiler.lower.lowering import Lowering, Tensor, lowers
-from symgraph.core.dtypes import BOOL, DType
+from symgraph.compiler.lower.lowering import LazyArray, Lowering, Output, lowers
+from symgraph.core.dtypes import BOOL
 from symgraph.core.shapes import with_size
 from symgraph.core.sizes import Extent, Shape
 from symgraph.ops.primitives import views
@@ -29,100 +30,78 @@ from symgraph.ops.primitives.logic import Or
 from symgraph.ops.primitives.windows import Overlap, Sliding, Windows
 
 
-def _with_strides(
-    formula: Expression, rank: int, change: Callable[[Shape], Sequence[Extent]]
-) -> Any:
-    return map_accesses(
-        formula, lambda a: a._replace(strides=tuple(change(aligned(a.strides, rank))))
-    )
-
-
 @lowers(views.Identity, views.StopGradient, views.Reshape, is_relabelling=True)
-def reshape(low: Lowering, op: views.View, shape: Shape, dtype: DType, x: int) -> Expression:
-    direct = reshaped([low[x].formula], low[x].shape, shape)
+def reshape(lowering: Lowering, op: views.View, output: Output, x: int) -> Expression:
+    direct = reshaped([lowering[x].formula], lowering[x].shape, output.shape)
     if direct:
         return direct[0]  # type: ignore[no-any-return]
-    return low.stored(x, is_contiguous=True)._replace(strides=contiguous(shape))
+    return lowering.stored(x, is_contiguous=True)._replace(strides=contiguous(output.shape))
 
 
 @lowers(views.Permute, is_relabelling=True)
-def permute(low: Lowering, op: views.Permute, shape: Shape, dtype: DType, x: int) -> Any:
-    return _with_strides(
-        low[x].formula, len(shape), lambda strides: [strides[axis] for axis in op.axes]
-    )
+def permute(lowering: Lowering, op: views.Permute, output: Output, x: int) -> Any:
+    def change(access: Access) -> Access:
+        strides = aligned(access.strides, len(output.shape))
+        return strided(access, output.shape, [strides[axis] for axis in op.axes])
+
+    return map_accesses(lowering[x].formula, change)
 
 
 @lowers(views.BroadcastTo)
-def broadcast(
-    low: Lowering, op: views.BroadcastTo, shape: Shape, dtype: DType, x: int
-) -> Expression:
-    return low.spread(x, shape)
+def broadcast(lowering: Lowering, op: views.BroadcastTo, output: Output, x: int) -> Expression:
+    return lowering.spread(x, output.shape)
 
 
-def grid(tensor: Tensor, starts: Sequence[Extent], steps: Sequence[int], shape: Shape) -> Any:
-    """The tensor's formula at `starts + steps * position`."""
-    own, formula = tensor
+def sliced(array: LazyArray, starts: Sequence[Extent], steps: Sequence[int], shape: Shape) -> Any:
+    """The value's expression at `starts + steps * position`."""
+    own, formula = array
+    keeps_axes = all(size in (1, full) for size, full in zip(shape, own, strict=True))
+    is_whole = keeps_axes and min(steps, default=1) > 0
 
     def change(access: Access) -> Access:
         strides = aligned(access.strides, len(shape))
         offset = sum((a * b for a, b in zip(starts, strides, strict=True)), access.offset)
-        moves = zip(strides, steps, shape, strict=True)
-        stepped = tuple(0 if size == 1 else stride * step for stride, step, size in moves)
-        is_whole = access.is_whole and all(
-            size in (1, full) for size, full in zip(shape, own, strict=True)
-        )
-        return access._replace(
-            strides=stepped, offset=offset, is_whole=is_whole and min(steps, default=1) > 0
-        )
+        stepped = [stride * step for stride, step in zip(strides, steps, strict=True)]
+        return strided(access, shape, stepped, offset=offset, is_whole=is_whole and access.is_whole)
 
     return map_accesses(formula, change)
 
 
 @lowers(views.Slice)
-def slice_(low: Lowering, op: views.Slice, shape: Shape, dtype: DType, x: int) -> Any:
+def slice_(lowering: Lowering, op: views.Slice, output: Output, x: int) -> Any:
+    own, formula = lowering[x]
     # A check must see every index, also those that the slice leaves out.
-    has_check = any(
-        isinstance(part, Apply) and part.operation is CheckIndex for part in walk(low[x].formula)
-    )
-    return grid(
-        Tensor(low[x].shape, low.stored(x)) if has_check else low[x], op.starts, op.steps, shape
-    )
+    if any(isinstance(part, Apply) and part.operation is CheckIndex for part in walk(formula)):
+        formula = lowering.stored(x)
+    return sliced(LazyArray(own, formula), op.starts, op.steps, output.shape)
 
 
 @lowers(views.Pad)
-def pad(low: Lowering, op: views.Pad, shape: Shape, dtype: DType, x: int) -> Expression:
-    result = low.new_access(dtype, shape)
-    own, formula = low[x]
-    target = grid(Tensor(shape, result), op.starts, op.steps, own)
-    low.write(Statement(own, target, formula, background=Constant.of(op.fill_as(dtype), dtype)))
+def pad(lowering: Lowering, op: views.Pad, output: Output, x: int) -> Expression:
+    result = lowering.new_access(*output)
+    own, formula = lowering[x]
+    target = sliced(LazyArray(output.shape, result), op.starts, op.steps, own)
+    fill = Immediate.of(op.fill_as(output.dtype), output.dtype)
+    lowering.write(Statement(own, target, formula, background=fill))
     return result
 
 
 @lowers(views.Concat)
-def concat(low: Lowering, op: views.Concat, shape: Shape, dtype: DType, *parts: int) -> Expression:
-    result = low.new_access(dtype, shape)
-    starts: Shape = (0,) * len(shape)
-    for own, formula in map(low.__getitem__, parts):
-        low.write(
-            Statement(
-                own,
-                grid(Tensor(shape, result), starts, [1] * len(own), own),
-                converted(formula, dtype),
-            )
-        )
+def concat(lowering: Lowering, op: views.Concat, output: Output, *parts: int) -> Expression:
+    result = lowering.new_access(*output)
+    starts: Shape = (0,) * len(output.shape)
+    for own, formula in map(lowering.__getitem__, parts):
+        target = sliced(LazyArray(output.shape, result), starts, [1] * len(own), own)
+        lowering.write(Statement(own, target, converted(formula, output.dtype)))
         starts = with_size(starts, op.axis, starts[op.axis] + own[op.axis])
     return result
 
 
-def _windows(op: Sliding, image: Tensor, shape: Shape) -> Any:
+def _windows(op: Sliding, image: LazyArray, shape: Shape) -> Any:
     def change(access: Access) -> Access:
         strides = op.windows_strides(aligned(access.strides, len(image.shape)))
-        strides = tuple(
-            0 if size == 1 else stride for size, stride in zip(shape, strides, strict=True)
-        )
-        return access._replace(
-            strides=strides, is_whole=access.is_whole and _tiles_exactly(op, image.shape)
-        )
+        is_whole = access.is_whole and _tiles_exactly(op, image.shape)
+        return strided(access, shape, strides, is_whole=is_whole)
 
     return map_accesses(image.formula, change)
 
@@ -136,19 +115,20 @@ def _tiles_exactly(op: Sliding, image: Shape) -> bool:
 
 
 @lowers(Windows)
-def windows(low: Lowering, op: Windows, shape: Shape, dtype: DType, x: int) -> Any:
-    own = low[x].shape
-    return _windows(op, low[x] if _tiles_exactly(op, own) else Tensor(own, low.stored(x)), shape)
+def windows(lowering: Lowering, op: Windows, output: Output, x: int) -> Any:
+    own, formula = lowering[x]
+    if not _tiles_exactly(op, own):  # or overlapping windows would compute an element again
+        formula = lowering.stored(x)
+    return _windows(op, LazyArray(own, formula), output.shape)
 
 
 @lowers(Overlap)
-def overlap(low: Lowering, op: Overlap, shape: Shape, dtype: DType, x: int) -> Expression:
-    result = low.new_access(dtype, shape)
-    statement = Statement(
-        low[x].shape, _windows(op, Tensor(shape, result), low[x].shape), low[x].formula
-    )
-    if not _tiles_exactly(op, shape):
-        statement.background = Constant.of(0, dtype)
-        statement.reducer, statement.accumulates = Or if dtype == BOOL else Add, True
-    low.write(statement)
+def overlap(lowering: Lowering, op: Overlap, output: Output, x: int) -> Expression:
+    result = lowering.new_access(*output)
+    own, formula = lowering[x]
+    statement = Statement(own, _windows(op, LazyArray(output.shape, result), own), formula)
+    if not _tiles_exactly(op, output.shape):
+        statement.background = Immediate.of(0, output.dtype)
+        statement.reducer, statement.accumulates = Or if output.dtype == BOOL else Add, True
+    lowering.write(statement)
     return result

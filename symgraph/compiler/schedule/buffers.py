@@ -1,4 +1,4 @@
-"""Stage 4: reductions get accumulators, and buffers shrink to what their users need.
+"""Reductions get accumulators, and temporaries shrink to a tile or to registers.
 
 A float32 sum adds at most `BLOCK` terms one after another; longer sums go on in float64. A
 reduction over the tiled axis has a partial result in each thread's part, and the parts are
@@ -12,8 +12,8 @@ from dataclasses import dataclass, field, replace
 
 from symgraph.compiler.ir.expressions import Access, Buffer, Storage, converted, nominal
 from symgraph.compiler.ir.statements import Statement, identity_of, merge_axes, reduced_count
-from symgraph.compiler.schedule.fusion import Group
-from symgraph.compiler.schedule.nesting import Nest, nest_statements, per_unit
+from symgraph.compiler.schedule.fusion import FusionGroup
+from symgraph.compiler.schedule.nesting import LoopNest, nest_statements, per_unit
 from symgraph.compiler.schedule.prefetching import plan_prefetches
 from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT32, FLOAT64, DType
@@ -26,39 +26,44 @@ PARTS = sizes.of_atom(sizes.Atom("#parts"))
 
 
 @dataclass(eq=False)
-class Kernel:
+class FusedKernel:
     units: Extent | None
-    before: list[Nest] = field(default_factory=list)
+    before: list[LoopNest] = field(default_factory=list)
     """Run once by each part."""
-    nests: list[Nest] = field(default_factory=list)
+    nests: list[LoopNest] = field(default_factory=list)
     """Run on each tile."""
-    after: list[Nest] = field(default_factory=list)
+    after: list[LoopNest] = field(default_factory=list)
     """Run once, when all parts are done."""
     most_units: int | None = None
-    """In a tile, for the accuracy of float32 sums."""
+    """A limit on the units in a tile, for the accuracy of float32 sums."""
 
     @property
-    def all_nests(self) -> list[Nest]:
+    def all_nests(self) -> list[LoopNest]:
         return [*self.before, *self.nests, *self.after]
 
 
 def register_level(statement: Statement) -> int:
-    """The outermost of the innermost loops over which a reduction stays at one place."""
+    """The loop level from which a reduction's target is fixed, and so can stay in a register."""
     level = len(statement.shape)
-    while level and statement.target.place is None and statement.target.strides[level - 1] == 0:
+    while level and statement.target.indirect is None and statement.target.strides[level - 1] == 0:
         level -= 1
     return level
 
 
-def _helper(statement: Statement) -> Nest:
-    return Nest(merge_axes([statement]), is_generic=True)
+def _terms_in_memory(statement: Statement) -> Extent:
+    """How often the loops outside `register_level` come back to each element of the target."""
+    return reduced_count(statement, range(register_level(statement)))
+
+
+def _helper(statement: Statement) -> LoopNest:
+    return LoopNest(merge_axes([statement]), is_generic=True)
 
 
 def _flat(buffer: Buffer) -> Access:
     return Access(buffer, (1,))
 
 
-def _fill(buffer: Buffer, reducer: type | None) -> Nest:
+def _fill(buffer: Buffer, reducer: type | None) -> LoopNest:
     return _helper(Statement((buffer.size,), _flat(buffer), identity_of(reducer, buffer.dtype)))
 
 
@@ -67,41 +72,37 @@ def _wide(statement: Statement) -> DType:
     return FLOAT64 if dtype == FLOAT32 and statement.reducer is Add else dtype
 
 
-def _stage(kernel: Kernel, nest: Nest) -> None:
-    following: list[Nest] = []
+def _add_nest(kernel: FusedKernel, nest: LoopNest) -> None:
+    following: list[LoopNest] = []
     for index, statement in enumerate(nest.statements):
         if statement.reducer is None or statement.accumulates:
             continue
         if kernel.units is not None and statement.target.step == 0:
             nest.statements[index] = _across_tiles(kernel, statement, following)
-        elif (
-            not statement.is_product
-            and reduced_count(statement, range(register_level(statement))) != 1
-        ):
+        elif not statement.is_product and _terms_in_memory(statement) != 1:
             nest.statements[index] = _within_tile(kernel, statement, following)
     kernel.nests += [nest, *following]
 
 
-def _within_tile(kernel: Kernel, statement: Statement, following: list[Nest]) -> Statement:
-    target = statement.target
-    count = reduced_count(statement, range(register_level(statement)))
+def _within_tile(kernel: FusedKernel, statement: Statement, following: list[LoopNest]) -> Statement:
+    """A reduction that each tile completes, but which accumulates in memory."""
+    target, count = statement.target, _terms_in_memory(statement)
     dtype = target.dtype if isinstance(count, int) and count <= BLOCK else _wide(statement)
-    total = (
-        target
-        if dtype == target.dtype
-        else target._replace(buffer=Buffer(dtype, target.buffer.size))
-    )
-    kept = tuple(
-        1 if stride == 0 else size
-        for size, stride in zip(statement.shape, target.strides, strict=True)
-    )
+    total = target
+    if dtype != target.dtype:
+        total = target._replace(buffer=Buffer(dtype, target.buffer.size))
+    axes = zip(statement.shape, target.strides, strict=True)
+    kept = tuple(1 if stride == 0 else size for size, stride in axes)
     kernel.nests.append(_helper(Statement(kept, total, identity_of(statement.reducer, dtype))))
     if total is not target:
         following.append(_helper(Statement(kept, target, converted(total, target.dtype))))
     return replace(statement, target=total, accumulates=True)
 
 
-def _across_tiles(kernel: Kernel, statement: Statement, following: list[Nest]) -> Statement:
+def _across_tiles(
+    kernel: FusedKernel, statement: Statement, following: list[LoopNest]
+) -> Statement:
+    """A reduction over the tiled axis: each thread has a partial result, combined at the end."""
     target, reducer, size = statement.target, statement.reducer, statement.target.buffer.size
     partial = Buffer(_wide(statement), size, Storage.PART)
     others = Access(partial, (partial.part_pitch, 1), partial.part_pitch)
@@ -122,16 +123,14 @@ def _across_tiles(kernel: Kernel, statement: Statement, following: list[Nest]) -
     local = Buffer(target.dtype, size, Storage.PART)
     if not statement.is_product:
         kernel.nests.append(_fill(local, reducer))
-    following.append(
-        _helper(Statement((size,), _flat(partial), _flat(local), reducer, accumulates=True))
-    )
-    return replace(
-        statement, target=target._replace(buffer=local), accumulates=not statement.is_product
-    )
+    flush = Statement((size,), _flat(partial), _flat(local), reducer, accumulates=True)
+    following.append(_helper(flush))
+    target = target._replace(buffer=local)
+    return replace(statement, target=target, accumulates=not statement.is_product)
 
 
-def _shrink_buffers(kernels: list[Kernel]) -> None:
-    users: dict[Buffer, list[tuple[Kernel, Nest, Statement, Access]]] = defaultdict(list)
+def _shrink_buffers(kernels: list[FusedKernel]) -> None:
+    users: dict[Buffer, list[tuple[FusedKernel, LoopNest, Statement, Access]]] = defaultdict(list)
     for kernel in kernels:
         for nest in kernel.all_nests:
             for statement in nest.statements:
@@ -141,19 +140,18 @@ def _shrink_buffers(kernels: list[Kernel]) -> None:
         kernel, nest, writer, _ = uses[0]
         if buffer.storage is not Storage.TEMPORARY or any(use[0] is not kernel for use in uses):
             continue
+        units = kernel.units
         if writer.reducer is None and all(use[1] is nest for use in uses):
             nest.unstored.add(writer)
-        elif kernel.units is not None and all(
-            use[3].step * kernel.units == buffer.size for use in uses
-        ):
+        elif units is not None and all(use[3].step * units == buffer.size for use in uses):
             buffer.storage = Storage.TILE
 
 
-def stage(groups: list[Group], vector_bytes: int) -> list[Kernel]:
-    kernels = [Kernel(group.units) for group in groups]
+def build_kernels(groups: list[FusionGroup], vector_bytes: int) -> list[FusedKernel]:
+    kernels = [FusedKernel(group.units) for group in groups]
     for kernel, group in zip(kernels, groups, strict=True):
         for nest in nest_statements(group, vector_bytes):
-            _stage(kernel, nest)
+            _add_nest(kernel, nest)
     _shrink_buffers(kernels)
     for kernel in kernels:
         plan_prefetches(kernel.nests)

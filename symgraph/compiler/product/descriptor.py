@@ -1,4 +1,4 @@
-"""A contraction written down as the integers that the compiled routine reads."""
+"""A contraction's descriptor: the integers that the compiled GEMM reads."""
 
 from __future__ import annotations
 
@@ -9,16 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from symgraph.compiler.llvm.machine import Library, Target
-from symgraph.compiler.product.geometry import (
-    Geometry,
-    geometry_of,
-)
+from symgraph.compiler.product.geometry import Geometry, geometry_of
 from symgraph.compiler.product.groups import (
     LEFT,
     RESULT,
     RIGHT,
     Dimension,
-    Groups,
+    IndexGroups,
     Table,
     classify,
     cut,
@@ -28,13 +25,13 @@ from symgraph.compiler.product.records import GroupHeader, Header
 from symgraph.compiler.product.strategy import choose
 
 BATCH_LIMIT = 1024
-HEADER_LENGTH = len(Header._fields) + len(Groups._fields) * len(GroupHeader._fields)
+HEADER_LENGTH = len(Header._fields) + len(IndexGroups._fields) * len(GroupHeader._fields)
 
 _libraries: dict[tuple[Geometry, Target], Library] = {}
 
 
-class Prepared(NamedTuple):
-    """A call to `void routine(ptr operands, ptr sizes, i64 count)`, all but its operands.
+class GemmCall(NamedTuple):
+    """A call to `void gemm(ptr operands, ptr sizes, i64 count)`, all but its operands.
 
     `operands` points to four pointers: left, right, result and workspace. The workspace is aligned
     to 64 bytes, serves one call at a time, and keeps nothing between calls.
@@ -52,8 +49,8 @@ def prepare(
     *,
     tiled: int | None,
     per_unit: int,
-) -> Prepared:
-    """Plan `result = sum(left * right)` over the dimensions whose result stride is 0.
+) -> GemmCall:
+    """Describe `result = sum(left * right)` over the dimensions whose result stride is 0.
 
     The dimension at position `tiled` runs over only its first `count * per_unit` indices in a call.
     """
@@ -89,7 +86,7 @@ def prepare(
             group.length, group.per_count, place(starts), left, left + size, left + 2 * size
         )
 
-    # The spare steps keep the panels out of each other's cache sets.
+    # Padding the depth keeps the panels out of each other's cache sets.
     lanes, pitch = geometry.lanes, (depth.size + 3) // 4 * 4 + 4
     workspace = packed_left = 0 if strategy.dots else (columns.size + -columns.size % panel) * pitch
     packed_rows = packed_depths = 0
@@ -114,13 +111,12 @@ def prepare(
         packed_depths=packed_depths,
     )
     sizes = np.concatenate([np.array([*header, *group_headers], np.int64), *tables], axis=None)
-    return Prepared(_address(geometry, target), sizes, workspace * geometry.itemsize)
+    return GemmCall(_address(geometry, target), sizes, workspace * geometry.itemsize)
 
 
 def _address(geometry: Geometry, target: Target) -> int:
     key = geometry, target
     # Threads that race both compile, and both use the library that was stored first.
-    library = _libraries.get(key) or _libraries.setdefault(
-        key, Library(functions(geometry), target)
-    )
-    return library.addresses[ENTRY]
+    if key not in _libraries:
+        _libraries.setdefault(key, Library(functions(geometry), target))
+    return _libraries[key].addresses[ENTRY]

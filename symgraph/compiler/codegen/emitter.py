@@ -1,23 +1,24 @@
-"""IR for the formulas of one nest, at one position or one vector of positions."""
+"""IR for the expressions of one loop nest, at one position or one vector of positions."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from symgraph.compiler.ir.expressions import (
     Access,
     Apply,
     Buffer,
-    Constant,
     Expression,
+    Immediate,
     SizeValue,
     Storage,
 )
 from symgraph.compiler.ir.operations import OPERATIONS
-from symgraph.compiler.llvm.function import Function, Variable
+from symgraph.compiler.llvm.function import IRFunction, Variable
 from symgraph.compiler.llvm.values import BOOL, BYTE, INT32, INT64, POINTER, Type, Value
-from symgraph.compiler.schedule.nesting import COUNT, Nest, per_unit, same_place, varies
+from symgraph.compiler.schedule.nesting import COUNT, LoopNest, per_unit, same_address, varies
 from symgraph.core.dtypes import INT64 as INT64_DTYPE
 from symgraph.core.dtypes import DType
 from symgraph.core.sizes import Extent
@@ -26,6 +27,10 @@ from symgraph.ops.primitives.indexing import CheckIndex
 
 ERROR_FLAG = Buffer(INT64_DTYPE, 1, Storage.TEMPORARY)
 """Set when an index is out of range. It is the first word of every arena."""
+
+
+Known: TypeAlias = dict[Expression, Value]
+"""The expressions that have been emitted for the current position."""
 
 
 class Lanes(NamedTuple):
@@ -45,30 +50,31 @@ def _element(access: Access) -> Type:
     return Type("u", 8 * access.buffer.spacing)
 
 
-class Evaluation:
-    """A function `(operands, sizes, count)`, and what it expects in the two tables."""
+class ExpressionEmitter:
+    """Emits into a function `(operands, sizes, count)`, and lists what its two tables hold."""
 
-    def __init__(self, nest: Nest) -> None:
-        self.function = Function([POINTER, POINTER, INT64])
+    def __init__(self, nest: LoopNest) -> None:
+        self.function = IRFunction([POINTER, POINTER, INT64])
         self.operands: list[Access] = []
         self.sizes: list[Extent] = []
         self.innermost = len(nest.shape) - 1
         self.indices: list[Value] = []
-        """Of the outer loops that are open."""
+        """The counters of the outer loops around the code being emitted."""
         self.scalars: dict[Expression, Value] = {}
-        """What the open loops hold fixed."""
+        """The expressions that were hoisted out of the innermost loop."""
         self._size_values: dict[Extent, Value] = {}
         self._levels: dict[Expression, int] = {}
         self._bases: dict[Access, Value] = {}
         self._failed: Variable | None = None
         written = [s for s in nest.statements if s.reducer is None]
-        self.passed_on = {
+        self.forwarded = {
             access: writer.value
             for statement in nest.statements
             for access in statement.reads
             for writer in written
-            if same_place(access, writer.target)
+            if same_address(access, writer.target)
         }
+        """Store-to-load forwarding: what this nest itself has just written to each access."""
 
     # The two tables. Loads from them are placed at the top of the function.
 
@@ -100,38 +106,33 @@ class Evaluation:
     def _operand_near(self, access: Access) -> tuple[int, int]:
         for position, other in enumerate(self.operands):
             distance = access.offset - other.offset
-            if (
-                other.buffer is access.buffer
-                and other.step == access.step
-                and isinstance(distance, int)
-            ):
+            moves_alike = other.buffer is access.buffer and other.step == access.step
+            if moves_alike and isinstance(distance, int):
                 return position, distance
         self.operands.append(access)
         return len(self.operands) - 1, 0
 
-    # Formulas
+    # Expressions
 
     def level(self, expression: Expression) -> int:
         """The innermost loop that the expression changes with, or -1."""
         if expression not in self._levels:
             levels = [self.level(part) for part in self.parts(expression)]
-            if isinstance(expression, Access) and expression not in self.passed_on:
+            if isinstance(expression, Access) and expression not in self.forwarded:
                 levels += [axis for axis, stride in enumerate(expression.strides) if stride != 0]
             self._levels[expression] = max(levels, default=-1)
         return self._levels[expression]
 
     def parts(self, expression: Expression) -> tuple[Expression, ...]:
         if isinstance(expression, Access):
-            inner = self.passed_on.get(expression, expression.place)
+            inner = self.forwarded.get(expression, expression.indirect)
             return () if inner is None else (inner,)
         return expression.operands if isinstance(expression, Apply) else ()
 
-    def value(
-        self, expression: Expression, lanes: Lanes | None, known: dict[Expression, Value]
-    ) -> Value:
+    def value(self, expression: Expression, lanes: Lanes | None, known: Known) -> Value:
         """A vector or, without `lanes`, a scalar that the innermost loop holds fixed."""
         width = lanes.width if lanes else 1
-        if isinstance(expression, Constant):
+        if isinstance(expression, Immediate):
             return self.function.constant(expression.value, Type.of(expression.dtype, width))
         if expression not in known:
             if lanes and expression in self.scalars:
@@ -141,8 +142,8 @@ class Evaluation:
             elif isinstance(expression, Apply):
                 operands = [self.value(operand, lanes, known) for operand in expression.operands]
                 result = self._apply(expression, operands)
-            elif expression in self.passed_on:
-                result = self.value(self.passed_on[expression], lanes, known)
+            elif expression in self.forwarded:
+                result = self.value(self.forwarded[expression], lanes, known)
             else:
                 result = self.load(expression, lanes, known)
             known[expression] = result.splat(width)
@@ -162,7 +163,7 @@ class Evaluation:
         if self._failed is None:
             with self.function.at_entry():
                 self._failed = Variable(self.function.constant(0, BOOL))
-        self._failed.set(self._failed.get() | is_bad.fold(Value.__or__))
+        self._failed.set(self._failed.get() | is_bad.fold(operator.or_))
         return is_bad.select(0, (index < 0).select(index + size, index))
 
     def finish(self) -> None:
@@ -173,31 +174,29 @@ class Evaluation:
 
     # Memory
 
-    def addresses(
-        self, access: Access, lanes: Lanes | None, known: dict[Expression, Value]
-    ) -> list[Value]:
+    def addresses(self, access: Access, lanes: Lanes | None, known: Known) -> list[Value]:
         """One address if the lanes are neighbours in memory, and otherwise one for each lane."""
         element, pointer = _element(access), self._base(access)
-        for index, stride in zip(
-            [*self.indices, *(lanes[:1] if lanes else ())], access.strides, strict=False
-        ):
+        indices = [*self.indices, lanes.start] if lanes else self.indices
+        for index, stride in zip(indices, access.strides, strict=False):
             if stride != 0:
-                pointer = pointer.offset(
-                    index if stride == 1 else index * self.size(stride), element
-                )
+                distance = index if stride == 1 else index * self.size(stride)
+                pointer = pointer.offset(distance, element)
         is_scattered = lanes is not None and varies(access, self.innermost)
-        if access.place is not None and not is_scattered:
-            place = self.value(access.place, lanes, known).lane(0)
-            pointer = pointer.offset(place * self.size(access.place_stride), element)
+        if access.indirect is not None and not is_scattered:
+            indirect = self.value(access.indirect, lanes, known).lane(0)
+            pointer = pointer.offset(indirect * self.size(access.indirect_stride), element)
         if lanes is None or (access.strides[-1] == 1 and not is_scattered):
             return [pointer]
         gap = self.size(access.strides[-1])
         pointers = [pointer.offset(gap * lane, element) for lane in range(lanes.used)]
-        if access.place is None or not is_scattered:
+        if access.indirect is None or not is_scattered:
             return pointers
-        places = self.value(access.place, lanes, known)
-        spacing = self.size(access.place_stride)
-        return [p.offset(places.lane(lane) * spacing, element) for lane, p in enumerate(pointers)]
+        scattered = self.value(access.indirect, lanes, known)
+        spacing = self.size(access.indirect_stride)
+        return [
+            p.offset(scattered.lane(lane) * spacing, element) for lane, p in enumerate(pointers)
+        ]
 
     def prefetch(self, access: Access, index: Value, ahead: Extent) -> None:
         """Only a hint, so the address may lie past the end."""
@@ -206,21 +205,17 @@ class Evaluation:
         address = pointer.offset(self.size(ahead), in_memory(access.dtype))
         self.function.call("llvm.prefetch.p0", None, address, read, second_level, data)
 
-    def load(self, access: Access, lanes: Lanes | None, known: dict[Expression, Value]) -> Value:
+    def load(self, access: Access, lanes: Lanes | None, known: Known) -> Value:
         pointers = self.addresses(access, lanes, known)
         width, used = lanes[1:] if lanes else (1, 1)
         if access.buffer.storage is Storage.POSITIONS:
             return self._positions(access, pointers, width, used)
-        stride = access.strides[-1] if len(pointers) > 1 and access.place is None else 1
-        if (
-            isinstance(stride, int) and 1 < stride <= 4
-        ):  # one wide load and a shuffle beat many loads
+        stride = access.strides[-1] if len(pointers) > 1 and access.indirect is None else 1
+        if isinstance(stride, int) and 1 < stride <= 4:  # a wide load and a shuffle beat a gather
             loaded = pointers[0].load(in_memory(access.dtype, (used - 1) * stride + 1))
             loaded = loaded.shuffle([lane * stride for lane in range(used)])
         elif len(pointers) > 1:
-            loaded = self.function.vector(
-                [pointer.load(in_memory(access.dtype)) for pointer in pointers]
-            )
+            loaded = self.function.vector([p.load(in_memory(access.dtype)) for p in pointers])
         else:
             loaded = pointers[0].load(in_memory(access.dtype, used))
         if used < width:
@@ -230,9 +225,9 @@ class Evaluation:
         return loaded.convert(Type.of(access.dtype))
 
     def _positions(self, access: Access, pointers: list[Value], width: int, used: int) -> Value:
-        """The addresses themselves, as numbers."""
+        """A load from `Storage.POSITIONS`: the addresses themselves, as numbers."""
         element, lanes = Type.of(access.dtype), [lane % used for lane in range(width)]
-        if len(pointers) > 1 and access.place is not None:
+        if len(pointers) > 1 and access.indirect is not None:
             numbers = [pointer.convert(INT64).convert(element) for pointer in pointers]
             return self.function.vector([numbers[lane] for lane in lanes])
         first = pointers[0].convert(INT64).convert(element).splat(width)
@@ -247,17 +242,17 @@ class Evaluation:
         access: Access,
         value: Value,
         lanes: Lanes | None,
-        known: dict[Expression, Value],
+        known: Known,
         combine: Callable[[Value, Value], Value] | None = None,
     ) -> None:
-        """Scattered lanes are stored one after another, since two may share a place."""
+        """Scattered lanes are stored one after another, since two may share an address."""
         pointers = self.addresses(access, lanes, known)
         if len(pointers) > 1:
             pieces = [value.lane(lane) for lane in range(len(pointers))]
+        elif lanes and lanes.used < lanes.width:
+            pieces = [value.shuffle(range(lanes.used))]
         else:
-            pieces = [
-                value.shuffle(range(lanes.used)) if lanes and lanes.used < lanes.width else value
-            ]
+            pieces = [value]
         for pointer, piece in zip(pointers, pieces, strict=True):
             stored_type = in_memory(access.dtype, piece.type.lanes)
             piece = piece.convert(Type.of(access.dtype))

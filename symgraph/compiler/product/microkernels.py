@@ -1,11 +1,13 @@
-"""The arithmetic: a block's product, a tile of registers at a time.
+"""The GEMM's microkernels: a block's product, one register tile at a time.
 
 A tile that reaches past the last row repeats that row, and stores only the rows that exist.
 """
 
 from __future__ import annotations
 
-from symgraph.compiler.llvm.function import Function, Variable
+import operator
+
+from symgraph.compiler.llvm.function import IRFunction, Variable
 from symgraph.compiler.llvm.values import BOOL, INT64, POINTER, Value
 from symgraph.compiler.product.geometry import DOT_ROWS, DOT_VECTORS, Geometry
 from symgraph.compiler.product.packing import clamped_pointers, panel_offset
@@ -14,12 +16,12 @@ from symgraph.compiler.product.records import Record
 SCATTER = "scatter"
 
 
-def tiles(geometry: Geometry, height: int, width: int) -> Function:
+def tiles(geometry: Geometry, height: int, width: int) -> IRFunction:
     """Multiplies a range of rows and columns, in tiles whose vectors run along the columns.
 
     Every tile shape adds an element's terms in the same order.
     """
-    function = Function([POINTER] + [INT64] * 4)
+    function = IRFunction([POINTER] + [INT64] * 4)
     address, row_start, row_stop, column_start, column_stop = function.parameters
     block = Record(address)
     element, vector, lanes = geometry.element, geometry.vector, geometry.lanes
@@ -49,7 +51,7 @@ def tiles(geometry: Geometry, height: int, width: int) -> Function:
                 for place, total in zip(places, row_sums, strict=True)
             ]
             whole = (row + height <= row_stop) & (column + width <= column_stop)
-            # One pass with a way out makes an if-else, so no sum stays live across the call.
+            # This loop runs once, as an if-else, so that no sum is live across the call.
             with function.repeat() as leave_if:
                 with function.when(whole & block["result_has_runs"].neq(0)):
                     _store(block, cells, row, column, height)
@@ -79,9 +81,9 @@ def _store(
         results[index].store(total.get(), place)
 
 
-def dots(geometry: Geometry) -> Function:
+def dots(geometry: Geometry) -> IRFunction:
     """Multiplies a block with very few columns, with vectors that run along the depth."""
-    function = Function([POINTER, INT64, INT64])
+    function = IRFunction([POINTER, INT64, INT64])
     address, row_stop, column_stop = function.parameters
     block = Record(address)
     element, width = geometry.element, DOT_VECTORS * geometry.lanes
@@ -99,7 +101,7 @@ def dots(geometry: Geometry) -> Function:
                 factor = right.load(wide, step)
                 for left, total in zip(lefts, vectors, strict=True):
                     total.set(left.load(wide, step).multiply_add(factor, total.get()))
-            sums = [Variable(total.get().fold(Value.__add__)) for total in vectors]
+            sums = [Variable(total.get().fold(operator.add)) for total in vectors]
             left_depths, right_depths = block["left_depths"], block["right_depths"]
             with function.loop(vectorised, depth) as step:
                 offset = left_depths.load(INT64, step)
@@ -114,9 +116,9 @@ def dots(geometry: Geometry) -> Function:
     return function
 
 
-def scatter(geometry: Geometry) -> Function:
-    """Moves a tile from memory to the result, where whole vectors of it do not fit."""
-    function = Function([POINTER] + [INT64] * 4)
+def scatter(geometry: Geometry) -> IRFunction:
+    """Copies a spilled tile to the result, where that cannot take whole vectors."""
+    function = IRFunction([POINTER] + [INT64] * 4)
     address, first_row, rows, first_column, columns = function.parameters
     block = Record(address)
     element = geometry.element
@@ -124,7 +126,7 @@ def scatter(geometry: Geometry) -> Function:
     result_rows = block["result_rows"].offset(first_row, INT64)
     result_columns = block["result_columns"].offset(first_column, INT64)
     vectorised = block["result_has_runs"].neq(0).select(columns & -geometry.short_lanes, 0)
-    passes = (geometry.short_lanes, function.constant(0), vectorised), (1, vectorised, columns)
+    passes = (geometry.short_lanes, 0, vectorised), (1, vectorised, columns)
     for width, start, stop in passes:
         piece = element.with_lanes(width)
         with function.loop(start, stop, width) as column:
