@@ -15,7 +15,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import symgraph as sg
-from symgraph.compiler.execute import arena, cpython, library_calls, pool
+from symgraph.compiler.execute import arena, cpython, library_calls, pool, region
 from symgraph.compiler.llvm import machine
 from symgraph.compiler.llvm.function import IRFunction
 from symgraph.runtime import threads
@@ -81,12 +81,13 @@ def test_ctrl_c_in_a_region_loses_no_memory(monkeypatch):
         return block
 
     monkeypatch.setattr(arena, "aligned_bytes", recording)
+    monkeypatch.setattr(region, "aligned_bytes", recording)
     call = compiled(lambda sd, x: sd.math.exp(x), np.ones(100_000))
     call()
     for _ in each_interruption(call):
         assert np.allclose(call(), np.e)
     gc.collect()
-    assert sum(block() is not None for block in blocks) == 1
+    assert sum(block() is not None for block in blocks) == 2  # an arena and a spare result
 
 
 def test_ctrl_c_with_an_empty_array_leaves_numpys_warnings_on():
