@@ -1,7 +1,8 @@
 """Critical sections that neither a fork nor Ctrl-C can leave half done."""
 
+# `signal` wraps this module in conversions to enums, which take as long as a small LAPACK call.
+import _signal as signal  # type: ignore[import-not-found]
 import os
-import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
