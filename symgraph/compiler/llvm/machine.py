@@ -135,6 +135,7 @@ class Library:
             machine = _machine(target)
             module = _module(functions, target, machine)
             engine = llvm.create_mcjit_compiler(module, machine)
+            del machine  # now, since its destructor would swallow a Ctrl-C after this block
             # At exit, other threads may still be running the code.
             weakref.finalize(self, _free, (engine, module)).atexit = False
             engine.finalize_object()

@@ -87,7 +87,7 @@ def _group(members: list[Dimension], tiled: Dimension | None, per_unit: int) -> 
     return IndexGroup(merged, length * tiled.extent, length * per_unit)
 
 
-class Segments(NamedTuple):
+class SegmentTable(NamedTuple):
     """A group cut into pieces that share one table, so tables stay small however long it is."""
 
     size: int  # of the longest segment
@@ -95,11 +95,11 @@ class Segments(NamedTuple):
     starts: Table  # [segment, (an offset for each operand, the flat index at which it stops)]
 
 
-def cut(group: IndexGroup, limit: int, multiple: int = 1) -> Segments:
+def cut(group: IndexGroup, limit: int, multiple: int = 1) -> SegmentTable:
     """Even segments of about `limit` indices at most, if possible a multiple of `multiple`."""
     if group.length <= limit:
         starts = np.array([[0, 0, 0, group.length]], np.int64)
-        return Segments(group.length, _offsets(group.dimensions), starts)
+        return SegmentTable(group.length, _offsets(group.dimensions), starts)
     outer, inner, size = list(group.dimensions), list[Dimension](), 1
     while size * outer[-1].extent <= limit:
         size *= outer[-1].extent
@@ -114,7 +114,7 @@ def cut(group: IndexGroup, limit: int, multiple: int = 1) -> Segments:
     within = np.minimum(np.arange(1, pieces + 1) * (chunk * size), extent * size)
     stops = np.arange(0, group.length, extent * size)[:, None] + within
     starts = np.concatenate([bases, stops.reshape(1, -1)]).T
-    return Segments(chunk * size, _offsets([Dimension(chunk, *strides), *inner]), starts)
+    return SegmentTable(chunk * size, _offsets([Dimension(chunk, *strides), *inner]), starts)
 
 
 _ORIGIN = np.zeros((3, 1), np.int64)

@@ -8,7 +8,7 @@ from symgraph.compiler.llvm.values import INT64, POINTER, Value
 
 
 class GroupHeader(NamedTuple):
-    """A group's length and `Segments`. Tables are given by their position in the sizes array."""
+    """A group's length and `SegmentTable`. Tables are given by position in the sizes array."""
 
     length: int
     per_count: int
