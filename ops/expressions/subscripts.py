@@ -103,21 +103,23 @@ def slice_grid(item: slice, size: Extent) -> tuple[Extent, int, Extent]:
     step = 1 if item.step is None else as_integer(item.step, "a slice's step")
     if step == 0:
         raise InvalidArgumentError("a slice's step cannot be 0")
+    if item == slice(None):
+        return 0, 1, size
     low, high = (0, size) if step > 0 else (-1, size - 1)
 
-    def bound(value: Any, default: Extent) -> Extent:
+    def bound(value: Any, default: Extent, is_capped: bool = True) -> Extent:
         if value is None:
             return default
-        if isinstance(value, Size):
-            if sizes.is_never_negative(value):
-                return sizes.minimum(value, high)
-            return sizes.minimum(sizes.maximum(_from_front(value, size), low), high)
-        value = as_integer(value, "a slice's bound")
-        return sizes.maximum(value + size, low) if value < 0 else sizes.minimum(value, high)
+        if not isinstance(value, Size) and (value := as_integer(value, "a slice's bound")) < 0:
+            return sizes.maximum(value + size, low)
+        if not sizes.is_never_negative(value):
+            value = sizes.maximum(_from_front(value, size), low)
+        return sizes.minimum(value, high) if is_capped else value
 
     start = bound(item.start, low if step > 0 else high)
-    stop = bound(item.stop, high if step > 0 else low)
-    distance = sizes.maximum(stop - start if step > 0 else start - stop, 0)
+    # A lower end past the axis selects nothing, capped or not, and the count is simpler without.
+    lower, upper = (item.start, item.stop) if step > 0 else (item.stop, item.start)
+    distance = sizes.maximum(bound(upper, high) - bound(lower, low, is_capped=False), 0)
     return start, step, (distance + abs(step) - 1) // abs(step)
 
 

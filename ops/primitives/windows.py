@@ -44,7 +44,9 @@ class Slide(NamedTuple):
     def padded_to_keep(self, size: Extent) -> Slide:
         """With "same" padding, for `ceil(size / stride)` positions. An odd element goes after."""
         last_start = (size - 1) // self.stride * self.stride
-        total = sizes.maximum(last_start + self.reach - size, 0)
+        total = last_start + self.reach - size
+        if self.reach < self.stride:  # only then can it be negative
+            total = sizes.maximum(total, 0) if self.reach > 1 else 0
         return self._replace(before=total // 2, after=total - total // 2)
 
 

@@ -105,12 +105,11 @@ class Numbering:
         """A size that came of broadcasting can be in use although the op that made it is not."""
         arguments = {size: op for op, *_ in self.plan.instructions for size in op.iArgs}
         for size, op in arguments.items():
-            for atom in sizes.atoms(size):
-                if atom.function == "broadcast":
-                    result, what = sizes.of_atom(atom), f"the sizes in {atom.text} do not broadcast"
-                    for member in atom.operands:
-                        condition = Condition(member, "broadcast to", result, what)
-                        self.plan.conditions.setdefault(condition, op)
+            for result, members in sizes.broadcasts(size):
+                what = f"the sizes in {result} do not broadcast"
+                for member in members:
+                    condition = Condition(member, "broadcast to", result, what)
+                    self.plan.conditions.setdefault(condition, op)
 
     def finish(self, roots: Sequence[SDVariable]) -> Plan:
         plan = self.plan

@@ -16,10 +16,11 @@ class SizeValues:
     """Made once for each set of fed shapes, which it checks against the plan."""
 
     def __init__(self, plan: Plan, fed_shapes: Sequence[tuple[int, ...]]) -> None:
-        self.values: dict[str, Extent] = {}
+        self.values: dict[str | Size, Extent] = {}
+        self._results: dict[Size, Extent] = {}
         self.cache: dict[object, Any] = {}
         """What steps have worked out from these sizes."""
-        self._told_by: dict[str, str] = {}
+        self._told_by: dict[str | Size, str] = {}
         self._pending = plan.conditions
         # Plain symbols first, since they decide the sizes that are computed from them.
         for symbols_only in (True, False):
@@ -37,6 +38,7 @@ class SizeValues:
         """A copy for one run, which may learn sizes that depend on its data."""
         twin = copy.copy(self)
         twin.values, twin._told_by, twin.cache = dict(self.values), dict(self._told_by), {}
+        twin._results = {}
         return twin
 
     def within(self, plan: Plan) -> SizeValues:
@@ -47,10 +49,10 @@ class SizeValues:
         return inner
 
     def __call__(self, size: Extent) -> int:
-        value = sizes.substitute(size, self.values)
+        value = sizes.substitute(size, self.values, self._results)
         if isinstance(value, Size):
             raise FeedError(
-                f"the feeds do not tell the size {value}: also feed a variable that has it"
+                f"the feeds do not tell the size {size}: also feed a variable that has it"
             )
         return value
 
@@ -70,10 +72,11 @@ class SizeValues:
             if symbols_only and isinstance(size, Size) and not size.is_symbol:
                 continue
             known = sizes.substitute(size, self.values)
-            solution = sizes.solve(known, value) if isinstance(known, Size) else None
-            if solution is not None:
-                self.values[solution[0]], self._told_by[solution[0]] = solution[1], what
-                self.values[str(size)] = value
+            solution = _solve(known, value) if isinstance(known, Size) else None
+            if solution is not None and isinstance(size, Size):
+                part, key = solution[0], solution[0].text or solution[0]
+                self.values[key] = sizes.substitute(self.values.get(key, part), {key: solution[1]})
+                self.values[size.text or size], self._told_by[key], self._results = value, what, {}
             elif known != value:
                 told = [name for name in sizes.symbols(size) if name in self._told_by]
                 reasons = (
@@ -86,7 +89,8 @@ class SizeValues:
         pending = {}
         for condition, op in self._pending.items():
             left, right = (
-                sizes.substitute(s, self.values) for s in (condition.left, condition.right)
+                sizes.substitute(s, self.values, self._results)
+                for s in (condition.left, condition.right)
             )
             if isinstance(left, int) and isinstance(right, int):
                 with op.blamed():
@@ -94,3 +98,20 @@ class SizeValues:
             else:
                 pending[condition] = op
         self._pending = pending
+
+
+def _solve(size: Size, value: int) -> tuple[Size, Extent] | None:
+    """What `size == value` says: a part of `size`, and what to put in its place; None if false.
+
+    `n // 2 == 3` only clamps `n` between 6 and 7, but that settles all that is computed from it.
+    """
+    if size.is_symbol or not size.line.is_monotonic:
+        return size, value
+    bounds = value, value
+    while span := size.line.preimage(*bounds, size.base.is_natural):
+        match size.base.function, size.base.operands:
+            case "floordiv", (Size() as inner, int(step)) if step > 0 and inner.line.is_monotonic:
+                size, bounds = inner, (span.start * step, span.stop * step - 1)
+            case _:
+                return size.base, sizes.minimum(sizes.maximum(size.base, span[0]), span[-1])
+    return None

@@ -10,7 +10,7 @@ from typing import Any, get_args, get_type_hints
 
 from symgraph.core import sizes
 from symgraph.core.shapes import MAXIMUM_RANK, Condition, SizeTable
-from symgraph.core.sizes import Atom, Extent, Monomial, Shape, Size
+from symgraph.core.sizes import Extent, Shape, Size
 from symgraph.storage import limits
 from symgraph.storage.limits import expect, natural, pick, require_within
 
@@ -22,6 +22,7 @@ class SizeBudget:
 
     def __init__(self, unified: dict[str, Extent]) -> None:
         self._symbols: dict[str, tuple[int, int]] = {}
+        self._measured: dict[Size, tuple[int, int]] = {}
         self._checked: set[Shape] = set()
         needs = {symbol: set(sizes.symbols(size)) for symbol, size in unified.items()}
         for symbol in graphlib.TopologicalSorter(needs).static_order():  # refuses a cycle
@@ -30,21 +31,20 @@ class SizeBudget:
 
     def measure(self, size: Extent) -> tuple[int, int]:
         """At most how many terms and atoms `size` has, once unified symbols are replaced."""
-        if isinstance(size, int):
-            return 1, 0
-        terms = atoms = 0
-        for monomial in size.terms:
-            parts = [self._measure_atom(atom) for atom in monomial]
-            count = math.prod(part[0] for part in parts)
-            terms += count
-            atoms += sum(count // own * inner for own, inner in parts)
-        require_within(max(terms, atoms), limits.SIZE_PARTS, "the number of parts of a size")
-        return terms, atoms
-
-    def _measure_atom(self, atom: Atom) -> tuple[int, int]:
-        if not atom.function:
-            return self._symbols.get(atom.text, (1, 1))
-        return 1, 1 + sum([self.measure(operand)[1] for operand in atom.operands])
+        for part in sizes.parts(size, self._measured):
+            if part.is_symbol:
+                terms, atoms = self._symbols.get(part.text, (1, 1))
+            elif part.function:
+                terms, atoms = 1, 1 + sum(self._measured[child][1] for child in part.children)
+            else:
+                terms = atoms = 0
+                for monomial in part.terms:
+                    factors = [self._measured[atom] for atom in monomial]
+                    terms += (count := math.prod(own for own, _ in factors))
+                    atoms += sum(count // own * inner for own, inner in factors)
+            require_within(max(terms, atoms), limits.SIZE_PARTS, "the number of parts of a size")
+            self._measured[part] = terms, atoms
+        return (1, 0) if isinstance(size, int) else self._measured[size]
 
     def check(self, shape: Shape) -> Shape:
         if shape not in self._checked:
@@ -61,17 +61,17 @@ class SizeWriter:
     def __init__(self, table: SizeTable) -> None:
         self._table, self._budget = table, SizeBudget(table.unified)
         self.symbols = {symbol: number for number, symbol in enumerate(table.sources)}
-        self._numbers: dict[str, int] = {}
+        self._numbers: dict[Size, int] = {}
         self._polynomials: list[Any] = []
 
     def extent(self, size: Extent) -> Any:
         if isinstance(size, int):
             return size
-        if size.text not in self._numbers:
-            self._numbers[size.text] = len(self._polynomials)
-            self._polynomials.append(self._polynomial(size, 0))
+        if size not in self._numbers:
             self._budget.measure(size)
-        return [self._numbers[size.text]]
+            self._numbers[size] = len(self._polynomials)
+            self._polynomials.append(self._polynomial(size, 0))
+        return [self._numbers[size]]
 
     def _polynomial(self, size: Extent, depth: int) -> Any:
         if isinstance(size, int):
@@ -82,7 +82,7 @@ class SizeWriter:
             for monomial, factor in size.terms.items()
         ]
 
-    def _atom(self, atom: Atom, depth: int) -> Any:
+    def _atom(self, atom: Size, depth: int) -> Any:
         if not atom.function:
             return self.symbols[atom.text]
         return [atom.function, *[self._polynomial(size, depth + 1) for size in atom.operands]]
@@ -121,6 +121,7 @@ class SizeReader:
         table.sources.update(dict.fromkeys(self.symbols))
         if len(table.sources) < len(self.symbols):
             raise ValueError("two sizes have one name")
+        self._excess = 0
         self._sizes = [self._polynomial(item, 0) for item in expect(record["polynomials"], list)]
         for number, size in expect(record["unified"], list):
             table.unified[self.symbols[natural(number)]] = self.extent(size)
@@ -134,22 +135,24 @@ class SizeReader:
         if type(record) is int:
             return record
         require_within(depth, limits.SIZE_DEPTH, "the nesting of a size")
-        terms: dict[Monomial, int] = {}
+        terms = []
         for factor, *atoms in expect(record, list):
-            monomial = [self._atom(atom, depth) for atom in atoms]
-            terms[tuple(sorted(monomial, key=lambda atom: atom.text))] = expect(factor, int)
-        if not any(terms) or not all(terms.values()) or len(terms) < len(record):
-            raise ValueError("a size is not in its canonical form")
-        return Size(terms)
+            require_within(len(atoms), limits.SIZE_PARTS, "the number of parts of a size")
+            factors = [self._atom(atom, depth) for atom in atoms]
+            # An atom may simplify to a sum. A file has one allowance for multiplying those out.
+            self._excess += math.prod(len(sizes.terms_of(size)) or 1 for size in factors) - 32
+            require_within(self._excess, limits.SIZE_PARTS, "the number of parts of a size")
+            terms.append(sizes.product([expect(factor, int), *factors]))
+        return sizes.total(terms)
 
-    def _atom(self, record: Any, depth: int) -> Atom:
+    def _atom(self, record: Any, depth: int) -> Extent:
         if type(record) is int:
-            return Atom(self.symbols[natural(record)])
+            return sizes.symbol(self.symbols[natural(record)])
         function, *operands = expect(record, list)
         is_variadic = function == "broadcast" and len(operands) > 2
         if function not in sizes.FUNCTIONS or not (len(operands) == 2 or is_variadic):
             raise ValueError("a size has an unknown function")
-        return sizes.call(function, *[self._polynomial(size, depth + 1) for size in operands])
+        return sizes.FUNCTIONS[function](*[self._polynomial(size, depth + 1) for size in operands])
 
     def extent(self, record: Any) -> Extent:
         if type(record) is int:

@@ -192,16 +192,16 @@ def nominal(size: Extent) -> int:
     """A typical magnitude of a size or a stride, for estimates. Only that of 0 is 0."""
     if isinstance(size, int):
         return abs(size)
-    values = dict.fromkeys(sizes.symbols(size), _NOMINAL_SIZE)
+    values: dict[Any, int] = dict.fromkeys(sizes.symbols(size), _NOMINAL_SIZE)
     if not _magnitude(size, values):
         # Native code never sees an empty array, so a part that vanishes here, as `n // 512` does,
         # is as unknown as a symbol.
-        parts = map(sizes.of_atom, sizes.atoms(size))
-        values = {str(part): _magnitude(part, values) or _NOMINAL_SIZE for part in parts}
+        parts = [part for part in sizes.parts(size) if part.is_symbol or part.function]
+        values = {part.text or part: _magnitude(part, values) or _NOMINAL_SIZE for part in parts}
     return _magnitude(size, values) or _NOMINAL_SIZE
 
 
-def _magnitude(size: Extent, values: dict[str, int]) -> int:
+def _magnitude(size: Extent, values: dict[Any, int]) -> int:
     value = sizes.substitute(size, values)
     assert isinstance(value, int)
     return abs(value)

@@ -21,7 +21,7 @@ from symgraph.core.sizes import Extent
 from symgraph.ops.primitives.arithmetic import Add
 
 BLOCK = 256
-PARTS = sizes.of_atom(sizes.Atom("#parts"))
+PARTS = sizes.symbol("#parts")
 """How many threads share the kernel."""
 
 

@@ -13,7 +13,7 @@ from symgraph.core import sizes
 from symgraph.core.shapes import with_size
 from symgraph.core.sizes import Extent, Shape
 
-COUNT = sizes.of_atom(sizes.Atom("#count"))
+COUNT = sizes.symbol("#count")
 """How many units the current tile has."""
 
 _MOST_ACCESSES = 20  # beyond this, pointers no longer fit in registers

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Any
 
 from symgraph.core.graph import Graph
-from symgraph.core.sizes import Atom, Extent, Size
+from symgraph.core.sizes import LONGEST_TEXT, Extent, Size
 from symgraph.core.subgraph import ControlFlow
 from symgraph.symbolic.formulas.arguments import shown_arguments
 from symgraph.symbolic.formulas.names import FreshNames
@@ -96,7 +96,7 @@ class Notation(Terms):
         return [self.make("keyword", self.value(v), text=name) for name, v in arguments.items()]
 
     def value(self, value: object) -> Term:
-        if isinstance(value, Size):
+        if isinstance(value, Size) and value.length <= LONGEST_TEXT:
             return self._size(value)
         if isinstance(value, tuple):
             rest = [self.ellipsis] if len(value) > MAXIMUM_ITEMS else []
@@ -114,12 +114,12 @@ class Notation(Terms):
         )
         return reduce(self.add, products)
 
-    def _atom(self, atom: Atom) -> Term:
+    def _atom(self, atom: Size) -> Term:
         if atom.function:
             # max(1, n) only guards the mean of an empty batch.
             if atom.function == "max" and len(atom.operands) == 2 and 1 in atom.operands:
                 return self.value(next(size for size in atom.operands if size != 1))
             return self.call(atom.function, *map(self.value, atom.operands))
-        if atom.text.startswith("?") and atom.text not in self.anonymous:
+        if atom.is_anonymous and atom.text not in self.anonymous:
             self.anonymous[atom.text] = self.names.take("n", first=0)
         return self.symbol(self.anonymous.get(atom.text, atom.text))

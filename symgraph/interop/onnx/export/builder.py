@@ -14,7 +14,7 @@ from onnx import helper, numpy_helper
 from symgraph.core import sizes
 from symgraph.core.dtypes import BOOL, INT64, DType
 from symgraph.core.shapes import is_static
-from symgraph.core.sizes import Atom, Extent, Shape
+from symgraph.core.sizes import Extent, Shape, Size
 
 _PREDICATES = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN"}
 
@@ -51,8 +51,8 @@ class Builder:
         self.reserved = reserved
         self.nodes: list[onnx.NodeProto] = []
         self._numbers: count[int] = outer._numbers if outer else count()
-        self._sizes: dict[str, Tensor] = dict(outer._sizes) if outer else {}
-        self._axes: dict[str, tuple[Tensor, int, Extent]] = dict(outer._axes) if outer else {}
+        self._sizes: dict[object, Tensor] = dict(outer._sizes) if outer else {}
+        self._axes: dict[str, tuple[Tensor, int, Size]] = dict(outer._axes) if outer else {}
         self._constants: dict[object, Tensor] = {}
         self._ones: set[Tensor] = outer._ones if outer else set()
 
@@ -152,22 +152,26 @@ class Builder:
     def learn(self, x: Tensor, shape: Shape) -> None:
         """Note the symbols that the shape of `x` tells."""
         for axis, size in enumerate(shape):
-            if isinstance(size, int):
-                continue
-            unknown = [monomial for monomial in size.terms if monomial]
-            if len(unknown) == len(unknown[0]) == 1 and not unknown[0][0].function:
-                self._axes.setdefault(unknown[0][0].text, (x, axis, size))
+            if (
+                isinstance(size, Size)
+                and size.base.is_symbol
+                and not size.line.bends
+                and size.line.slope
+            ):
+                self._axes.setdefault(size.base.text, (x, axis, size))
 
     def define(self, size: Extent, value: Tensor) -> None:
-        self._sizes[str(size)] = value
+        self._sizes[size] = value
 
     def knows(self, size: Extent) -> bool:
-        return all(name in self._axes or name in self._sizes for name in sizes.symbols(size))
+        return all(
+            name in self._axes or sizes.symbol(name) in self._sizes for name in sizes.symbols(size)
+        )
 
     def shape(self, shape: Sequence[Extent]) -> Tensor:
         if is_static(shape):
             return self.constant(shape)
-        key = str(list(shape))
+        key = tuple(shape)
         if key not in self._sizes:
             parts = [
                 self.constant([size])
@@ -182,31 +186,29 @@ class Builder:
         """As an int64 scalar."""
         if isinstance(size, int):
             return self.constant(size)
-        if size.text not in self._sizes:
-            terms = (self._term(monomial, factor) for monomial, factor in size.terms.items())
-            self._sizes[size.text] = self._atom(size.atom) if size.atom else self.fold("Add", terms)
-        return self._sizes[size.text]
+        for part in sizes.parts(size, self._sizes):
+            self._sizes[part] = self._symbol(part) if part.is_symbol else self._computed(part)
+        return self._sizes[size]
 
     def fold(self, kind: str, operands: Iterable[Tensor]) -> Tensor:
         return reduce(lambda left, right: self(kind, left, right), operands)
 
-    def _term(self, monomial: sizes.Monomial, factor: int) -> Tensor:
-        atoms = [self.size(sizes.of_atom(atom)) for atom in monomial]
-        return self.fold("Mul", [self.constant(factor), *atoms])
-
-    def _atom(self, atom: Atom) -> Tensor:
-        operands = [*map(self.size, atom.operands)]
-        if atom.function == "floordiv":
+    def _computed(self, size: Size) -> Tensor:
+        operands = [*map(self.size, size.operands)]
+        if size.function == "floordiv":
             return self.floor_divide(*operands)
-        if atom.function == "broadcast":
+        if size.function == "broadcast":
             return reduce(lambda a, b: self("Where", self("Equal", a, 1), b, a), operands)
-        if atom.function:
-            return self(atom.function.capitalize(), *operands)
-        if atom.text not in self._axes:
-            raise NotExportableError(f"no input's shape tells the size {atom.text}")
-        x, axis, size = self._axes[atom.text]
+        if size.function:
+            return self(size.function.capitalize(), *operands)
+        terms = (map(self.size, (factor, *monomial)) for monomial, factor in size.terms.items())
+        return self.fold("Add", (self.fold("Mul", term) for term in terms))
+
+    def _symbol(self, symbol: Size) -> Tensor:
+        if symbol.text not in self._axes:
+            raise NotExportableError(f"no input's shape tells the size {symbol}")
+        x, axis, size = self._axes[symbol.text]
         value = self("Gather", self("Shape", x, dtype=INT64), axis)
-        assert isinstance(size, sizes.Size)
-        if size.atom:
+        if size.is_symbol:
             return value
-        return self("Div", self("Sub", value, size.terms.get((), 0)), size.terms[atom,])
+        return self("Div", self("Sub", value, size.line.offset), size.line.slope)

@@ -95,7 +95,7 @@ def _require_fits(size: int) -> None:
 
 
 def _dimension(size: Extent) -> int | str:
-    return size if isinstance(size, int) else size.text.strip("'") if size.is_symbol else size.text
+    return size if isinstance(size, int) else size.text.strip("'") or str(size)
 
 
 def _declared(variable: SDVariable) -> onnx.ValueInfoProto:
