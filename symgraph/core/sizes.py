@@ -246,13 +246,14 @@ def floor_divide(dividend: Extent, divisor: Extent) -> Extent:
 
 
 def _quotient(dividend: Extent, divisor: int) -> Extent:
-    whole = _polynomial({m: factor // divisor for m, factor in terms_of(dividend).items()})
+    """Only the constant is split off, so the rest is still a function of the same base."""
+    common = math.gcd(divisor, *[factor for m, factor in terms_of(dividend).items() if m])
+    dividend = _polynomial({m: factor // common for m, factor in terms_of(dividend).items()})
+    divisor //= common
+    whole = terms_of(dividend).get((), 0) // divisor
     rest = dividend - whole * divisor
-    if isinstance(rest, int):
-        return whole
-    common = math.gcd(divisor, *[factor for monomial, factor in rest.terms.items() if monomial])
-    if common > 1:
-        return whole + _quotient(_quotient(rest, common), divisor // common)
+    if divisor == 1 or isinstance(rest, int):
+        return dividend // divisor
     if rest.base.function == "floordiv" and rest.line[1:] == (1, ()):
         inner, first = rest.base.operands  # (x // a + c) // b is (x + a * c) // (a * b)
         if isinstance(first, int) and 0 < first * divisor <= _LARGEST_DIVISOR:
