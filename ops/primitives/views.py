@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -121,6 +122,16 @@ class Permute(View):
         return [arrays[0].transpose(self.axes)]
 
 
+@lru_cache(maxsize=256)  # a slice, its gradient and its mask all ask the same
+def _doubtful_margins(start: Extent, step: int, count: Extent, size: Extent) -> Shape:
+    """What must not be negative for a slice to lie inside its axis, unless that is proved."""
+    last = start + step * (count - 1)
+    low, high = (start, last) if step > 0 else (last, start)
+    used = sizes.minimum(count, 1)  # an empty slice may start anywhere
+    ends = (end * used for end in (low, size - 1 - high) if not sizes.is_never_negative(end))
+    return tuple(margin for margin in (count, *ends) if not sizes.is_never_negative(margin))
+
+
 class StridedSliceBase(Primitive):
     """A small array as a strided slice of a large one: `small[i]` is `large[start + step * i]`."""
 
@@ -146,12 +157,8 @@ class StridedSliceBase(Primitive):
             if count == 1:
                 self.require(Condition(start, "index", size, what))
             else:
-                last = start + step * (count - 1)
-                low, high = (start, last) if step > 0 else (last, start)
-                used = sizes.minimum(count, 1)  # an empty slice may start anywhere
-                for margin in (count, low * used, (size - 1 - high) * used):
-                    if not sizes.is_never_negative(margin):
-                        self.require(Condition(margin, "be at least", 0, what))
+                for margin in _doubtful_margins(start, step, count, size):
+                    self.require(Condition(margin, "be at least", 0, what))
 
     def key(self, counts: Iterable[int]) -> tuple[Any, ...]:
         slices = []

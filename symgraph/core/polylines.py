@@ -16,8 +16,11 @@ class Polyline(NamedTuple):
     bends: tuple[tuple[int, int], ...] = ()
 
     def __call__(self, t: int) -> int:
-        bent = sum(change * (t - knot) for knot, change in self.bends if t > knot)
-        return self.offset + self.slope * t + bent
+        value = self.offset + self.slope * t
+        for knot, change in self.bends:
+            if t > knot:
+                value += change * (t - knot)
+        return value
 
     @property
     def knots(self) -> list[int]:

@@ -49,7 +49,7 @@ class Size:
             self.is_natural = function == "broadcast" or (any if function == "max" else all)(signs)
         self.base: Size = self
         self.line = Polyline()
-        """The size is this piecewise linear function of `base`."""
+        """The size as a function of `base`. It is monotonic, so a fed size can be traced back."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.text or self.function:
@@ -151,7 +151,8 @@ def _polynomial(terms: Terms) -> Extent:
         return terms.get((), 0)
     elif len(kept[0][0]) == kept[0][1] == 1:
         return kept[0][0][0]
-    return _intern(terms=dict(kept))
+    size = _intern(terms=dict(kept))
+    return size if size.line.slope or size.line.bends else size.line.offset
 
 
 def _sorted(operands: Iterable[Extent]) -> Shape:
@@ -254,10 +255,14 @@ def _quotient(dividend: Extent, divisor: int) -> Extent:
     rest = dividend - whole * divisor
     if divisor == 1 or isinstance(rest, int):
         return dividend // divisor
-    if rest.base.function == "floordiv" and rest.line[1:] == (1, ()):
+    line = rest.line
+    levels_off = rest.base.is_natural and line.bends and not line.slopes[-1]
+    if levels_off and line(0) // divisor == line(line.knots[-1]) // divisor:
+        return whole + line(0) // divisor
+    if rest.base.function == "floordiv" and line[1:] == (1, ()):
         inner, first = rest.base.operands  # (x // a + c) // b is (x + a * c) // (a * b)
         if isinstance(first, int) and 0 < first * divisor <= _LARGEST_DIVISOR:
-            return whole + _quotient(inner + first * rest.line.offset, first * divisor)
+            return whole + _quotient(inner + first * line.offset, first * divisor)
     return whole + _intern("", "floordiv", (rest, divisor))
 
 
@@ -265,7 +270,7 @@ def _cases(size: Extent) -> Iterator[tuple[str, Extent, Extent]]:
     """The ways to write `size` as a "max" or "min" of two sizes."""
     for monomial, factor in terms_of(size).items():
         if len(monomial) == 1 and (atom := monomial[0]).function in ("max", "min"):
-            first, second = (size + factor * (operand - atom) for operand in atom.operands)
+            first, second = (total((size, factor * s, -factor * atom)) for s in atom.operands)
             yield "max" if (atom.function == "max") == (factor > 0) else "min", first, second
 
 
@@ -305,11 +310,13 @@ def _line_of_sum(size: Size) -> tuple[Size, Polyline]:
         bent = {(atom,): atom.line for atom in atoms if atom.base == base}
         slope, rest = _primitive({m: factor for m, factor in size.terms.items() if m not in bent})
         if not rest or rest == base.terms:
-            return base, polylines.fit(
+            line = polylines.fit(
                 lambda t: offset + slope * t + sum(size.terms[m] * bent[m](t) for m in bent),
                 (knot for line in bent.values() for knot in line.knots),
                 base.is_natural,
             )
+            if line.is_monotonic:
+                return base, line
     slope, rest = _primitive(size.terms)
     whole = size if (offset, slope) == (0, 1) else _polynomial(rest)
     assert isinstance(whole, Size)
@@ -321,7 +328,7 @@ def _line_of_extreme(atom: Size) -> tuple[Size, Polyline]:
     first, second = (Polyline(s, 0) if isinstance(s, int) else s.line for s in atom.operands)
     if not others and len(first.bends + second.bends) <= _MOST_BENDS:
         line = polylines.envelope(atom.function == "max", first, second, base.is_natural)
-        if line.is_monotonic:  # so that a fed array's size can be traced back to the base
+        if line.is_monotonic:
             return base, line
     return atom, Polyline()
 

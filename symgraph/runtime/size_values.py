@@ -105,12 +105,12 @@ def _solve(size: Size, value: int) -> tuple[Size, Extent] | None:
 
     `n // 2 == 3` only clamps `n` between 6 and 7, but that settles all that is computed from it.
     """
-    if size.is_symbol or not size.line.is_monotonic:
+    if size.is_symbol:
         return size, value
     bounds = value, value
     while span := size.line.preimage(*bounds, size.base.is_natural):
         match size.base.function, size.base.operands:
-            case "floordiv", (Size() as inner, int(step)) if step > 0 and inner.line.is_monotonic:
+            case "floordiv", (Size() as inner, int(step)) if step > 0:
                 size, bounds = inner, (span.start * step, span.stop * step - 1)
             case _:
                 return size.base, sizes.minimum(sizes.maximum(size.base, span[0]), span[-1])

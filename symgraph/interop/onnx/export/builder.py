@@ -152,12 +152,7 @@ class Builder:
     def learn(self, x: Tensor, shape: Shape) -> None:
         """Note the symbols that the shape of `x` tells."""
         for axis, size in enumerate(shape):
-            if (
-                isinstance(size, Size)
-                and size.base.is_symbol
-                and not size.line.bends
-                and size.line.slope
-            ):
+            if isinstance(size, Size) and size.base.is_symbol and not size.line.bends:
                 self._axes.setdefault(size.base.text, (x, axis, size))
 
     def define(self, size: Extent, value: Tensor) -> None:
