@@ -36,7 +36,7 @@ class Polyline(NamedTuple):
 
     def is_never_negative(self, from_zero: bool) -> bool:
         rises_outwards = self.slopes[-1] >= 0 and (from_zero or self.slope <= 0)
-        return rises_outwards and min(map(self, (0, *self.knots))) >= 0
+        return rises_outwards and all(self(t) >= 0 for t in (0, *self.knots))
 
     def preimage(self, low: int, high: int, from_zero: bool) -> range:
         """The arguments at which this monotonic function lies between `low` and `high`."""

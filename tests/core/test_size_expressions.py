@@ -16,6 +16,7 @@ import pytest
 
 import symgraph as sg
 from symgraph.core import sizes
+from symgraph.storage.size_records import SizeReader
 
 N, M = sizes.named("n"), sizes.named("m")
 POINTS = [*itertools.product([*range(12), 37, 1000], [0, 1, 2, 5, 40])]
@@ -177,3 +178,10 @@ def test_the_order_of_terms_is_the_same_in_every_process():
         for seed in "12"
     }
     assert len(texts) == 1
+
+
+def test_a_saved_size_that_multiplies_out_too_far_is_refused(sd):
+    sums = [["max", 0, [[1, number], [1]]] for number in range(40)]  # each is a symbol plus 1
+    record = {"symbols": [None] * 40, "unified": [], "polynomials": [[[1, *sums]]]}
+    with pytest.raises(sg.StorageError, match="parts of a size"):
+        SizeReader(record, sd.graph.sizes)

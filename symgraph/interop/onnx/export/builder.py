@@ -51,7 +51,7 @@ class Builder:
         self.reserved = reserved
         self.nodes: list[onnx.NodeProto] = []
         self._numbers: count[int] = outer._numbers if outer else count()
-        self._sizes: dict[object, Tensor] = dict(outer._sizes) if outer else {}
+        self._sizes: dict[Any, Tensor] = dict(outer._sizes) if outer else {}
         self._axes: dict[str, tuple[Tensor, int, Size]] = dict(outer._axes) if outer else {}
         self._constants: dict[object, Tensor] = {}
         self._ones: set[Tensor] = outer._ones if outer else set()
@@ -196,7 +196,7 @@ class Builder:
             return reduce(lambda a, b: self("Where", self("Equal", a, 1), b, a), operands)
         if size.function:
             return self(size.function.capitalize(), *operands)
-        terms = (map(self.size, (factor, *monomial)) for monomial, factor in size.terms.items())
+        terms = ([self.size(factor), *map(self.size, m)] for m, factor in size.terms.items())
         return self.fold("Add", (self.fold("Mul", term) for term in terms))
 
     def _symbol(self, symbol: Size) -> Tensor:
