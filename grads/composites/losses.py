@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import math
+
 from symgraph.core.dtypes import accumulator
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.shapes import with_size
-from symgraph.core.variable import SDVariable
+from symgraph.core.traversal import topological_order
+from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.composites.losses import (
     CrossEntropy,
+    SelectingWeights,
     SoftmaxCrossEntropy,
     SparseSoftmaxCrossEntropy,
     WeightedLog,
+    WeightedLosses,
     without_masked,
 )
 from symgraph.ops.composites.softmax import LogSoftmax, Softmax
-from symgraph.ops.primitives.elementwise import cast, gate
+from symgraph.ops.primitives.elementwise import Where, cast, gate
+from symgraph.ops.primitives.logic import IsFinite
 from symgraph.ops.primitives.views import reshape
 
 
@@ -34,3 +40,20 @@ def cross_entropy(op: CrossEntropy, grad: SDVariable) -> Gradients:
 def weighted_log(op: WeightedLog, grad: SDVariable) -> Gradients:
     weights, logs, is_dropped = op.inputs
     return [grad * logs, gate(is_dropped, 0, grad * weights), None]
+
+
+@gradient(WeightedLosses)
+def weighted_losses(op: WeightedLosses, grad: SDVariable) -> Gradients:
+    losses, weights = op.inputs
+    is_void = weights.eq(0) & ~IsFinite.of(losses)
+    by_weights = grad * Where.of(is_void, 0, losses)
+    sources = [weights, *(x for inner in topological_order([weights]) for x in inner.inputs)]
+    if any(x.variable_type is VariableType.VARIABLE for x in sources):
+        # Learning to reweight examples differentiates this gradient by weights that start at 0.
+        return [Where.of(is_void, 0, grad * weights), by_weights]
+    return [Where.of(weights.eq(0), 0, grad * SelectingWeights.of(weights)), by_weights]
+
+
+@gradient(SelectingWeights)
+def selecting_weights(op: SelectingWeights, grad: SDVariable) -> Gradients:
+    return [Where.of(op.arg().eq(0), math.nan, grad)]

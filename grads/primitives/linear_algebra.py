@@ -17,7 +17,7 @@ from symgraph.ops.expressions.matrices import (
     upper_part,
 )
 from symgraph.ops.primitives import linear_algebra as ops
-from symgraph.ops.primitives.elementwise import Where, gate
+from symgraph.ops.primitives.elementwise import gate
 from symgraph.ops.primitives.reductions import largest, unbroadcast
 from symgraph.ops.primitives.views import Concat, full_like, reshape, slice_axis
 
@@ -26,8 +26,9 @@ def _per_matrix(x: SDVariable) -> SDVariable:
     return as_column(as_column(x))
 
 
-def _or_zeros(grad: SDVariable | None, output: SDVariable) -> SDVariable:
-    return full_like(output, 0) if grad is None else grad
+def _total(terms: list[SDVariable]) -> SDVariable:
+    """Rules omit the terms of an unused output: zeros times a NaN matrix would not be masked."""
+    return sum(terms[1:], terms[0])
 
 
 def _over_transposed(x: SDVariable, triangle: SDVariable, *, lower: bool) -> SDVariable:
@@ -111,27 +112,31 @@ def lu(
     if by_lower is None and by_upper is None:
         return [None]
     permutation, lower, upper = op.outputs
-    inner = Where.of(
-        offsets_like(lower) < 0,
-        transposed(lower) @ _or_zeros(by_lower, lower),
-        _or_zeros(by_upper, upper) @ transposed(upper),
-    )
-    half = ops.TriangularSolve.of(transposed(lower), inner, False)
+    terms = [] if by_lower is None else [lower_part(transposed(lower) @ by_lower, -1)]
+    if by_upper is not None:
+        terms.append(upper_part(by_upper @ transposed(upper)))
+    half = ops.TriangularSolve.of(transposed(lower), _total(terms), False)
     return [permutation @ _over_transposed(half, upper, lower=False)]
 
 
 @gradient(ops.QR)
 def qr(op: ops.QR, by_q: SDVariable | None, by_r: SDVariable | None) -> Gradients:
     x, (q, r) = op.arg(), op.outputs
-    by_q, by_r = _or_zeros(by_q, q), _or_zeros(by_r, r)
     axis, inner, rest = x.ndim - 1, q.shape[-1], []
     if inner != x.shape[-1]:
         # In a wide matrix, the extra columns do not affect q; their part of r is q.T @ extra.
-        extra, by_extra = (slice_axis(v, axis, inner, x.shape[-1] - inner) for v in (x, by_r))
-        by_q, rest = by_q + extra @ transposed(by_extra), [q @ by_extra]
-        r, by_r = (slice_axis(v, axis, 0, inner) for v in (r, by_r))
-    middle = _mirrored(r @ transposed(by_r) - transposed(by_q) @ q)
-    result = _over_transposed(by_q + q @ middle, r, lower=False)
+        extra, r = slice_axis(x, axis, inner, x.shape[-1] - inner), slice_axis(r, axis, 0, inner)
+        if by_r is None:
+            rest = [full_like(extra, 0)]
+        else:
+            by_extra = slice_axis(by_r, axis, inner, extra.shape[-1])
+            by_q = _total([extra @ transposed(by_extra), *([] if by_q is None else [by_q])])
+            by_r, rest = slice_axis(by_r, axis, 0, inner), [q @ by_extra]
+    terms = [] if by_r is None else [r @ transposed(by_r)]
+    if by_q is not None:
+        terms.append(-(transposed(by_q) @ q))
+    turned = q @ _mirrored(_total(terms))
+    result = _over_transposed(turned if by_q is None else by_q + turned, r, lower=False)
     return [Concat.of([result, *rest], axis) if rest else result]
 
 
@@ -155,7 +160,7 @@ def svd(
     if overlaps:
         # 1 / (s[j]**2 - s[i]**2) is split into partial fractions, so that no square overflows.
         skews = [overlap - transposed(overlap) for overlap in overlaps]
-        together = sum(skews[1:], skews[0])
+        together = _total(skews)
         apart = skews[0] - skews[1] if skews[1:] else -skews[0] if by_left is None else skews[0]
         is_pair = offsets_like(together).neq(0)
         gaps = gate(is_pair, row - column, math.inf)
@@ -167,7 +172,7 @@ def svd(
             )
         rotation = together / gaps + apart / gate(is_pair, row + column, 1)
         terms.append(left @ gate(is_pair, rotation * 0.5, 0))
-    result = sum(terms[1:], terms[0]) @ right
+    result = _total(terms) @ right
     if by_right is not None and right.shape[-1] != count:
         result = result + (left / row) @ (by_right - transposed(overlaps[-1]) @ right)
     return [result]
@@ -180,5 +185,5 @@ def _is_rounding_noise(x: SDVariable, *sources: SDVariable) -> SDVariable:
     depend on it, such as one of `u @ vh`, has a gradient there although the formula gives 0 / 0.
     """
     magnitudes = [abs(as_row(s) if s.ndim < x.ndim else s) for s in sources]
-    scale = largest(sum(magnitudes[1:], magnitudes[0]), (x.ndim - 2, x.ndim - 1))
+    scale = largest(_total(magnitudes), (x.ndim - 2, x.ndim - 1))
     return abs(x) <= scale * (16 * float(np.finfo(x.dtype).eps))

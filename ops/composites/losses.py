@@ -51,6 +51,34 @@ class WeightedLog(Composite):
         return [gate(is_dropped, 0, logs) * weights]
 
 
+class WeightedLosses(Composite):
+    """`losses * weights`, where a weight of 0 leaves out both the loss and its slope."""
+
+    opName = "weighted_losses"
+
+    def __init__(self, losses: Operand, weights: Operand) -> None:
+        super().__init__([losses, weights])
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        losses, weights = inputs
+        return [Where.of(weights.eq(0) & ~IsFinite.of(losses), 0, losses) * weights]
+
+
+class SelectingWeights(Composite):
+    """The weights in a gradient that has left out the losses of weight 0.
+
+    The slope of that gradient by a weight of 0 is lost, so it is NaN rather than a wrong 0.
+    """
+
+    opName = "selecting_weights"
+
+    def __init__(self, weights: Operand) -> None:
+        super().__init__([weights])
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        return [+inputs[0]]
+
+
 def check_smoothing(smoothing: float) -> None:
     if not 0 <= smoothing <= 1:
         raise InvalidArgumentError(f"label_smoothing must be in [0, 1], not {smoothing}")
@@ -91,7 +119,7 @@ class ReduceLoss(Composite):
             broadcast_to(functools.reduce(operator.mul, given), losses.shape) if given else None
         )
         if weights is not None:
-            losses = Where.of(weights.eq(0) & ~IsFinite.of(losses), 0, losses) * weights
+            losses = WeightedLosses.of(losses, weights)
         if self.reduction is LossReduce.NONE:
             return [cast(losses, dtype)]
         total = losses.sum()

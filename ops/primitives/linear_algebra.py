@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -89,13 +89,14 @@ class MatrixInverse(MatrixOp):
 class PseudoInverse(MatrixOp):
     opName = "pseudo_inverse"
     needs_square = False
-    failure = "the matrix holds NaN or infinity"
+    failure = "the singular values did not converge"
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
         return [(*shapes[0][:-2], shapes[0][-1], shapes[0][-2])]
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
-        return [np.linalg.pinv(_finite(arrays[0]), _EPSILON * max(arrays[0].shape[-2:]))]
+        cutoff = _EPSILON * max(arrays[0].shape[-2:])
+        return _if_finite(lambda x: [np.linalg.pinv(x, cutoff)], arrays[0])
 
 
 class Determinant(MatrixOp):
@@ -304,14 +305,18 @@ class SVD(QR):
         return [left, right[:-1], right]
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
-        return np.linalg.svd(_finite(arrays[0]), full_matrices=False)
+        return _if_finite(lambda x: np.linalg.svd(x, full_matrices=False), arrays[0])
 
 
-def _finite(x: Array) -> Array:
-    """Refuse NaN and infinity, on which LAPACK's SVD may loop for ever."""
-    if not np.isfinite(x).all():
-        raise np.linalg.LinAlgError
-    return x
+def _if_finite(function: Callable[[Array], Sequence[Array]], x: Array) -> Sequence[Array]:
+    """NaN for each matrix that is not finite, on which LAPACK's SVD may never end."""
+    is_bad = np.asarray(~np.isfinite(x).all((-2, -1)))
+    if not is_bad.any():
+        return function(x)
+    results = function(np.where(is_bad[..., None, None], 0, x))
+    for result in results:
+        result[is_bad] = np.nan
+    return results
 
 
 def matrix_shape(x: SDVariable) -> tuple[Extent, Extent]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 import symgraph as sg
 
@@ -150,8 +151,16 @@ def test_a_where_inside_a_composite(run):
         lambda sd, x, r: r[0] + sd.while_loop(0.0, lambda c: c > 1, lambda c: c + r[1]),
         lambda sd, x, r: sd.scan(lambda c, _: (sd.math.sqrt(-c), c), r[0], length=1)[1].sum(),
         lambda sd, x, r: sd.cnn.conv1d(r[None, None], np.ones((1, 1, 1)), stride=2).sum(),
+        lambda sd, x, r: sd.scan(lambda c, v: (c + v, c), 0.0, r)[1].sum(),
+        lambda sd, x, r: sd.scan(lambda c, v: (c * v, c), 1.0, r)[1].sum(),
+        lambda sd, x, r: sd.scan(lambda c, v: (c + sd.math.sqrt(v), c), 0.0, x)[1].sum(),
+        lambda sd, x, r: sd.cumsum(r, exclusive=True).sum(),
+        lambda sd, x, r: sd.cumprod(r, exclusive=True).sum(),
+        lambda sd, x, r: sd.cumsum(r[::-1], exclusive=True, reverse=True).sum(),
+        lambda sd, x, r: sd.cumprod(r[::-1], exclusive=True, reverse=True).sum(),
+        lambda sd, x, r: r[0] + sd.cumsum(r[1:], exclusive=True).sum(),
+        lambda sd, x, r: sd.linalg.triangular_solve(sd.stack([r, [0.0, 1.0]]), [-4.0, 0.0]).sum(),
     ],
-    ids=["in a step", "of a capture", "branch", "no steps", "unused carry", "stride"],
 )
 def test_what_a_body_or_a_stride_leaves_out(run, define):
     sd, x, _, r = root_problem()
@@ -197,3 +206,79 @@ def test_padding_under_multi_head_attention(run, hiding, bad):
     pairs = slopes(padded, np.arange(5)[None] < 3), slopes(data, np.ones((1, 3), bool))
     for actual, expected in zip(*pairs, strict=True):
         np.testing.assert_allclose(actual, expected, 1e-9, 1e-12)
+
+
+@pytest.mark.parametrize(
+    "define, slope",
+    [
+        (lambda sd, r, w: sd.loss.mean_squared_error(1.0, r, w), 2),
+        (lambda sd, r, w: sd.loss.absolute_difference(1.0, r, w > 0), 1),
+        (lambda sd, r, w: sd.loss.l2_loss(r, w, reduction=sg.LossReduce.NONE).sum(), 2),
+        (lambda sd, r, w: sd.loss.sigmoid_cross_entropy([0, -1], r, ignore_label=-1), expit(2)),
+        (
+            lambda sd, r, w: sd.loss.sparse_softmax_cross_entropy(
+                [0, -1], sd.stack([r, 2 * r], 1), ignore_label=-1
+            ),
+            expit(2),
+        ),
+        (
+            lambda sd, r, w: sd.loss.sparse_softmax_cross_entropy(
+                [0, 1], sd.stack([r, 2 * r], 1), class_weights=w
+            ),
+            expit(2),
+        ),
+    ],
+)
+def test_a_weight_of_zero_stops_an_infinite_slope(run, define, slope):
+    sd, x, _, r = root_problem()
+    w = sd.placeholder("weights", (2,), "float64")
+    [result] = run(sd, {x: [4, 0], w: [1, 0]}, [sd.grad(x, of=define(sd, r, w))]).values()
+    np.testing.assert_allclose(result, [slope / 4, 0])
+
+
+@pytest.mark.parametrize("kind, at_zero", [("var", 3), ("constant", np.nan)])
+def test_slopes_by_a_weight_of_zero(run, kind, at_zero):
+    sd = sg.SameDiff()
+    x, w = sd.var("x", [2.0, 3.0]), getattr(sd, kind)("w", [1.0, 0.0])
+    loss = sd.loss.l2_loss(x, w)
+    outputs = [sd.grad(w, of=loss), sd.grad(w, of=sd.grad(x, of=loss).sum())]
+    np.testing.assert_array_equal([*run(sd, {}, outputs).values()], [[2, 4.5], [2, at_zero]])
+
+
+@pytest.mark.parametrize(
+    "name, shape, part",
+    [
+        *(("qr", shape, part) for shape in [(2, 2), (3, 2), (2, 3)] for part in (0, 1)),
+        *(("lu", (3, 3), part) for part in (1, 2)),
+        *(("svd", shape, part) for shape in [(3, 2), (2, 3)] for part in (0, 1, 2)),
+        ("lstsq", (3, 2), slice(None)),
+    ],
+)
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_matrix_that_is_not_finite_in_a_batch(run, name, shape, part, bad):
+    sd = sg.SameDiff()
+    w = sd.var("w", np.random.default_rng(0).normal(size=shape))
+
+    def define(x):
+        return getattr(sd.linalg, name)(x, *[np.ones((3, 1))] * (name == "lstsq"))[part]
+
+    batch, alone = define(w + np.array([0, bad])[:, None, None]), define(w)
+    sd.set_loss_variables(sd.math.exp(alone).sum())
+    sg.check_gradients(sd)
+    outputs = [batch, alone, sd.grad(w, of=sd.math.exp(batch[0]).sum()), sd.grad(w)]
+    both, first, slope, expected = run(sd, {}, outputs).values()
+    assert np.isnan(both[1]).any()
+    np.testing.assert_allclose(both[0], first, atol=1e-12)
+    np.testing.assert_allclose(slope, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("size", [3, "n"])
+@pytest.mark.parametrize("options", [{"causal": True}, {"mask": np.tri(3, dtype=bool)[None]}])
+def test_attention_stops_the_slope_of_a_row_that_only_other_queries_see(run, options, size):
+    sd = sg.SameDiff()
+    x = sd.placeholder("x", (2, size, 1), "float64")
+    r = sd.math.sqrt(x)
+    y = sd.nn.dot_product_attention(x * 0, r, r, **options)  # each query takes a plain mean
+    loss = y[0, 1].sum() + y[1, 0].sum()
+    [slope] = run(sd, {x: [[[4], [1], [0]], [[4], [0], [0]]]}, [sd.grad(x, of=loss)]).values()
+    assert slope[..., 0].tolist() == [[0.125, 0.25, 0], [0.25, 0, 0]]

@@ -128,6 +128,7 @@ def loop_gradients(
         results = [v for p in (*carried, *captured, *sliced) for v in packing.pack(p, found[p])]
         # A last carry that nothing uses starts with a mask, which most bodies never look at.
         read = {v for inner in topological_order(results, arguments) for v in inner.inputs}
+        read.update(results)
         for position in carried:
             mask = seeds[position].mask
             if mask is not None and mask not in read and found[position].mask is None:

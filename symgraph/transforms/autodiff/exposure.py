@@ -12,7 +12,7 @@ from collections.abc import Callable, Container, Sequence
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.subgraph import ControlFlow
 from symgraph.core.variable import SDVariable, VariableType
-from symgraph.ops.composites.losses import WeightedLog
+from symgraph.ops.composites.losses import WeightedLog, WeightedLosses
 from symgraph.ops.composites.moments import Mean
 from symgraph.ops.composites.normalization import Normalization
 from symgraph.ops.primitives import arithmetic, functions, reductions, views
@@ -20,10 +20,10 @@ from symgraph.ops.primitives.elementwise import Cast, Where
 from symgraph.ops.primitives.functions import Relu
 from symgraph.ops.primitives.gamma import LogGamma, Polygamma
 from symgraph.ops.primitives.indexing import ScatterAlong, TakeAlong
-from symgraph.ops.primitives.linear_algebra import MatrixOp
+from symgraph.ops.primitives.linear_algebra import MatrixOp, TriangularSolve
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.products import Contract, MatMul
-from symgraph.ops.primitives.scans import CumSum
+from symgraph.ops.primitives.scans import CumSum, Cumulative
 from symgraph.ops.primitives.segments import ScatterMax, ScatterMin
 from symgraph.ops.primitives.sources import literal_value
 from symgraph.ops.primitives.windows import Overlap, Windows
@@ -59,12 +59,14 @@ _SINGULAR_AT_ZERO: dict[type, int] = {
 _SELECTING = (
     *(Where, Relu, WeightedLog, views.Slice, TakeAlong, Windows, ScatterMax, ScatterMin),
     *(arithmetic.Maximum, arithmetic.Minimum, reductions.Max, reductions.Min),
+    *(WeightedLosses, TriangularSolve),
 )
 
 
 def may_select(op: DynamicCustomOp) -> bool:
     """Whether the op can leave elements of an input out, so that its gradient starts a mask."""
-    return isinstance(op, _SELECTING) or not op.is_built_in
+    is_exclusive = isinstance(op, Cumulative) and op.exclusive
+    return isinstance(op, _SELECTING) or is_exclusive or not op.is_built_in
 
 
 def exposure_after(

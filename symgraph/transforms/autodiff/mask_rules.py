@@ -6,17 +6,20 @@ op and the masks of its cotangent inputs, by position, and returns the mask of t
 
 from __future__ import annotations
 
+import math
 import string
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
+from symgraph.core.dtypes import FLOAT32
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.registry import register_in
 from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.moments import Mean
+from symgraph.ops.composites.softmax import Softmax
 from symgraph.ops.primitives import arithmetic, linear_algebra, reductions, views
-from symgraph.ops.primitives.elementwise import Cast, Where
+from symgraph.ops.primitives.elementwise import Cast, Where, cast
 from symgraph.ops.primitives.indexing import AlongAxis, ScatterAlong, TakeAlong
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.products import Contract, MatMul
@@ -183,9 +186,11 @@ def onwards(mask: Mask, model: SDVariable, axis: int, exclusive: bool, reverse: 
 
 @mask_rule(CumSum, LinearRecurrence)
 def running(op: Running, given: Masks) -> Mask:
-    return onwards(
-        _only(given), op.output, op.axis, type(op) is CumSum and op.exclusive, op.reverse
-    )
+    mask = _only(given)
+    if type(op) is CumSum and op.exclusive:  # even if all terms count, one result has none
+        mask = spread(_filled(op, mask), op.output.shape, [op.axis])
+        return op.copy([mask]).outputVariable() > 0
+    return onwards(mask, op.output, op.axis, False, op.reverse)
 
 
 @mask_rule(linear_algebra.Solve, linear_algebra.TriangularSolve)
@@ -228,7 +233,24 @@ def relabelled(mask: Mask, own: str, wanted: str) -> Mask:
     return views.reshape(mask, [size.get(c, 1) for c in wanted])
 
 
+def _visible(weights: SDVariable) -> Mask:
+    """The attention mask, if these are the weights of an attention op, or their transpose."""
+    op = weights.op
+    if type(op) is views.Permute:
+        return permuted(op, {0: _visible(op.arg())})
+    choice = op.arg().op if type(op) is Softmax else None
+    if type(choice) is Where and choice.is_gate and literal_value(choice.arg(2).op) == -math.inf:
+        return choice.arg()
+    return None
+
+
 @mask_rule(MatMul, Contract)
 def multiplied(op: MatMul | Contract, given: Masks) -> Mask:
     [(position, mask)], labels = given.items(), product_labels(op)
+    visible = _visible(op.arg()) if type(op) is MatMul and position else None
+    if mask is not None and visible is not None:
+        # A value counts only if one of the queries that count can see it.
+        pair = spread(visible, op.arg().shape, ()), spread(mask, op.arg(1).shape, ())
+        if pair[0].shape[-1] == pair[1].shape[-2] != 1:
+            return op.copy([cast(each, FLOAT32) for each in pair]).outputVariable() > 0
     return relabelled(mask, labels[position], labels[2])

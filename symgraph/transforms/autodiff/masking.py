@@ -56,19 +56,24 @@ def apply_masked(
     seeds = [None if given is None else +given.value for given in cotangents]
     found = {s: c for s, c in zip(seeds, cotangents, strict=True) if s is not None and c}
     results = rule(seeds)
+    # A comparison of a cotangent, and what follows from it alone, is data like any other.
+    rebuilt: dict[SDVariable, SDVariable] = {}
     for op in topological_order([r for r in results if r is not None], [*found, *data]):
+        outputs = op.outputs
+        if any(x in rebuilt for x in op.inputs):
+            op = op.copy([rebuilt.get(x, x) for x in op.inputs])
+            rebuilt.update(zip(outputs, op.outputVariables(), strict=True))
         if tracked := {p: found[x] for p, x in enumerate(op.inputs) if x in found}:
-            found.update(zip(op.outputs, _masked(op, tracked), strict=True))
-    return [None if r is None else found.get(r) or Cotangent(r) for r in results]
+            for output, part in zip(outputs, _masked(op, tracked), strict=True):
+                if is_floating(output.dtype):
+                    found[output] = part
+                    rebuilt.pop(output, None)
+                else:
+                    rebuilt[output] = part.value
+    return [None if r is None else found.get(r) or Cotangent(rebuilt.get(r, r)) for r in results]
 
 
 def _masked(op: DynamicCustomOp, tracked: Tracked) -> Sequence[Cotangent]:
-    for position in [p for p in tracked if not is_floating(op.arg(p).dtype)]:
-        # A comparison of a cotangent is data like any other.
-        inputs = _inputs(op, {position: tracked.pop(position)})
-        op = op.copy(inputs).outputVariable().op or op
-    if not tracked:
-        return [*map(Cotangent, op.outputs)]
     if _is_linear(op, tracked):
         return [_linear(op, tracked)]
     if not isinstance(op, Composite):

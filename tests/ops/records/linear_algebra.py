@@ -11,7 +11,6 @@ PIVOTED = np.array([[0.5, 2.0, -1.0], [3.0, 0.3, 1.0], [1.0, -0.7, 2.5]])
 SINGULAR = [[1.0, 2.0], [2.0, 4.0]]
 NO_ZERO_PIVOT = [[3.0, 7.0, 11.0], [13.0, 17.0, 19.0], [16.0, 24.0, 30.0]]
 NOT_SQUARE = [Bad(sg.ShapeError, (2, 3)), Bad(sg.ShapeError, (3,))]
-NOT_FINITE = BadData(sg.InvalidArgumentError, [[1.0, np.inf], [0.0, 1.0]])
 
 
 def numeric(name, reference, samples, bad=(), **fields):
@@ -145,7 +144,6 @@ RECORDS = [
         "sd.linalg.svd",
         lambda x: tuple(np.linalg.svd(x, full_matrices=False)),
         [Sample((3, 2)), Sample((2, 2, 3))],
-        [NOT_FINITE],
     ),
     numeric(
         "sd.linalg.solve",

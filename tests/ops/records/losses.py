@@ -86,6 +86,12 @@ RECORDS = [
         lambda weights, logs, is_dropped: weights * np.where(is_dropped, 0, logs),
         [Sample((2, 3), (3,), [False] * 3), Edge([0.0, 1.0], [-np.inf] * 2, [True, False])],
     ),
+    Record(
+        "weighted_losses",
+        lambda losses, weights: np.where(weights == 0, 0, losses) * weights,
+        [Sample((2, 3), (2, 3)), Edge([np.nan, np.inf], [0.0, 1.0])],
+    ),
+    Record("selecting_weights", lambda weights: weights, [Sample((2, 3))]),
     loss(
         "reduce_loss",
         reduce_loss,
