@@ -1,5 +1,8 @@
 """Formulas written the obvious way, at the points where they are hard. Values are derived."""
 
+from functools import reduce
+from operator import add
+
 import numpy as np
 import pytest
 from numpy import inf, log, nan
@@ -152,3 +155,35 @@ def test_a_bad_label_is_named(sd, run, label):
     loss = sd.loss.sparse_softmax_cross_entropy(labels, np.zeros((1, 3)))
     with pytest.raises(sg.OutOfRangeError, match=f"label.*{label}"):
         run(sd, {labels: [label]}, [loss])
+
+
+@cases(
+    (lambda s, x: s.math.log(s.nn.sigmoid(x[0]) + s.nn.sigmoid(x[1])), [-900, -900],
+     log(2) - 900, 0.5),
+    (lambda s, x: s.math.log(s.math.exp(x)[0] + s.nn.sigmoid(x[1])), [-900, -900],
+     log(2) - 900, 0.5),
+    (lambda s, x: s.math.log(reduce(add, [s.math.exp(x[i]) for i in range(70)])), [900] * 70,
+     900 + log(70), 1 / 70),
+    (lambda s, x: s.math.log(-x.prod()), [1e-200, -1e-200], 2 * log(1e-200), [1e200, -1e200]),
+    (lambda s, x: s.math.log(-x.prod()), [1, 2], nan),
+    (lambda s, x: s.math.log(x.prod() ** 2), [1e-200, -1e-200], 4 * log(1e-200), [2e200, -2e200]),
+    (lambda s, x: s.math.log(s.math.square(x.prod())), [1e-200, -1e-200], 4 * log(1e-200)),
+    (lambda s, x: s.math.log(x.prod() ** -1.5), [1e-200, 1e-200], -3 * log(1e-200), -1.5e200),
+    (lambda s, x: s.math.log(x.prod() ** 3), [1, -2], nan),
+    (lambda s, x: s.math.log(x.prod() ** 0), [0, 2], 0),
+    (lambda s, x: s.math.sqrt(x @ x), [0, 0], 0, 0),
+    (lambda s, x: (x @ x) ** 0.5, [3, 4], 5, [0.6, 0.8]),
+    (lambda s, x: s.math.sqrt(x @ x), [[1, 1], [0, 4]], np.sqrt([[1, 5], [0, 16]])),
+    (lambda s, x: s.math.log(s.nn.softmax(x) @ FIRST), [0, 900], -900, [1, -1]),
+    (lambda s, x: s.math.log(s.nn.softmax(x) @ FIRST[:, None]), [[0, 900], [0, 0]],
+     [[-900], [-log(2)]], [[1, -1], [0.5, -0.5]]),
+    (lambda s, x: s.math.log(FIRST @ s.nn.softmax(x, axis=0)), [[0, 0], [900, 0]],
+     [-900, -log(2)], [[1, 0.5], [-1, -0.5]]),
+    (lambda s, x: s.math.log(s.nn.softmax(x) @ np.diag([1.0, 2])), [0, 900], [-900, log(2)]),
+    (lambda s, x: 3 * s.math.exp(x) / (1 + s.math.exp(x)), [900, 0], [3, 1.5], [0, 0.75]),
+    (lambda s, x: -s.math.exp(x) * x / 2 / (s.math.exp(x) + 1), [900], -450, -0.5),
+    (lambda s, x: 3 * s.math.exp(x) / s.math.exp(x).sum(), [900, 900], 1.5, 0),
+    (lambda s, x: s.math.log1p(-s.math.tanh(x) ** 2), [900, 0], [log(4) - 1800, 0], [-2, 0]),
+)  # fmt: skip
+def test_other_spellings(check, case):
+    check(*case)

@@ -8,17 +8,29 @@ import numpy as np
 
 from symgraph.core.dtypes import DType, accumulator, is_floating
 from symgraph.core.op import DynamicCustomOp
+from symgraph.core.sizes import Shape
 from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.activations import Softplus
 from symgraph.ops.composites.gathering import Gather
 from symgraph.ops.composites.moments import Mean
 from symgraph.ops.composites.softmax import LogSoftmax, LogSumExp, Softmax
-from symgraph.ops.primitives.arithmetic import Abs, Add, Divide, Minimum, Multiply, Sign
+from symgraph.ops.primitives.arithmetic import (
+    Abs,
+    Add,
+    Divide,
+    Minimum,
+    Multiply,
+    Negative,
+    Power,
+    Sign,
+    Square,
+)
 from symgraph.ops.primitives.elementwise import Cast, Where, cast, gate
 from symgraph.ops.primitives.functions import Exp, Log, Sigmoid, Sqrt
 from symgraph.ops.primitives.indexing import TakeAlong
 from symgraph.ops.primitives.linear_algebra import Determinant, SignedLogDeterminant
 from symgraph.ops.primitives.logic import IsFinite
+from symgraph.ops.primitives.products import MatMul
 from symgraph.ops.primitives.reductions import OverAxes, Prod, Sum, largest
 from symgraph.ops.primitives.sources import scalar_like
 from symgraph.ops.primitives.views import (
@@ -31,10 +43,12 @@ from symgraph.ops.primitives.views import (
     StopGradient,
     broadcast_to,
     full_like,
+    reshape,
 )
 from symgraph.transforms.rewrites.matching import Matcher
 
 MOVES = (Reshape, Permute, Slice, Identity, BroadcastTo, Gather, TakeAlong)
+_EXPONENTS: dict[type[DynamicCustomOp], float] = {Abs: 1, Negative: 1, Sqrt: 0.5, Square: 2}
 _MOST_STEPS = 64  # keeps the search linear in the graph
 _SMALL_LOGARITHM = -30  # above it, a probability is far from underflow in float32
 
@@ -68,6 +82,8 @@ class LogarithmSearch:
             return choice.copy([*choice.inputs[:start], *logs]).outputVariable() if logs else None
         if total := match.producer(x, Sum, Mean):
             return self._of_total(total, dtype)
+        if contraction := match.producer(x, MatMul):
+            return self._of_matrix_product(contraction, accumulator(dtype))
         if addition := match.producer(x, Add):
             return self._of_addition(addition, dtype)
         ratio = match.producer(x, Divide)
@@ -82,7 +98,7 @@ class LogarithmSearch:
         """The sign and `log(abs(x))`, if `x` has a determinant or a long product as a factor."""
         self.steps += 1
         match, known = self.match, len(self.match.opened)
-        op = match.producer(x, Determinant, Prod, Abs, Sqrt, Multiply, Divide)
+        op = match.producer(x, Determinant, Prod, Multiply, Divide, Power, *_EXPONENTS)
         if op is None or self.steps > _MOST_STEPS or not is_floating(x.dtype):
             del match.opened[known:]
             return None
@@ -92,15 +108,16 @@ class LogarithmSearch:
         if isinstance(op, Prod):
             sign, logarithm = self._factor(op.arg(), dtype)
             return sign.prod(op.axes, op.keepdims), logarithm.sum(op.axes, op.keepdims)
-        found = [self._signed(factor, dtype) for factor in op.inputs]
+        exponent = match.literal(op.arg(1)) if type(op) is Power else _EXPONENTS.get(type(op))
+        if exponent and math.isfinite(exponent) and (base := self._signed(op.arg(), dtype)):
+            return op.copy([base[0], *op.inputs[1:]]).outputVariable(), base[1] * exponent
+        factors = op.inputs if type(op) in (Multiply, Divide) else ()
+        found = [self._signed(factor, dtype) for factor in factors]
         if not any(found):
             del match.opened[known:]
             return None
         pairs = zip(found, op.inputs, strict=True)
         signs, logs = zip(*(own or self._factor(given, dtype) for own, given in pairs), strict=True)
-        if type(op) in (Abs, Sqrt):
-            sign = op.copy(signs).outputVariable()
-            return sign, logs[0] * 0.5 if type(op) is Sqrt else logs[0]
         if type(op) is Multiply:
             return signs[0] * signs[1], logs[0] + logs[1]
         return signs[0] * gate(signs[1].eq(0), 1, signs[1]), logs[0] - logs[1]
@@ -122,7 +139,10 @@ class LogarithmSearch:
     def _of_total(self, total: OverAxes, dtype: DType) -> SDVariable | None:
         terms, dtype = total.arg(), accumulator(dtype)
         if product := self.match.producer(terms, Multiply):
-            result = self._of_weighted_sum(total, product, dtype)
+            result = self._of_weighted_sum(
+                product, [x.shape for x in product.inputs], total.axes, dtype
+            )
+            result = None if result is None else result.reshape(total.output.shape)
         else:
             logs = self.stable(terms, dtype) if self._is_positive(terms) else None
             result = None if logs is None else LogSumExp.of(logs, total.axes, total.keepdims)
@@ -138,28 +158,57 @@ class LogarithmSearch:
             x = move.arg()
         return self.match.producer(x, *(kinds or (Exp, Softmax, Sigmoid))) is not None
 
+    def _of_matrix_product(self, product: MatMul, dtype: DType) -> SDVariable | None:
+        """Only with a single row or column: otherwise the terms far outnumber the operands."""
+        left, right = (x.shape for x in product.inputs)
+        right = (*right, 1) if len(right) == 1 else (*right[:-2], 1, *right[-2:])
+        if left[-2:-1] not in ((), (1,)) and right[-1] != 1:
+            return None
+        summed = max(len(left) + 1, len(right)) - 2
+        result = self._of_weighted_sum(product, [(*left, 1), right], (summed,), dtype)
+        return None if result is None else result.reshape(product.output.shape)
+
     def _of_weighted_sum(
-        self, total: OverAxes, product: Multiply, dtype: DType
+        self, product: DynamicCustomOp, shapes: list[Shape], axes: tuple[int, ...], dtype: DType
     ) -> SDVariable | None:
-        """`log(sum(softmax * weights))`, as when a one-hot row picks the class."""
-        for p, weights in (product.inputs, product.inputs[::-1]):
+        """`log(sum(softmax * weights))`, as when a one-hot row picks the class.
+
+        The two factors are multiplied in these `shapes`, and the summed `axes` are kept.
+        """
+        for own, other in ((0, 1), (1, 0)):
+            p = product.arg(own)
             if self.match.producer(p, Softmax) and (logs := self.stable(p, dtype)) is not None:
-                top = largest(gate(weights.eq(0), -math.inf, logs), total.axes)
+                logs, weights = (
+                    reshape(logs, shapes[own]),
+                    reshape(product.arg(other), shapes[other]),
+                )
+                top = largest(gate(weights.eq(0), -math.inf, logs), axes)
                 is_small = IsFinite.of(top) & (top < _SMALL_LOGARITHM)
                 shift = StopGradient.of(gate(is_small, top, 0))
                 # Only a term of weight 0 can reach the cap, which spares it 0 * inf.
                 cap = math.floor(math.log(np.finfo(dtype).max))
                 scaled = Exp.of(Minimum.of(logs - shift, cap)) * weights
-                result = Log.of(scaled.sum(total.axes, keepdims=True)) + shift
-                return result.reshape(total.output.shape)
+                return Log.of(scaled.sum(axes, keepdims=True)) + shift
         return None
 
     def _of_addition(self, addition: Add, dtype: DType) -> SDVariable | None:
+        """Of any number of exponentials and probabilities."""
         match, shape = self.match, addition.output.shape
         if (z := match.argument(match.beside(addition, 1), Exp)) is not None:
             return Softplus.of(cast(z, dtype))
-        first, second = (match.argument(term, Exp) for term in addition.inputs)
-        if first is None or second is None:
-            return None
-        pair = [broadcast_to(cast(z, dtype), shape).reshape((1, *shape)) for z in (first, second)]
-        return LogSumExp.of(Concat.of(pair, 0), 0)
+        pending, seen, logs = list(addition.inputs[::-1]), set(), []
+        while pending:
+            term = pending.pop()
+            # A sum that is used twice is not opened again, since that can double the terms.
+            if term not in seen and (inner := match.producer(term, Add)):
+                seen.add(term)
+                pending += inner.inputs[::-1]
+            elif (
+                self._is_positive(term)
+                and (log := LogarithmSearch(match).stable(term, dtype)) is not None
+            ):
+                logs.append(log)
+            else:
+                return None
+        rows = [broadcast_to(log, shape).reshape((1, *shape)) for log in logs]
+        return LogSumExp.of(Concat.of(rows, 0), 0)

@@ -12,6 +12,7 @@ from symgraph.ops.composites.norms import Norm2
 from symgraph.ops.primitives.arithmetic import Abs, Divide, Multiply, Negative, Power, Square
 from symgraph.ops.primitives.elementwise import Cast, cast
 from symgraph.ops.primitives.functions import Sqrt
+from symgraph.ops.primitives.products import MatMul
 from symgraph.ops.primitives.reductions import Sum
 from symgraph.ops.primitives.sources import scalar_like
 from symgraph.ops.primitives.views import Identity
@@ -37,6 +38,9 @@ def spelled_out_norm(op: DynamicCustomOp, match: Matcher) -> SDVariable | None:
     """The root of a sum or mean of squares, whose gradient is 0 / 0 at the origin."""
     if type(op) is Power and not match.is_literal(op.arg(1), 0.5):
         return None
+    if dot := match.producer(op.arg(), MatMul):
+        is_norm = dot.arg().ndim == 1 and dot.arg().dtype == op.output.dtype
+        return Norm2.of(dot.arg(), 0) if is_norm and match.same(dot.arg(0), dot.arg(1)) else None
     total = match.producer(op.arg(), Sum, Mean)
     x = squared(total and match.producer(total.arg(), Square, Multiply, Power), match)
     if total is None or x is None or x.dtype != op.output.dtype:

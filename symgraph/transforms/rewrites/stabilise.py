@@ -7,6 +7,7 @@ These run before differentiation as well as before execution, so gradients gain 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 from symgraph.core.variable import SDVariable
@@ -41,13 +42,13 @@ def log_of_exponentials(op: Log, match: Matcher) -> SDVariable | None:
     return LogarithmSearch(match).stable(op.arg(), op.output.dtype)
 
 
-@stabilises(Log)
-def log_of_tanh_slope(op: Log, match: Matcher) -> SDVariable | None:
+@stabilises(Log, Log1p)
+def log_of_tanh_slope(op: Log | Log1p, match: Matcher) -> SDVariable | None:
     """`log(1 - tanh(z)**2)`, which is -inf as soon as the tanh rounds to 1."""
-    difference = match.producer(op.arg(), Subtract)
-    if difference is None or not match.is_literal(difference.arg(0), 1):
+    minus = match.producer(op.arg(), Subtract if type(op) is Log else Negative)
+    if minus is None or (type(op) is Log and not match.is_literal(minus.arg(0), 1)):
         return None
-    base = norms.squared(match.producer(difference.arg(1), Square, Multiply, Power), match)
+    base = norms.squared(match.producer(minus.inputs[-1], Square, Multiply, Power), match)
     if (z := match.argument(base, Tanh)) is None:
         return None
     size = abs(z := cast(z, op.output.dtype))
@@ -96,15 +97,30 @@ def exponential_plus_minus_one(op: Add, match: Matcher) -> SDVariable | None:
     return None if z is None else Expm1.of(z) + 0
 
 
+def _with_factor(
+    x: SDVariable, z: SDVariable, build: Callable[[], SDVariable], match: Matcher, depth: int = 4
+) -> SDVariable | None:
+    """`x` with `build()` in place of its factor `exp(z)`, or None if it has no such factor."""
+    known = len(match.opened)
+    if (own := match.argument(x, Exp)) is not None and match.same(own, z):
+        return build()
+    if depth and (op := match.producer(x, Multiply, Divide, Negative)):
+        for position in range(1 + (type(op) is Multiply)):
+            if (new := _with_factor(op.arg(position), z, build, match, depth - 1)) is not None:
+                inputs = [new if i == position else given for i, given in enumerate(op.inputs)]
+                return op.copy(inputs).outputVariable()
+    del match.opened[known:]
+    return None
+
+
 @stabilises(Divide)
 def spelled_out_sigmoid(op: Divide, match: Matcher) -> SDVariable | None:
     """`a / (1 + exp(z))`, whose gradient is inf / inf for large z."""
     z = match.argument(match.beside(match.producer(op.arg(1), Add), 1), Exp)
     if z is None:
         return None
-    above = match.argument(op.arg(0), Exp)
-    if above is not None and match.same(above, z):
-        return Sigmoid.of(z)
+    if (scaled := _with_factor(op.arg(0), z, partial(Sigmoid.of, z), match)) is not None:
+        return scaled
     return Sigmoid.of(-z) if match.is_literal(op.arg(0), 1) else op.arg(0) * Sigmoid.of(-z)
 
 
@@ -126,14 +142,16 @@ def _row_reduction(
 
 @stabilises(Divide)
 def spelled_out_softmax(op: Divide, match: Matcher) -> SDVariable | None:
-    z = match.argument(op.arg(0), Exp)
-    if z is None or 0 in z.shape or not (row := _row_reduction(op.arg(1), Sum, match)):
+    if not (row := _row_reduction(op.arg(1), Sum, match)):
         return None
     total, axis, flatten = row
-    summed = match.argument(total.arg(), Exp)
-    if summed is None or not match.same(z, summed):
+    if (z := match.argument(total.arg(), Exp)) is None or 0 in z.shape:
         return None
-    return Softmax.of(_unshifted(z, total.axes, match), axis, flatten=flatten)
+
+    def softmax() -> SDVariable:
+        return Softmax.of(_unshifted(z, total.axes, match), axis, flatten=flatten)
+
+    return _with_factor(op.arg(0), z, softmax, match)
 
 
 def _unshifted(z: SDVariable, axes: tuple[int, ...], match: Matcher) -> SDVariable:
