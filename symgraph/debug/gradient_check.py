@@ -21,6 +21,8 @@ from symgraph.transforms.autodiff.gradients import losses, require_floating, tra
 if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
 
+_MOST_REFINEMENTS = 10
+
 
 def check_gradients(
     sd: SameDiff,
@@ -36,9 +38,10 @@ def check_gradients(
 
     Both back ends' gradients of `sd` are checked, at `feeds`, in the mode that `training` says.
     `wrt` defaults to the trainable variables and the floating feeds. Each element costs two runs,
-    `step` to either side of it. Returns the largest difference; raises `GradientCheckError`, naming
-    the worst element, if one exceeds `atol + rtol * |difference quotient|` by more than the
-    quotient's own rounding error.
+    `step` to either side of it; where they disagree with the gradient, the step shrinks until the
+    quotient settles. Returns the largest difference; raises `GradientCheckError`, naming the worst
+    element, if one exceeds `atol + rtol * |difference quotient|` by more than the quotient's own
+    rounding error. If all slopes are below 1, `atol` shrinks in proportion to the steepest.
     """
     given: dict[Any, Any] = dict(feeds or {})
     chosen = sd.graph.select(wrt) if wrt is not None else trainable(sd.graph)
@@ -67,11 +70,19 @@ def check_gradients(
     interpreted = Function(twin.graph, differentiating)(values)
     wanted = [loss.name for loss in losses(sd.graph)]
     run = Function(twin.graph, planning)
-    expected = {}
-    for name in interpreted:
+    height, found = sum(start[name].sum() for name in wanted), {}
+    for name, claimed in interpreted.items():
         point = np.array(convert(start[name], FLOAT64, repr(name)))
-        numeric, noise = _differences(run, values | {name: point}, point, step)
-        expected[name] = numeric, atol + rtol * np.abs(numeric) + noise
+        found[name] = _differences(run, values | {name: point}, point, claimed, height, step, rtol)
+    steepest, scatter = (
+        max(np.nan_to_num(rows[row]).max(initial=0) for rows in found.values()) for row in (2, 3)
+    )
+    # A loss whose terms cancel is small too, but its quotients scatter by their rounding errors.
+    floor = min(atol, atol * (steepest or 1) + 32 * scatter)
+    expected = {
+        name: (numeric, floor + rtol * np.abs(numeric) + noise)
+        for name, (numeric, noise, _, _) in found.items()
+    }
     # The interpreter goes first, so that a wrong rule is not blamed on the compiler.
     largest = _compare("gradient", interpreted, expected)
     compiled = Function(twin.graph, differentiating, native_backend)(values)
@@ -101,22 +112,44 @@ def _compare(
 
 
 def _differences(
-    run: Function, feeds: dict[str, Any], point: Array, step: float
-) -> tuple[Array, Array]:
-    """The difference quotients at `point`, which is one of the feeds, and their rounding errors."""
-    quotients, noise = np.empty(point.shape), np.empty(point.shape)
+    run: Function,
+    feeds: dict[str, Any],
+    point: Array,
+    claimed: Array,
+    height: float,
+    step: float,
+    rtol: float,
+) -> Array:
+    """Four arrays shaped like `point`, which is one of the feeds and has the loss `height`.
+
+    They hold the difference quotients, their rounding errors, the steeper of the two one-sided
+    slopes, and how much a quotient changed with its last smaller step.
+    """
+
+    def measure(index: tuple[int, ...], reach: float) -> tuple[float, float, float]:
+        centre, totals = point[index], []
+        for point[index] in (centre + reach, centre - reach):
+            totals.append(sum(loss.sum() for loss in run(feeds).values()))
+        point[index] = centre
+        width = (centre + reach) - (centre - reach)
+        noise = 8 * np.spacing(max(map(abs, totals))) / width
+        return (totals[0] - totals[1]) / width, noise, max(abs(t - height) for t in totals) / reach
+
+    found = np.zeros((4, *point.shape))
     with np.errstate(all="ignore"):
         for index in np.ndindex(point.shape):
-            centre = point[index]
-            if not np.isfinite(centre):  # a masked logit, say: no step moves it
-                quotients[index] = noise[index] = 0
+            if not np.isfinite(point[index]):  # a masked logit, say: no step moves it
                 continue
-            reach = max(step, abs(centre) * step / 1000)
-            totals = []
-            for point[index] in (centre + reach, centre - reach):
-                totals.append(sum(loss.sum() for loss in run(feeds).values()))
-            point[index] = centre
-            width = (centre + reach) - (centre - reach)
-            quotients[index] = (totals[0] - totals[1]) / width
-            noise[index] = 8 * np.spacing(max(map(abs, totals))) / width
-    return quotients, noise
+            reach = max(step, abs(float(point[index])) * step / 1000)
+            quotient, noise, slope = measure(index, reach)
+            gap, change = abs(quotient - float(claimed[index])), np.nan
+            for _ in range(_MOST_REFINEMENTS):
+                if gap <= noise + rtol * abs(quotient) < np.inf:
+                    break
+                reach /= 4
+                finer = measure(index, reach)
+                if (gap := abs(finer[0] - quotient)) >= change:  # rounding has taken over
+                    break
+                (quotient, noise, slope), change = finer, gap
+            found[:, *index] = quotient, noise, slope, change
+    return found

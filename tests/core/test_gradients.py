@@ -127,6 +127,34 @@ def test_check_gradients_works_on_a_float64_copy(sd):
         assert sg.check_gradients(sd, {x: [[1, 2], [3, 4]]}) < 1e-9
 
 
+@pytest.mark.parametrize("scale", [1, 1e-9])
+@pytest.mark.parametrize(
+    "define, point",
+    [
+        (lambda sd, x: sd.math.log(x), [1e-4, 1]),
+        (lambda sd, x: sd.math.log(x), [1e-7]),
+        (lambda sd, x: sd.math.sin(x * 1e5), [0.3]),
+        (lambda sd, x: (x - 1) ** 2, [1.0]),
+        (lambda sd, x: x**3, [0.0]),
+        (lambda sd, x: (x - x.mean()) / 3, [0.3, 1.7, -2.9, 0.1]),
+    ],
+)
+def test_check_gradients_passes_exact_slopes(sd, define, point, scale):
+    x = sd.var("x", np.array(point))
+    sd.set_loss_variables(define(sd, x).sum() * scale)
+    assert sg.check_gradients(sd) <= 1e-5 * abs(sd.grad(x).eval()).max() + 1e-8 * scale
+
+
+@pytest.mark.parametrize("scale", [1e9, 1, 1e-9, 1e-30])
+@pytest.mark.parametrize("factor", [-1, 0, 1.001])
+@pytest.mark.parametrize("point", [1e-4, 2.0])
+def test_check_gradients_follows_the_scale_of_the_loss(sd, point, factor, scale):
+    wrong = variant(exec=lambda self, x: [x], doDiff=lambda self, grads: [grads[0] * factor])
+    sd.set_loss_variables(sd.math.log(wrong.of(sd.var("w", np.array([point])), 1)) * scale)
+    with pytest.raises(sg.GradientCheckError):
+        sg.check_gradients(sd)
+
+
 def test_check_gradients_of_an_intermediate(sd):
     hidden = sd.math.exp(sd.var("w", [0.5, 1.0]))
     sd.set_loss_variables(sd.math.log(hidden))
