@@ -389,7 +389,10 @@ class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
         edits.rename(self[variable], name)
 
     def convert_data_types(self, dtype: DTypeLike) -> None:
-        """Make every floating variable, stored or computed, this floating dtype."""
+        """Give the floating stored variables, placeholders and casts this floating `dtype`.
+
+        Computed variables follow by promotion, so float32 plus an int64 array is still float64.
+        """
         require_kind(as_dtype(dtype), "f", "the new dtype")
         edits.retype(self.graph, as_dtype(dtype))
 
