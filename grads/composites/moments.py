@@ -1,12 +1,12 @@
-"""The gradient of the mean and variance."""
+"""Gradients of the mean, the variance and the Euclidean norm."""
 
 from __future__ import annotations
 
 from symgraph.core.dtypes import accumulator
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
-from symgraph.ops.composites.moments import Deviations, Mean, Moments
-from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.composites.moments import Deviations, Mean, Moments, Norm2
+from symgraph.ops.primitives.elementwise import cast, gate
 from symgraph.ops.primitives.views import broadcast_to
 
 
@@ -29,3 +29,10 @@ def deviations(op: Deviations, grad: SDVariable) -> Gradients:
 def mean(op: Mean, grad: SDVariable) -> Gradients:
     share = cast(grad, accumulator(grad.dtype)) / op.count
     return [broadcast_to(op.restore_axes(share), op.arg().shape)]
+
+
+@gradient(Norm2)
+def norm2(op: Norm2, grad: SDVariable) -> Gradients:
+    """At the origin, where the norm has a kink, the slope is taken as 0."""
+    norm = op.restore_axes(op.output)
+    return [op.restore_axes(grad) * gate(norm.eq(0), 0, op.arg() / norm)]

@@ -15,30 +15,22 @@ from symgraph.core.errors import ShapeError
 from symgraph.core.shapes import normalize_axis, with_size
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.primitives.base import OverAxis
 from symgraph.ops.primitives.elementwise import cast
-from symgraph.ops.primitives.indexing import (
-    CheckIndex,
-    IsIn,
-    ScatterAlong,
-    TakeAlong,
-    TruePositions,
-)
+from symgraph.ops.primitives.indexing import CheckIndex, ScatterAlong, TakeAlong, TruePositions
+from symgraph.ops.primitives.membership import IsIn
 from symgraph.ops.primitives.sources import Arange
 from symgraph.ops.primitives.views import along, broadcast_to, full_like, reshape
 
 
-class Gather(Composite):
+class Gather(OverAxis, Composite):
     """Like `np.take`: the axes of `indices` take the place of `axis`."""
 
     opName = "gather"
     index_inputs = (1,)
-    axis = Argument[int]("iArgs")
 
     def __init__(self, x: Operand, indices: Operand, axis: int = 0) -> None:
         super().__init__([x, indices], iArgs=[axis])
-
-    def prepare(self) -> None:
-        self.axis = normalize_axis(self.axis, self.arg().ndim)
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         x, indices = inputs

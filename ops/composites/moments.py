@@ -1,4 +1,4 @@
-"""Means and variances, directly or from sufficient statistics."""
+"""Means, variances and the Euclidean norm: the reductions that are made of sums."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.primitives.base import unify_shapes
 from symgraph.ops.primitives.elementwise import Where, cast
-from symgraph.ops.primitives.functions import Relu
+from symgraph.ops.primitives.functions import Relu, Sqrt
 from symgraph.ops.primitives.logic import IsFinite
 from symgraph.ops.primitives.reductions import First, OverAxes
 from symgraph.ops.primitives.sources import scalar_like
@@ -130,3 +130,14 @@ class Mean(OverAxes, Composite):
         dtype = floating(inputs[0].dtype)
         total = cast(inputs[0], accumulator(dtype)).sum(self.axes, self.keepdims)
         return [cast(total / self.count, dtype)]
+
+
+class Norm2(OverAxes, Composite):
+    """The Euclidean norm."""
+
+    opName = "norm2"
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        dtype = floating(inputs[0].dtype)
+        x = cast(inputs[0], FLOAT64)  # where no square of a narrower float overflows or vanishes
+        return [cast(Sqrt.of((x * x).sum(self.axes, self.keepdims)), dtype)]

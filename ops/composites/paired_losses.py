@@ -16,7 +16,7 @@ from symgraph.ops.composites.elementwise import ElementwiseComposite
 from symgraph.ops.composites.losses import check_smoothing, weighted
 from symgraph.ops.composites.moments import Moments
 from symgraph.ops.composites.normalization import check_epsilon
-from symgraph.ops.expressions.distances import cosine_similarity
+from symgraph.ops.expressions.statistics import cosine_similarity
 from symgraph.ops.primitives.base import require_broadcast, unify_shapes
 from symgraph.ops.primitives.elementwise import cast, gate
 from symgraph.ops.primitives.functions import Exp, Log, Relu

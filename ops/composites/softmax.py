@@ -8,8 +8,8 @@ from typing import NamedTuple
 from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
 from symgraph.core.dtypes import accumulator, floating
-from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.primitives.base import OverAxis
 from symgraph.ops.primitives.elementwise import Where, cast
 from symgraph.ops.primitives.functions import Exp, Log, Log1p
 from symgraph.ops.primitives.logic import IsFinite
@@ -45,17 +45,13 @@ def exponentials(x: SDVariable, axes: tuple[int, ...]) -> Exponentials:
     return Exponentials(shift, shifted, powers, powers.sum(axes, keepdims=True))
 
 
-class OverClasses(Composite):
+class OverClasses(OverAxis, Composite):
     """Works along `axis` or, with `flatten`, over all axes from `axis` on, as one."""
 
-    axis = Argument[int]("iArgs")
     flatten = Argument[bool]("bArgs")
 
     def __init__(self, x: Operand, axis: int = -1, *, flatten: bool = False) -> None:
         super().__init__([x], iArgs=[axis], bArgs=[flatten])
-
-    def prepare(self) -> None:
-        self.axis = normalize_axis(self.axis, self.arg().ndim)
 
     @property
     def axes(self) -> tuple[int, ...]:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from symgraph.core.composite import Composite
 from symgraph.core.variable import SDVariable
-from symgraph.ops.primitives.indexing import TakeAlong
+from symgraph.ops.primitives.indexing import (
+    TakeAlong,
+)
 from symgraph.ops.primitives.sorting import ArgSort, Ordering
 
 

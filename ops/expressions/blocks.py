@@ -13,7 +13,7 @@ from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.elementwise import Where
 from symgraph.ops.primitives.indexing import CheckLength, TakeAlong
 from symgraph.ops.primitives.sources import Arange
-from symgraph.ops.primitives.views import BroadcastTo, along, broadcast_to, permute, reshape
+from symgraph.ops.primitives.views import BroadcastTo, along, permute, reshape
 
 
 def rearrange(x: SDVariable, source: str, target: str, **known: int) -> SDVariable:
@@ -34,20 +34,14 @@ def rearrange(x: SDVariable, source: str, target: str, **known: int) -> SDVariab
     return reshape(x, [sizes.product(map(factors.__getitem__, word)) for word in target.split()])
 
 
-def repeat_elements(x: SDVariable, counts: Sequence[int]) -> SDVariable:
-    """Each element `counts[axis]` times in a row along each axis."""
-    pairs = list(zip(x.shape, counts, strict=True))
-    spread = reshape(x, [factor for size in x.shape for factor in (size, 1)])
-    repeated = broadcast_to(spread, tuple(factor for pair in pairs for factor in pair))
-    return reshape(repeated, [size * count for size, count in pairs])
-
-
-def tile(x: SDVariable, counts: list[Extent]) -> SDVariable:
-    counts = [1] * (x.ndim - len(counts)) + counts
-    pairs = list(zip(counts, (1,) * (len(counts) - x.ndim) + x.shape, strict=True))
-    spaced = reshape(x, [n for _, size in pairs for n in (1, size)])
-    tiles = BroadcastTo.of(spaced, [n for pair in pairs for n in pair])
-    return tiles.reshape([count * size for count, size in pairs])
+def repeat(x: SDVariable, counts: Sequence[Extent], *, as_tiles: bool = False) -> SDVariable:
+    """Like `np.repeat` on every axis or, with `as_tiles`, like `np.tile`."""
+    counts = [1] * (x.ndim - len(counts)) + list(counts)
+    pairs = list(zip((1,) * (len(counts) - x.ndim) + x.shape, counts, strict=True))
+    step = -1 if as_tiles else 1  # tiles put the axis of copies before that of the elements
+    spaced = reshape(x, [n for size, _ in pairs for n in (size, 1)[::step]])
+    copies = BroadcastTo.of(spaced, [n for pair in pairs for n in pair[::step]])
+    return copies.reshape([size * count for size, count in pairs])
 
 
 def reverse_sequence(x: SDVariable, lengths: SDVariable, axes: tuple[int, int]) -> SDVariable:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from symgraph.core.errors import ShapeError
-from symgraph.core.shapes import normalize_axis
+from symgraph.core.shapes import is_static, normalize_axis
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.views import along, reshape
 
@@ -12,11 +12,8 @@ def per_channel(vector: SDVariable, x: SDVariable, axis: int, what: str) -> SDVa
     """`vector`, checked against `axis` of `x` and shaped to broadcast along it."""
     axis = normalize_axis(axis, x.ndim)
     size, resolve = x.shape[axis], x.graph.sizes.resolve
-    if vector.ndim != 1 or _differ(resolve(vector.shape[0]), resolve(size)):
+    both = [*map(resolve, (*vector.shape, size))]
+    if vector.ndim != 1 or (is_static(both) and both[0] != both[1]):
         raise ShapeError(f"{what} must have shape {(size,)}, not {vector.shape}")
     # The reshape checks at run time what named sizes leave open.
     return along(reshape(vector, (size,)), axis, x.ndim)
-
-
-def _differ(first: object, second: object) -> bool:
-    return isinstance(first, int) and isinstance(second, int) and first != second

@@ -1,4 +1,4 @@
-"""Evenly spaced numbers, whose bounds may be numbers, sizes or scalar variables."""
+"""Evenly spaced numbers and grids. A bound may be a number, a size or a scalar variable."""
 
 from __future__ import annotations
 
@@ -14,12 +14,14 @@ from symgraph.core.dtypes import FLOAT64, INT64, DType, as_dtype, floating
 from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.graph import Graph
 from symgraph.core.operands import as_variables
+from symgraph.core.shapes import Axes, normalize_axes
 from symgraph.core.sizes import Extent, Size
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.arithmetic import Ceil, Maximum
 from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.elementwise import Where, cast
 from symgraph.ops.primitives.sources import Arange, Scalar
+from symgraph.ops.primitives.views import BroadcastTo, along, reshape
 
 
 def common_dtype(values: Sequence[Any], dtype: DTypeLike | None) -> DType:
@@ -70,3 +72,24 @@ def linspace(graph: Graph, ends: list[Any], count: Extent, dtype: DTypeLike | No
     share = Arange.of(count, FLOAT64, first.sd) / sizes.maximum(count - 1, 1)
     dtype = floating(common_dtype(ends, None)) if dtype is None else as_dtype(dtype)
     return cast(Where.of(share.eq(1), last, first + share * (last - first)), dtype)
+
+
+def flat_indices(x: SDVariable, axis: Axes) -> tuple[SDVariable, Extent]:
+    """Each element's row-major position over the axes, and how many positions there are."""
+    axes = normalize_axes(axis, x.ndim)
+    shape = [size if i in axes else 1 for i, size in enumerate(x.shape)]
+    count = sizes.product(shape)
+    return reshape(Arange.of(count, INT64, x.sd), shape), count
+
+
+def meshgrid(vectors: list[SDVariable], indexing: str) -> list[SDVariable]:
+    if indexing not in ("xy", "ij"):
+        raise InvalidArgumentError(f"indexing must be 'xy' or 'ij', not {indexing!r}")
+    if any(vector.ndim != 1 for vector in vectors):
+        raise ShapeError("each input must be a vector")
+    axes = list(range(len(vectors)))
+    if indexing == "xy":
+        axes[:2] = axes[:2][::-1]
+    shape = [vectors[axis].shape[0] for axis in axes]
+    pairs = zip(vectors, axes, strict=True)
+    return [BroadcastTo.of(along(vector, axis, len(axes)), shape) for vector, axis in pairs]

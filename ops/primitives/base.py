@@ -1,14 +1,15 @@
-"""The base class of the primitives, and the rules on whole shapes that many ops share."""
+"""The base class of the primitives, and the rules on axes and shapes that many ops share."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import ClassVar
 
+from symgraph.core.arguments import Argument
 from symgraph.core.dtypes import DType
 from symgraph.core.errors import ShapeError
 from symgraph.core.op import DynamicCustomOp
-from symgraph.core.shapes import Condition
+from symgraph.core.shapes import Condition, normalize_axis
 from symgraph.core.sizes import Extent, Shape
 
 
@@ -23,6 +24,15 @@ class Primitive(DynamicCustomOp):
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
         return [shapes[0]]
+
+
+class OverAxis(DynamicCustomOp):
+    """An op that works along one axis of its first input."""
+
+    axis = Argument[int]("iArgs", 0)
+
+    def prepare(self) -> None:
+        self.axis = normalize_axis(self.axis, self.arg().ndim)
 
 
 def _paired_sizes(first: Shape, second: Shape, what: str) -> list[tuple[Extent, Extent]]:

@@ -12,10 +12,10 @@ from symgraph.core.arguments import Argument
 from symgraph.core.dtypes import BOOL, FLOAT64, INT64, Array, DType, require_kind
 from symgraph.core.errors import OutOfRangeError, ShapeError
 from symgraph.core.op import DynamicCustomOp
-from symgraph.core.shapes import Condition, normalize_axis, with_size
+from symgraph.core.shapes import Condition, with_size
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand
-from symgraph.ops.primitives.base import Primitive
+from symgraph.ops.primitives.base import OverAxis, Primitive
 from symgraph.ops.primitives.elementwise import Elementwise
 
 
@@ -77,15 +77,11 @@ class CheckSegment(CheckIndex):
     label_noun = "id"
 
 
-class AlongAxis(Primitive):
+class AlongAxis(OverAxis, Primitive):
     """Takes `(values, indices)` of one rank. On the other axes, the indices broadcast."""
 
     arity = 2
     index_inputs = (1,)
-    axis = Argument[int]("iArgs", 0)
-
-    def prepare(self) -> None:
-        self.axis = normalize_axis(self.axis, self.arg().ndim)
 
     def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
         require_kind(dtypes[1], "iu", "indices")
@@ -177,19 +173,3 @@ class TruePositions(Primitive):
 
     def exec(self, *arrays: Array) -> list[Array]:
         return [np.flatnonzero(arrays[0]).astype(INT64, copy=False)]
-
-
-class IsIn(Primitive):
-    """Like `np.isin`."""
-
-    opName = "is_in"
-    arity = 2
-
-    def __init__(self, x: Operand, candidates: Operand) -> None:
-        super().__init__([x, candidates])
-
-    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
-        return [BOOL]
-
-    def exec(self, *arrays: Array) -> list[Array]:
-        return [np.isin(arrays[0], arrays[1])]

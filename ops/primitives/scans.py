@@ -9,20 +9,15 @@ import numpy as np
 
 from symgraph.core.arguments import Argument
 from symgraph.core.dtypes import FLOAT64, Array, DType, floating, is_floating
-from symgraph.core.shapes import normalize_axis
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand
-from symgraph.ops.primitives.base import Primitive, unify_shapes
+from symgraph.ops.primitives.base import OverAxis, Primitive, unify_shapes
 
 
-class Running(Primitive):
+class Running(OverAxis, Primitive):
     """Each result depends on the elements up to it on `axis`, or with `reverse` from it on."""
 
-    axis = Argument[int]("iArgs")
     reverse = Argument[bool]("bArgs", 0)
-
-    def prepare(self) -> None:
-        self.axis = normalize_axis(self.axis, self.arg().ndim)
 
     def in_running_order(self, array: Array) -> Array:
         """A view whose first axis is the one scanned, in the direction of the scan."""

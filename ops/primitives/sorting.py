@@ -10,18 +10,16 @@ import numpy as np
 from symgraph.core.arguments import Argument
 from symgraph.core.dtypes import INT64, Array, DType, require_kind
 from symgraph.core.errors import InvalidArgumentError, ShapeError
-from symgraph.core.op import DynamicCustomOp
-from symgraph.core.shapes import Condition, normalize_axis, with_size
+from symgraph.core.shapes import Condition, with_size
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand
-from symgraph.ops.primitives.base import Primitive
+from symgraph.ops.primitives.base import OverAxis, Primitive
 from symgraph.ops.primitives.indexing import checked_positions
 
 
-class Ordering(DynamicCustomOp):
+class Ordering(OverAxis):
     """Finds the first `count` elements in sorted order; None means all of them."""
 
-    axis = Argument[int]("iArgs", 0)
     count = Argument[Any]("iArgs", 1)
     descending = Argument[bool]("bArgs", 0)
     takes_all = Argument[bool]("bArgs", 1)
@@ -32,9 +30,6 @@ class Ordering(DynamicCustomOp):
         super().__init__(
             [x], iArgs=[axis, 0 if count is None else count], bArgs=[descending, count is None]
         )
-
-    def prepare(self) -> None:
-        self.axis = normalize_axis(self.axis, self.arg().ndim)
 
 
 class ArgSort(Ordering, Primitive):

@@ -14,9 +14,8 @@ from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.composites.elementwise import ElementwiseComposite
 from symgraph.ops.composites.gathering import Gather, OneHot
 from symgraph.ops.composites.losses import CrossEntropy, LossReduce, ReduceLoss
-from symgraph.ops.composites.moments import Mean, Moments
+from symgraph.ops.composites.moments import Mean, Moments, Norm2
 from symgraph.ops.composites.normalization import BatchNorm, LayerNorm, TrainingBatchNorm
-from symgraph.ops.composites.norms import Norm2
 from symgraph.ops.composites.random import Dropout, RandomBits
 from symgraph.ops.composites.softmax import LogSumExp, OverClasses
 from symgraph.ops.primitives.arithmetic import Power

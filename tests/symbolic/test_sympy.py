@@ -13,7 +13,7 @@ from tests.snapshots import unchanged
 # Ops of these families must have formulas. Any other may be a named function.
 EXACT = "activations arithmetic elementwise functions fused_batch_norm indexing losses moments"
 EXACT += " normalization paired_losses products reductions scans softmax views"
-EXACT += " gathering norms"
+EXACT += " gathering"
 # These take SymPy seconds each, and are made of primitives that other records check.
 SLOW = {"sd.image.crop_and_resize", "sd.image.adjust_hue"}
 QUICK_RECORDS = [record for record in RECORDS if record.name not in SLOW]

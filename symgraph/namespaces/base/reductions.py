@@ -6,8 +6,7 @@ from symgraph.core.dtypes import floating
 from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.composites.moments import Mean
-from symgraph.ops.composites.norms import Norm2
+from symgraph.ops.composites.moments import Mean, Norm2
 from symgraph.ops.expressions import statistics
 from symgraph.ops.primitives import reductions
 from symgraph.ops.primitives.elementwise import Where, cast

@@ -54,7 +54,7 @@ class ShapingOps(Namespace):
 
     def tile(self, x: Operand, repeats: Sizes, *, name: str | None = None) -> SDVariable:
         """`x` laid end to end on each axis, like `np.tile`."""
-        return self._named(blocks.tile(self._variable(x), as_sizes(repeats)), name)
+        return self._named(blocks.repeat(self._variable(x), as_sizes(repeats), as_tiles=True), name)
 
     def reverse(self, x: Operand, axis: Axes = None, *, name: str | None = None) -> SDVariable:
         """`x` backwards along the given axes, or along all."""

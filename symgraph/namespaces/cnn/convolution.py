@@ -42,9 +42,8 @@ class ConvolutionOps(Namespace):
         w, kernel = self._filters(w, rank)
         x, first, given = read_images(self._variable(x), data_format, rank)
         slides = read_slides(given, kernel, stride, dilation, padding)
-        return self._add(
-            Convolution([x, w] if bias is None else [x, w, bias], slides, first, groups), name
-        )
+        inputs = [x, w] if bias is None else [x, w, bias]
+        return self._add(Convolution(inputs, slides, first, groups), name)
 
     def _deconvolve(
         self,

@@ -17,7 +17,7 @@ from symgraph.namespaces.cnn.arguments import (
 )
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.composites.convolution import ColumnsToImage, ImageToColumns
-from symgraph.ops.expressions.blocks import rearrange, repeat_elements
+from symgraph.ops.expressions.blocks import rearrange, repeat
 from symgraph.ops.expressions.padding import pad
 from symgraph.ops.primitives.views import Reshape, slice_axis
 
@@ -37,7 +37,7 @@ class RearrangingOps(Namespace):
     ) -> SDVariable:
         x, first, _ = read_images(self._variable(x), data_format, rank)
         scales = per_axis(scale, rank, "scale")
-        return self._named(repeat_elements(x, (1, 1, *scales) if first else (1, *scales, 1)), name)
+        return self._named(repeat(x, (1, 1, *scales) if first else (1, *scales, 1)), name)
 
     def im2col(
         self,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.composites.norms import Norm2
-from symgraph.ops.expressions import distances
+from symgraph.ops.composites.moments import Norm2
+from symgraph.ops.expressions import statistics
 from symgraph.ops.expressions.widening import nonzero, widened
 from symgraph.ops.primitives.arithmetic import Maximum
 from symgraph.ops.primitives.elementwise import Cast
@@ -26,7 +26,7 @@ class DistanceOps(Namespace):
     ) -> SDVariable:
         """The cosine of the angle between `x` and `y`; 0 if either is all zeros."""
         dtype, [x, y] = widened(*self._variables(x, y))
-        return self._add(Cast(distances.cosine_similarity(x, y, axis, keepdims), dtype), name)
+        return self._add(Cast(statistics.cosine_similarity(x, y, axis, keepdims), dtype), name)
 
     def cosine_distance(
         self,
@@ -39,7 +39,7 @@ class DistanceOps(Namespace):
     ) -> SDVariable:
         """`1 - cosine_similarity(x, y)`."""
         dtype, [x, y] = widened(*self._variables(x, y))
-        return self._add(Cast(1 - distances.cosine_similarity(x, y, axis, keepdims), dtype), name)
+        return self._add(Cast(1 - statistics.cosine_similarity(x, y, axis, keepdims), dtype), name)
 
     def euclidean_distance(
         self,
@@ -99,11 +99,11 @@ class DistanceOps(Namespace):
     ) -> SDVariable:
         """Scales `x` down where its Euclidean norm over `axis` exceeds `limit`."""
         x, limit = self._variable(x), self._variable(limit)
-        return self._named(distances.clip_by_norm(x, limit, axis, per_element=False), name)
+        return self._named(statistics.clip_by_norm(x, limit, axis, per_element=False), name)
 
     def clip_by_avg_norm(
         self, x: Operand, limit: Operand, axis: Axes = None, *, name: str | None = None
     ) -> SDVariable:
         """Scales `x` down where its norm, divided by the number of elements, exceeds `limit`."""
         x, limit = self._variable(x), self._variable(limit)
-        return self._named(distances.clip_by_norm(x, limit, axis, per_element=True), name)
+        return self._named(statistics.clip_by_norm(x, limit, axis, per_element=True), name)

@@ -11,7 +11,7 @@ from symgraph.core.errors import InvalidArgumentError
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.expressions import elementwise
-from symgraph.ops.expressions.positions import meshgrid
+from symgraph.ops.expressions.ranges import meshgrid
 from symgraph.ops.expressions.widening import widened
 from symgraph.ops.primitives import arithmetic, functions, logic
 from symgraph.ops.primitives.arithmetic import Add, Maximum, Square, TruncatedRemainder

@@ -6,7 +6,7 @@ from symgraph.core.shapes import Axes, normalize_axis
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.composites.gathering import Gather, ListDiff
-from symgraph.ops.expressions.positions import flat_indices, neighbours
+from symgraph.ops.expressions.ranges import flat_indices
 from symgraph.ops.expressions.widening import magnitude
 from symgraph.ops.primitives.elementwise import Where
 from symgraph.ops.primitives.indexing import CheckRow
@@ -63,13 +63,13 @@ class PositionOps(Namespace):
 
     def is_non_decreasing(self, x: Operand, *, name: str | None = None) -> SDVariable:
         """Whether each element, in row-major order, is at least the one before."""
-        before, after = neighbours(self._variable(x))
-        return self._add(AllTrue(before <= after), name)
+        flat = self._variable(x).reshape((-1,))
+        return self._add(AllTrue(flat[:-1] <= flat[1:]), name)
 
     def is_strictly_increasing(self, x: Operand, *, name: str | None = None) -> SDVariable:
         """Whether each element, in row-major order, exceeds the one before."""
-        before, after = neighbours(self._variable(x))
-        return self._add(AllTrue(before < after), name)
+        flat = self._variable(x).reshape((-1,))
+        return self._add(AllTrue(flat[:-1] < flat[1:]), name)
 
     def list_diff(
         self, x: Operand, y: Operand, *, name: str | None = None

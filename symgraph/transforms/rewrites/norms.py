@@ -7,8 +7,7 @@ from typing import NamedTuple
 from symgraph.core.dtypes import FLOAT64, accumulator, floating, is_floating
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable
-from symgraph.ops.composites.moments import Deviations, Mean, Moments
-from symgraph.ops.composites.norms import Norm2
+from symgraph.ops.composites.moments import Deviations, Mean, Moments, Norm2
 from symgraph.ops.primitives.arithmetic import Abs, Divide, Multiply, Negative, Power, Square
 from symgraph.ops.primitives.elementwise import Cast, cast
 from symgraph.ops.primitives.functions import Sqrt
