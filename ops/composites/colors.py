@@ -11,6 +11,7 @@ from symgraph.core.dtypes import Array, accumulator, require_kind
 from symgraph.core.errors import ShapeError
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.primitives.arithmetic import Maximum, Minimum
+from symgraph.ops.primitives.base import unify_shapes
 from symgraph.ops.primitives.elementwise import cast, gate
 from symgraph.ops.primitives.views import Concat, slice_axis
 
@@ -34,10 +35,7 @@ class Recoloring(Composite):
     def prepare(self) -> None:
         images, *amounts = self.inputs
         require_kind(images.dtype, "f", "images")
-        what = "the last axis must hold three channels"
-        if not images.ndim:
-            raise ShapeError(what)
-        self.unify(images.shape[-1], 3, what)
+        unify_shapes(self, images.shape[-1:], (3,), "the last axis must hold three channels")
         if any(amount.ndim for amount in amounts):
             raise ShapeError("the amount of an adjustment must be a scalar")
 

@@ -14,7 +14,7 @@ from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.shapes import Condition, normalize_axis, with_size
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.ops.expressions.widening import nonzero
+from symgraph.ops.expressions.widening import nonzero, widened
 from symgraph.ops.primitives.base import unify_shapes
 from symgraph.ops.primitives.elementwise import Where, cast
 from symgraph.ops.primitives.products import Contract
@@ -233,8 +233,7 @@ class AveragePooling(Sliding, Composite):
         self.addBArgument(counts_padding)
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
-        dtype = floating(inputs[0].dtype)
-        x = cast(inputs[0], accumulator(dtype))
+        dtype, [x] = widened(*inputs)
         total = self.windows_of(x).sum(self.kernel_axes)
         if self.counts_padding or self.slides == self.unpadded_slides:
             return [cast(total / sizes.product(slide.kernel for slide in self.slides), dtype)]

@@ -20,26 +20,22 @@ class ScatterProd(ScatterReduce):
     ufunc = np.multiply
 
 
-class ScatterMax(ScatterReduce):
+class ScatterExtreme(ScatterReduce):
+    def neutral(self, dtype: DType) -> Any:
+        limits: tuple[float, float] = (False, True) if dtype == BOOL else (-math.inf, math.inf)
+        if dtype.kind in "iu":
+            limits = np.iinfo(dtype).min, np.iinfo(dtype).max
+        return min(limits) if self.ufunc is np.maximum else max(limits)
+
+
+class ScatterMax(ScatterExtreme):
     opName = "scatter_max_along_axis"
     ufunc = np.maximum
 
-    def neutral(self, dtype: DType) -> Any:
-        return _limits(dtype)[0]
 
-
-class ScatterMin(ScatterReduce):
+class ScatterMin(ScatterExtreme):
     opName = "scatter_min_along_axis"
     ufunc = np.minimum
-
-    def neutral(self, dtype: DType) -> Any:
-        return _limits(dtype)[1]
-
-
-def _limits(dtype: DType) -> tuple[float, float]:
-    if dtype.kind == "f":
-        return -math.inf, math.inf
-    return (False, True) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 def size_to_hold(ids: SDVariable) -> Extent:

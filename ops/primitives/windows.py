@@ -142,9 +142,8 @@ class Sliding(DynamicCustomOp):
         before, spatial, after = self.split(strides)
         pairs = list(zip(spatial, self.slides, strict=True))
         moves = [stride * slide.stride for stride, slide in pairs]
-        return self.arranged(
-            before, moves, [stride * slide.dilation for stride, slide in pairs], after
-        )
+        taps = [stride * slide.dilation for stride, slide in pairs]
+        return self.arranged(before, moves, taps, after)
 
     def window_view(self, image: Array) -> Array:
         shape: Any = self.windows_shape(image.shape)
