@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import ClassVar
 
 from symgraph.core.arguments import Argument
@@ -10,7 +11,7 @@ from symgraph.core.dtypes import accumulator, floating
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.composites.elementwise import ElementwiseComposite
 from symgraph.ops.primitives.elementwise import cast, gate
-from symgraph.ops.primitives.functions import Erfc, Exp, Expm1, Log1p, Relu, Sigmoid
+from symgraph.ops.primitives.functions import Erfc, Exp, Expm1, Log1p, Relu, Sigmoid, Tanh
 from symgraph.ops.primitives.logic import IsInfinite
 
 
@@ -154,3 +155,19 @@ class Softsign(Activation):
 
     def formula(self, x: SDVariable) -> SDVariable:
         return gate(IsInfinite.of(x), clip(x, -1, 1), x / (1 + abs(x)))
+
+
+NAMED_ACTIVATIONS: dict[str, tuple[Callable[..., SDVariable], dict[str, float]]] = {
+    "relu": (Relu.of, {}),
+    "sigmoid": (Sigmoid.of, {}),
+    "tanh": (Tanh.of, {}),
+    "softplus": (Softplus.of, {}),
+    "softsign": (Softsign.of, {}),
+    "affine": (lambda x, alpha, beta: alpha * x + beta, {"alpha": 1.0, "beta": 0.0}),
+    "elu": (Elu.of, {"alpha": 1.0}),
+    "leaky_relu": (LeakyRelu.of, {"alpha": 0.01}),
+    "thresholded_relu": (lambda x, alpha: gate(x > alpha, x, 0), {"alpha": 1.0}),
+    "hard_sigmoid": (lambda x, a, b: clip(a * x + b, 0, 1), {"alpha": 0.2, "beta": 0.5}),
+    "scaled_tanh": (lambda x, a, b: a * Tanh.of(b * x), {"alpha": 1.0, "beta": 1.0}),
+}
+"""Those that a recurrent layer can name, with the usual values of what each takes after `x`."""

@@ -181,7 +181,12 @@ class ControlFlow(DynamicCustomOp):
     """Whether its subgraphs may assume sizes that the rest of the graph does not."""
 
     def identity(self, inputs: object) -> tuple[object, ...]:
-        return *super().identity(inputs), *self.subgraphs
+        # By structure: a recurrent layer and its gradient each hold a copy of the forward loop.
+        bodies = (
+            (body.results, *(node.op.identity(node.inputs) for node in body.nodes))
+            for body in self.subgraphs
+        )
+        return *super().identity(inputs), *bodies
 
     def parameter_types(self) -> list[TensorType]:
         """Those that each subgraph takes, captures included, for the present inputs."""

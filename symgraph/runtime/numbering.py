@@ -61,11 +61,10 @@ class Numbering:
         inputs = tuple([values[v] if v in values else self.value(v) for v in op.inputs])
         resolved = op.with_sizes(self.graph.sizes.resolve) if op.iArgs else op
         # A user's op may keep state that its argument lists do not show, so it always runs.
-        is_pure = (
-            self.optimise
-            and op.is_built_in
-            and not op.has_data_dependent_shape
-            and not isinstance(op, ControlFlow)
+        bodies = op.subgraphs if isinstance(op, ControlFlow) else ()
+        parts = [op, *(inner for body in bodies for inner in body.ops())]
+        is_pure = self.optimise and all(
+            p.is_built_in and not p.has_data_dependent_shape for p in parts
         )
         key = resolved.identity(inputs) if is_pure else ()
         outputs = self._computed.get(key) if is_pure else None
@@ -73,7 +72,7 @@ class Numbering:
             outputs = self._computed[key] = tuple(map(self._new_value, op.outputs))
             instruction = Instruction(resolved, inputs, outputs)
             is_constant = is_pure and self.fold and all(map(plan.constants.__contains__, inputs))
-            if not (is_constant and self._fold(instruction)):
+            if bodies or not (is_constant and self._fold(instruction)):
                 plan.instructions.append(instruction)
         for position, output in enumerate(op.outputs):
             if output not in self.view.leaves and output not in self.view.replacements:

@@ -26,6 +26,7 @@ from symgraph.ops.composites.einsum import Einsum
 from symgraph.ops.composites.fused_batch_norm import FusedBatchNorm
 from symgraph.ops.composites.gathering import Gather
 from symgraph.ops.composites.normalization import BatchNorm, LayerNorm, Normalization
+from symgraph.ops.composites.recurrent import WEIGHTS, Recurrent
 from symgraph.ops.composites.softmax import Softmax
 from symgraph.ops.composites.straight_through import StraightThrough
 from symgraph.ops.control_flow import Loop, Scan
@@ -108,7 +109,7 @@ class Roles:
             }
             self._readers: dict[SDVariable, list[DynamicCustomOp]] = defaultdict(list)
             for op in ops:
-                if isinstance(op, Loop) or not self.data.isdisjoint(op.inputs):
+                if isinstance(op, Loop | Recurrent) or not self.data.isdisjoint(op.inputs):
                     self.data.update(op.outputs)
                 for variable in op.inputs:
                     self._readers[variable].append(op)
@@ -140,6 +141,8 @@ class Roles:
             return self._use_of_data(op, position, later)
         if isinstance(op, ControlFlow):  # its body tells how the rest are used
             return {Use.CONTENT} if isinstance(op, Loop) and position < op.carry_count else set()
+        if isinstance(op, Recurrent):
+            return {Use.PARAMETER if op.roles[position] in WEIGHTS else Use.CONTENT}
         if use := statistic_positions(op).get(position):
             return {use}
         if isinstance(op, (*_PRODUCTS, arithmetic.Multiply)) and later >= _ANGLES:

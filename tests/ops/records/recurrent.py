@@ -49,6 +49,12 @@ def gru(x, w, u, b, recurrent_bias, h, lengths):
     return unrolled(lambda x, h: [gru_cell(x, h, w, u, b, recurrent_bias)] * 2, x, [h], lengths, 0)
 
 
+def simple_rnn(x, w, u, b=0, h=None, lengths=None, reverse=False, activation="tanh"):
+    function = {"tanh": np.tanh, "relu": lambda x: np.maximum(x, 0)}[activation]
+    h = np.zeros((x.shape[1], len(u)), x.dtype) if h is None else h
+    return unrolled(lambda x, h: [function(x @ w + h @ u + b)] * 2, x, [h], lengths, reverse)
+
+
 def sru(x, w, b, c, lengths, reverse):
     return unrolled(lambda x, c: sru_cell(x, c, w, b), x, [c], lengths, reverse)
 
@@ -63,6 +69,7 @@ def recurrent(name, reference, samples, bad=(), positional=9, keywords=()):
 
 
 LSTM = (3, 2, 1), (1, 8), (2, 8), (8,)
+SIMPLE = (3, 2, 1), (1, 2), (2, 2)
 RECORDS = [
     Record(
         "expect_shape",
@@ -97,6 +104,18 @@ RECORDS = [
         [Sample((3, 2, 1), (1, 6), (2, 6), (6,), (6,), (2, 2), [0, 2])],
         positional=5,
         keywords=["hidden", "lengths"],
+    ),
+    recurrent(
+        "simple_rnn",
+        simple_rnn,
+        [Sample(*SIMPLE), Sample(*SIMPLE, (2,), (2, 2), [1, 3], reverse=True, activation="relu")],
+        [
+            Bad(sg.InvalidArgumentError, *SIMPLE, activation="elu"),
+            Bad(sg.ShapeError, *SIMPLE, (1,)),
+            Bad(sg.ShapeError, *SIMPLE[:2], ()),
+        ],
+        4,
+        ["hidden", "lengths"],
     ),
     recurrent("sru_cell", sru_cell, [Sample((3, 2), (3, 2), (2, 6), (4,))]),
     recurrent(

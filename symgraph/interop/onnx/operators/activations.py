@@ -9,12 +9,8 @@ from symgraph.core.dtypes import BOOL
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
-from symgraph.ops.composites.activations import ParametricRelu
+from symgraph.ops.composites.activations import NAMED_ACTIVATIONS, ParametricRelu
 from symgraph.ops.primitives.elementwise import cast
-
-
-def _hard_sigmoid(x: SDVariable, alpha: float, beta: float) -> SDVariable:
-    return x.sd.math.clip_by_value(alpha * x + beta, 0, 1)
 
 
 def _celu(x: SDVariable, alpha: float) -> SDVariable:
@@ -26,22 +22,18 @@ def _shrink(x: SDVariable, bias: float, limit: float) -> SDVariable:
 
 
 ACTIVATIONS: dict[str, tuple[Callable[..., SDVariable], dict[str, float]]] = {
-    "Relu": (lambda x: x.sd.nn.relu(x), {}),
-    "Sigmoid": (lambda x: x.sd.nn.sigmoid(x), {}),
-    "Softplus": (lambda x: x.sd.nn.softplus(x), {}),
-    "Softsign": (lambda x: x.sd.nn.softsign(x), {}),
+    name.title().replace("_", ""): entry
+    for name, entry in NAMED_ACTIVATIONS.items()
+    if name not in ("affine", "scaled_tanh")  # which are no operators of their own
+} | {
     "Mish": (lambda x: x * x.sd.math.tanh(x.sd.nn.softplus(x)), {}),
     "HardSwish": (lambda x: x * x.sd.nn.hard_sigmoid(x), {}),
     "Swish": (lambda x, alpha: x * x.sd.nn.sigmoid(alpha * x), {"alpha": 1.0}),
-    "Elu": (lambda x, alpha: x.sd.nn.elu(x, alpha), {"alpha": 1.0}),
     "Celu": (_celu, {"alpha": 1.0}),
     "Selu": (
         lambda x, alpha, gamma: gamma * x.sd.nn.elu(x, alpha),
         {"alpha": 1.6732632423543772, "gamma": 1.0507009873554805},
     ),
-    "LeakyRelu": (lambda x, alpha: x.sd.nn.leaky_relu(x, alpha), {"alpha": 0.01}),
-    "ThresholdedRelu": (lambda x, alpha: x.sd.where(x > alpha, x, 0), {"alpha": 1.0}),
-    "HardSigmoid": (_hard_sigmoid, {"alpha": 0.2, "beta": 0.5}),
     "Shrink": (_shrink, {"bias": 0.0, "lambd": 0.5}),
 }
 """Each function, and the attributes that it takes after `x`, with their defaults."""

@@ -23,7 +23,7 @@ _MATH = {
     "Atan": "atan", "Atanh": "atanh", "Ceil": "ceil", "Cos": "cos", "Cosh": "cosh", "Erf": "erf",
     "Exp": "exp", "Expm1": "expm1", "Floor": "floor", "IsNaN": "is_nan", "Log": "log",
     "Log1p": "log1p", "Neg": "neg", "Reciprocal": "reciprocal", "Round": "round", "Sign": "sign",
-    "Sin": "sin", "Sinh": "sinh", "Sqrt": "sqrt", "Tan": "tan", "Tanh": "tanh",
+    "Sin": "sin", "Sinh": "sinh", "Sqrt": "sqrt", "Tan": "tan",
 }  # fmt: skip
 _OPERATORS: dict[str, Callable[..., SDVariable]] = {
     "Add": operator.add, "Sub": operator.sub, "Mul": operator.mul,
