@@ -11,7 +11,7 @@ from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
 from symgraph.core.dtypes import INT64, accumulator, floating, is_floating, require_kind
 from symgraph.core.errors import InvalidArgumentError, ShapeError
-from symgraph.core.shapes import Condition, normalize_axis, with_size
+from symgraph.core.shapes import Condition, is_static, normalize_axis, with_size
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.expressions.widening import nonzero, widened
@@ -196,28 +196,31 @@ class ColumnsToImage(Sliding, Composite):
 
 
 class LocalResponseNormalization(Composite):
-    """`x / (bias + alpha * s) ** beta`, where `s` sums the squares within `radius` on `axis`."""
+    """`x / (bias + alpha * s) ** beta`, where `s` sums the squares within `radius` on `axis`.
+
+    A second radius is that on the far side, for a window that is not centred.
+    """
 
     opName = "local_response_normalization"
     axis = Argument[int]("iArgs", 0)
-    radius = Argument[int]("iArgs", 1)
+    radii = Argument[tuple[int, ...]]("iArgs", slice(1, None))
 
     def __init__(
-        self, x: Operand, axis: int, radius: int, bias: float, alpha: float, beta: float
+        self, x: Operand, axis: int, radii: Sequence[int], bias: float, alpha: float, beta: float
     ) -> None:
-        super().__init__([x], iArgs=[axis, radius], tArgs=[bias, alpha, beta])
+        super().__init__([x], iArgs=[axis, *radii], tArgs=[bias, alpha, beta])
 
     def prepare(self) -> None:
         self.axis = normalize_axis(self.axis, self.arg().ndim)
-        if not isinstance(self.radius, int) or self.radius < 0:
-            raise InvalidArgumentError(f"the radius must be at least 0, not {self.radius}")
+        if not is_static(self.radii) or min(self.radii, default=-1) < 0:
+            raise InvalidArgumentError(f"the radius must be at least 0: {self.radii}")
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         dtype, (bias, alpha, beta) = floating(inputs[0].dtype), self.tArgs
-        x, axis, radius = cast(inputs[0], accumulator(dtype)), self.axis, self.radius
+        x, axis, radii = cast(inputs[0], accumulator(dtype)), self.axis, self.radii
         outer, inner = sizes.product(x.shape[:axis]), sizes.product(x.shape[axis + 1 :])
         squares = reshape(x * x, (outer, x.shape[axis], inner))
-        slide = Slide(2 * radius + 1, before=radius, after=radius)
+        slide = Slide(radii[0] + 1 + radii[-1], before=radii[0], after=radii[-1])
         total = reshape(ImageToColumns.of(squares, [slide], False).sum(2), x.shape)
         return [cast(x * (bias + alpha * total) ** -beta, dtype)]
 

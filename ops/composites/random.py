@@ -13,7 +13,7 @@ import numpy as np
 from symgraph.core import sizes
 from symgraph.core.arguments import Argument, bool_argument
 from symgraph.core.composite import Composite
-from symgraph.core.dtypes import require_kind
+from symgraph.core.dtypes import INT32, require_kind
 from symgraph.core.errors import DataTypeError, InvalidArgumentError
 from symgraph.core.graph import Graph
 from symgraph.core.sizes import Shape
@@ -114,9 +114,18 @@ class Dropout(Composite):
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         x, state = inputs
-        bits = RightShift.of(RandomBits.of(state, self.stream, x.shape), 2)
-        is_kept = cast(bits, np.dtype(np.int32)) >= round(self.rate * 2**30)
-        return [gate(is_kept, x * (1 / (1 - self.rate) if self.rate < 1 else 0), 0)]
+        return [drop(x, RandomBits.of(state, self.stream, x.shape), self.rate)[0]]
+
+
+def drop(x: SDVariable, bits: SDVariable, rate: float | SDVariable) -> list[SDVariable]:
+    """Dropout by these random bits, and the mask of what is kept."""
+    scale: float | SDVariable
+    if isinstance(rate, SDVariable):
+        limit, scale = cast(rate * 2**30, INT32), cast(gate(rate < 1, 1 / (1 - rate), 0), x.dtype)
+    else:
+        limit, scale = x.sd.scalar(round(rate * 2**30), INT32), 1 / (1 - rate) if rate < 1 else 0
+    is_kept = cast(RightShift.of(bits, 2), INT32) >= limit
+    return [gate(is_kept, x * scale, 0), is_kept]
 
 
 def dropout(x: SDVariable, rate: float, training: bool | None = None) -> SDVariable:

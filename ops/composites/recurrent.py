@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import ClassVar
 
@@ -26,10 +26,16 @@ WEIGHTS = ("input_weights", "recurrent_weights", "bias", "recurrent_bias", "peep
 _ROLES = ("x", *WEIGHTS, "hidden", "cell", "lengths")
 Given = dict[str, SDVariable]
 """The inputs of an op, by role."""
+Step = Callable[..., list[SDVariable]]
+"""The next state, from one step of the projected input and the parts of the last state."""
 
 
 def _split(x: SDVariable, gates: str, units: Extent) -> dict[str, SDVariable]:
     return {gate: slice_axis(x, x.ndim - 1, i * units, units) for i, gate in enumerate(gates)}
+
+
+def _limited(x: SDVariable, limit: float) -> SDVariable:
+    return x if limit == math.inf else clip(x, -limit, limit)
 
 
 class Recurrent(Composite):
@@ -100,8 +106,7 @@ class Recurrent(Composite):
         entries = [NAMED_ACTIVATIONS[name] for name in self.activations]
         start = sum(len(defaults) for _, defaults in entries[:index])
         function, defaults = entries[index]
-        if is_gate and self.gate_clip < math.inf:
-            x = clip(x, -self.gate_clip, self.gate_clip)
+        x = _limited(x, self.gate_clip) if is_gate else x
         return function(x, *self.parameters[start : start + len(defaults)])
 
     def projected(self, given: Given) -> SDVariable:
@@ -110,8 +115,7 @@ class Recurrent(Composite):
         product = given["x"] @ given["input_weights"]
         return product + sum(biases[1:], biases[0]) if biases else product
 
-    def step(self, given: Given, x: SDVariable, state: list[SDVariable]) -> list[SDVariable]:
-        """The next state, from one step of the projected input."""
+    def make_step(self, given: Given, units: Extent) -> Step:
         raise NotImplementedError
 
     def emitted(self, given: Given, x: SDVariable, first_state: SDVariable) -> SDVariable:
@@ -147,11 +151,11 @@ class Recurrent(Composite):
             lengths = CheckLength.of(given["lengths"], x.shape[0] + 1, True)
             masks = [as_column(as_column(Arange.of(x.shape[0], INT64, x.sd)) < lengths)]
             given["x"] = keep(masks[0], x)  # NaN in the padding would reach the gradients
-        x, count = self.projected(given), len(start)
+        x, count, step = self.projected(given), len(start), self.make_step(given, start[0].shape[1])
 
         def body(values: list[SDVariable]) -> list[SDVariable]:
             old, (element, *is_running) = values[:count], values[count:]
-            new = self.step(given, element, old)
+            new = step(element, *old)
             if not is_running:
                 return [*new, new[0]]
             held = [Where.of(is_running[0], *pair) for pair in zip(new, old, strict=True)]
@@ -170,8 +174,8 @@ class SimpleRNN(Recurrent):
     opName = "simple_rnn"
     usual_gates, usual_activations = "h", ("tanh",)
 
-    def step(self, given: Given, x: SDVariable, state: list[SDVariable]) -> list[SDVariable]:
-        return [self.activated(0, x + state[0] @ given["recurrent_weights"])]
+    def make_step(self, given: Given, units: Extent) -> Step:
+        return lambda x, hidden: [self.activated(0, x + hidden @ given["recurrent_weights"])]
 
 
 class LSTM(Recurrent):
@@ -181,23 +185,23 @@ class LSTM(Recurrent):
     usual_gates, usual_activations = "ifgo", ("sigmoid", "tanh", "tanh")
     states = ("hidden", "cell")
 
-    def step(self, given: Given, x: SDVariable, state: list[SDVariable]) -> list[SDVariable]:
-        (hidden, cell), units = state, state[0].shape[-1]
-        sums = _split(x + hidden @ given["recurrent_weights"], self.gates, units)
+    def make_step(self, given: Given, units: Extent) -> Step:
         order = self.gates.replace("g", "")
         peepholes = _split(given["peepholes"], order, units) if "peepholes" in given else {}
 
-        def gate(name: str, seen: SDVariable) -> SDVariable:
+        def gate(sums: Given, name: str, cell: SDVariable) -> SDVariable:
             return self.activated(
-                0, sums[name] + peepholes[name] * seen if peepholes else sums[name]
+                0, sums[name] + peepholes[name] * cell if peepholes else sums[name]
             )
 
-        admit = gate("i", cell)
-        forget = 1 - admit if self.couples_gates else gate("f", cell)
-        cell = forget * cell + admit * self.activated(1, sums["g"])
-        if self.cell_clip < math.inf:
-            cell = clip(cell, -self.cell_clip, self.cell_clip)
-        return [gate("o", cell) * self.activated(2, cell, is_gate=False), cell]
+        def step(x: SDVariable, hidden: SDVariable, cell: SDVariable) -> list[SDVariable]:
+            sums = _split(x + hidden @ given["recurrent_weights"], self.gates, units)
+            admit = gate(sums, "i", cell)
+            forget = 1 - admit if self.couples_gates else gate(sums, "f", cell)
+            cell = _limited(forget * cell + admit * self.activated(1, sums["g"]), self.cell_clip)
+            return [gate(sums, "o", cell) * self.activated(2, cell, is_gate=False), cell]
+
+        return step
 
 
 class GRU(Recurrent):
@@ -207,26 +211,27 @@ class GRU(Recurrent):
     usual_gates, usual_activations = "rzn", ("sigmoid", "tanh")
 
     def projected(self, given: Given) -> SDVariable:
-        # The reset gate scales part of the recurrent bias, so that is added in the step.
-        return super().projected({key: given[key] for key in given if key != "recurrent_bias"})
+        # A reset gate after the product scales the recurrent bias too, so the step adds that.
+        kept = [role for role in given if self.resets_first or role != "recurrent_bias"]
+        return super().projected({role: given[role] for role in kept})
 
-    def step(self, given: Given, x: SDVariable, state: list[SDVariable]) -> list[SDVariable]:
-        [hidden], units = state, state[0].shape[-1]
-
-        def product(left: SDVariable, columns: slice) -> SDVariable:
-            result = left @ given["recurrent_weights"][:, columns]
-            return (
-                result + given["recurrent_bias"][columns] if "recurrent_bias" in given else result
+    def make_step(self, given: Given, units: Extent) -> Step:
+        weights, bias, early = given["recurrent_weights"], given.get("recurrent_bias"), self.gates
+        if self.resets_first:
+            weights, late = (
+                slice_axis(weights, 1, 0, 2 * units),
+                slice_axis(weights, 1, 2 * units, units),
             )
+            bias, early = None, early[:2]
 
-        early = self.gates[:2] if self.resets_first else self.gates
-        old = _split(product(hidden, slice(len(early) * units)), early, units)
-        new = _split(x, self.gates, units)
-        reset, update = (self.activated(0, new[gate] + old[gate]) for gate in "rz")
-        carried = (
-            reset * old["n"] if "n" in old else product(reset * hidden, slice(2 * units, None))
-        )
-        return [(1 - update) * self.activated(1, new["n"] + carried) + update * hidden]
+        def step(x: SDVariable, hidden: SDVariable) -> list[SDVariable]:
+            new, product = _split(x, self.gates, units), hidden @ weights
+            old = _split(product if bias is None else product + bias, early, units)
+            reset, update = (self.activated(0, new[gate] + old[gate]) for gate in "rz")
+            carried = (reset * hidden) @ late if self.resets_first else reset * old["n"]
+            return [(1 - update) * self.activated(1, new["n"] + carried) + update * hidden]
+
+        return step
 
 
 class SRU(Recurrent):
@@ -244,10 +249,13 @@ class SRU(Recurrent):
             else product
         )
 
-    def step(self, given: Given, x: SDVariable, state: list[SDVariable]) -> list[SDVariable]:
-        sums = _split(x, self.gates, state[0].shape[-1])
-        forget = self.activated(0, sums["f"])
-        return [forget * state[0] + (1 - forget) * sums["g"]]
+    def make_step(self, given: Given, units: Extent) -> Step:
+        def step(x: SDVariable, cell: SDVariable) -> list[SDVariable]:
+            sums = _split(x, self.gates, units)
+            forget = self.activated(0, sums["f"])
+            return [forget * cell + (1 - forget) * sums["g"]]
+
+        return step
 
     def emitted(self, given: Given, x: SDVariable, first_state: SDVariable) -> SDVariable:
         reset = self.activated(0, _split(x, self.gates, first_state.shape[-1])["r"])

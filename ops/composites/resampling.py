@@ -1,115 +1,37 @@
-"""Reading an axis between its elements. Element `i` lies at the coordinate `i`."""
+"""Resizing images, and reading them in boxes or on a grid. Channels come last."""
 
 from __future__ import annotations
 
-import functools
-import operator
 from collections.abc import Iterable, Sequence
 
 from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
-from symgraph.core.dtypes import FLOAT64, INT64, accumulator, floating, require_kind
+from symgraph.core.dtypes import FLOAT64, INT64, accumulator, floating
 from symgraph.core.errors import InvalidArgumentError, ShapeError
-from symgraph.core.shapes import Condition, normalize_axis
+from symgraph.core.shapes import Condition
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.ops.composites.gathering import Gather
-from symgraph.ops.primitives.arithmetic import Floor, Maximum, Minimum
+from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.expressions.interpolation import (
+    padded,
+    resample,
+    resample_area,
+    sample,
+    source_coordinates,
+)
+from symgraph.ops.primitives.arithmetic import Ceil, Maximum, Round
 from symgraph.ops.primitives.elementwise import Where, cast
-from symgraph.ops.primitives.indexing import CheckIndex
+from symgraph.ops.primitives.indexing import CheckIndex, CheckRow
+from symgraph.ops.primitives.segments import size_to_hold
 from symgraph.ops.primitives.sources import Arange, scalar_like
-from symgraph.ops.primitives.views import along, reshape
+from symgraph.ops.primitives.views import along, full_like, reshape
 
-_TAP_OFFSETS = {"nearest": (0,), "linear": (0, 1), "cubic": (-1, 0, 1, 2)}
 _IMAGE_METHODS = {"nearest": "nearest", "bilinear": "linear", "bicubic": "cubic"}
 
 
-def _total(terms: Iterable[SDVariable]) -> SDVariable:
-    return functools.reduce(operator.add, terms)
-
-
-def _require_method(method: str, known: Iterable[str]) -> None:
-    if method not in known:
-        raise InvalidArgumentError(f"method must be one of {tuple(known)}, not {method!r}")
-
-
-def keys_weight(distance: SDVariable, is_near: bool, slope: float) -> SDVariable:
-    """Keys's cubic kernel, at a distance of up to 1 or of 1 to 2."""
-    if is_near:
-        return ((slope + 2) * distance - (slope + 3)) * distance * distance + 1
-    return slope * (distance - 1) * (distance - 2) * (distance - 2)
-
-
-def _taps(
-    coordinates: SDVariable,
-    size: Extent,
-    method: str,
-    cubic_coefficient: float = -0.5,
-    exclude_outside: bool = False,
-) -> list[tuple[SDVariable, SDVariable]]:
-    """The positions to read for each coordinate, and their weights."""
-    base = Floor.of(coordinates + 0.5 if method == "nearest" else coordinates)
-    fraction, positions, weights = coordinates - base, [], []
-    for offset in _TAP_OFFSETS[method]:
-        wanted = cast(base, INT64) + offset
-        positions.append(Minimum.of(Maximum.of(wanted, 0), size - 1))
-        distance = fraction - offset if offset <= 0 else offset - fraction
-        if method == "cubic":
-            weight = keys_weight(distance, offset in (0, 1), cubic_coefficient)
-        else:
-            weight = 1 - distance if method == "linear" else scalar_like(base, 1)
-        weights.append(Where.of(wanted.eq(positions[-1]), weight, 0) if exclude_outside else weight)
-    if exclude_outside:
-        total = _total(weights)
-        weights = [weight / total for weight in weights]
-    return list(zip(positions, weights, strict=True))
-
-
-def resample(
-    x: SDVariable,
-    axis: int,
-    coordinates: SDVariable,
-    method: str,
-    *,
-    cubic_coefficient: float = -0.5,
-    exclude_outside: bool = False,
-) -> SDVariable:
-    """`x` along `axis` at a vector of floating coordinates, by "nearest", "linear" or "cubic".
-
-    "nearest" rounds halves up and keeps the dtype. Past an end, the last element repeats, or with
-    `exclude_outside` has no weight.
-    """
-    _require_method(method, _TAP_OFFSETS)
-    require_kind(coordinates.dtype, "f", "the coordinates")
-    if coordinates.ndim != 1:
-        raise ShapeError("the coordinates must be a vector")
-    axis = normalize_axis(axis, x.ndim)
-    taps = _taps(coordinates, x.shape[axis], method, cubic_coefficient, exclude_outside)
-    if method == "nearest":
-        return Gather.of(x, taps[0][0], axis)
-    dtype = floating(x.dtype)
-    x = cast(x, accumulator(dtype))
-    terms = (
-        Gather.of(x, positions, axis) * along(cast(weights, x.dtype), axis, x.ndim)
-        for positions, weights in taps
-    )
-    return cast(_total(terms), dtype)
-
-
-def resample_area(x: SDVariable, axis: int, count: Extent) -> SDVariable:
-    """The means of a floating `x` over `count` equal stretches of `axis`."""
-    size = x.shape[axis]
-    # In units of 1 / count, every boundary is a whole number.
-    starts = reshape(Arange.of(count, INT64, x.sd) * size, (count, 1))
-    is_aligned = size % count == 0
-    most = size // count if is_aligned else (size + count - 1) // count + 1
-    positions = starts // count + Arange.of(most, INT64, x.sd)
-    shared = Minimum.of((positions + 1) * count, starts + size) - Maximum.of(
-        positions * count, starts
-    )
-    shared = reshape(shared, shared.shape + (1,) * (x.ndim - 1 - axis))
-    values = Gather.of(x, Minimum.of(positions, size - 1), axis)
-    return (Where.of(shared > 0, values, 0) * (cast(shared, x.dtype) / size)).sum(axis + 1)
+def _require_choice(value: str, known: Iterable[str], what: str = "method") -> None:
+    if value not in known:
+        raise InvalidArgumentError(f"{what} must be one of {tuple(known)}, not {value!r}")
 
 
 class OverImages(Composite):
@@ -138,32 +60,23 @@ class Resize(OverImages):
 
     def prepare(self) -> None:
         super().prepare()
-        _require_method(self.method, [*_IMAGE_METHODS, "area"])
+        _require_choice(self.method, [*_IMAGE_METHODS, "area"])
         if self.method == "area" and self.aligns_corners:
             raise InvalidArgumentError("the method 'area' cannot align corners")
-
-    def coordinates(self, size: Extent, count: Extent) -> SDVariable:
-        steps = Arange.of(count, FLOAT64, self.sd)
-        if self.aligns_corners:
-            return steps * (size - 1) / Maximum.of(scalar_like(steps, count - 1), 1)
-        return (steps + 0.5) * size / count - 0.5
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         [x] = inputs
         dtype = x.dtype if self.method == "nearest" else floating(x.dtype)
         x = x if self.method == "nearest" else cast(x, accumulator(dtype))
+        transform, slope = ("align_corners", -0.75) if self.aligns_corners else ("half_pixel", -0.5)
+        excludes = self.method == "bicubic" and not self.aligns_corners
         for axis, count in enumerate(self.size, 1):
             if self.method == "area":
                 x = resample_area(x, axis, count)
-            else:
-                x = resample(
-                    x,
-                    axis,
-                    self.coordinates(x.shape[axis], count),
-                    _IMAGE_METHODS[self.method],
-                    cubic_coefficient=-0.75 if self.aligns_corners else -0.5,
-                    exclude_outside=self.method == "bicubic" and not self.aligns_corners,
-                )
+                continue
+            steps, size = Arange.of(count, FLOAT64, x.sd), x.shape[axis]
+            places = source_coordinates(transform, steps, size, (size, count))
+            x = resample(x, axis, places, _IMAGE_METHODS[self.method], slope, excludes)
         return [cast(x, dtype)]
 
 
@@ -185,7 +98,7 @@ class CropAndResize(OverImages):
 
     def prepare(self) -> None:
         super().prepare()
-        _require_method(self.method, ["bilinear", "nearest"])
+        _require_choice(self.method, ["bilinear", "nearest"])
         _, boxes, indices = self.inputs
         if (boxes.ndim, indices.ndim) != (2, 1):
             raise ShapeError("boxes must have the shape (count, 4), and box_indices (count,)")
@@ -242,19 +155,60 @@ def crop(
 
     Those are, for the rows and then the columns, the coordinates and which of them lie inside.
     """
-    batch, height, width, channels = images.shape
-    dtype = floating(images.dtype)
-    pixels = reshape(cast(images, accumulator(dtype)), (batch * height * width, channels))
-    first_rows = along(indices, 0, 3) * height
-    rows, columns = (
-        _taps(cast(Where.of(inside, coordinates, 0), FLOAT64), size, _IMAGE_METHODS[method])
-        for (coordinates, inside), size in zip(samples, (height, width), strict=True)
-    )
-    crops = _total(
-        Gather.of(pixels, (first_rows + row) * width + column)
-        * cast(row_weight * column_weight, pixels.dtype)[..., None]
-        for row, row_weight in rows
-        for column, column_weight in columns
-    )
-    (_, row_inside), (_, column_inside) = samples
-    return cast(Where.of((row_inside & column_inside)[..., None], crops, fill), dtype)
+    dtype, is_inside = floating(images.dtype), samples[0][1] & samples[1][1]
+    places = [cast(Where.of(inside, place, 0), FLOAT64) for place, inside in samples]
+    images = cast(images, accumulator(dtype))
+    crops = sample(images, along(indices, 0, 3), places, _IMAGE_METHODS[method])
+    return cast(Where.of(is_inside[..., None], crops, fill), dtype)
+
+
+def grid_sample(
+    x: SDVariable, grid: SDVariable, method: str, padding: str, aligns: bool
+) -> SDVariable:
+    _require_choice(method, _IMAGE_METHODS)
+    _require_choice(padding, ["zeros", "border", "reflection"], "padding")
+    if x.ndim < 3:
+        raise ShapeError("images must have the shape (batch, ..., channels)")
+    grid = expect_shape(grid, (x.shape[0], *grid.shape[1:-1], x.ndim - 2), "the grid")
+    dtype, coordinates = floating(x.dtype), []
+    for axis, size in enumerate(x.shape[1:-1]):
+        share = cast(grid[..., -1 - axis], accumulator(grid.dtype)) + 1
+        place = share / 2 * (size - 1) if aligns else (share * size - 1) / 2
+        if padding != "zeros" and method != "bicubic":
+            place = padded(place, size, padding, aligns)
+        coordinates.append(Round.of(place) if method == "nearest" else place)
+    examples = along(Arange.of(x.shape[0], INT64, x.sd), 0, grid.ndim - 1)
+    x = cast(x, accumulator(dtype))
+    return cast(sample(x, examples, coordinates, _IMAGE_METHODS[method], padding, aligns), dtype)
+
+
+def roi_align(
+    x: SDVariable,
+    boxes: SDVariable,
+    indices: SDVariable,
+    shape: Sequence[Extent],
+    scale: float,
+    ratio: int,
+    aligned: bool,
+) -> SDVariable:
+    if (x.ndim, indices.ndim, len(shape)) != (4, 1, 2):
+        raise ShapeError("needs images of rank 4, a vector of indices, and a height and a width")
+    boxes, dtype = expect_shape(boxes, (*indices.shape, 4), "boxes"), floating(x.dtype)
+    boxes = cast(boxes, accumulator(boxes.dtype)) * scale - (0.5 if aligned else 0.0)
+    x, coordinates, weights = cast(x, accumulator(dtype)), [], []
+    # The axes are (box, row, column, sample's row, sample's column).
+    for axis, (count, size) in enumerate(zip(shape, x.shape[1:3], strict=True)):
+        start, end = (along(boxes[:, column - axis], 0, 5) for column in (1, 3))
+        step = (end - start if aligned else Maximum.of(end - start, 1)) / count
+        samples = full_like(step, ratio) if ratio > 0 else Ceil.of(step)
+        divisor = Maximum.of(samples, 1)
+        most = ratio if ratio > 0 else size_to_hold(cast(divisor, INT64).reshape((-1,)) - 1)
+        bins = along(Arange.of(count, step.dtype, x.sd), 1 + axis, 5)
+        within = along(Arange.of(most, step.dtype, x.sd), 3 + axis, 5)
+        coordinates.append(place := start + (bins + (within + 0.5) / divisor) * step)
+        is_left_out = (within >= samples) | (place < -1) | (place > size)
+        weights.append(Where.of(is_left_out, 0, 1 / divisor))
+    values = sample(x, along(CheckRow.of(indices, x.shape[0], True), 0, 5), coordinates, "linear")
+    # A sample that only a larger box needs must not bring in an infinite pixel.
+    weight = cast(weights[0] * weights[1], x.dtype)[..., None]
+    return cast((Where.of(weight.eq(0), 0, values) * weight).sum([3, 4]), dtype)

@@ -20,8 +20,9 @@ from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.arithmetic import Ceil, Maximum
 from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.elementwise import Where, cast
+from symgraph.ops.primitives.indexing import TruePositions
 from symgraph.ops.primitives.sources import Arange, Scalar
-from symgraph.ops.primitives.views import BroadcastTo, along, reshape
+from symgraph.ops.primitives.views import BroadcastTo, Concat, along, reshape
 
 
 def common_dtype(values: Sequence[Any], dtype: DTypeLike | None) -> DType:
@@ -93,3 +94,10 @@ def meshgrid(vectors: list[SDVariable], indexing: str) -> list[SDVariable]:
     shape = [vectors[axis].shape[0] for axis in axes]
     pairs = zip(vectors, axes, strict=True)
     return [BroadcastTo.of(along(vector, axis, len(axes)), shape) for vector, axis in pairs]
+
+
+def true_coordinates(mask: SDVariable) -> SDVariable:
+    """Like `np.nonzero`: a row for each axis, with a column for each true element."""
+    flat, counts = TruePositions.of(mask)[None], [sizes.maximum(size, 1) for size in mask.shape]
+    rows = [flat // sizes.product(counts[axis + 1 :]) % n for axis, n in enumerate(counts)]
+    return Concat.of(rows, 0) if rows else flat[:0]

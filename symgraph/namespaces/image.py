@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 
+from symgraph.core.arguments import bool_argument, float_argument
 from symgraph.core.dtypes import INT64, require_kind
 from symgraph.core.errors import ShapeError
-from symgraph.core.shapes import ShapeLike, as_extents
+from symgraph.core.shapes import ShapeLike, as_extents, as_integer
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.composites import colors
 from symgraph.ops.composites.gathering import Gather
 from symgraph.ops.composites.random import random_bits
-from symgraph.ops.composites.resampling import CropAndResize, Resize
+from symgraph.ops.composites.resampling import CropAndResize, Resize, grid_sample, roi_align
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.sources import Arange
 from symgraph.ops.primitives.suppression import NonMaxSuppression
@@ -63,6 +64,52 @@ class Images(Namespace):
         inputs = images, boxes, box_indices
         op = CropAndResize(*inputs, as_extents(size), method, extrapolation_value)
         return self._add(op, name)
+
+    def grid_sample(
+        self,
+        images: Operand,
+        grid: Operand,
+        *,
+        method: str = "bilinear",
+        padding: str = "zeros",
+        align_corners: bool = False,
+        name: str | None = None,
+    ) -> SDVariable:
+        """`images` (batch, ..., channels) read at the points of `grid` (batch, ..., coordinates).
+
+        A point starts with the last spatial axis, as in (x, y). -1 and 1 are the images' outer
+        edges, or with `align_corners` the centres of their outermost pixels. `method` is
+        "nearest" (halves go to even), "bilinear" or "bicubic" (Keys's kernel with -0.75). Outside
+        an image, `padding` gives "zeros", its "border" or its "reflection".
+        """
+        images, grid = self._variables(images, grid)
+        return self._named(
+            grid_sample(images, grid, method, padding, bool_argument(align_corners)), name
+        )
+
+    def roi_align(
+        self,
+        images: Operand,
+        boxes: Operand,
+        box_indices: Operand,
+        size: ShapeLike,
+        *,
+        spatial_scale: float = 1.0,
+        sampling_ratio: int = 0,
+        aligned: bool = True,
+        name: str | None = None,
+    ) -> SDVariable:
+        """Box `i` of NHWC `images[box_indices[i]]`, averaged over bins, `size` (rows, columns).
+
+        `boxes` are (left, top, right, bottom), which `spatial_scale` turns into pixels. A bin has
+        `sampling_ratio` bilinear samples along each side, or for 0 one a pixel, rounded up. With
+        `aligned`, 0 is an image's edge; without, it is the first pixel's centre, and no box is
+        smaller than a pixel.
+        """
+        x, corners, indices = map(self._variable, (images, boxes, box_indices))
+        scale, ratio = float_argument(spatial_scale), as_integer(sampling_ratio, "sampling_ratio")
+        y = roi_align(x, corners, indices, as_extents(size), scale, ratio, bool_argument(aligned))
+        return self._named(y, name)
 
     def image_resize(
         self,

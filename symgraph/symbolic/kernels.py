@@ -15,6 +15,7 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.subgraph import ControlFlow
 from symgraph.ops.composites.sampling import Sampler
 from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where
+from symgraph.ops.primitives.fourier import FourierTransform
 from symgraph.ops.primitives.indexing import CheckIndex, ScatterAlong, TakeAlong, checked_positions
 from symgraph.ops.primitives.products import Contract, MatMul
 from symgraph.ops.primitives.reductions import OverAxes, Unbroadcast
@@ -168,6 +169,17 @@ def _overlap(op: Overlap, windows: Array) -> Any:
     image = np.zeros(math.prod(op.shape), object)
     np.add.at(image, op.window_view(np.arange(image.size).reshape(op.shape)), windows)
     return image.reshape(op.shape)
+
+
+@_kernel.register
+def _fourier(op: FourierTransform, x: Array) -> Any:
+    steps = np.arange(length := x.shape[-2])
+    angles = numbers(np.outer(steps, steps)) * sympy.pi * (2 if op.is_inverse else -2) / length
+    cosines, sines = (each(wave, angles) @ x for wave in (sympy.cos, sympy.sin))
+    result = (
+        cosines @ np.eye(2, dtype=int)[: x.shape[-1]] + sines @ [[0, 1], [-1, 0]][: x.shape[-1]]
+    )
+    return result / length if op.is_inverse else result
 
 
 def _position(index: Any, size: int, noun: str | None = None) -> Any:

@@ -197,3 +197,11 @@ def test_a_model_past_the_limit_is_refused(path, monkeypatch):
     sd = sg.SameDiff()
     with pytest.raises(sg.UnsupportedOperationError, match="2 GB"):
         sg.export_onnx(sd, path, sd.var("w", np.ones(1000)) * 2)
+
+
+def test_a_long_fourier_transform_keeps_its_precision(path):
+    sd, signal = sg.SameDiff(), np.random.default_rng(0).normal(size=48_000).astype("float32")
+    sd.math.rfft(sd.placeholder("x", ("time",)), name="y")
+    expected = np.fft.rfft(signal.astype("float64")).view("float64").reshape(-1, 2)
+    for results in served(sd, path, ["y"])({"x": signal}), sd.output({"x": signal}, ["y"]):
+        np.testing.assert_allclose(results["y"], expected, 0, 1e-3)

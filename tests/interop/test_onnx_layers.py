@@ -119,3 +119,21 @@ def test_a_sequence_length_out_of_range_is_refused(length, run):
     sd = sg.import_onnx(model(nodes, {"x": (3, 1, 2), "lengths": [3]}, "y", {"w": floats(1, 2, 2)}))
     with pytest.raises(sg.SymgraphError, match="length"):
         run(sd, {"x": floats(3, 1, 2), "lengths": [length]}, "y")
+
+
+def test_an_even_window_of_local_response_normalization_reaches_further_up(run):
+    """onnxruntime refuses an even size, so this follows the specification's formula."""
+    sd = sg.import_onnx(model([node("LRN", "x", "y", size=2, alpha=3.0)], {"x": IMAGES}, "y"))
+    squares = np.pad(IMAGES**2, [(0, 0), (0, 1), (0, 0), (0, 0)])
+    expected = IMAGES / (1 + 1.5 * (squares[:, :-1] + squares[:, 1:])) ** 0.75
+    np.testing.assert_allclose(run(sd, {"x": IMAGES}, ["y"])["y"], expected, 1e-5)
+
+
+@pytest.mark.parametrize(("ratio", "is_training"), [(0.25, True), (1.0, True), (0.25, False)])
+def test_dropout_at_a_fed_ratio_scales_what_its_mask_keeps(run, ratio, is_training):
+    feeds = {"x": np.ones(10_000, "float32"), "ratio": ratio, "training": is_training}
+    sd = sg.import_onnx(model([node("Dropout", "x ratio training", "y mask")], feeds, "y mask"))
+    y, mask = run(sd, feeds, ["y", "mask"]).values()
+    kept = 1 - ratio * is_training
+    assert mask.mean() == pytest.approx(kept, abs=0.03)
+    np.testing.assert_allclose(y, mask / (kept or 1), 1e-6)

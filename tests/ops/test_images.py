@@ -1,6 +1,7 @@
 """What the records of the image ops cannot say."""
 
 import numpy as np
+import pytest
 
 import symgraph as sg
 
@@ -27,3 +28,12 @@ def test_grey_and_black_have_finite_gradients():
     for y in (image.rgb_to_hsv(x), image.adjust_hue(x, 0.1), image.adjust_saturation(x, 2)):
         [gradient] = sd.grad([x], y.sum())
         assert np.isfinite(gradient.eval({x: [[0.5, 0.5, 0.5], [0, 0, 0]]})).all()
+
+
+@pytest.mark.parametrize("method", ["nearest", "bilinear", "bicubic"])
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+def test_a_grid_point_that_is_nan_gives_nan_and_harms_no_other(method, padding):
+    sd = sg.SameDiff()
+    grid = np.array([[[np.nan, 0], [0, 0]]])
+    y = sd.image.grid_sample(np.ones((1, 5, 5, 1)), grid, method=method, padding=padding)
+    np.testing.assert_allclose(y.eval().ravel(), [np.nan, 1])

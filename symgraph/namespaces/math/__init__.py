@@ -5,8 +5,9 @@ from __future__ import annotations
 from symgraph.namespaces.math.distances import DistanceOps
 from symgraph.namespaces.math.elementwise import ElementwiseOps
 from symgraph.namespaces.math.positions import PositionOps
+from symgraph.namespaces.math.spectra import SpectrumOps
 from symgraph.namespaces.math.statistics import StatisticsOps
 
 
-class Math(ElementwiseOps, StatisticsOps, DistanceOps, PositionOps):
+class Math(ElementwiseOps, StatisticsOps, DistanceOps, PositionOps, SpectrumOps):
     """Elementwise mathematics, which broadcasts and promotes as NumPy does, and statistics."""

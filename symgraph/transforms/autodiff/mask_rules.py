@@ -20,6 +20,7 @@ from symgraph.ops.composites.moments import Mean
 from symgraph.ops.composites.softmax import Softmax
 from symgraph.ops.primitives import arithmetic, linear_algebra, reductions, views
 from symgraph.ops.primitives.elementwise import Cast, Where, cast
+from symgraph.ops.primitives.fourier import FourierTransform
 from symgraph.ops.primitives.indexing import AlongAxis, ScatterAlong, TakeAlong
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.products import Contract, MatMul
@@ -202,8 +203,8 @@ def solved(op: linear_algebra.Solve, given: Masks) -> Mask:
     return any_along(given[1], [rows], op.output.ndim)
 
 
-@mask_rule(linear_algebra.Cofactors)
-def per_matrix(op: linear_algebra.MatrixOp, given: Masks) -> Mask:
+@mask_rule(linear_algebra.Cofactors, FourierTransform)
+def per_matrix(op: DynamicCustomOp, given: Masks) -> Mask:
     rank = op.output.ndim
     return any_along(_only(given), [rank - 2, rank - 1], rank)
 

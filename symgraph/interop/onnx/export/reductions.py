@@ -1,4 +1,4 @@
-"""Reductions, running sums, sorting and products."""
+"""Reductions, running sums, sorting, products and Fourier transforms."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from symgraph.core.sizes import Shape
 from symgraph.interop.onnx.export.builder import Builder, Tensor
 from symgraph.interop.onnx.export.table import Call, exports
 from symgraph.ops.primitives import reductions
+from symgraph.ops.primitives.fourier import FourierTransform
 from symgraph.ops.primitives.products import Contract, MatMul
 from symgraph.ops.primitives.scans import CumProd, CumSum, LinearRecurrence
 from symgraph.ops.primitives.sorting import ArgSort
@@ -203,3 +204,11 @@ def _contract(node: Builder, call: Call) -> Tensor:
     order = batch + rows + columns
     product = node.reshape(node("MatMul", x, y), [size[letter] for letter in order])
     return node.permute(product, [order.index(letter) for letter in result])
+
+
+@exports(FourierTransform)
+def _fourier_transform(node: Builder, call: Call) -> Tensor:
+    """In float64: in float32, onnxruntime keeps three digits at a length such as 48,000."""
+    rows = (sizes.product(call.shape[:-2]), *call.shapes[0][-2:])
+    x = node.reshape(node.cast(call.inputs[0], FLOAT64), rows)
+    return node.reshape(node("DFT", x, axis=1, inverse=int(call.op.is_inverse)), call.shape)

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from symgraph.core import sizes
-from symgraph.core.dtypes import BOOL
+from symgraph.core.dtypes import BOOL, FLOAT64
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.ops.composites.activations import NAMED_ACTIVATIONS, ParametricRelu
+from symgraph.ops.composites.random import drop, random_bits
+from symgraph.ops.primitives.bounds import within
 from symgraph.ops.primitives.elementwise import cast
 
 
@@ -92,5 +94,5 @@ def dropout(
     if training is None or (known is not None and not known):
         return [x, sd.fill(x.shape, 1, BOOL if node.opset >= 10 else x.dtype)]
     rate = sd.where(training, 0.5 if ratio is None else ratio, 0)
-    mask = sd.random.uniform(shape=x.shape) >= rate
-    return [sd.where(mask, x / cast(1 - rate, x.dtype), 0), mask]
+    rate = within(cast(rate, FLOAT64), 0, 1, "the ratio")
+    return drop(x, random_bits(sd.graph, x.shape), rate)

@@ -6,14 +6,16 @@ from typing import Any
 
 from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT64, INT64
-from symgraph.core.errors import ModelError, UnsupportedOperationError
+from symgraph.core.errors import ModelError
 from symgraph.core.shapes import normalize_axis, with_size
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.operators.shapes import by_axis, integers, vector
 from symgraph.ops.composites.expectations import expect_shape
-from symgraph.ops.composites.gathering import FlatPositions, scatter
+from symgraph.ops.composites.gathering import scatter
+from symgraph.ops.expressions.ranges import true_coordinates
+from symgraph.ops.expressions.scattering import merge_indexed_axes
 from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.indexing import CheckIndex, TruePositions
@@ -134,15 +136,9 @@ def gather_elements(node: Node, x: SDVariable, indices: SDVariable) -> SDVariabl
     return node.sd.take_along_axis(x, indices, axis)
 
 
-def _coordinate_count(indices: SDVariable) -> int:
-    if not isinstance(count := indices.shape[-1], int):
-        raise UnsupportedOperationError(f"the last size of {indices.describe()} must be known")
-    return count
-
-
 @imports("GatherND")
 def gather_nd(node: Node, x: SDVariable, indices: SDVariable) -> SDVariable:
-    coordinates = [indices[..., place] for place in range(_coordinate_count(indices))]
+    coordinates = node.sd.unstack(indices, -1)
     shared = node.attribute("batch_dims", 0)
     x = expect_shape(x, (*indices.shape[:shared], *x.shape[shared:]), "the data")
     batch = [_positions(node, coordinates[0], axis) for axis in range(shared)]
@@ -186,9 +182,7 @@ def scatter_elements(
 
 @imports("ScatterND")
 def scatter_nd(node: Node, x: SDVariable, indices: SDVariable, updates: SDVariable) -> SDVariable:
-    count = _coordinate_count(indices)
-    rows = x.reshape((sizes.product(x.shape[:count]), *x.shape[count:]))
-    places = FlatPositions.of(indices, x.shape[:count])
+    rows, places = merge_indexed_axes(x, indices)
     updates = expect_shape(updates, (*places.shape, *rows.shape[1:]), "the updates")
     return _scattered(node, rows, places, updates).reshape(x.shape)
 
@@ -235,12 +229,7 @@ def compress(node: Node, x: SDVariable, condition: SDVariable) -> SDVariable:
 
 @imports("NonZero")
 def non_zero(node: Node, x: SDVariable) -> SDVariable:
-    flat = TruePositions.of(x.neq(0))
-    rows = [
-        flat // sizes.maximum(sizes.product(x.shape[axis + 1 :]), 1) % sizes.maximum(size, 1)
-        for axis, size in enumerate(x.shape)
-    ]
-    return node.sd.stack(rows) if rows else flat[None][:0]
+    return true_coordinates(x.neq(0))
 
 
 @imports("Unique")

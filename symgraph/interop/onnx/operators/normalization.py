@@ -5,18 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from symgraph.core import edits, sizes
-from symgraph.core.dtypes import FLOAT32, accumulator
+from symgraph.core.dtypes import FLOAT32
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.graph import Graph
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
-from symgraph.ops.composites.convolution import ImageToColumns
+from symgraph.ops.composites.convolution import LocalResponseNormalization
 from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.views import along
-from symgraph.ops.primitives.windows import Slide
 from symgraph.training.fine_tuning import follow_the_flag, stored_behind
 
 
@@ -138,10 +137,6 @@ def lp_normalization(node: Node, x: SDVariable) -> SDVariable:
 
 @imports("LRN")
 def local_response_normalization(node: Node, x: SDVariable) -> SDVariable:
-    # Unlike in `sd.cnn`, the window may be even.
-    size, x = node.attribute("size"), cast(x, accumulator(x.dtype))
-    squares = (x * x).reshape((*x.shape[:2], sizes.product(x.shape[2:])))
-    slide = Slide(size, before=(size - 1) // 2, after=size // 2)
-    mean = ImageToColumns.of(squares, [slide], False).mean(2).reshape(x.shape)
-    base: SDVariable = node.attribute("bias", 1.0) + node.attribute("alpha", 1e-4) * mean
-    return x * base ** -float(node.attribute("beta", 0.75))
+    size, bias = node.attribute("size"), node.attribute("bias", 1.0)
+    alpha, beta = node.attribute("alpha", 1e-4) / size, node.attribute("beta", 0.75)
+    return LocalResponseNormalization.of(x, 1, [(size - 1) // 2, size // 2], bias, alpha, beta)

@@ -13,10 +13,10 @@ from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import extreme, mean, never_empty
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.operators.shapes import are_fixed, by_axis, integers, squeezed
+from symgraph.ops.expressions.matrices import transposed
 from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.indexing import CheckIndex
-from symgraph.ops.primitives.views import move_axis
 
 Reduce = Callable[[SDVariable, tuple[int, ...], bool], SDVariable]
 
@@ -112,8 +112,7 @@ def matmul(node: Node, a: SDVariable, b: SDVariable) -> SDVariable:
 @imports("Gemm")
 def gemm(node: Node, a: SDVariable, b: SDVariable, c: SDVariable | None = None) -> SDVariable:
     alpha, beta = node.attribute("alpha", 1.0), node.attribute("beta", 1.0)
-    if node.attribute("transA", 0) and a.ndim > 1:
-        a = move_axis(a, a.ndim - 1, a.ndim - 2)
+    a = transposed(a) if node.attribute("transA", 0) and a.ndim > 1 else a
     product = a @ (b.T if node.attribute("transB", 0) else b)
     product = product if alpha == 1 else product * alpha
     if c is None or beta == 0:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import operator
 
 import numpy as np
@@ -16,12 +15,15 @@ from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.operators.convolution import stated_slides
-from symgraph.ops.composites.expectations import expect_shape
-from symgraph.ops.composites.resampling import keys_weight, resample
+from symgraph.ops.composites.resampling import grid_sample, roi_align
+from symgraph.ops.expressions.interpolation import (
+    resample,
+    resample_smoothly,
+    sample,
+    source_coordinates,
+)
 from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.elementwise import cast
-from symgraph.ops.primitives.indexing import CheckRow
-from symgraph.ops.primitives.segments import size_to_hold
 from symgraph.ops.primitives.sources import Arange
 from symgraph.ops.primitives.views import along, move_axis
 
@@ -82,48 +84,12 @@ def _coordinates(
     mode: str, size: Extent, count: Extent, scale: SDVariable, region: list[SDVariable]
 ) -> SDVariable:
     """In the dtype of `scale`. The order of the arithmetic is onnxruntime's, to round alike."""
-    sd, dtype = scale.sd, scale.dtype
-    steps, last = Arange.of(count, dtype, sd), sd.scalar(count - 1, dtype)
-    if mode == "asymmetric":
-        return steps / scale
-    if mode == "align_corners":
-        return steps * (size - 1) / sd.math.max(last, 1)
-    if mode == "tf_crop_and_resize":
-        start, end = (cast(edge, dtype) for edge in region)
-        spread = start * (size - 1) + steps * (end - start) * (size - 1) / sd.math.max(last, 1)
-        return sd.where(last > 0, spread, 0.5 * (start + end) * (size - 1))
-    if mode == "half_pixel_symmetric":
-        offset = sd.scalar(size, dtype) / 2 * (1 - (last + 1) / (scale * size))
-        return cast(offset + (cast(steps, FLOAT64) + 0.5) / scale - 0.5, dtype)
-    centres = (steps + 0.5) / scale
-    if mode == "pytorch_half_pixel":
-        return sd.where(last > 0, centres - 0.5, 0)
-    return centres if mode == "tf_half_pixel_for_nn" else centres - 0.5
-
-
-def _kernel(distance: SDVariable, method: str, slope: float) -> SDVariable:
-    sd = distance.sd
-    if method == "linear":
-        return sd.math.max(1 - distance, 0)
-    far = sd.where(distance < 2, keys_weight(distance, False, slope), 0)
-    return sd.where(distance <= 1, keys_weight(distance, True, slope), far)
-
-
-def _antialiased(
-    node: Node, x: SDVariable, axis: int, coordinates: SDVariable, scale: SDVariable, method: str
-) -> SDVariable:
-    """When shrinking, the kernel is stretched so that every element counts."""
-    sd, scale = node.sd, node.sd.math.min(scale, 1)
-    radius = _size(node, sd.math.ceil((1 if method == "linear" else 2) / scale))
-    places = sd.math.floor(coordinates)[:, None] + Arange.of(2 * radius, FLOAT64, sd) - radius + 1
-    distances = abs(places - coordinates[:, None]) * scale
-    weights = _kernel(distances, method, node.attribute("cubic_coeff_a", -0.75))
-    positions = sd.math.min(sd.math.max(places, 0), x.shape[axis] - 1)
-    if node.attribute("exclude_outside", 0):
-        weights = sd.where(positions.eq(places), weights, 0)
-    weights = cast(weights / weights.sum(1, keepdims=True), x.dtype)
-    weights = weights.reshape(weights.shape + (1,) * (x.ndim - 1 - axis))
-    return (sd.gather(x, cast(positions, INT64), axis) * weights).sum(axis + 1)
+    steps, last = Arange.of(count, scale.dtype, scale.sd), scale.sd.scalar(count - 1, scale.dtype)
+    if mode != "tf_crop_and_resize":
+        return source_coordinates(mode, steps, size, (1, scale))
+    start, end = (cast(edge, scale.dtype) for edge in region)
+    spread = start * (size - 1) + steps * (end - start) * (size - 1) / scale.sd.math.max(last, 1)
+    return scale.sd.where(last > 0, spread, 0.5 * (start + end) * (size - 1))
 
 
 def _rounded(coordinates: SDVariable, rounding: str) -> SDVariable:
@@ -176,16 +142,11 @@ def resize(node: Node, x: SDVariable, *_optional: object) -> SDVariable:
         elif method == "nearest":
             coordinates = _rounded(coordinates, rounding)
         if antialias and method != "nearest":
-            x = _antialiased(node, x, axis, coordinates, scale, method)
+            scale = sd.math.min(scale, 1)
+            radius = _size(node, sd.math.ceil((1 if method == "linear" else 2) / scale))
+            x = resample_smoothly(x, axis, coordinates, method, slope, excludes, scale, radius)
         else:
-            x = resample(
-                x,
-                axis,
-                coordinates,
-                method,
-                cubic_coefficient=slope,
-                exclude_outside=bool(excludes),
-            )
+            x = resample(x, axis, coordinates, method, slope, excludes)
     if outside:
         x = sd.where(functools.reduce(operator.or_, outside), fill, x)
     if is_floating(x.dtype) and dtype.kind in "iu":
@@ -194,67 +155,12 @@ def resize(node: Node, x: SDVariable, *_optional: object) -> SDVariable:
     return x
 
 
-def _padded(place: SDVariable, size: Extent, padding: str, aligns: bool) -> SDVariable:
-    """The coordinate within the axis that stands for `place`."""
-    math = place.sd.math
-    if padding == "reflection":
-        low, span = (0.0, sizes.maximum(size - 1, 1)) if aligns else (-0.5, size)
-        place = span - abs((place - low) % (2 * span) - span) + low
-    return math.min(math.max(place, 0), size - 1)
-
-
-def sample(
-    x: SDVariable,
-    examples: SDVariable,
-    coordinates: list[SDVariable],
-    method: str,
-    padding: str,
-    aligns: bool = False,
-) -> SDVariable:
-    """(batch, channels, *spatial) at places that broadcast together. Channels come last."""
-    sd, taps = x.sd, []
-    for place, size in zip(coordinates, x.shape[2:], strict=True):
-        if padding != "zeros" and method != "cubic":
-            place = _padded(place, size, padding, aligns)
-        base = sd.math.round(place) if method == "nearest" else sd.math.floor(place)
-        fraction, own = place - base, []
-        for offset in {"nearest": (0,), "linear": (0, 1), "cubic": (-1, 0, 1, 2)}[method]:
-            distance = fraction - offset if offset <= 0 else offset - fraction
-            if method == "cubic":
-                weight = keys_weight(distance, offset in (0, 1), -0.75)
-            else:
-                weight = 1 - distance if method == "linear" else sd.ones_like(base)
-            position = _padded(base + offset, size, padding, aligns)
-            own.append((cast(position, INT64), weight, position.eq(base + offset)))
-        taps.append(own)
-    pixels = move_axis(x, 1, x.ndim - 1)
-    pixels = pixels.reshape((sizes.product(pixels.shape[:-1]), x.shape[1]))
-    terms = []
-    for corner in itertools.product(*taps):
-        index, (positions, weights, insides) = examples, zip(*corner, strict=True)
-        for position, size in zip(positions, x.shape[2:], strict=True):
-            index = index * size + position
-        weight = functools.reduce(operator.mul, weights)
-        term = sd.gather(pixels, index) * cast(weight, x.dtype)[..., None]
-        if padding == "zeros":  # a weight of 0 would turn an infinite border pixel into NaN
-            term = sd.where(functools.reduce(operator.and_, insides)[..., None], term, 0)
-        terms.append(term)
-    return functools.reduce(operator.add, terms)
-
-
 @imports("GridSample")
-def grid_sample(node: Node, x: SDVariable, grid: SDVariable) -> SDVariable:
+def sample_grid(node: Node, x: SDVariable, grid: SDVariable) -> SDVariable:
     method = node.choice("mode", "linear", "nearest", "cubic", "bilinear", "bicubic")
-    padding = node.choice("padding_mode", "zeros", "border", "reflection")
-    grid = expect_shape(grid, (x.shape[0], *grid.shape[1:-1], x.ndim - 2), "the grid")
-    aligns, coordinates = bool(node.attribute("align_corners", 0)), []
-    for axis, size in enumerate(x.shape[2:]):
-        share = cast(grid[..., -1 - axis], accumulator(grid.dtype)) + 1
-        coordinates.append(share / 2 * (size - 1) if aligns else (share * size - 1) / 2)
-    examples = along(Arange.of(x.shape[0], INT64, node.sd), 0, x.ndim - 1)
-    x = cast(x, accumulator(floating(x.dtype)))
-    y = sample(x, examples, coordinates, method.removeprefix("bi"), padding, aligns)
-    return move_axis(y, y.ndim - 1, 1)
+    method = f"bi{method}" if method in ("linear", "cubic") else method
+    padding, aligns = node.attribute("padding_mode", "zeros"), node.attribute("align_corners", 0)
+    return move_axis(grid_sample(move_axis(x, 1, -1), grid, method, padding, aligns), -1, 1)
 
 
 @imports("AffineGrid")
@@ -271,40 +177,16 @@ def affine_grid(node: Node, theta: SDVariable, size: SDVariable) -> SDVariable:
 
 
 @imports("RoiAlign")
-def roi_align(node: Node, x: SDVariable, boxes: SDVariable, examples: SDVariable) -> SDVariable:
-    sd, ratio = node.sd, node.attribute("sampling_ratio", 0)
+def align_regions(node: Node, x: SDVariable, boxes: SDVariable, indices: SDVariable) -> SDVariable:
     if node.choice("mode", "avg", "max") == "max":
         raise UnsupportedOperationError("the mode 'max' is not implemented")
-    shifts = (
-        node.opset >= 16
-        and node.choice("coordinate_transformation_mode", "half_pixel", "output_half_pixel")
-        == "half_pixel"
+    mode = node.choice("coordinate_transformation_mode", "half_pixel", "output_half_pixel")
+    aligned = node.opset >= 16 and mode == "half_pixel"
+    shape = [node.attribute(name, 1) for name in ("output_height", "output_width")]
+    scale, ratio = node.attribute("spatial_scale", 1.0), node.attribute("sampling_ratio", 0)
+    return move_axis(
+        roi_align(move_axis(x, 1, -1), boxes, indices, shape, scale, ratio, aligned), -1, 1
     )
-    boxes = boxes * node.attribute("spatial_scale", 1.0) - (0.5 if shifts else 0.0)
-    coordinates, weights = [], []
-    # The axes are (box, row, column, sample's row, sample's column).
-    for axis, name in enumerate(("output_height", "output_width")):
-        count, size = node.attribute(name, 1), x.shape[2 + axis]
-        start, end = (along(boxes[:, column - axis], 0, 5) for column in (1, 3))
-        step = (end - start if shifts else sd.math.max(end - start, 1)) / count
-        samples = sd.fill(step.shape, ratio, step.dtype) if ratio > 0 else sd.math.ceil(step)
-        divisor = sd.math.max(samples, 1)
-        most = ratio if ratio > 0 else size_to_hold(cast(divisor, INT64).reshape((-1,)) - 1)
-        bins = along(Arange.of(count, step.dtype, sd), 1 + axis, 5)
-        within = along(Arange.of(most, step.dtype, sd), 3 + axis, 5)
-        place = start + (bins + (within + 0.5) / divisor) * step
-        coordinates.append(place)
-        weights.append(
-            sd.where((within < samples) & (place >= -1) & (place <= size), 1 / divisor, 0)
-        )
-    values = sample(
-        x,
-        along(CheckRow.of(examples, x.shape[0], is_label=True), 0, 5),
-        coordinates,
-        "linear",
-        "border",
-    )
-    return (values * (weights[0] * weights[1])[..., None]).sum([3, 4]).permute([0, 3, 1, 2])
 
 
 @imports("DeformConv")
@@ -329,7 +211,7 @@ def deformable_convolution(
     ]
     examples = along(Arange.of(rows, INT64, sd), 0, 1 + 2 * rank)
     images = x.reshape((rows, channels // offset_groups, *x.shape[2:]))
-    windows = sample(images, examples, coordinates, "linear", "zeros")
+    windows = sample(move_axis(images, 1, -1), examples, coordinates, "linear", "zeros")
     if mask is not None:
         windows = windows * mask.reshape((rows, *kernel, *counts, 1))
     depth, out = sizes.product(weights.shape[1:]), weights.shape[0]

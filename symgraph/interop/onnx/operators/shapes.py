@@ -16,6 +16,8 @@ from symgraph.interop.conventions import real_range
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.interop.onnx.tensors import dtype_of
 from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.expressions.blocks import rearrange
+from symgraph.ops.expressions.matrices import keep, offsets_like
 from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.views import slice_axis
@@ -150,25 +152,11 @@ def tile(node: Node, x: SDVariable, repeats: SDVariable) -> SDVariable:
     return node.sd.tile(x, node.builder.sizes(expect_shape(repeats, (x.ndim,), "the repeats")))
 
 
-@imports("DepthToSpace")
-def depth_to_space(node: Node, x: SDVariable) -> SDVariable:
-    block, (batch, channels, height, width) = node.attribute("blocksize"), x.shape
-    depth = channels // block**2
-    parts, order = {
-        "DCR": ((block, block, depth), (0, 3, 4, 1, 5, 2)),
-        "CRD": ((depth, block, block), (0, 1, 4, 2, 5, 3)),
-    }[node.attribute("mode", "DCR")]
-    blocks = node.sd.permute(x.reshape((batch, *parts, height, width)), order)
-    return blocks.reshape((batch, depth, height * block, width * block))
-
-
-@imports("SpaceToDepth")
-def space_to_depth(node: Node, x: SDVariable) -> SDVariable:
-    block, (batch, channels, height, width) = node.attribute("blocksize"), x.shape
-    order = {"DCR": (0, 3, 5, 1, 2, 4), "CRD": (0, 1, 3, 5, 2, 4)}[node.attribute("mode", "DCR")]
-    blocks = x.reshape((batch, channels, height // block, block, width // block, block))
-    target = (batch, channels * block**2, height // block, width // block)
-    return node.sd.permute(blocks, order).reshape(target)
+@imports("DepthToSpace", "SpaceToDepth")
+def move_blocks(node: Node, x: SDVariable) -> SDVariable:
+    deep = "n ijc h w" if node.choice("mode", "DCR", "CRD") == "DCR" else "n cij h w"
+    source, target = (deep, "n c hi wj")[:: 1 if node.kind == "DepthToSpace" else -1]
+    return rearrange(x, source, target, **dict.fromkeys("ij", node.attribute("blocksize")))
 
 
 @imports("ConstantOfShape")
@@ -193,19 +181,13 @@ def range_(node: Node, start: SDVariable, limit: SDVariable, delta: SDVariable) 
     return node.sd.range(bounds[0], bounds[1], bounds[2], start.dtype)
 
 
-def _diagonals(node: Node, x: SDVariable) -> SDVariable:
-    """The diagonal that each element of a matrix lies on, counted upwards."""
-    return node.sd.range(x.shape[-1]) - node.sd.range(x.shape[-2])[:, None]
-
-
 @imports("EyeLike")
 def eye_like(node: Node, x: SDVariable) -> SDVariable:
     code = node.attribute("dtype", None)
-    return cast(_diagonals(node, x).eq(node.attribute("k", 0)), dtype_of(code) if code else x.dtype)
+    return cast(offsets_like(x).eq(node.attribute("k", 0)), dtype_of(code) if code else x.dtype)
 
 
 @imports("Trilu")
 def triangle(node: Node, x: SDVariable, k: SDVariable | None = None) -> SDVariable:
-    diagonals, edge = _diagonals(node, x), 0 if k is None else k
-    is_kept = diagonals >= edge if node.attribute("upper", 1) else diagonals <= edge
-    return node.sd.where(is_kept, x, node.sd.scalar(0, x.dtype))
+    diagonals, edge = offsets_like(x), 0 if k is None else k
+    return keep(diagonals >= edge if node.attribute("upper", 1) else diagonals <= edge, x)

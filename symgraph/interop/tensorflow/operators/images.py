@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from symgraph.core import sizes
-from symgraph.core.dtypes import FLOAT32, INT64
+from symgraph.core.dtypes import FLOAT32
 from symgraph.core.errors import ModelError
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import Node, imports, imports_methods
 from symgraph.interop.tensorflow.operators.indexing import checked_indices
 from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.composites.resampling import box_coordinates, crop
+from symgraph.ops.expressions.interpolation import resample, source_coordinates
 from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.elementwise import cast
 
@@ -43,16 +44,11 @@ def resize(node: Node, x: SDVariable, size: SDVariable) -> SDVariable:
         # In float32 and in this order, ties fall to the same pixel as in TensorFlow.
         spans = x.shape[axis] - int(aligned), sizes.maximum(count - int(aligned), 1)
         scale = provided(sd.scalar(spans[0], FLOAT32) / sd.scalar(spans[1], FLOAT32), is_positive)
-        places, last = (
-            (cast(sd.range(count), FLOAT32) + 0.5 * centred) * scale,
-            sd.scalar(x.shape[axis] - 1, INT64),
-        )
-        if is_nearest:
-            x = sd.gather(x, sd.math.min(cast(places + 0.5 * aligned, INT64), last), axis)
-            continue
-        places = sd.math.max(places - 0.5 * centred, 0)
-        low, high = (sd.gather(x, sd.math.min(cast(places, INT64) + i, last), axis) for i in (0, 1))
-        x = low + (high - low) * (places % 1).reshape([count, *[1] * (3 - axis)])
+        transform = "tf_half_pixel_for_nn" if is_nearest else "half_pixel"
+        steps, transform = cast(sd.range(count), FLOAT32), transform if centred else "asymmetric"
+        places = source_coordinates(transform, steps, x.shape[axis], (scale, 1))
+        places = sd.math.floor(places) if is_nearest and not aligned else places
+        x = resample(x, axis, places, "nearest" if is_nearest else "linear", adds_difference=True)
     return x
 
 

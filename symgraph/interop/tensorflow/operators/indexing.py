@@ -12,6 +12,7 @@ from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import Node, imports
 from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.expressions.ranges import true_coordinates
 from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.indexing import CheckRow
@@ -136,14 +137,7 @@ def add_sparse(
 
 @imports("Where", result="")
 def true_positions(node: Node, condition: SDVariable) -> SDVariable:
-    sd, shape = node.sd, condition.shape
-    flat = sd.range(sizes.product(shape))[cast(condition, BOOL).reshape([-1])]
-    strides = [sizes.maximum(sizes.product(shape[i + 1 :]), 1) for i in range(len(shape))]
-    return (
-        sd.expand_dims(flat, 1)
-        // node.builder.size_vector(strides)
-        % node.builder.size_vector(shape)
-    )
+    return true_coordinates(cast(condition, BOOL)).T
 
 
 @imports("DynamicPartition")

@@ -6,7 +6,7 @@ from symgraph.core import sizes
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import Node, imports, imports_methods
 from symgraph.ops.composites.expectations import expect_shape
-from symgraph.ops.primitives.views import move_axis
+from symgraph.ops.expressions.matrices import transposed
 
 imports_methods(
     "linalg",
@@ -20,12 +20,8 @@ imports_methods(
 )
 
 
-def _transposed(x: SDVariable) -> SDVariable:
-    return move_axis(x, x.ndim - 1, x.ndim - 2)
-
-
 def _oriented(node: Node, x: SDVariable, attribute: str) -> SDVariable:
-    return _transposed(x) if node.attribute(attribute, False) else x
+    return transposed(x) if node.attribute(attribute, False) else x
 
 
 @imports("MatMul")
@@ -63,7 +59,7 @@ def triangular_solve(node: Node, matrix: SDVariable, right: SDVariable) -> SDVar
 def cholesky(node: Node, x: SDVariable) -> SDVariable:
     """TensorFlow reads only the lower triangle."""
     linalg = node.sd.linalg
-    return linalg.cholesky(linalg.matrix_band_part(x, -1, 0) + linalg.triu(_transposed(x), 1))
+    return linalg.cholesky(linalg.matrix_band_part(x, -1, 0) + linalg.triu(transposed(x), 1))
 
 
 @imports("MatrixBandPart")

@@ -8,9 +8,8 @@ from symgraph.core.dtypes import FLOAT16, FLOAT32
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import Node, imports
-from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.composites.fused_batch_norm import FusedBatchNorm
-from symgraph.ops.primitives.indexing import CheckIndex
+from symgraph.ops.composites.losses import SparseSoftmaxCrossEntropy
 
 
 @imports("Softmax", "LogSoftmax")
@@ -27,12 +26,8 @@ def cross_entropy(node: Node, logits: SDVariable, labels: SDVariable) -> list[SD
 
 @imports("SparseSoftmaxCrossEntropyWithLogits")
 def sparse_cross_entropy(node: Node, logits: SDVariable, labels: SDVariable) -> list[SDVariable]:
-    sd = node.sd
-    labels = expect_shape(labels, logits.shape[:1], "the labels")
-    labels = CheckIndex.of(labels, logits.shape[1], is_label=True)
-    chosen = sd.take_along_axis(sd.nn.log_softmax(logits), sd.expand_dims(labels, 1), 1)
-    wanted = sd.one_hot(labels, logits.shape[1], dtype=logits.dtype)
-    return [-chosen[:, 0], sd.nn.softmax(logits) - wanted]
+    wanted = node.sd.one_hot(labels, logits.shape[1], dtype=logits.dtype)
+    return [SparseSoftmaxCrossEntropy.of(labels, logits, 1, 0), node.sd.nn.softmax(logits) - wanted]
 
 
 @imports("LRN")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import string
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +13,7 @@ from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import Node, imports
 from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.expressions.blocks import rearrange
 from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.views import slice_axis
 
@@ -134,32 +135,25 @@ def mirror_pad(node: Node, x: SDVariable, widths: SDVariable) -> SDVariable:
     return sd.nn.pad(x, pairs, mode)
 
 
-@imports("SpaceToBatchND")
-def space_to_batch(node: Node, x: SDVariable, block: SDVariable, widths: SDVariable) -> SDVariable:
-    steps, flat = node.integers(block), node.builder.sizes(widths)
-    rank = len(steps)
-    rest = x.shape[rank + 1 :]
-    x = node.sd.nn.pad(x, [(0, 0), *zip(flat[::2], flat[1::2], strict=True), *[(0, 0)] * len(rest)])
-    counts = [size // step for size, step in zip(x.shape[1:], steps, strict=False)]
-    cut = x.reshape(
-        [x.shape[0], *(size for pair in zip(counts, steps, strict=True) for size in pair), *rest]
+@imports("SpaceToBatchND", "BatchToSpaceND")
+def batch_blocks(node: Node, x: SDVariable, block: SDVariable, widths: SDVariable) -> SDVariable:
+    # A small letter stands for an axis, and its capital counts within a block of that axis.
+    axes, steps, flat = (
+        string.ascii_lowercase[1 : x.ndim],
+        node.integers(block),
+        node.builder.sizes(expect_shape(widths, (*block.shape, 2), "the widths")),
     )
-    order = [*range(2, 2 * rank + 1, 2), 0, *range(1, 2 * rank, 2), *range(2 * rank + 1, cut.ndim)]
-    return node.sd.permute(cut, order).reshape([x.shape[0] * math.prod(steps), *counts, *rest])
-
-
-@imports("BatchToSpaceND")
-def batch_to_space(node: Node, x: SDVariable, block: SDVariable, crops: SDVariable) -> SDVariable:
-    steps, flat = node.integers(block), node.builder.sizes(crops)
-    rank, batch = len(steps), x.shape[0] // math.prod(steps)
-    cut = x.reshape([*steps, batch, *x.shape[1:]])
-    pairs = (axis for i in range(rank) for axis in (rank + 1 + i, i))
-    mixed = node.sd.permute(cut, [rank, *pairs, *range(2 * rank + 1, cut.ndim)])
-    full = [size * step for size, step in zip(x.shape[1:], steps, strict=False)]
-    result = mixed.reshape([batch, *full, *x.shape[rank + 1 :]])
-    for axis, (size, before, after) in enumerate(zip(full, flat[::2], flat[1::2], strict=True), 1):
-        result = slice_axis(result, axis, before, size - before - after)
-    return result
+    known = dict(zip(axes.upper()[: len(steps)], steps, strict=True))
+    spread = " ".join(["a", *(axis + axis.upper() * (axis.upper() in known) for axis in axes)])
+    batched = " ".join(["".join(known) + "a", *axes])
+    pairs = list(zip(flat[::2], flat[1::2], strict=True))
+    if node.kind == "SpaceToBatchND":
+        x = node.sd.nn.pad(x, [(0, 0), *pairs, *[(0, 0)] * (len(axes) - len(steps))])
+        return rearrange(x, spread, batched, **known)
+    x = rearrange(x, batched, spread, **known)
+    for axis, (before, after) in enumerate(pairs, 1):
+        x = slice_axis(x, axis, before, x.shape[axis] - before - after)
+    return x
 
 
 @imports("SpaceToDepth", "DepthToSpace")
