@@ -19,7 +19,7 @@ from symgraph.ops.expressions.interpolation import (
     sample,
     source_coordinates,
 )
-from symgraph.ops.primitives.arithmetic import Ceil, Maximum, Round
+from symgraph.ops.primitives.arithmetic import Ceil, Maximum, Minimum, Round
 from symgraph.ops.primitives.elementwise import Where, cast
 from symgraph.ops.primitives.indexing import CheckIndex, CheckRow
 from symgraph.ops.primitives.segments import size_to_hold
@@ -205,10 +205,10 @@ def roi_align(
         most = ratio if ratio > 0 else size_to_hold(cast(divisor, INT64).reshape((-1,)) - 1)
         bins = along(Arange.of(count, step.dtype, x.sd), 1 + axis, 5)
         within = along(Arange.of(most, step.dtype, x.sd), 3 + axis, 5)
-        coordinates.append(place := start + (bins + (within + 0.5) / divisor) * step)
+        # Samples that only a larger box needs stay in their bin, away from others' NaNs.
+        place = start + (bins + (Minimum.of(within, divisor - 1) + 0.5) / divisor) * step
+        coordinates.append(place)
         is_left_out = (within >= samples) | (place < -1) | (place > size)
         weights.append(Where.of(is_left_out, 0, 1 / divisor))
     values = sample(x, along(CheckRow.of(indices, x.shape[0], True), 0, 5), coordinates, "linear")
-    # A sample that only a larger box needs must not bring in an infinite pixel.
-    weight = cast(weights[0] * weights[1], x.dtype)[..., None]
-    return cast((Where.of(weight.eq(0), 0, values) * weight).sum([3, 4]), dtype)
+    return cast((values * cast(weights[0] * weights[1], x.dtype)[..., None]).sum([3, 4]), dtype)

@@ -10,6 +10,7 @@ from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.composites.gathering import Gather
+from symgraph.ops.expressions.matrices import offsets
 from symgraph.ops.primitives.elementwise import Where, cast
 from symgraph.ops.primitives.fourier import FourierTransform
 from symgraph.ops.primitives.sources import Arange
@@ -32,9 +33,18 @@ def fourier(
         x = x * cast(Where.of(doubled.eq(0) | doubled.eq(length), 1, 2), x.dtype)
     if x.shape[last] != length:
         x = Pad.of(x, [0] * x.ndim, [1] * x.ndim, with_size(x.shape, last, length))
-    y = FourierTransform.of(x, inverse)
+    # A short transform is faster as a product with that of the identity, which plans fold.
+    width = length * x.shape[-1]
+    is_short = isinstance(width, int) and width <= 256
+    signals = (
+        offsets(x.graph, width, width).eq(0).reshape((width, *x.shape[last:])) if is_short else x
+    )
+    y = FourierTransform.of(cast(signals, x.dtype), inverse)
     if onesided:
-        y = y[..., :1] if inverse else slice_axis(y, last, 0, half)
+        y = y[..., :1] if inverse else slice_axis(y, y.ndim - 2, 0, half)
+    if is_short:
+        product = x.reshape((*x.shape[:last], width)) @ y.reshape((width, -1))
+        y = product.reshape(x.shape[:last] + y.shape[1:])
     return cast(move_axis(y, last, axis), dtype)
 
 
