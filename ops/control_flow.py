@@ -4,24 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from symgraph.core import derivations, sizes
 from symgraph.core.arguments import Argument
+from symgraph.core.control_flow import Body, ControlFlow, Recording, record, type_of
 from symgraph.core.dtypes import require_kind
 from symgraph.core.errors import DataTypeError, InvalidArgumentError, ShapeError
 from symgraph.core.graph import Graph
+from symgraph.core.program import Program, TensorType
 from symgraph.core.shapes import Condition, is_static
 from symgraph.core.sizes import Extent
-from symgraph.core.subgraph import (
-    Body,
-    ControlFlow,
-    Recording,
-    Subgraph,
-    TensorType,
-    record,
-    type_of,
-)
+from symgraph.core.tracing import replay
 from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.random import mixed
 
@@ -56,10 +50,11 @@ class Loop(ControlFlow):
             self.require_outer(shape, f"the body returns a value of shape {shape}")
         return carries + [(dtype, (length, *shape)) for dtype, shape in others + carries]
 
-    def needed_results(self, body: Subgraph, is_used: Sequence[bool]) -> list[int]:
-        if body is not self.subgraphs[-1]:
-            return [0]
-        return [p for p in range(len(body.results)) if p < self.carry_count or is_used[p]]
+    def narrowed(self, is_used: Sequence[bool]) -> tuple[Self, list[int]]:
+        *tests, body = self.bodies
+        kept = [p for p in range(len(body.results)) if p < self.carry_count or is_used[p]]
+        op = self.with_bodies([*tests, body.pruned(body.results[position] for position in kept)])
+        return op, [*kept, *range(len(body.results), len(is_used))]
 
     def require_outer(self, shape: sizes.Shape, what: str) -> None:
         if any(not self.inner_symbols.isdisjoint(sizes.symbols(size)) for size in shape):
@@ -88,7 +83,7 @@ class Scan(Loop):
     ) -> None:
         inputs = [*carries, *sequences, *body.captures]
         super().__init__(inputs, iArgs=[len(carries), len(sequences), length], bArgs=[reverse])
-        self.subgraphs = body.subgraphs
+        self.bodies = body.bodies
 
     @property
     def sequence_positions(self) -> range:
@@ -110,7 +105,7 @@ class Scan(Loop):
 
 
 class While(Loop):
-    """Runs its second subgraph for as long as its first gives True.
+    """Runs its second body for as long as its first gives True.
 
     Inputs: carries, captures. The outputs are laid out as those of `Scan`.
     """
@@ -120,38 +115,32 @@ class While(Loop):
 
     def __init__(self, bodies: Recording, carries: Sequence[SDVariable]) -> None:
         super().__init__([*carries, *bodies.captures], iArgs=[len(carries)])
-        self.subgraphs = bodies.subgraphs
-
-    def parameter_types(self) -> list[TensorType]:
-        return [*map(type_of, self.inputs)]
+        self.bodies = bodies.bodies
 
     def output_types(self, *results: list[TensorType]) -> list[TensorType]:
         condition, body = results
         if not self.carry_count:
             raise InvalidArgumentError("a loop needs at least one loop variable")
         _require_predicate(condition)
-        return self.stacked_types(body, self.sd.graph.sizes.fresh())
+        return self.stacked_types(body, self.size_table.fresh())
 
 
 class IfCond(ControlFlow):
-    """Runs one of its two subgraphs. Inputs: the predicate, captures."""
+    """Runs one of its two bodies. Inputs: the predicate, captures."""
 
     opName = "if_cond"
     is_conditional = True
+    control_inputs = 1
     has_data_dependent_shape = True
 
     def __init__(self, predicate: SDVariable, branches: Recording) -> None:
         super().__init__([predicate, *branches.captures])
-        self.subgraphs = branches.subgraphs
+        self.bodies = branches.bodies
 
-    def parameter_types(self) -> list[TensorType]:
-        return [*map(type_of, self.inputs[1:])]
-
-    def needed_results(self, body: Subgraph, is_used: Sequence[bool]) -> list[int]:
+    def narrowed(self, is_used: Sequence[bool]) -> tuple[Self, list[int]]:
         # An unused result may still tell a size.
-        return [
-            p for p, output in enumerate(self.outputs) if is_used[p] or not is_static(output.shape)
-        ]
+        kept = [p for p, y in enumerate(self.outputs) if is_used[p] or not is_static(y.shape)]
+        return self.with_bodies([b.pruned(b.results[p] for p in kept) for b in self.bodies]), kept
 
     def output_types(self, *results: list[TensorType]) -> list[TensorType]:
         _require_predicate([type_of(self.arg())])
@@ -167,7 +156,7 @@ class IfCond(ControlFlow):
 
     def _common_size(self, first: Extent, second: Extent) -> Extent:
         is_outer = self.inner_symbols.isdisjoint(sizes.symbols(first))
-        return first if first == second and is_outer else self.sd.graph.sizes.fresh()
+        return first if first == second and is_outer else self.size_table.fresh()
 
 
 def _require_predicate(types: Sequence[TensorType]) -> None:
@@ -198,7 +187,7 @@ def scan(
 ) -> list[SDVariable]:
     """The last carries, then the stacked other results, of `body([*carries, *elements])`."""
     types = [*map(type_of, carries), *((v.dtype, v.shape[1:]) for v in sequences)]
-    recording = record(graph, [(types, body)], hoist=hoist)
+    recording = record(graph, types, [body], hoist=hoist)
     count, held = len(carries), recording.derivations
     if not hoist:  # the rows of a Jacobian all belong to one draw
         recording, carries = _with_fresh_randomness(graph, recording, carries, types)
@@ -216,7 +205,7 @@ def while_loop(
 ) -> list[SDVariable]:
     """The last carries, then the stacked other results, of `body(carries)`."""
     types, count = [*map(type_of, carries)], len(carries)
-    recording = record(graph, [(types, condition), (types, body)])
+    recording = record(graph, types, [condition, body])
     held = recording.derivations
     recording, carries = _with_fresh_randomness(graph, recording, carries, types)
     outputs = While(recording, carries).join(graph, name)
@@ -227,8 +216,7 @@ def while_loop(
 def if_cond(
     predicate: SDVariable, if_true: Body, if_false: Body, name: str | None = None
 ) -> list[SDVariable]:
-    with predicate.graph.sizes.conditionally():
-        branches = record(predicate.graph, [([], if_true), ([], if_false)])
+    branches = record(predicate.graph, [], [if_true, if_false], is_conditional=True)
     outputs = IfCond(predicate, branches).outputVariables(name)
     derivations.note(outputs[0], branches.derivations)
     return outputs
@@ -242,17 +230,17 @@ def _with_fresh_randomness(
     if state is None or state not in recording.captures:
         return recording, carries
 
-    def step(body: Subgraph, parameters: list[SDVariable]) -> list[SDVariable]:
+    def step(body: Program, parameters: list[SDVariable]) -> list[SDVariable]:
         own = mixed(parameters.pop(count), stream)
-        results = body.replay(
-            graph, parameters + [own if v is state else v for v in recording.captures]
+        results = replay(
+            graph, body, parameters + [own if v is state else v for v in recording.captures]
         )
         return (
-            [*results[:count], own, *results[count:]]
-            if body is recording.subgraphs[-1]
-            else results
+            [*results[:count], own, *results[count:]] if body is recording.bodies[-1] else results
         )
 
     stream, types = graph.new_stream(), [*types[:count], type_of(state), *types[count:]]
-    bodies = [(types, partial(step, body)) for body in recording.subgraphs]
-    return record(graph, bodies), [*carries, state]
+    return record(graph, types, [partial(step, body) for body in recording.bodies]), [
+        *carries,
+        state,
+    ]

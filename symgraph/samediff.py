@@ -14,6 +14,7 @@ from symgraph.core import derivations, edits
 from symgraph.core.dtypes import FLOAT32, Array, as_dtype, require_kind, storable
 from symgraph.core.errors import InvalidArgumentError, ShapeError, about
 from symgraph.core.graph import Graph
+from symgraph.core.journal import transaction
 from symgraph.core.shapes import ShapeLike
 from symgraph.core.variable import Feeds, Operand, SDVariable, VariableLike, VariableType
 from symgraph.debug.nan_tracing import NanOrigin, find_nan
@@ -39,8 +40,8 @@ from symgraph.training.history import History
 from symgraph.training.initializers import Initializer, initial_value
 from symgraph.training.listeners import Listener
 from symgraph.training.trainer import Trainer
+from symgraph.training.unfuse import unfuse_batch_norm
 from symgraph.transforms.autodiff import gradients, jacobians
-from symgraph.transforms.rewrites.unfuse import unfuse_batch_norm
 
 if TYPE_CHECKING:
     from symgraph.display.picture import Picture
@@ -67,11 +68,12 @@ class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
 
     # Variables
 
+    @transaction
     def placeholder(
         self, name: str | None, shape: ShapeLike, dtype: DTypeLike = "float32"
     ) -> SDVariable:
         """An input that each run is fed. A size is an int, a name, or None (or -1) for any."""
-        with self.graph.journal, about(f"placeholder({name!r})"):
+        with about(f"placeholder({name!r})"):
             if shape is None or isinstance(shape, str):
                 raise ShapeError(
                     f"the shape must be a tuple with a size for each axis, not {shape!r}"
@@ -79,6 +81,7 @@ class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
             declared = self.graph.sizes.declare(shape, may_name=True)
             return self.graph.add_leaf(name, VariableType.PLACEHOLDER, as_dtype(dtype), declared)
 
+    @transaction
     def var(
         self,
         name: str | None,
@@ -89,7 +92,7 @@ class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
         dtype: DTypeLike | None = None,
     ) -> SDVariable:
         """A trainable variable: a copy of `value`, or float32 of `shape`, filled by `init`."""
-        with self.graph.journal, about(f"var({name!r})"):
+        with about(f"var({name!r})"):
             if (value is None) == (shape is None) or (value is not None and init is not None):
                 raise InvalidArgumentError("give either a value, or a shape and an init")
             if isinstance(value, tuple) and value and all(type(item) is int for item in value):
@@ -136,7 +139,7 @@ class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
     @property
     def variables(self) -> list[SDVariable]:
         """Every variable, in order of definition."""
-        with self.graph.journal:
+        with self.graph.journal.lock:
             return list(self.graph.variables.values())
 
     def summary(self) -> str:
@@ -414,10 +417,7 @@ class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
     def dup(self) -> SameDiff:
         """An independent copy of the graph and its values."""
         twin = SameDiff()
-        with self.graph.journal:
+        with self.graph.journal.lock:
             edits.copy_into(self.graph, twin.graph)
             twin.trainer.restore(*self.trainer.snapshot())
         return twin
-
-
-Graph.blank = SameDiff

@@ -7,7 +7,7 @@ import math
 from symgraph.core.dtypes import accumulator
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.shapes import with_size
-from symgraph.core.traversal import topological_order
+from symgraph.core.tracing import topological_order
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.composites.losses import (
     CrossEntropy,

@@ -71,7 +71,9 @@ class DotProductAttention(Composite):
     def visible(self, masks: list[SDVariable]) -> SDVariable | None:
         """Whether each query sees each key, or None if all do."""
         if self.causal:
-            rows, columns = (Arange.of(x.shape[-2], "int32", self.sd) for x in self.inputs[:2])
+            rows, columns = (
+                Arange.of(x.shape[-2], "int32", self.arg().graph) for x in self.inputs[:2]
+            )
             masks = [*masks, as_column(rows) >= columns]
         return reduce(operator.and_, masks) if masks else None
 

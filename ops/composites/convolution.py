@@ -150,7 +150,7 @@ class MaxPoolingWithArgmax(MaxPooling):
         # Elements are numbered backwards from `count` to 1, so `max` finds the first maximum,
         # and never the padding, whose number is 0.
         count = sizes.product(x.shape[1:])
-        from_end = reshape(-Arange.of(count, INT64, self.sd) + count, (1, *x.shape[1:]))
+        from_end = reshape(-Arange.of(count, INT64, self.arg().graph) + count, (1, *x.shape[1:]))
         first = Where.of(wins, self.windows_of(from_end), 0).max(self.kernel_axes)
         return [largest, -first + count]
 

@@ -91,7 +91,7 @@ def _diagonal(x: SDVariable, labels: str) -> Term:
             flat = reshape(
                 permute(x, others + pair), (*(x.shape[axis] for axis in others), size * size)
             )
-            x = Gather.of(flat, Arange.of(size, INT64, x.sd) * (size + 1), -1)
+            x = Gather.of(flat, Arange.of(size, INT64, x.graph) * (size + 1), -1)
             labels = "".join(labels[axis] for axis in others) + letter
     return x, labels
 

@@ -83,7 +83,7 @@ class OneHot(Composite):
         labels = spread_labels(inputs[0], self.depth, self.axis)
         # Narrow integers compare twice as fast, and labels were checked to be below the depth.
         narrow = np.dtype(np.int32) if isinstance(self.depth, int) and self.depth < 2**31 else INT64
-        positions = along(Arange.of(self.depth, narrow, self.sd), self.axis, labels.ndim)
+        positions = along(Arange.of(self.depth, narrow, self.arg().graph), self.axis, labels.ndim)
         return [cast(positions.eq(cast(labels, narrow)), self.dtype)]
 
 

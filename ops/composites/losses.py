@@ -21,6 +21,7 @@ from symgraph.ops.primitives.elementwise import Where, cast, gate
 from symgraph.ops.primitives.functions import Log
 from symgraph.ops.primitives.indexing import TakeAlong
 from symgraph.ops.primitives.logic import IsFinite
+from symgraph.ops.primitives.sources import Scalar
 from symgraph.ops.primitives.views import broadcast_to, reshape
 
 
@@ -170,7 +171,7 @@ class CrossEntropy(Composite):
         plain = self.distribution(labels)
         if not self.smoothing:
             return plain
-        share = self.sd.scalar(self.smoothing, plain.dtype) / plain.shape[self.axis]
+        share = Scalar.of(self.smoothing, plain.dtype, self.arg().graph) / plain.shape[self.axis]
         return plain * (1 - self.smoothing) + share
 
 

@@ -21,7 +21,7 @@ from symgraph.core.variable import Operand, SDVariable, VariableType
 from symgraph.ops.primitives.elementwise import cast, gate
 from symgraph.ops.primitives.logic import RightShift
 from symgraph.ops.primitives.modes import ByMode
-from symgraph.ops.primitives.sources import Arange
+from symgraph.ops.primitives.sources import Arange, Scalar
 from symgraph.ops.primitives.views import Identity, reshape
 
 UINT32, UINT64 = np.dtype(np.uint32), np.dtype(np.uint64)
@@ -79,9 +79,9 @@ class RandomBits(Composite):
         split = max(len(self.shape) - 1, 0) if len(self.shape) < 4 else len(self.shape) - 2
         rows, columns = self.shape[:split], self.shape[split:]
         starts, offsets = (
-            Arange.of(sizes.product(part), UINT32, self.sd) for part in (rows, columns)
+            Arange.of(sizes.product(part), UINT32, self.arg().graph) for part in (rows, columns)
         )
-        starts = starts * cast(self.sd.scalar(sizes.product(columns), "int64"), UINT32)
+        starts = starts * cast(Scalar.of(sizes.product(columns), "int64", self.arg().graph), UINT32)
         bits = reshape(starts + cast(key, UINT32), rows + (1,) * len(columns)) + reshape(
             offsets, columns
         )
@@ -123,7 +123,10 @@ def drop(x: SDVariable, bits: SDVariable, rate: float | SDVariable) -> list[SDVa
     if isinstance(rate, SDVariable):
         limit, scale = cast(rate * 2**30, INT32), cast(gate(rate < 1, 1 / (1 - rate), 0), x.dtype)
     else:
-        limit, scale = x.sd.scalar(round(rate * 2**30), INT32), 1 / (1 - rate) if rate < 1 else 0
+        limit, scale = (
+            Scalar.of(round(rate * 2**30), INT32, x.graph),
+            1 / (1 - rate) if rate < 1 else 0,
+        )
     is_kept = cast(RightShift.of(bits, 2), INT32) >= limit
     return [gate(is_kept, x * scale, 0), is_kept]
 

@@ -149,7 +149,7 @@ class Recurrent(Composite):
         if "lengths" in given:
             require_kind(given["lengths"].dtype, "iu", "lengths")
             lengths = CheckLength.of(given["lengths"], x.shape[0] + 1, True)
-            masks = [as_column(as_column(Arange.of(x.shape[0], INT64, x.sd)) < lengths)]
+            masks = [as_column(as_column(Arange.of(x.shape[0], INT64, x.graph)) < lengths)]
             given["x"] = keep(masks[0], x)  # NaN in the padding would reach the gradients
         x, count, step = self.projected(given), len(start), self.make_step(given, start[0].shape[1])
 

@@ -74,7 +74,7 @@ class Resize(OverImages):
             if self.method == "area":
                 x = resample_area(x, axis, count)
                 continue
-            steps, size = Arange.of(count, FLOAT64, x.sd), x.shape[axis]
+            steps, size = Arange.of(count, FLOAT64, x.graph), x.shape[axis]
             places = source_coordinates(transform, steps, size, (size, count))
             x = resample(x, axis, places, _IMAGE_METHODS[self.method], slope, excludes)
         return [cast(x, dtype)]
@@ -108,7 +108,7 @@ class CropAndResize(OverImages):
     def sampled(self, boxes: SDVariable, axis: int, size: Extent) -> tuple[SDVariable, SDVariable]:
         """The samples' coordinates and which lie inside the image, as (box, row, column)."""
         count = self.size[axis]
-        steps = along(Arange.of(count, FLOAT64, self.sd), axis, 2)
+        steps = along(Arange.of(count, FLOAT64, self.arg().graph), axis, 2)
         last = scalar_like(steps, count - 1)
         share = Where.of(last > 0, steps / Maximum.of(last, 1), 0.5)
         start, end = _edges(cast(boxes, FLOAT64), axis)
@@ -138,7 +138,7 @@ def box_coordinates(boxes: SDVariable, axis: int, size: Extent, count: Extent) -
     float32 edge 0.35 would fall short of the coordinate 3.5, and round to another pixel.
     """
     start, end = _edges(cast(boxes, accumulator(floating(boxes.dtype))), axis)
-    steps = along(Arange.of(count, start.dtype, start.sd), axis, 2)
+    steps = along(Arange.of(count, start.dtype, start.graph), axis, 2)
     last = scalar_like(steps, count - 1)
     spread = start * (size - 1) + steps * ((end - start) * (size - 1) / Maximum.of(last, 1))
     return Where.of(last > 0, spread, 0.5 * (start + end) * (size - 1))
@@ -177,7 +177,7 @@ def grid_sample(
         if padding != "zeros" and method != "bicubic":
             place = padded(place, size, padding, aligns)
         coordinates.append(Round.of(place) if method == "nearest" else place)
-    examples = along(Arange.of(x.shape[0], INT64, x.sd), 0, grid.ndim - 1)
+    examples = along(Arange.of(x.shape[0], INT64, x.graph), 0, grid.ndim - 1)
     x = cast(x, accumulator(dtype))
     return cast(sample(x, examples, coordinates, _IMAGE_METHODS[method], padding, aligns), dtype)
 
@@ -203,8 +203,8 @@ def roi_align(
         samples = full_like(step, ratio) if ratio > 0 else Ceil.of(step)
         divisor = Maximum.of(samples, 1)
         most = ratio if ratio > 0 else size_to_hold(cast(divisor, INT64).reshape((-1,)) - 1)
-        bins = along(Arange.of(count, step.dtype, x.sd), 1 + axis, 5)
-        within = along(Arange.of(most, step.dtype, x.sd), 3 + axis, 5)
+        bins = along(Arange.of(count, step.dtype, x.graph), 1 + axis, 5)
+        within = along(Arange.of(most, step.dtype, x.graph), 3 + axis, 5)
         # Samples that only a larger box needs stay in their bin, away from others' NaNs.
         place = start + (bins + (Minimum.of(within, divisor - 1) + 0.5) / divisor) * step
         coordinates.append(place)

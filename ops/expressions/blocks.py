@@ -49,5 +49,5 @@ def reverse_sequence(x: SDVariable, lengths: SDVariable, axes: tuple[int, int]) 
     count = x.shape[sequence_axis]
     checked = CheckLength.of(lengths, count + 1, is_label=True)
     ends = reshape(checked, with_size((1,) * x.ndim, batch_axis, x.shape[batch_axis]))
-    steps = along(Arange.of(count, INT64, x.sd), sequence_axis, x.ndim)
+    steps = along(Arange.of(count, INT64, x.graph), sequence_axis, x.ndim)
     return TakeAlong.of(x, Where.of(steps < ends, ends - 1 - steps, steps), sequence_axis)

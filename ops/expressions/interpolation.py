@@ -119,7 +119,7 @@ def resample_smoothly(
     radius: Extent,
 ) -> SDVariable:
     """`resample` without aliasing: the kernel is widened by `1 / scale`, to span `radius`."""
-    places = Floor.of(coordinates)[:, None] + Arange.of(2 * radius, FLOAT64, x.sd) - radius + 1
+    places = Floor.of(coordinates)[:, None] + Arange.of(2 * radius, FLOAT64, x.graph) - radius + 1
     distance, within = abs(places - coordinates[:, None]) * scale, padded(places, x.shape[axis])
     weights = Maximum.of(1 - distance, 0)
     if method == "cubic":
@@ -134,9 +134,9 @@ def resample_area(x: SDVariable, axis: int, count: Extent) -> SDVariable:
     """The means of a floating `x` over `count` equal stretches of `axis`."""
     size = x.shape[axis]
     # In units of 1 / count, every boundary is a whole number.
-    starts = reshape(Arange.of(count, INT64, x.sd) * size, (count, 1))
+    starts = reshape(Arange.of(count, INT64, x.graph) * size, (count, 1))
     most = size // count if size % count == 0 else (size + count - 1) // count + 1
-    positions = starts // count + Arange.of(most, INT64, x.sd)
+    positions = starts // count + Arange.of(most, INT64, x.graph)
     ends = Minimum.of((positions + 1) * count, starts + size)
     shared = along(ends - Maximum.of(positions * count, starts), axis, x.ndim)
     values = Gather.of(x, Minimum.of(positions, size - 1), axis)

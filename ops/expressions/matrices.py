@@ -29,7 +29,7 @@ def as_column(x: SDVariable) -> SDVariable:
 
 def offsets(graph: Graph, rows: Extent, columns: Extent) -> SDVariable:
     """How far each element lies above the main diagonal."""
-    down, across = (Arange.of(size, as_dtype("int64"), graph.sd) for size in (rows, columns))
+    down, across = (Arange.of(size, as_dtype("int64"), graph) for size in (rows, columns))
     return across - as_column(down)
 
 

@@ -35,7 +35,7 @@ def pad(x: SDVariable, widths: Widths, mode: str, value: float) -> SDVariable:
         if shape[axis] != size:
             if size == 0:
                 raise ShapeError(f"axis {axis} is empty, so only the mode 'constant' can pad it")
-            positions = Arange.of(shape[axis], "int64", x.sd) - starts[axis]
+            positions = Arange.of(shape[axis], "int64", x.graph) - starts[axis]
             x = Gather.of(x, _sources(positions, size, mode), axis)
     return x
 

@@ -54,7 +54,7 @@ def arange(graph: Graph, bounds: list[Any], dtype: DTypeLike | None) -> SDVariab
         count = as_size(cast(Where.of(step.eq(0), -1, Maximum.of(steps, 0)), INT64))
     else:
         count = _range_length(*bounds)
-    return cast(start + Arange.of(count, start.dtype, start.sd) * step, dtype)
+    return cast(start + Arange.of(count, start.dtype, start.graph) * step, dtype)
 
 
 def _range_length(start: Any, stop: Any, step: Any) -> Extent:
@@ -70,7 +70,7 @@ def _range_length(start: Any, stop: Any, step: Any) -> Extent:
 
 def linspace(graph: Graph, ends: list[Any], count: Extent, dtype: DTypeLike | None) -> SDVariable:
     first, last = (as_scalar(graph, end, FLOAT64) for end in ends)
-    share = Arange.of(count, FLOAT64, first.sd) / sizes.maximum(count - 1, 1)
+    share = Arange.of(count, FLOAT64, first.graph) / sizes.maximum(count - 1, 1)
     dtype = floating(common_dtype(ends, None)) if dtype is None else as_dtype(dtype)
     return cast(Where.of(share.eq(1), last, first + share * (last - first)), dtype)
 
@@ -80,7 +80,7 @@ def flat_indices(x: SDVariable, axis: Axes) -> tuple[SDVariable, Extent]:
     axes = normalize_axes(axis, x.ndim)
     shape = [size if i in axes else 1 for i, size in enumerate(x.shape)]
     count = sizes.product(shape)
-    return reshape(Arange.of(count, INT64, x.sd), shape), count
+    return reshape(Arange.of(count, INT64, x.graph), shape), count
 
 
 def meshgrid(vectors: list[SDVariable], indexing: str) -> list[SDVariable]:

@@ -37,7 +37,7 @@ class Segments(NamedTuple):
 
     def last_positions(self) -> SDVariable:
         """Where each segment's last slice is. An empty segment gives a negative number."""
-        positions = Arange.of(self.ids.shape[0], INT64, self.ids.sd)
+        positions = Arange.of(self.ids.shape[0], INT64, self.ids.graph)
         return Segments(positions, self.ids, self.size).reduce(ScatterMax)
 
     def mean(self, *, by_root: bool = False) -> SDVariable:
@@ -74,7 +74,7 @@ def with_updates(x: SDVariable, indices: SDVariable, updates: SDVariable, axis: 
     count = sizes.product(ids.shape)
     updates = broadcast_to(updates, (*x.shape[:axis], *ids.shape, *x.shape[axis + 1 :]))
     values = Concat.of([x, reshape(updates, with_size(x.shape, axis, count))], axis)
-    ids = Concat.of([Arange.of(size, INT64, x.sd), reshape(ids, (count,))], 0)
+    ids = Concat.of([Arange.of(size, INT64, x.graph), reshape(ids, (count,))], 0)
     return Segments(values, ids, size, axis)
 
 

@@ -29,7 +29,7 @@ def fourier(
     half, x = length // 2 + 1, move_axis(cast(x, accumulator(dtype)), axis, last)
     x = slice_axis(x, last, 0, sizes.minimum(x.shape[last], half if gives_real else length))
     if gives_real:  # a frequency also stands for its mirror image, unless it is its own
-        doubled = 2 * Arange.of(x.shape[last], INT64, x.sd)[:, None]
+        doubled = 2 * Arange.of(x.shape[last], INT64, x.graph)[:, None]
         x = x * cast(Where.of(doubled.eq(0) | doubled.eq(length), 1, 2), x.dtype)
     if x.shape[last] != length:
         x = Pad.of(x, [0] * x.ndim, [1] * x.ndim, with_size(x.shape, last, length))
@@ -55,8 +55,8 @@ def short_time_fourier(
     if isinstance(hop, int) and hop < 1:
         raise InvalidArgumentError(f"the hop must be at least 1, not {hop}")
     # Slicing the positions refuses a frame that is longer than the signal.
-    steps = slice_axis(Arange.of(x.shape[-2], INT64, x.sd), 0, 0, length)
-    starts = Arange.of((x.shape[-2] - length) // hop + 1, INT64, x.sd) * hop
+    steps = slice_axis(Arange.of(x.shape[-2], INT64, x.graph), 0, 0, length)
+    starts = Arange.of((x.shape[-2] - length) // hop + 1, INT64, x.graph) * hop
     frames = Gather.of(x, starts[:, None] + steps, x.ndim - 2)
     if window is not None:
         frames = frames * expect_shape(window, (length,), "the window")[:, None]

@@ -8,6 +8,7 @@ from symgraph.core.errors import InvalidArgumentError
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.primitives.base import Primitive
 from symgraph.ops.primitives.elementwise import Where
+from symgraph.ops.primitives.reductions import AllTrue
 from symgraph.ops.primitives.sources import literal_value, scalar_like
 
 
@@ -51,9 +52,7 @@ def within(x: SDVariable, low: float, high: float, what: str) -> SDVariable:
 
 def checked(condition: SDVariable, message: str) -> SDVariable:
     """An assertion: the scalar True, or an error with `message` if any element is false."""
-    return CheckRange.of(
-        condition.sd.all(condition) if condition.ndim else condition, 1, 1, message
-    )
+    return CheckRange.of(AllTrue.of(condition) if condition.ndim else condition, 1, 1, message)
 
 
 def provided(x: SDVariable, check: SDVariable) -> SDVariable:

@@ -30,7 +30,7 @@ class SizeFromValue(Primitive):
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
         if any(size != 1 for size in shapes[0]):
             raise ShapeError("a size must be one integer")
-        return [(self.sd.graph.sizes.fresh(), 0)]
+        return [(self.size_table.fresh(), 0)]
 
     def exec(self, *arrays: Array) -> list[Array]:
         if not 0 <= (size := arrays[0].item()) < 2**62:

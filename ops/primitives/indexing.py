@@ -169,7 +169,7 @@ class TruePositions(Primitive):
         return [INT64]
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
-        return [(self.sd.graph.sizes.fresh(),)]
+        return [(self.size_table.fresh(),)]
 
     def exec(self, *arrays: Array) -> list[Array]:
         return [np.flatnonzero(arrays[0]).astype(INT64, copy=False)]

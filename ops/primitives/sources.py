@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,14 +11,12 @@ from numpy.typing import DTypeLike
 from symgraph.core.arguments import Argument, float_argument, integer_argument
 from symgraph.core.dtypes import Array, DType, as_dtype, require_kind
 from symgraph.core.errors import DataTypeError
+from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import Condition
 from symgraph.core.sizes import Extent, Shape, Size
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.base import Primitive
-
-if TYPE_CHECKING:
-    from symgraph.samediff import SameDiff
 
 
 class Source(Primitive):
@@ -34,15 +32,11 @@ class Scalar(Source):
 
     opName = "scalar"
 
-    def __init__(self, value: float | Size, dtype: DTypeLike, sd: SameDiff | None = None) -> None:
+    def __init__(self, value: float | Size, dtype: DTypeLike, graph: Graph | None = None) -> None:
         number: Any = value
         if isinstance(number, (np.generic, np.ndarray)) and not number.ndim:
             number = number.item()
-        self.operands, self.dArgs, self.graph = (
-            (),
-            [as_dtype(dtype)],
-            None if sd is None else sd.graph,
-        )
+        self.operands, self.dArgs, self.graph = (), [as_dtype(dtype)], graph
         if isinstance(number, (int, Size)):
             self.iArgs = [integer_argument(number)]
         else:
@@ -73,8 +67,9 @@ class Arange(Source):
     opName = "arange"
     length = Argument[Any]("iArgs")
 
-    def __init__(self, length: Extent, dtype: DTypeLike, sd: SameDiff | None = None) -> None:
-        super().__init__(iArgs=[length], dArgs=[dtype], sd=sd)
+    def __init__(self, length: Extent, dtype: DTypeLike, graph: Graph | None = None) -> None:
+        super().__init__(iArgs=[length], dArgs=[dtype])
+        self.graph = graph
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
         require_kind(self.dtype, "fiu", "the dtype")
@@ -96,4 +91,4 @@ def literal_value(op: DynamicCustomOp | None) -> float | None:
 
 
 def scalar_like(model: SDVariable, value: float | Size) -> SDVariable:
-    return Scalar.of(value, model.dtype, model.sd)
+    return Scalar.of(value, model.dtype, model.graph)

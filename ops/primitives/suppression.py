@@ -49,7 +49,7 @@ class NonMaxSuppression(Primitive):
             raise ShapeError("boxes must have the shape (count, 4), and scores (count,)")
         self.unify(boxes[1], 4, "a box has four coordinates")
         self.unify(boxes[0], scores[0], "each box needs one score")
-        return [(self.sd.graph.sizes.fresh(),)]
+        return [(self.size_table.fresh(),)]
 
     def exec(self, *arrays: Array) -> list[Array]:
         boxes, scores = (array.astype(FLOAT64) for array in arrays)

@@ -75,7 +75,7 @@ class Reshape(ShapedView):
         if self.shape.count(-1) > 1 or 0 in self.shape:
             raise ShapeError(f"the size -1 is ambiguous in {self.shape}")
         total = sizes.product(self.arg().shape)
-        others = self.sd.graph.sizes.resolve(sizes.product(s for s in self.shape if s != -1))
+        others = self.size_table.resolve(sizes.product(s for s in self.shape if s != -1))
         if isinstance(total, int) and isinstance(others, int) and total % others:
             raise ShapeError(f"cannot reshape {self.arg().shape} to {self.shape}")
         self.shape = tuple(total // others if size == -1 else size for size in self.shape)

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from symgraph.core.graph import Graph
+from symgraph.core.program import Program
 from symgraph.core.variable import Feeds, SDVariable
 from symgraph.runtime.function import Function
 from symgraph.runtime.kernels import Kernel
-from symgraph.runtime.plan import Plan
 from symgraph.runtime.session import outputs_planning
 
 
-def native_backend(plan: Plan) -> Kernel:
-    from symgraph.compiler.partition import compile_plan  # LLVM is slow to import
+def native_backend(program: Program) -> Kernel:
+    from symgraph.compiler.partition import compile_program  # LLVM is slow to import
 
-    return compile_plan(plan)
+    return compile_program(program)
 
 
 class CompiledFunction(Function):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from symgraph.compiler.execute.region import Region
@@ -12,6 +12,7 @@ from symgraph.compiler.schedule.buffers import FusedKernel
 from symgraph.compiler.schedule.nesting import LoopNest
 from symgraph.core.op import DynamicCustomOp
 from symgraph.runtime.interpreter import Block, Interpreter
+from symgraph.runtime.kernels import Kernel
 from symgraph.runtime.size_values import SizeValues
 
 
@@ -45,15 +46,17 @@ def _kernel_lines(kernel: FusedKernel, number: int) -> list[str]:
     return [heading, *(f"    {_nest_line(nest)}" for nest in nests)]
 
 
-def describe(compiled: object, sizes: SizeValues) -> str:
-    """The kernels and unfused ops of what `compile_plan` returned, in running order."""
-    work: Sequence[Any] = compiled.work if isinstance(compiled, Interpreter) else [compiled]
+def describe(compiled: Kernel, sizes: SizeValues) -> str:
+    """The kernels and unfused ops of what `compile_program` returned, in running order."""
+    ops: list[Any] = [Block(compiled)]
+    if isinstance(compiled, Interpreter):
+        ops = [instruction.op for instruction in compiled.program.instructions]
     lines: list[str] = []
     count = 0
-    for item in work:
-        region = item.kernel if isinstance(item, Block) else item
+    for op in ops:
+        region, op = (op.kernel, op.op) if isinstance(op, Block) else (None, op)
         if not isinstance(region, Region):
-            lines.append(f"not fused: {item.op.opName} ({_user_ops([item.op])})")
+            lines.append(f"not fused: {op.opName} ({_user_ops([op])})")
             continue
         code = region.versions[-1] if region.versions else region.code_for(sizes)
         for kernel in code.kernels:

@@ -6,15 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from symgraph.core import registry
-from symgraph.core.dtypes import Array, DType, is_floating
+from symgraph.core.builder import Builder, private
+from symgraph.core.dtypes import Array, DType, as_dtype
 from symgraph.core.errors import InvalidArgumentError, OpContractError, UnsupportedOperationError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.operands import as_variables
-from symgraph.core.shapes import is_static
-from symgraph.core.sizes import Shape, Size
-from symgraph.core.traversal import topological_order
-from symgraph.core.variable import SDVariable
+from symgraph.core.program import Program, TensorType
+from symgraph.core.shapes import symbols_of
+from symgraph.core.sizes import Shape
+from symgraph.core.tracing import parameters, trace
+from symgraph.core.variable import SDVariable, VariableType
 
 
 class Composite(DynamicCustomOp):
@@ -24,7 +26,10 @@ class Composite(DynamicCustomOp):
     `doDiff` is overridden, its gradient.
     """
 
+    may_find_sizes = True
+
     def decompose(self, *inputs: SDVariable) -> Sequence[SDVariable]:
+        """The outputs, computed from `inputs` and the op's arguments alone."""
         raise self._missing("decompose(*inputs)")
 
     @property
@@ -32,72 +37,78 @@ class Composite(DynamicCustomOp):
         kind = type(self)
         return kind in registry.GRADIENT_RULES or kind.doDiff is not Composite.doDiff
 
-    def infer(self) -> list[tuple[DType, Shape]]:
+    def decomposition(self, graph: Graph, types: Sequence[TensorType]) -> Program:
+        """The program that this op stands for, on inputs of these types."""
+        # A user's op may have settings that its argument lists do not show.
+        key = self.identity(tuple(types)) if self.is_built_in else None
+        if key in graph.decompositions:
+            return graph.decompositions[key]
+        builder, revision = Builder(graph, self.origin), graph.revision
+        program = builder.run(self._traced, builder, types)
+        is_reusable = graph.revision is revision and not program.found_sizes
+        if key and is_reusable and not any(op.conditions for op in program.ops()):
+            graph.decompositions[key] = program
+        return program
+
+    def _traced(self, builder: Builder, types: Sequence[TensorType]) -> Program:
+        graph, inputs = builder.graph, parameters(builder.graph, types)
+        for parameter, given in zip(inputs, self.inputs, strict=True):
+            parameter._name = given.name  # for messages
+        outputs: Any = self.twin(graph=graph, inputs=tuple(inputs)).decompose(*inputs)
+        items = outputs if isinstance(outputs, list | tuple) else ()
+        if not items or not all(isinstance(y, SDVariable) and graph.has(y) for y in items):
+            raise OpContractError("decompose must return a list of variables of its inputs' graph")
+        finders = builder.size_finders()
+        program, variables, _ = trace([*finders, *graph.select(items)], inputs)
+        constants = {number: variables[number] for number in program.parameters[len(inputs) :]}
+        for leaf in constants.values():
+            if leaf.builder is not builder or leaf.variable_type is not VariableType.CONSTANT:
+                raise OpContractError(
+                    f"decompose uses {leaf.name!r}: pass it as an input of the op"
+                )
+        program = program.with_constants({n: leaf._stored() for n, leaf in constants.items()})
+        return program.pruned(program.results[len(finders) :])
+
+    def infer(self) -> list[TensorType]:
         graph = self._find_graph()
-        for size in self.iArgs:
-            if isinstance(size, Size):
-                graph.sizes.require_known(size)
-        self.conditions = ()
+        self.require_known_sizes()
         self.prepare()
-        # Composites nest, so without this each level would decompose all those below it again.
-        key = (
-            self.identity(tuple([(v.dtype, v.shape) for v in self.inputs]))
-            if self.is_built_in
-            else None
-        )
-        if key in graph.inferred:
-            return graph.inferred[key]
-        revision = graph.revision
-        # The parts are thrown away, but what they learn about sizes is kept.
-        known = len(graph.sizes.sources)
-        with graph.scratch(), graph.deriving(self.origin):
-            outputs = self.decompose(*self.inputs)
-            _check_decomposition(graph, outputs)
-            for part in topological_order(graph.select(outputs), self.inputs):
-                self.conditions += part.conditions
-        for symbol in list(graph.sizes.sources)[known:]:
-            graph.journal.set_item(graph.sizes.sources, symbol, None)
-        types = [(output.dtype, output.shape) for output in outputs]
-        learned = graph.revision is not revision or len(graph.sizes.sources) > known
-        if key is not None and not learned and not self.conditions:
-            graph.inferred[key] = types
-        return types
+        program = self.decomposition(graph, [(v.dtype, v.shape) for v in self.inputs])
+        found = program.found_sizes.keys()  # conditions on these are checked where it is inlined
+        for part, _, _ in program.instructions:
+            for condition in part.conditions:
+                if found.isdisjoint(symbols_of([(condition.left, condition.right)])):
+                    self.conditions += (condition,)
+        return program.types(program.results)
 
-    def inline(self) -> Sequence[SDVariable]:
-        """The decomposition, as nodes of the op's graph."""
-        graph: Graph = self._find_graph()
-        with graph.deriving(self.derived_origin()):
-            outputs = [output.resolved() for output in self.decompose(*self.inputs)]
-        for own, inlined in zip(self.outputs, outputs, strict=True):
-            if not is_static(own.shape):
-                for pair in zip(own.shape, inlined.shape, strict=True):
-                    if pair[0] != pair[1]:  # each decomposition has its own data-dependent sizes
-                        graph.sizes.unify(*pair)
-        return outputs
-
-    def _trial(self, dtypes: Sequence[Any], shapes: Sequence[Any]) -> list[tuple[DType, Shape]]:
+    def _types_for(self, dtypes: Sequence[Any], shapes: Sequence[Any]) -> list[TensorType]:
         """The output types, with each input's own dtype or shape where None is given."""
-        has_graph = self.graph or any(isinstance(item, SDVariable) for item in self.operands)
-        graph = self._find_graph() if has_graph else Graph.blank().graph
-        with graph.journal.trial():
+
+        @private
+        def infer(graph: Graph) -> list[TensorType]:
             own = self.inputs or as_variables(graph, self.operands, self)
             if {len(dtypes), len(shapes)} != {len(own)}:
                 raise InvalidArgumentError(
                     f"{self.opName} needs one for each of its {len(own)} inputs"
                 )
-            inputs = [
-                graph.sd.placeholder(
-                    None, given.shape if shape is None else shape, dtype or given.dtype
+            declare = graph.builder.sizes.declare
+            types = [
+                (
+                    as_dtype(dtype or x.dtype),
+                    x.shape if shape is None else declare(shape, may_name=True),
                 )
-                for given, dtype, shape in zip(own, dtypes, shapes, strict=True)
+                for x, dtype, shape in zip(own, dtypes, shapes, strict=True)
             ]
-            return [(output.dtype, output.shape) for output in self.copy(inputs).join(graph)]
+            return [(y.dtype, y.shape) for y in self.copy(parameters(graph, types)).join(graph)]
+
+        has_graph = self.graph or any(isinstance(item, SDVariable) for item in self.operands)
+        return infer(self._find_graph() if has_graph else Graph(None, None))
 
     def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> Sequence[DType]:
-        return [dtype for dtype, _ in self._trial(dtypes, [None] * len(dtypes))]
+        return [dtype for dtype, _ in self._types_for(dtypes, [None] * len(dtypes))]
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> Sequence[Shape]:
-        return [shape for _, shape in self._trial([None] * len(shapes), shapes)]
+        return [shape for _, shape in self._types_for([None] * len(shapes), shapes)]
 
     def exec(self, *arrays: Array) -> Sequence[Array]:
         raise UnsupportedOperationError(
@@ -105,20 +116,5 @@ class Composite(DynamicCustomOp):
         )
 
     def doDiff(self, grads: Sequence[Any]) -> registry.Gradients:
-        if type(self) in registry.GRADIENT_RULES:
-            return super().doDiff(grads)
-        # Copies keep the inputs apart, should one of them depend on another.
-        inputs = [+variable for variable in self.inputs]
-        pairs = zip(self.decompose(*inputs), grads, strict=True)
-        used = {y: g for y, g in pairs if g is not None and is_floating(y.dtype)}
-        wrt = [variable for variable in inputs if is_floating(variable.dtype)]
-        results = dict(
-            zip(wrt, self.sd.grad(wrt, list(used), seed=list(used.values())), strict=True)
-        )
-        return [results.get(variable) for variable in inputs]
-
-
-def _check_decomposition(graph: Graph, outputs: object) -> None:
-    items = outputs if isinstance(outputs, list | tuple) else ()
-    if not items or not all(isinstance(item, SDVariable) and graph.has(item) for item in items):
-        raise OpContractError("decompose must return a list of variables of its inputs' graph")
+        rules = registry.GRADIENT_RULES
+        return rules.get(type(self), rules[Composite])(self, *grads)

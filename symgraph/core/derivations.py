@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from symgraph.core.errors import GraphError
-from symgraph.core.traversal import topological_order
+from symgraph.core.tracing import ancestors
 from symgraph.core.variable import SDVariable
 
 if TYPE_CHECKING:
@@ -31,18 +31,13 @@ def note(gradient: SDVariable, derivations: Iterable[Derivation]) -> None:
     graph = gradient.graph
     if parts := [frozenset[SDVariable]().union(*each) for each in zip(*derivations, strict=True)]:
         merged = Derivation(*parts).mapped(lambda part: filter(graph.has, part))
-        graph.journal.set_item(graph.derivations, gradient, merged)
-
-
-def ancestors(variables: Collection[SDVariable]) -> set[SDVariable]:
-    """The variables, and all that they are computed from."""
-    return {*variables, *(given for op in topological_order(variables) for given in op.inputs)}
+        graph.journal.set_item(gradient.builder.derivations, gradient, merged)
 
 
 def require_not_bypassed(
     graph: Graph,
     variables: Iterable[SDVariable],
-    running: Iterable[DynamicCustomOp] | None,
+    running: Iterable[DynamicCustomOp | None] | None,
     action: str,
 ) -> None:
     """Refuse to treat a variable as a leaf if a gradient, among the `running` ops, skips it."""

@@ -2,48 +2,50 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 
-from symgraph.core import derivations
+from symgraph.core import derivations, removal
+from symgraph.core.builder import Builder
+from symgraph.core.control_flow import ControlFlow
 from symgraph.core.dtypes import Array, DType, convert, is_floating
 from symgraph.core.errors import DataTypeError, GraphError, ShapeError
 from symgraph.core.graph import Graph
+from symgraph.core.journal import transaction
 from symgraph.core.op import DynamicCustomOp
-from symgraph.core.subgraph import ControlFlow, retyped_arguments
-from symgraph.core.traversal import GraphView, topological_order
+from symgraph.core.tracing import topological_order
 from symgraph.core.variable import SDVariable, VariableType
 
 
+@transaction
 def rename(variable: SDVariable, name: str) -> None:
     graph = variable.graph
     if not isinstance(name, str):
         raise GraphError(f"a name must be text, not a {type(name).__name__}")
-    with graph.journal:
-        if graph.variables.get(name, variable) is not variable:
-            raise graph.name_clash(name)
-        graph.journal.remove_item(graph.variables, variable.name)
-        graph.journal.set_attribute(variable, "_name", name)
-        graph.journal.set_item(graph.variables, name, variable)
-        graph.revise()
+    if graph.variables.get(name, variable) is not variable:
+        raise graph.name_clash(name)
+    graph.journal.remove_item(graph.variables, variable.name)
+    graph.journal.set_attribute(variable, "_name", name)
+    graph.journal.set_item(graph.variables, name, variable)
+    graph.revise()
 
 
+@transaction
 def replace(graph: Graph, replacements: Mapping[SDVariable, SDVariable]) -> None:
     """Compute each key as a copy of its value. It keeps its name, its users and its identity."""
-    with graph.journal:
-        for old, new in map(graph.select, replacements.items()):
-            if (old.dtype, old.ndim) != (new.dtype, new.ndim):
-                error = ShapeError if old.dtype == new.dtype else DataTypeError
-                raise error(f"cannot replace {old.describe()} by {new.describe()}")
-            with graph.scratch():
-                copy = (+new).op
-            assert copy is not None
-            for sizes in zip(old.shape, new.shape, strict=True):
-                graph.sizes.hand_over(old, *sizes)
-                copy.unify(*sizes, f"cannot replace {old.describe()} by {new.describe()}")
-            copy.outputs = (old,)
-            _detach(old, VariableType.ARRAY, None)
-            graph.journal.set_attribute(old, "_op", copy)
-        _refuse_cycles(replacements)
+    for old, new in map(graph.select, replacements.items()):
+        if (old.dtype, old.ndim) != (new.dtype, new.ndim):
+            error = ShapeError if old.dtype == new.dtype else DataTypeError
+            raise error(f"cannot replace {old.describe()} by {new.describe()}")
+        copy = Builder(graph).run(new.__pos__).op
+        assert copy is not None
+        for sizes in zip(old.shape, new.shape, strict=True):
+            graph.sizes.hand_over(old, *sizes)
+            copy.unify(*sizes, f"cannot replace {old.describe()} by {new.describe()}")
+        copy.outputs = (old,)
+        _detach(old, VariableType.ARRAY, None)
+        graph.journal.set_attribute(old, "_op", copy)
+    _refuse_cycles(replacements)
 
 
 def _refuse_cycles(changed: Iterable[SDVariable]) -> None:
@@ -82,6 +84,7 @@ def _detach(variable: SDVariable, variable_type: VariableType, array: Array | No
     graph.revise()
 
 
+@transaction
 def convert_stored(
     graph: Graph, variables: Sequence[SDVariable], variable_type: VariableType
 ) -> None:
@@ -92,55 +95,51 @@ def convert_stored(
             raise GraphError(f"{variable.name!r} is {kind}, so it has no stored value to convert")
         if variable_type is VariableType.VARIABLE and not is_floating(variable.dtype):
             raise DataTypeError(f"{variable.describe()} cannot be trained: it is not floating")
-    with graph.journal:
-        for variable in variables:
-            _detach(variable, variable_type, variable.array)
+    for variable in variables:
+        _detach(variable, variable_type, variable.array)
 
 
+@transaction
 def keep_between(graph: Graph, inputs: Sequence[SDVariable], outputs: Sequence[SDVariable]) -> None:
     """Make `inputs` placeholders, and drop all that `outputs` and their layers do not need."""
-    with graph.journal:
-        for variable in inputs:
-            _detach(variable, VariableType.PLACEHOLDER, None)
-        running = set(topological_order(outputs))
-        roots = [*outputs, *(op.output for op in graph.updates if op.inputs[-1].op in running)]
-        needed = {*inputs, *roots}
-        for op in topological_order(roots):
-            needed.update(op.inputs, op.outputs)
-        unfed = [
-            v.name
-            for v in needed
-            if v.variable_type is VariableType.PLACEHOLDER and v not in inputs
-        ]
-        if unfed:
-            raise GraphError(
-                f"the outputs also need {', '.join(map(repr, sorted(unfed)))}: add to the inputs"
-            )
-        graph.remove(set(graph.variables.values()) - needed)
+    for variable in inputs:
+        _detach(variable, VariableType.PLACEHOLDER, None)
+    running = set(topological_order(outputs))
+    roots = [*outputs, *(op.output for op in graph.updates if op.inputs[-1].op in running)]
+    needed = {*inputs, *roots}
+    for op in topological_order(roots):
+        needed.update(op.inputs, op.outputs)
+    unfed = [
+        v.name for v in needed if v.variable_type is VariableType.PLACEHOLDER and v not in inputs
+    ]
+    if unfed:
+        raise GraphError(
+            f"the outputs also need {', '.join(map(repr, sorted(unfed)))}: add to the inputs"
+        )
+    removal.remove(graph, set(graph.variables.values()) - needed)
 
 
+@transaction
 def retype(graph: Graph, dtype: DType) -> None:
     """Make every floating variable `dtype`, and infer all that depends on them again."""
-    journal = graph.journal
-    with journal:
-        for variable in graph.variables.values():
-            if variable.op is None and is_floating(variable.dtype):
-                journal.set_attribute(variable, "_dtype", dtype)
-                if variable.array is not None:
-                    array = convert(variable.array, dtype, repr(variable.name))
-                    journal.set_attribute(variable, "array", array)
-        for op in topological_order(graph.variables.values()):
-            journal.set_attribute(op, "dArgs", retyped_arguments(op, dtype))
-            if isinstance(op, ControlFlow):
-                journal.set_attribute(
-                    op, "subgraphs", tuple(s.retyped(dtype) for s in op.subgraphs)
-                )
-            twin = op.copy(op.inputs)
-            with journal.trial(), op.blamed():
-                inferred = [output.dtype for output in twin.join(graph)]
-            for output, output_dtype in zip(op.outputs, inferred, strict=True):
-                journal.set_attribute(output, "_dtype", output_dtype)
-        graph.revise()
+    change = graph.journal.set_attribute
+
+    def retyped(op: DynamicCustomOp) -> DynamicCustomOp:
+        dtypes = [dtype if is_floating(given) else given for given in op.dArgs]
+        # A body without types is recorded again when its op is inferred.
+        bodies = tuple(dataclasses.replace(body.with_ops(retyped), dtypes=()) for body in op.bodies)
+        return op.twin(dArgs=dtypes, bodies=bodies)
+
+    for variable in graph.variables.values():
+        if variable.op is None and is_floating(variable.dtype):
+            change(variable, "_dtype", dtype)
+            if variable.array is not None:
+                change(variable, "array", convert(variable.array, dtype, repr(variable.name)))
+    for op in graph.ops():
+        twin = retyped(op)
+        change(op, "dArgs", twin.dArgs)
+        change(op, "bodies", twin.bodies)
+    removal.infer_again(graph)
 
 
 def copy_into(source: Graph, target: Graph) -> None:
@@ -160,14 +159,13 @@ def copy_into(source: Graph, target: Graph) -> None:
         twins[variable].array = variable.array  # never written into, so it can be shared
         return twins[variable]
 
-    with source.journal:
+    with source.journal.lock:
         ops: dict[DynamicCustomOp, DynamicCustomOp] = {}
         for variable in source.variables.values():
             if variable.op is None:
                 twin(variable)
-        for op in GraphView().order(source.variables.values()):
-            copy = ops[op] = op.copy()
-            copy.graph, copy.inputs = target, tuple(twins[variable] for variable in op.inputs)
+        for op in topological_order(source.variables.values()):
+            copy = ops[op] = op.twin(graph=target, inputs=tuple(twins[v] for v in op.inputs))
             copy.outputs = tuple(twin(output, copy) for output in op.outputs)
         for copy in ops.values():
             if copy.origin.source is not None:
@@ -185,3 +183,6 @@ def copy_into(source: Graph, target: Graph) -> None:
         target.sizes.unified.update(source.sizes.unified)
         for symbol, origin in source.sizes.sources.items():
             target.sizes.sources[symbol] = None if origin is None else twins.get(origin)
+        for copy in ops.values():  # or their nodes would keep the source graph alive
+            if isinstance(copy, ControlFlow):
+                copy.bodies = tuple(target.journal.run(copy.recorded_again, b) for b in copy.bodies)

@@ -1,36 +1,23 @@
-"""Undoable changes, so that a call that fails or is interrupted leaves its graph as it was."""
+"""Undoable changes, so that a call that fails or is interrupted leaves its graph as it was.
+
+Transactions wrap a function, and are no `with` blocks: Ctrl-C can strike inside an `__enter__` or
+`__exit__` that is written in Python, and would then leave a lock held or a transaction open.
+"""
 
 from __future__ import annotations
 
 import gc
-import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-# One lock serves all graphs: defining and planning are pure Python, which threads cannot overlap
-# anyway, and a fork can wait for one lock, so that no child inherits a half-made change.
-LOCK = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
-    )
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+Owner = TypeVar("Owner")
 
 _ABSENT = object()
-
-
-class ProcessLock:
-    """A reentrant lock that a forked child finds free, whoever held it in the parent."""
-
-    def __init__(self) -> None:
-        self._locks: dict[int, threading.RLock] = {}
-
-    def __enter__(self) -> None:
-        self._locks.setdefault(os.getpid(), threading.RLock()).acquire()
-
-    def __exit__(self, *details: object) -> None:
-        self._locks[os.getpid()].release()
 
 
 def _restore_item(mapping: dict[Any, Any], key: object, value: object) -> None:
@@ -40,51 +27,63 @@ def _restore_item(mapping: dict[Any, Any], key: object, value: object) -> None:
         mapping[key] = value
 
 
-@contextmanager
-def collection_paused() -> Iterator[None]:
-    """For passes that make many objects and no garbage: collecting meanwhile doubles their time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+# The first entry of a transaction, which shows that one is open. Undoing it does nothing.
+_OPENING: Any = (_restore_item, {}, None, _ABSENT)
 
 
 class Journal:
-    """`with journal:` is a transaction. Transactions nest, and an exception undoes one."""
+    """One graph's lock, and the changes of its open transaction. Transactions nest."""
 
     def __init__(self) -> None:
+        self.lock = threading.RLock()
         self._undo: list[tuple[Callable[[Any, Any, Any], None], Any, Any, Any]] = []
-        self._marks: list[int] = []
 
     def set_item(self, mapping: dict[Any, Any], key: object, value: object) -> None:
-        self._undo.append((_restore_item, mapping, key, mapping.get(key, _ABSENT)))
+        if self._undo:
+            self._undo.append((_restore_item, mapping, key, mapping.get(key, _ABSENT)))
         mapping[key] = value
 
     def remove_item(self, mapping: dict[Any, Any], key: object) -> None:
         """Undoing this puts the key back at the end of the mapping's order."""
-        self._undo.append((_restore_item, mapping, key, mapping[key]))
+        if self._undo:
+            self._undo.append((_restore_item, mapping, key, mapping[key]))
         del mapping[key]
 
     def set_attribute(self, owner: object, name: str, value: object) -> None:
-        self._undo.append((setattr, owner, name, getattr(owner, name)))
+        if self._undo:
+            self._undo.append((setattr, owner, name, getattr(owner, name)))
         setattr(owner, name, value)
 
-    def __enter__(self) -> None:
-        LOCK.acquire()
-        self._marks.append(len(self._undo))
-
-    def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
-        try:
-            mark = self._marks.pop()
-            if error_type is not None:
+    def run(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Call `function` as one transaction, which any exception undoes."""
+        with self.lock:
+            undo = self._undo
+            mark = len(undo)
+            try:
+                if not mark:
+                    undo.append(_OPENING)
+                return function(*arguments)
+            except BaseException:
                 self._roll_back(mark)
-            elif not self._marks:
-                self._undo.clear()
-        finally:
-            LOCK.release()
+                raise
+            finally:
+                if not mark:
+                    undo.clear()
+
+    @contextmanager
+    def block(self) -> Iterator[None]:
+        """A transaction around a user's own statements, which cannot be passed as a function."""
+        with self.lock:
+            mark = len(self._undo)
+            try:
+                self._undo.append(_OPENING)
+                yield
+            except BaseException:
+                self._roll_back(mark)
+                raise
+            finally:
+                if not mark:
+                    self._undo.clear()
 
     def _roll_back(self, mark: int) -> None:
         while len(self._undo) > mark:
@@ -92,10 +91,39 @@ class Journal:
             restore(owner, key, value)
             self._undo.pop()
 
-    @contextmanager
-    def trial(self) -> Iterator[None]:
-        """A transaction that is always undone: its nodes can be read, but do not stay."""
-        with self:
-            mark = len(self._undo)
-            yield
-            self._roll_back(mark)
+    def recover_from_fork(self) -> None:
+        """The parent's other threads do not exist in the child, so undo what one had begun."""
+        if self.lock.acquire(blocking=False):
+            self.lock.release()
+        else:
+            self.lock = threading.RLock()
+            self._roll_back(0)
+
+
+def transaction(
+    function: Callable[Concatenate[Owner, Parameters], Result],
+) -> Callable[Concatenate[Owner, Parameters], Result]:
+    """Make each call one transaction of the graph that its first argument is, or belongs to."""
+
+    @wraps(function)
+    def wrapper(owner: Any, /, *arguments: Parameters.args, **options: Parameters.kwargs) -> Result:
+        journal: Journal = owner.graph.journal
+        return journal.run(lambda: function(owner, *arguments, **options))
+
+    return wrapper
+
+
+def without_collection(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """For passes that make many objects and no garbage: collecting meanwhile doubles their time."""
+
+    @wraps(function)
+    def wrapper(*arguments: Parameters.args, **options: Parameters.kwargs) -> Result:
+        was_enabled = gc.isenabled()
+        try:
+            gc.disable()
+            return function(*arguments, **options)
+        finally:
+            if was_enabled:
+                gc.enable()
+
+    return wrapper

@@ -9,17 +9,27 @@ from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Self
 from numpy.typing import DTypeLike
 
 from symgraph.core import arguments, registry, sizes
+from symgraph.core.builder import ACTIVE, Builder
 from symgraph.core.dtypes import Array, DType, as_dtype
 from symgraph.core.errors import (
     GraphError,
     OpContractError,
+    ShapeError,
     SymgraphError,
     UnsupportedOperationError,
 )
 from symgraph.core.graph import Graph
 from symgraph.core.operands import as_variables
 from symgraph.core.origin import Origin, user_origin
-from symgraph.core.shapes import Condition, ShapeLike, is_static
+from symgraph.core.program import Program, TensorType
+from symgraph.core.shapes import (
+    Condition,
+    ShapeLike,
+    SizeTable,
+    counterparts,
+    is_static,
+    symbols_of,
+)
 from symgraph.core.sizes import Extent, Shape, Size
 from symgraph.core.variable import Operand, SDVariable, VariableType
 
@@ -29,6 +39,7 @@ if TYPE_CHECKING:
 Parameters = ParamSpec("Parameters")
 _ARRAY = VariableType.ARRAY
 _NO_ARGUMENTS: Any = ()
+_LISTS = ("iArgs", "tArgs", "bArgs", "dArgs", "sArgs")
 
 
 class DynamicCustomOp:
@@ -41,7 +52,7 @@ class DynamicCustomOp:
     opName: ClassVar[str] = ""
     tensorflowNames: ClassVar[tuple[str, ...]] = ()
     onnxNames: ClassVar[tuple[str, ...]] = ()
-    is_built_in: ClassVar[bool] = True
+    is_built_in: ClassVar[bool] = False
     has_rounding_errors: ClassVar[bool] = False
     """Whether implementations round differently, so that comparisons need a tolerance."""
     index_inputs: ClassVar[tuple[int, ...]] = ()
@@ -50,6 +61,8 @@ class DynamicCustomOp:
     """Whether `exec` may return memory of its first input."""
 
     has_data_dependent_shape: ClassVar[bool] = False
+    may_find_sizes: ClassVar[bool] = False
+    """Whether an output can have a size that neither the inputs nor the arguments give."""
 
     # The commonest built-in ops keep these, since five empty lists would double a node's cost.
     iArgs: list[Any] = _NO_ARGUMENTS
@@ -62,10 +75,12 @@ class DynamicCustomOp:
     inputs: tuple[SDVariable, ...] = ()
     outputs: tuple[SDVariable, ...] = ()
     conditions: tuple[Condition, ...] = ()
+    bodies: tuple[Program, ...] = ()
     origin: Origin
 
     def __init_subclass__(cls) -> None:
-        cls.is_built_in = cls.__module__.startswith("symgraph.")
+        cls.is_built_in = registry.is_loading_built_ins
+        cls.may_find_sizes |= cls.has_data_dependent_shape or not cls.is_built_in
         if not cls.is_built_in and "opName" not in vars(cls):
             cls.opName = cls.__name__
         if not isinstance(cls.opName, str):
@@ -201,64 +216,83 @@ class DynamicCustomOp:
             "pass a variable, or run it at once with sg.execute(op)"
         )
 
-    def join(self, graph: Graph, name: str | None = None) -> tuple[SDVariable, ...]:
-        """Infer the outputs and add them to `graph`; on any error, add nothing."""
-        given_graph = self.graph
+    def join(
+        self, graph: Graph, name: str | None = None, like: Sequence[Shape] | None = None
+    ) -> tuple[SDVariable, ...]:
+        """Infer the outputs and add them to the graph's builder; on any error, add nothing.
+
+        For an op that is defined again, `like` holds the shapes that it had.
+        """
+        given_graph, builder = self.graph, ACTIVE.get().get(graph, graph)
+        self.graph, self.origin = graph, builder.origin or user_origin()
         try:
-            with graph.journal:
-                self.graph = graph
-                self.origin = origin = graph.origin or user_origin()
-                self.inputs = tuple(as_variables(graph, self.operands, self))
-                symbols = len(graph.sizes.sources)
-                types = self.infer()
-                names, outputs = graph.claim_names(name, self.opName, len(types)), []
-                if graph.is_redefining and not all(map(graph.has, self.inputs)):
-                    raise GraphError(
-                        f"the new {name!r} cannot be computed from the one it replaces"
-                    )
-                for position, (dtype, shape) in enumerate(types):
-                    output = SDVariable(
-                        graph, names[position], _ARRAY, dtype, shape, origin.line, self
-                    )
-                    outputs.append(
-                        graph.add(output, has_new_sizes=len(graph.sizes.sources) > symbols)
-                    )
-                self.outputs = tuple(outputs)
+            graph.journal.run(self._join, builder, name, like)
         except BaseException as error:
             if isinstance(error, SymgraphError):
                 error.subject, error.line = self.describe(), self.origin.line
-            self.graph, self.inputs, self.outputs = given_graph, (), ()
+            self.graph, self.inputs, self.outputs, self.conditions = given_graph, (), (), ()
             raise
         self.operands = ()
         return self.outputs
 
-    def infer(self) -> list[tuple[DType, Shape]]:
+    def _join(self, builder: Builder, name: str | None, like: Sequence[Shape] | None) -> None:
+        graph, line = builder.graph, self.origin.line
+        outputs: tuple[SDVariable, ...] = ()
+        self.inputs = as_variables(graph, self.operands, self)
+        for dtype, shape in self.infer() if like is None else self.infer_like(like):
+            outputs += (SDVariable(graph, self.opName, _ARRAY, dtype, shape, line, self),)
+        self.outputs = outputs
+        builder.add(outputs, name, self.opName)
+        if graph.is_redefining and not all(map(graph.has, self.inputs)):
+            raise GraphError(f"the new {name!r} cannot be computed from the one it replaces")
+
+    def infer(self) -> list[TensorType]:
         """The dtype and shape of each output, for the present inputs."""
-        table = self._find_graph().sizes
-        for size in self.iArgs:
-            if type(size) is Size:
-                table.require_known(size)
-        if self.conditions:
-            self.conditions = ()
+        self.require_known_sizes()
         self.prepare()
         dtypes: Any = self.calculateOutputDataTypes([variable.dtype for variable in self.inputs])
         shapes: Any = self.calculateOutputShape([variable.shape for variable in self.inputs])
         if not self.is_built_in:
             _check_declarations(dtypes, shapes)
             dtypes = map(as_dtype, dtypes)
-            shapes = [table.declare(shape, may_name=True) for shape in shapes]
+            shapes = [self.size_table.declare(shape, may_name=True) for shape in shapes]
         return list(zip(dtypes, shapes, strict=True))
+
+    def infer_like(self, former: Sequence[Shape]) -> list[TensorType]:
+        """As `infer`, but sizes that depend on the data keep their symbols, which others use."""
+        table = self.size_table
+        known, types = len(table.sources), self.infer()
+        if len(table.sources) == known:
+            return types
+        shapes = [tuple(map(table.resolve, shape)) for _, shape in types]
+        fresh = set(table.forget_since(known))
+        kept = counterparts(fresh, shapes, former)
+        shapes = [tuple(sizes.substitute(size, kept) for size in shape) for shape in shapes]
+        if not fresh.isdisjoint(symbols_of(shapes)):
+            raise ShapeError("its sizes depend on the data, unlike those that it had before")
+        self.conditions = tuple(
+            c for c in self.conditions if fresh.isdisjoint(symbols_of([(c.left, c.right)]))
+        )
+        return [(dtype, shape) for (dtype, _), shape in zip(types, shapes, strict=True)]
+
+    # Copies
+
+    def twin(self, **changes: Any) -> Self:
+        """This op with some attributes changed, for a program: it does not join a graph."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), **changes)
+        return twin
 
     def copy(self, inputs: Sequence[Operand] = ()) -> Self:
         """The same op on other inputs, not yet in a graph."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), graph=None, inputs=(), outputs=(), operands=tuple(inputs))
-        for list_name in ("iArgs", "tArgs", "bArgs", "dArgs", "sArgs"):
-            setattr(twin, list_name, list(getattr(self, list_name)))
-        return twin
+        lists = {name: list(getattr(self, name)) for name in _LISTS if name in vars(self)}
+        unjoined = {"graph": None, "inputs": (), "outputs": (), "conditions": ()}
+        return self.twin(operands=tuple(inputs), **unjoined, **lists)
 
     def identity(self, inputs: object) -> tuple[object, ...]:
         """A key that is equal for ops that compute the same from `inputs`."""
+        if not (self.iArgs or self.tArgs or self.bArgs or self.dArgs or self.sArgs):
+            return type(self), inputs
         # In hexadecimal, because 0.0 == -0.0 and NaN != NaN.
         floats = map(float.hex, self.tArgs)
         return type(self), inputs, *self.iArgs, ..., *floats, *self.bArgs, *self.dArgs, *self.sArgs
@@ -267,11 +301,37 @@ class DynamicCustomOp:
         """This op or, if `iArgs` holds unknown sizes, a stand-in with `evaluate` applied."""
         if not self.iArgs or is_static(self.iArgs):
             return self
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), iArgs=list(map(evaluate, self.iArgs)))
-        return twin
+        return self.twin(iArgs=list(map(evaluate, self.iArgs)))
+
+    def resized(self, change: Callable[[Extent], Extent]) -> Self:
+        """With `change` applied to each size in its arguments, conditions and bodies."""
+        if not self.conditions and is_static(self.iArgs):
+            return self
+        conditions = tuple(condition.with_sizes(change) for condition in self.conditions)
+        arguments = [*map(change, self.iArgs)]
+        if (conditions, arguments) == (self.conditions, list(self.iArgs)):
+            return self
+        return self.twin(iArgs=arguments, conditions=conditions)
 
     # Rules on sizes, for `calculateOutputShape`
+
+    @property
+    def size_table(self) -> SizeTable:
+        return self._find_graph().builder.sizes
+
+    def symbols_in_use(self) -> set[str]:
+        """The symbols that a run must know, besides the shapes of the inputs."""
+        return symbols_of([self.iArgs])
+
+    def found_symbols(self) -> set[str]:
+        """The symbols that only its outputs tell."""
+        given = self.symbols_in_use() | symbols_of(x.shape for x in self.inputs)
+        return symbols_of(y.shape for y in self.outputs) - given
+
+    def require_known_sizes(self) -> None:
+        for size in self.iArgs:
+            if type(size) is Size:
+                self.size_table.require_known(size)
 
     def require(self, condition: Condition) -> None:
         """Check a condition now if its sizes are known, and at each run otherwise."""
@@ -287,9 +347,9 @@ class DynamicCustomOp:
     def unify(self, first: Extent, second: Extent, what: str = "sizes differ") -> Extent:
         """Make two sizes that the op needs equal one size, for the whole graph."""
         if self.graph is not None and not is_static((first, second)):
-            table = self.graph.sizes
+            table, is_conditional = self.size_table, self.graph.builder.is_conditional
             first, second = table.resolve(first), table.resolve(second)
-            if first != second and not is_static((first, second)) and not table.is_conditional:
+            if first != second and not is_static((first, second)) and not is_conditional:
                 unified = table.unify(first, second)
                 if unified is not None:
                     return unified
@@ -322,8 +382,9 @@ class DynamicCustomOp:
 
     def derived_origin(self, *, is_backward: bool = False) -> Origin:
         """The origin of nodes that stand for this op, or for its gradient."""
-        origin = self.origin
-        return Origin(origin.line, origin.source or self, origin.is_backward or is_backward)
+        line, source, was_backward = self.origin
+        own = self.outputs[0]._op if self.outputs else None  # `self` may be a twin of that
+        return Origin(line, source or own or self, was_backward or is_backward)
 
     def blame(self, error: BaseException, *, is_backward: bool = False) -> None:
         """Make an error name the user's op that this op is, or was derived from."""

@@ -12,7 +12,7 @@ from symgraph.core.dtypes import DType, as_array, as_dtype
 from symgraph.core.graph import Graph
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.core.sizes import Size
-from symgraph.core.variable import Operand, SDVariable, VariableType
+from symgraph.core.variable import Operand, SDVariable
 
 if TYPE_CHECKING:
     from symgraph.core.op import DynamicCustomOp
@@ -33,8 +33,8 @@ def _promotions(kinds: tuple[Any, ...], index_positions: tuple[int, ...]) -> lis
 
 def _literal(graph: Graph, value: Any, dtype: DType) -> SDVariable:
     scalar: Any = BUILT_IN_OPS["scalar"]
-    shared, key = graph.literals, (repr(value), dtype)  # the repr tells -0.0 from 0.0
-    if shared is not None and graph.has(shared.get(key)):
+    shared, key = graph.builder.literals, (repr(value), dtype)  # the repr tells -0.0 from 0.0
+    if shared is not None and key in shared:
         return shared[key]
     variable: SDVariable = scalar(value, dtype).join(graph)[0]
     if shared is not None and variable.op is not None:
@@ -45,7 +45,7 @@ def _literal(graph: Graph, value: Any, dtype: DType) -> SDVariable:
 
 def as_variables(
     graph: Graph, operands: Sequence[Operand], op: DynamicCustomOp | None = None
-) -> list[SDVariable]:
+) -> tuple[SDVariable, ...]:
     """Variables of `graph`. A Python scalar takes its dtype from the others, as in NumPy 2.
 
     Indices and labels among the inputs of `op` neither give nor take a dtype.
@@ -53,7 +53,13 @@ def as_variables(
     results: list[Any] = []
     has_scalars = False
     for operand in operands:
-        if isinstance(operand, (SDVariable, str)):
+        if (
+            type(operand) is SDVariable
+            and operand.graph is graph
+            and operand.builder.holds(operand)
+        ):
+            results.append(operand)
+        elif isinstance(operand, (SDVariable, str)):
             results.append(graph[operand])
         elif type(operand) in _WEAK:
             results.append(operand)
@@ -61,7 +67,7 @@ def as_variables(
         else:
             array = np.array(as_array(operand, "an operand"), order="C")
             results.append(
-                graph.add_stored(None, VariableType.CONSTANT, array)
+                graph.add_constant(array)
                 if array.ndim
                 else _literal(graph, array.item(), array.dtype)
             )
@@ -75,4 +81,4 @@ def as_variables(
             if type(item) in _WEAK:
                 dtype = op.scalar_dtype(item, promoted[position]) if op else promoted[position]
                 results[position] = _literal(graph, item, dtype)
-    return results
+    return tuple(results)

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 Gradients: TypeAlias = Sequence["SDVariable | None"]
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
+is_loading_built_ins = False
+"""True while `symgraph.ops` imports its modules. Any other op class is a user's."""
+
 # Two tables, so that a built-in op added later can never take the name of a user's op.
 BUILT_IN_OPS: dict[str, type[DynamicCustomOp]] = {}
 USER_OPS: dict[str, type[DynamicCustomOp]] = {}

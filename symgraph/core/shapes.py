@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from symgraph.core import sizes
@@ -19,6 +19,7 @@ from symgraph.core.journal import Journal
 from symgraph.core.sizes import Extent, Shape, Size
 
 if TYPE_CHECKING:
+    from symgraph.core.program import Program
     from symgraph.core.variable import SDVariable
 
 ShapeLike: TypeAlias = Sequence[Extent | str | None] | Extent
@@ -40,6 +41,9 @@ class Condition(NamedTuple):
         if self.left == self.right:
             return self.relation != "index"
         return self.relation == "broadcast to" and self.left == 1
+
+    def with_sizes(self, change: Callable[[Extent], Extent]) -> Condition:
+        return self._replace(left=change(self.left), right=change(self.right))
 
     def check(self, left: int, right: int) -> None:
         if self.relation == "index":
@@ -101,24 +105,45 @@ def is_static(shape: Iterable[Extent]) -> bool:
     return Size not in map(type, shape)
 
 
+def symbols_of(shapes: Iterable[Iterable[Extent]]) -> set[str]:
+    unknown = {size for shape in shapes for size in shape if type(size) is Size}
+    return {symbol for size in unknown for symbol in sizes.symbols(size)}
+
+
+def counterparts(
+    symbols: Collection[str], shapes: Sequence[Shape], others: Sequence[Shape]
+) -> dict[str, Extent]:
+    """For each of these symbols in `shapes`, the size that stands in its place in `others`."""
+    pairs = [*zip(chain(*shapes), chain(*others), strict=False)]
+    found = {str(a): b for a, b in pairs[::-1] if type(a) is Size and a.is_symbol}
+    for size, other in pairs:
+        own, theirs = symbols_of([[size]]), symbols_of([[other]])
+        if len(own - theirs) == len(theirs - own) == 1:
+            found.setdefault(min(own - theirs), sizes.symbol(min(theirs - own)))
+    return {symbol: size for symbol, size in found.items() if symbol in symbols}
+
+
 class SizeTable:
     """A graph's symbols: the variable that each first appeared in, and which were unified."""
 
     def __init__(self, journal: Journal, revise: Callable[[], None]) -> None:
         self._journal, self._revise = journal, revise
-        self.is_conditional = False
         self.sources: dict[str, SDVariable | None] = {}
         self.unified: dict[str, Extent] = {}
 
-    @contextmanager
-    def conditionally(self, is_conditional: bool = True) -> Iterator[None]:
-        """Ops made inside may never run, so the sizes that they need equal are only checked."""
-        outer = self.is_conditional
-        self.is_conditional |= is_conditional
-        try:
-            yield
-        finally:
-            self.is_conditional = outer
+    def copy(self) -> SizeTable:
+        twin = SizeTable(self._journal, self._revise)
+        twin.sources, twin.unified = dict(self.sources), dict(self.unified)
+        return twin
+
+    def forget_since(self, count: int) -> list[str]:
+        """Free all symbols after the first `count`, and return them."""
+        forgotten = list(self.sources)[count:]
+        for symbol in forgotten[::-1]:
+            self._journal.remove_item(self.sources, symbol)
+            if symbol in self.unified:
+                self._journal.remove_item(self.unified, symbol)
+        return forgotten
 
     def fresh(self) -> Size:
         size = sizes.anonymous(len(self.sources) + 1)
@@ -172,8 +197,11 @@ class SizeTable:
             size = sizes.substitute(size, self.unified)
         return size
 
+    def resolved(self, program: Program) -> Program:
+        return program.with_sizes(self.resolve) if self.unified else program
+
     def hand_over(self, source: SDVariable, size: Extent, successor: Extent) -> None:
-        """`source` will no longer tell its sizes, so a symbol that it brought takes this value."""
+        """`source` is being replaced: a symbol that only it supplied now means `successor`."""
         size, successor = self.resolve(size), self.resolve(successor)
         is_computed = isinstance(successor, Size) and not successor.is_symbol
         is_own = self.sources.get(str(size)) is source and str(size) not in sizes.symbols(successor)

@@ -13,12 +13,13 @@ from numpy.typing import ArrayLike, DTypeLike
 from symgraph.core.dtypes import Array, DType, convert
 from symgraph.core.errors import DataTypeError, GraphError, ShapeError
 from symgraph.core.mistakes import CURES, explaining_arguments
-from symgraph.core.origin import Line, user_origin
+from symgraph.core.origin import Line, user_line, user_origin
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.core.shapes import Axes, ShapeLike, is_static
 from symgraph.core.sizes import Shape, Size
 
 if TYPE_CHECKING:
+    from symgraph.core.builder import Builder
     from symgraph.core.graph import Graph
     from symgraph.core.op import DynamicCustomOp
     from symgraph.samediff import SameDiff
@@ -40,12 +41,12 @@ class SDVariable:
 
     __slots__ = (
         "_dtype",
-        "_is_static",
         "_name",
         "_op",
         "_shape",
         "_variable_type",
         "array",
+        "builder",
         "graph",
         "line",
     )
@@ -58,12 +59,12 @@ class SDVariable:
         variable_type: VariableType,
         dtype: DType,
         shape: Shape,
-        line: Line,
+        line: Line | None = None,
         op: DynamicCustomOp | None = None,
     ) -> None:
         self.graph, self._name, self._variable_type = graph, name, variable_type
-        self._dtype, self.line, self._op = dtype, line, op
-        self._shape, self._is_static = shape, is_static(shape)
+        self._dtype, self._shape, self.line, self._op = dtype, shape, line or user_line(), op
+        self.builder: Builder = graph  # the graph itself, or the builder that made it
         # Replaced, never written into, so that a run in another thread keeps a consistent value.
         self.array: Array | None = None
 
@@ -104,7 +105,7 @@ class SDVariable:
     @property
     def shape(self) -> Shape:
         """Each size is an int, or a `Size` if it is known only at run time."""
-        if self._is_static or not self.graph.sizes.unified:
+        if not self.graph.sizes.unified or is_static(self._shape):
             return self._shape
         return tuple(map(self.graph.sizes.resolve, self._shape))
 
@@ -384,7 +385,7 @@ class _Comparison(SDVariable):
 
     def __init__(self, op_name: str, left: SDVariable, right: SDVariable) -> None:
         self.graph, self._op_name, self._operands = left.graph, op_name, (left, right)
-        self._origin, self._scope = left.graph.origin or user_origin(), left.graph.scope
+        self._origin, self._scope = left.graph.builder.origin or user_origin(), left.graph.scope
         self._node: SDVariable | None = None
 
     def __bool__(self) -> bool:

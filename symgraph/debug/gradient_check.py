@@ -13,10 +13,9 @@ from symgraph.core.dtypes import FLOAT64, Array, convert, is_floating
 from symgraph.core.errors import GradientCheckError, GraphError
 from symgraph.core.variable import Feeds, SDVariable, VariableLike
 from symgraph.runtime.function import Function
-from symgraph.runtime.plan import Plan
-from symgraph.runtime.planner import make_plan
 from symgraph.runtime.session import gradients_planning
 from symgraph.transforms.autodiff.gradients import losses, require_floating, trainable
+from symgraph.transforms.planning import Plan, make_plan
 
 if TYPE_CHECKING:
     from symgraph.samediff import SameDiff

@@ -9,19 +9,22 @@ from typing import TypeAlias
 
 import numpy as np
 
+from symgraph.core.control_flow import ControlFlow
 from symgraph.core.dtypes import Array, is_floating
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.origin import Line
-from symgraph.core.subgraph import ControlFlow
 from symgraph.core.variable import Feeds, SDVariable
 from symgraph.debug.stepwise import Executed, StepwiseRun
 from symgraph.ops.primitives.elementwise import Elementwise
+from symgraph.runtime.function import Function
 from symgraph.runtime.size_values import SizeValues
+from symgraph.transforms.autodiff import masks
 from symgraph.transforms.autodiff.cotangents import Cotangent
 from symgraph.transforms.autodiff.exposure import Exposure, may_select
 from symgraph.transforms.autodiff.gradients import sweep
+from symgraph.transforms.planning import Plan, make_plan
 
 Index: TypeAlias = tuple[int, ...]
 
@@ -75,19 +78,23 @@ def _contributors(step: Executed, index: Index, sizes: SizeValues) -> list[Array
         summed = [tuple(axis for axis, size in enumerate(s) if size == 1) for s in shapes]
         pairs = zip(summed, step.inputs, strict=True)
         return [np.reshape(element.any(axes), array.shape) for axes, array in pairs]
-    sd = type(op.sd)()
-    inputs = [sd.placeholder(None, array.shape, array.dtype) for array in step.inputs]
-    [output] = op.with_sizes(sizes).copy(inputs).join(sd.graph)
-    mask, wrt = sd.constant(None, element), dict.fromkeys(inputs, Exposure.SINGULAR)
+    graph, fixed = op.output.graph, op.with_sizes(sizes)
+
+    def planning(fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
+        inputs, mask = [*map(graph.add_constant, step.inputs)], graph.add_constant(element)
+        [output] = fixed.copy(inputs).join(graph)
+        wrt = {x: Exposure.SINGULAR for x in inputs if is_floating(x.dtype)}
+        found, _ = sweep(
+            graph, wrt, [output], [Cotangent(mask.cast_to(output.dtype), mask, mask)], ()
+        )
+        kept = [part.mask if (part := found.get(x)) else None for x in inputs]
+        results = [masks.uniform(output, True) if own is None else own for own in kept]
+        return make_plan(graph, fed, results), [*map(str, range(len(inputs)))]
+
     try:
-        seed = Cotangent(mask.cast_to(output.dtype), mask, mask)
-        wanted = {x: level for x, level in wrt.items() if is_floating(x.dtype)}
-        found, _ = sweep(sd.graph, wanted, [output], [seed], ())
+        return [*Function(graph, planning)().values()]
     except UnsupportedOperationError:
-        return [True] * len(inputs)
-    feeds = dict(zip(inputs, step.inputs, strict=True))
-    masks = [part.mask if (part := found.get(x)) else None for x in inputs]
-    return [True if mask is None else mask.eval(feeds) for mask in masks]
+        return [True] * len(step.inputs)
 
 
 def _cause(step: Executed, allowed: Sequence[Array | bool], index: Index) -> str:
@@ -111,28 +118,24 @@ def find_nan(
     graph: Graph, feeds: Feeds | None, outputs: Sequence[SDVariable], training: bool
 ) -> NanOrigin | None:
     run = StepwiseRun(graph, feeds, outputs, training, fold=False)
-    plan, values, steps = run.plan, dict(run.leaves), dict[int, Executed]()
-    for step in run:
-        values.update(zip(step.instruction.outputs, step.outputs, strict=True))
-        steps.update(dict.fromkeys(step.instruction.outputs, step))
-    found = _first_bad(
-        [values[number] for number in plan.results[: len(outputs)]], [True] * len(outputs)
-    )
+    plan, steps = run.plan, dict[int, Executed]()
+    results = run(lambda step: steps.update(dict.fromkeys(step.instruction.outputs, step)))
+    found = _first_bad(results[: len(outputs)], [True] * len(outputs))
     if found is None:
         return None
-    output, number, index = outputs[found[0]], plan.results[found[0]], found[1]
+    position, index = found
+    output, number, array = outputs[position], plan.program.results[position], results[position]
     while number in steps:
         step = steps[number]
         allowed = _contributors(step, index, run.sizes)
         found = _first_bad(step.inputs, allowed)
-        if found is None:
-            op, value = step.instruction.op, float(values[number][index])
-            source, origin = op.origin.source or op, op.origin
-            cause = _cause(step, allowed, index)
-            return NanOrigin(
-                source.output, source, origin.is_backward, origin.line, value, cause, output
-            )
-        number, index = step.instruction.inputs[found[0]], found[1]
-    [leaf] = [variable for variable, own in (plan.fed | plan.stored).items() if own == number]
+        if found is None or step.instruction.inputs[found[0]] in plan.program.constants:
+            line, source, is_backward = step.instruction.op.derived_origin()
+            assert source is not None
+            value, cause = float(array[index]), _cause(step, allowed, index)
+            return NanOrigin(source.output, source, is_backward, line, value, cause, output)
+        position, index = found
+        number, array = step.instruction.inputs[position], step.inputs[position]
+    leaf = [*plan.fed, *plan.stored][plan.program.parameters.index(number)]
     cause = f"in its {'feed' if leaf in plan.fed else 'stored value'}, at {list(index)}"
-    return NanOrigin(leaf, None, False, leaf.line, float(values[number][index]), cause, output)
+    return NanOrigin(leaf, None, False, leaf.line, float(array[index]), cause, output)

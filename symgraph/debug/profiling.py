@@ -6,13 +6,14 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.origin import Line
 from symgraph.core.variable import Feeds, SDVariable
-from symgraph.debug.stepwise import StepwiseRun
+from symgraph.debug.stepwise import Executed, StepwiseRun
 
 _REPEATS = 3
 _MOST_PRINTED = 20
@@ -57,13 +58,17 @@ def profile(
     run = StepwiseRun(graph, feeds, outputs, training, fold=True)
     times: dict[tuple[DynamicCustomOp, bool], list[float]] = defaultdict(lambda: [0.0] * _REPEATS)
     made: Counter[tuple[DynamicCustomOp, bool]] = Counter()
+
+    def charge(repeat: int, step: Executed) -> None:
+        op = step.instruction.op
+        _, source, is_backward = op.derived_origin()
+        key = source or op, is_backward
+        times[key][repeat] += step.seconds
+        if not repeat and not op.returns_view:
+            made[key] += sum(result.nbytes for result in step.outputs)
+
     for repeat in range(_REPEATS):
-        for instruction, _, results, seconds in run:
-            op = instruction.op
-            key = op.origin.source or op, op.origin.is_backward
-            times[key][repeat] += seconds
-            if not repeat and not op.returns_view:
-                made[key] += sum(result.nbytes for result in results)
+        run(partial(charge, repeat))
     rows = (
         OpCost(
             op.output.name,

@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 
 from symgraph.core.errors import InvalidArgumentError, suggestion
-from symgraph.core.traversal import topological_order
+from symgraph.core.tracing import topological_order
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.display.labels import counted, literal, parameters, tensor_type
 

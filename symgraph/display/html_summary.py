@@ -12,7 +12,7 @@ LEFT = 'style="text-align:left;padding:3px 6px"'
 
 
 def html_summary(graph: Graph) -> str:
-    with graph.journal:
+    with graph.journal.lock:
         variables = [v for v in graph.variables.values() if literal(v) is None]
         forward = [v for v in variables if v.op is None or not v.op.origin.is_backward]
         # When not all fit, losses, inputs and stored values say the most.

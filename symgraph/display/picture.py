@@ -42,7 +42,7 @@ def draw(
     if not isinstance(max_boxes, int) or max_boxes < 2:
         raise InvalidArgumentError(f"max_boxes must be an int of 2 or more, not {max_boxes!r}")
     scopes = [collapse] if isinstance(collapse, str) else list(collapse)
-    with graph.journal:
+    with graph.journal.lock:
         chosen = list(graph.variables.values()) if outputs is None else graph.select(outputs)
         shown = diagram(chosen, scopes, max_boxes)
     return Picture(render(shown))

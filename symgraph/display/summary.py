@@ -28,7 +28,7 @@ def totals(graph: Graph) -> str:
 
 
 def text_summary(graph: Graph) -> str:
-    with graph.journal:
+    with graph.journal.lock:
         rows = [HEADINGS, *map(row, graph.variables.values())]
         footer = [totals(graph)]
         if graph.losses:

@@ -7,19 +7,19 @@ reshape keep the batch's name, and keeps the arithmetic out of the run.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from symgraph.core import sizes
 from symgraph.core.composite import Composite
+from symgraph.core.control_flow import ControlFlow, type_of
 from symgraph.core.dtypes import Array
 from symgraph.core.op import DynamicCustomOp
+from symgraph.core.program import evaluate
 from symgraph.core.shapes import is_static
 from symgraph.core.sizes import Size
-from symgraph.core.subgraph import ControlFlow
-from symgraph.core.traversal import GraphView
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.primitives.indexing import TakeAlong
 from symgraph.ops.primitives.modes import ByMode
@@ -90,50 +90,52 @@ class KnownValues:
         """The value to build on. The graph then refuses changes to it, and to what it came from."""
         value, graph = self.peek(variable), variable.graph
         pending = [] if value is None else [variable]
-        with graph.journal:
-            while pending:
-                if (item := pending.pop()) not in graph.folded:
-                    graph.journal.set_item(graph.folded, item, None)
-                    pending += item.op.inputs if item.op else ()
+        while pending:
+            if (item := pending.pop()) not in graph.folded:
+                graph.journal.set_item(graph.folded, item, None)
+                pending += item.op.inputs if item.op else ()
         return value
 
     def peek(self, variable: SDVariable) -> Array | None:
         """The value, only for deciding whether to build on it."""
-        view, pending = GraphView(), [variable]
+        pending = [variable]
         while pending:
-            item = view.resolve(pending.pop())
+            item = pending.pop()
             if item in self._values:
                 continue
             op = item.op
-            shape: Any = item.shape
             if op is None:
                 self._values[item] = (
                     item.array if item.variable_type is VariableType.CONSTANT else None
                 )
-            elif not _can_follow(op) or not is_static(shape) or math.prod(shape) > _MOST_ELEMENTS:
+            elif not _can_follow(op):
                 self._values[item] = None
-            elif missing := [v for v in view.inputs(op) if v not in self._values]:
+            elif missing := [v for v in op.inputs if v not in self._values]:
                 pending += [item, *missing]
-            elif any(self._values[v] is None for v in view.inputs(op)):
-                self._values[item] = None
-            elif isinstance(op, Composite):
-                with item.graph.scratch():
-                    inlined = op.inline()
-                    self._values.update(
-                        {y: self.peek(z) for y, z in zip(op.outputs, inlined, strict=True)}
-                    )
             else:
-                arrays: list[Any] = [self._values[v] for v in view.inputs(op)]
-                self._values.update(zip(op.outputs, _computed(op, arrays), strict=True))
+                arrays = [self._values[v] for v in op.inputs]
+                self._values.update(zip(op.outputs, _followed(op, arrays), strict=True))
         return self._values[variable]
 
 
 def _can_follow(op: DynamicCustomOp) -> bool:
-    return op.is_built_in and not isinstance(op, ControlFlow | ByMode)
+    shapes: list[Any] = [output.shape for output in op.outputs]
+    is_small = all(is_static(shape) and math.prod(shape) <= _MOST_ELEMENTS for shape in shapes)
+    return is_small and op.is_built_in and not isinstance(op, ControlFlow | ByMode)
+
+
+def _followed(op: DynamicCustomOp, arrays: list[Any]) -> Sequence[Array | None]:
+    if not _can_follow(op) or any(array is None for array in arrays):
+        return [None] * len(op.outputs)
+    if not isinstance(op, Composite):
+        return _computed(op, arrays)
+    program = op.decomposition(op.output.graph, [*map(type_of, op.inputs)])
+    with op.blamed():
+        return evaluate(program, arrays, lambda part, inputs: _followed(part.op, inputs))
 
 
 def _computed(op: DynamicCustomOp, arrays: list[Array]) -> list[Array | None]:
-    op, dtype = op.with_sizes(op.sd.graph.sizes.resolve), op.output.dtype
+    op, dtype = op.with_sizes(op.size_table.resolve), op.output.dtype
     if isinstance(op, Scalar) and isinstance(op.value, Size):
         return [np.array(op.value, object) if dtype.kind in "iu" else None]
     if not is_static(op.iArgs):

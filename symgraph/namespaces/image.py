@@ -157,7 +157,7 @@ class Images(Namespace):
             if count != size:
                 start = cast(random_bits(self.graph, ()), INT64) % (size - count + 1)
                 # Slicing the positions refuses a block that is larger than the axis.
-                steps = Slice.of(Arange.of(size, INT64, x.sd), [0], [1], [count])
+                steps = Slice.of(Arange.of(size, INT64, x.graph), [0], [1], [count])
                 x = Gather.of(x, start + steps, axis)
         return self._named(+x, name)
 

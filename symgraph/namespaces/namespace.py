@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from symgraph.core.errors import SymgraphError
 from symgraph.core.graph import Graph
+from symgraph.core.journal import transaction
 from symgraph.core.mistakes import CURES, explain_arguments
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.operands import as_variables
@@ -19,21 +20,21 @@ from symgraph.ops.primitives.views import Identity
 
 def _whole_or_nothing(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
+    @transaction
     def wrapper(self: Namespace, *arguments: Any, **options: Any) -> Any:
-        graph = self.graph
-        with graph.journal:
-            count = len(graph.variables)
-            try:
-                return method(self, *arguments, **options)
-            except SymgraphError as error:
-                # An op that failed after others names nodes that the user has never seen.
-                if not error.subject or len(graph.variables) > count:
-                    given = [*arguments, *(options[key] for key in options if key != "name")]
-                    error.subject = f"{method.__name__}({_describe(graph, given)})"
-                raise
-            except TypeError:
-                explain_arguments(method, (self, *arguments), options)
-                raise
+        graph, builder = self.graph, self.graph.builder
+        count = builder.count
+        try:
+            return method(self, *arguments, **options)
+        except SymgraphError as error:
+            # An op that failed after others names nodes that the user has never seen.
+            if not error.subject or builder.count > count:
+                given = [*arguments, *(options[key] for key in options if key != "name")]
+                error.subject = f"{method.__name__}({_describe(graph, given)})"
+            raise
+        except TypeError:
+            explain_arguments(method, (self, *arguments), options)
+            raise
 
     return wrapper
 
@@ -89,7 +90,7 @@ class Namespace:
         return op.join(self.graph, name)[0]
 
     def _variables(self, *operands: Operand) -> list[SDVariable]:
-        return as_variables(self.graph, operands)
+        return [*as_variables(self.graph, operands)]
 
     def _variable(self, operand: Operand) -> SDVariable:
         return as_variables(self.graph, [operand])[0]

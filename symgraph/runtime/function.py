@@ -8,33 +8,36 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from symgraph.core.builder import private
 from symgraph.core.dtypes import Array, convert
 from symgraph.core.errors import FeedError, NonFiniteError
 from symgraph.core.graph import Graph
-from symgraph.core.journal import LOCK, collection_paused
+from symgraph.core.journal import transaction, without_collection
 from symgraph.core.variable import Feeds, SDVariable
 from symgraph.runtime.interpreter import Interpreter
 from symgraph.runtime.kernels import Backend, Kernel
-from symgraph.runtime.plan import Plan
 from symgraph.runtime.size_values import SizeValues
+from symgraph.transforms.planning import Plan
 
 Planning: TypeAlias = Callable[[Sequence[SDVariable]], tuple[Plan, Sequence[str]]]
-"""From the fed variables, the plan and the names of its leading results."""
+"""From the fed variables, the plan and the names of its leading results.
+
+It runs in a private builder, so the nodes that it makes never join the graph.
+"""
 T = TypeVar("T")
 _array_of = attrgetter("array")
 
 
 class Recent(dict[Hashable, T], Generic[T]):
-    """A cache that forgets its oldest entries. Reads need no lock."""
+    """A cache that forgets its oldest entries. It needs no lock."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
 
     def remember(self, key: Hashable, value: T) -> T:
-        with LOCK:
-            self[key] = value
-            if len(self) > self.capacity:
-                del self[next(iter(self))]
+        self[key] = value
+        if len(self) > self.capacity:
+            self.pop(list(self)[0], None)  # noqa: RUF015  (another thread may change it meanwhile)
         return value
 
 
@@ -66,18 +69,24 @@ class Function:
         self.graph, self._planning, self._backend = graph, planning, backend
         self._prepared = Recent[Prepared](16)
 
+    @private
+    def _plan(
+        self, keys: Sequence[Any]
+    ) -> tuple[object, Plan, Sequence[str], dict[SDVariable, Any]]:
+        graph = self.graph
+        fed = {graph[key]: key for key in keys}
+        if len(fed) < len(keys):
+            twice = next(graph[key] for key in keys if fed[graph[key]] is not key)
+            raise FeedError(f"{twice.name!r} is fed twice")
+        return graph.revision, *self._planning(list(fed)), fed
+
+    @without_collection
     def _prepare(self, feeds: Feeds) -> Prepared:
-        graph, keys = self.graph, tuple(feeds)
-        with graph.journal, collection_paused():
-            revision = graph.revision
-            fed = {graph[key]: key for key in keys}
-            if len(fed) < len(keys):
-                twice = next(graph[key] for key in keys if fed[graph[key]] is not key)
-                raise FeedError(f"{twice.name!r} is fed twice")
-            plan, names = self._planning(list(fed))
-        needed = [(fed[v], plan.dtypes[number], v) for v, number in plan.fed.items()]
-        prepared = Prepared(revision, plan, names, needed, self._backend(plan), Recent(64))
-        return self._prepared.remember(keys, prepared)
+        revision, plan, names, keys = self._plan(tuple(feeds))
+        types = plan.program.types(plan.program.parameters)
+        needed = [(keys[v], dtype, v) for v, (dtype, _) in zip(plan.fed, types, strict=False)]
+        prepared = Prepared(revision, plan, names, needed, self._backend(plan.program), Recent(64))
+        return self._prepared.remember(tuple(feeds), prepared)
 
     def checked(self, feeds: Feeds | None) -> tuple[Prepared, list[Array], SizeValues]:
         """The feeds as arrays that fit the plan, and the sizes that they tell."""
@@ -109,28 +118,26 @@ class Function:
         (_, plan, names, _, run, _), arguments, sizes = self.checked(feeds)
         if plan.written:
             with self.graph.state_lock:
-                results = run(with_stored(arguments, plan), sizes)
+                results = run(self.with_stored(arguments, plan), sizes)
                 self._commit(plan.written, results)
         else:
-            results = run(with_stored(arguments, plan), sizes)
+            results = run(self.with_stored(arguments, plan), sizes)
         return dict(zip(names, results))  # noqa: B905  (the keyword alone costs a tenth of a small call)
 
+    @transaction
     def _commit(self, written: list[SDVariable], results: Sequence[Array]) -> None:
-        journal = self.graph.journal
-        with journal:
-            if self._accept is not None:
-                self._accept(results)
-            for variable, array in zip(written, results[-len(written) :], strict=True):
-                if self._accept is None and not np.isfinite(array).all():
-                    raise NonFiniteError(
-                        f"the next value of {variable.name!r} (defined at {variable.line}) is not "
-                        "finite, so the run changed nothing. Look for NaN or huge values in the "
-                        "data, with sd.find_nan"
-                    )
-                journal.set_attribute(variable, "array", array)
+        if self._accept is not None:
+            self._accept(results)
+        for variable, array in zip(written, results[-len(written) :], strict=True):
+            if self._accept is None and not np.isfinite(array).all():
+                raise NonFiniteError(
+                    f"the next value of {variable.name!r} (defined at {variable.line}) is not "
+                    "finite, so the run changed nothing. Look for NaN or huge values in the "
+                    "data, with sd.find_nan"
+                )
+            self.graph.journal.set_attribute(variable, "array", array)
 
-
-def with_stored(arguments: list[Any], plan: Plan) -> list[Array]:
-    with LOCK:  # never half of another thread's update
-        arguments += map(_array_of, plan.stored)
-    return arguments
+    def with_stored(self, arguments: list[Any], plan: Plan) -> list[Array]:
+        with self.graph.journal.lock:  # never half of another thread's update
+            arguments += map(_array_of, plan.stored)
+        return arguments

@@ -1,134 +1,105 @@
-"""Running a plan step by step, freeing or reusing each array at its last use."""
+"""Running a program of primitives in NumPy, reusing each array at its last use."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from contextvars import copy_context
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from symgraph.core.dtypes import Array
-from symgraph.core.journal import LOCK, collection_paused
+from symgraph.core.journal import without_collection
 from symgraph.core.op import DynamicCustomOp
+from symgraph.core.program import Instruction, Numbers, Program, evaluate
 from symgraph.ops.primitives.views import Permute, Reshape
 from symgraph.runtime.control_flow import CONTROL_FLOW
-from symgraph.runtime.kernels import (
-    Backend,
-    Kernel,
-    can_write_in_place,
-    in_place_kernel,
-    numpy_kernel,
-)
-from symgraph.runtime.plan import Instruction, Plan
+from symgraph.runtime.kernels import Backend, Kernel, numpy_kernel, plain_ufunc, ufunc_kernel
 from symgraph.runtime.size_values import SizeValues
 
 
-class Block(NamedTuple):
-    """Several instructions that run as one kernel, which returns fresh arrays."""
+class Block(DynamicCustomOp):
+    """Stands for instructions that run as one kernel, which returns fresh arrays."""
 
-    kernel: Kernel
-    inputs: tuple[int, ...]
-    outputs: tuple[int, ...]
-    op: DynamicCustomOp | None = None
-    """The op, if there is only one."""
+    def __init__(self, kernel: Kernel, op: Any = None) -> None:
+        """`op` is the one op that it replaces, if there is only one."""
+        self.kernel, self.op = kernel, op
 
-
-class _Step(NamedTuple):
-    kernel: Kernel
-    inputs: tuple[int, ...]
-    outputs: tuple[int, ...]
-    freed: list[int]
-    op: DynamicCustomOp | None
+    def blame(self, error: BaseException, *, is_backward: bool = False) -> None:
+        """The kernel does that itself."""
 
 
-def kernel_for(instruction: Instruction, plan: Plan, backend: Backend) -> Kernel:
-    if type(instruction.op) in CONTROL_FLOW:
-        return CONTROL_FLOW[type(instruction.op)](instruction, plan, backend)
-    return numpy_kernel(instruction, plan)
+def kernel_for(instruction: Instruction, program: Program, backend: Backend) -> Kernel:
+    op = instruction.op
+    if isinstance(op, Block):
+        return op.kernel
+    if op.bodies:
+        return CONTROL_FLOW[type(op)](instruction, program, backend)
+    return numpy_kernel(instruction, program)
 
 
 class Interpreter:
     """Holds nothing of a run, so any number of threads can use it at once."""
 
+    @without_collection
     def __init__(
         self,
-        plan: Plan,
-        work: Sequence[Instruction | Block] | None = None,
+        program: Program,
+        work: Sequence[Instruction] | None = None,
         backend: Backend | None = None,
     ) -> None:
-        """`backend` runs the bodies of loops and branches; by default, an interpreter."""
-        self._backend = backend or Interpreter
-        self.plan, self.arguments = plan, plan.arguments
-        self.work = plan.instructions if work is None else work
-        with LOCK, collection_paused():
-            self._schedule(plan, self.work)
-
-    def _schedule(self, plan: Plan, work: Sequence[Instruction | Block]) -> None:
-        self._initial: list[Any] = [plan.constants.get(n) for n in range(len(plan.dtypes))]
-
-        owner: dict[int, int] = {}  # the value made by this run whose memory each value is in
-        whole: set[int] = set()  # values that cover all of that memory, once
-        last_use: dict[int, int] = {}
-        for index, item in enumerate(work):
-            for number in (*item.inputs, *item.outputs):
-                last_use[number] = index
-            if isinstance(item, Block) or not item.op.returns_view:
-                owner.update(zip(item.outputs, item.outputs, strict=True))
-                whole.update(item.outputs)
-            elif item.inputs[0] in owner:
-                owner[item.outputs[0]] = owner[item.inputs[0]]
-                if type(item.op) in (Reshape, Permute) and item.inputs[0] in whole:
-                    whole.add(item.outputs[0])
-        last_use.update(dict.fromkeys(plan.results, len(work)))
-        memory_last_use: dict[int, int] = {}
-        for number, memory in owner.items():
-            memory_last_use[memory] = max(memory_last_use.get(memory, 0), last_use[number])
-
-        self._steps = []
-        for index, item in enumerate(work):
-            freed = [n for n in (*item.inputs, *item.outputs) if last_use[n] == index]
-            if isinstance(item, Block):
-                self._steps.append(_Step(*item[:3], freed, None))
-                continue
-            dying = [n for n in item.inputs if n in whole and memory_last_use[owner[n]] == index]
-            kernel = self._kernel(item, dying)
-            self._steps.append(_Step(kernel, item.inputs, item.outputs, freed, item.op))
+        """`work` is the program's instructions with some in blocks; `backend` runs its bodies."""
+        self._has_late_sizes = bool(program.found_sizes)
+        self.program = program if work is None else replace(program, instructions=work)
+        self._kernels: dict[Numbers, Kernel] = {}
+        dtypes, shapes, steps = program.dtypes, program.shapes, self.program.instructions
+        sharing: dict[int, set[int]] = {}  # for each view, the live values in the same array
+        whole: set[int] = set()  # values that cover, once, all of an array that the run made
+        for instruction, dying in zip(steps, self.program.last_uses, strict=True):
+            op, inputs, outputs = instruction
+            ufunc, y = plain_ufunc(op), outputs[0]
+            if not op.returns_view:
+                whole.update(outputs)
+            else:
+                sharing[y] = sharing.setdefault(inputs[0], {inputs[0]})
+                sharing[y].add(y)
+                if inputs[0] in whole and type(op) in (Reshape, Permute):
+                    whole.add(y)
+            for x in sharing.keys() & dying if sharing else ():
+                sharing[x].remove(x)
+            for x in dying if ufunc and shapes[y] else ():
+                is_free = x in whole and x != y and not sharing.get(x)
+                if is_free and dtypes[x] == dtypes[y] and shapes[x] == shapes[y]:
+                    self._kernels[outputs] = ufunc_kernel(ufunc, inputs.index(x))
+                    break
+            else:
+                self._kernels[outputs] = kernel_for(instruction, program, backend or Interpreter)
 
         # A result belongs to the caller, so it shares memory with nothing else.
-        given_away: set[int] = set()
-        self._results = []
-        for number in plan.results:
-            is_free = number in whole and owner[number] not in given_away
-            self._results.append((number, None if is_free else True))
-            if is_free:
-                given_away.add(owner[number])
-
-    def _kernel(self, instruction: Instruction, dying: list[int]) -> Kernel:
-        dtypes, shapes, output = self.plan.dtypes, self.plan.shapes, instruction.outputs[0]
-        if dying and shapes[output] and can_write_in_place(instruction.op):
-            for number in dying:
-                if (dtypes[number], shapes[number]) == (dtypes[output], shapes[output]):
-                    return in_place_kernel(instruction.op, instruction.inputs.index(number))
-        return kernel_for(instruction, self.plan, self._backend)
+        self._copies: list[bool | None] = []
+        for number in program.results:
+            self._copies.append(None if number in whole else True)
+            whole -= sharing.get(number) or {number}
 
     def __call__(self, arguments: list[Array], sizes: SizeValues) -> list[Array]:
-        values = self._initial.copy()
-        for number, array in zip(self.arguments, arguments, strict=True):
-            values[number] = array
-        if self.plan.has_late_sizes:
-            sizes = sizes.branch()
+        sizes = sizes.branch() if self._has_late_sizes else sizes
+        # In a context of its own, so that not even Ctrl-C leaves NumPy's error state changed.
+        return copy_context().run(self._run, arguments, sizes)
+
+    def _run(self, arguments: list[Array], sizes: SizeValues) -> list[Array]:
+        kernels, as_array = self._kernels, np.asarray
+
+        def apply(instruction: Instruction, arrays: list[Array]) -> Iterable[Array]:
+            try:
+                return map(as_array, kernels[instruction[2]](arrays, sizes))
+            except Exception as error:
+                if not instruction.op.bodies:
+                    instruction.op.blame(error)
+                raise
+
         # NaNs and infinities are values here, as in compiled code; a masked one is no fault.
         with np.errstate(all="ignore"):
-            for kernel, inputs, outputs, freed, op in self._steps:
-                try:
-                    results = kernel([values[number] for number in inputs], sizes)
-                except Exception as error:
-                    if op is not None and type(op) not in CONTROL_FLOW:
-                        op.blame(error)
-                    raise
-                for position, number in enumerate(outputs):
-                    values[number] = np.asarray(results[position])
-                del results
-                for number in freed:
-                    values[number] = None
-        return [np.array(values[number], copy=copy, order="C") for number, copy in self._results]
+            results = evaluate(self.program, arguments, apply)
+        pairs = zip(results, self._copies, strict=True)
+        return [np.array(result, copy=copy, order="C") for result, copy in pairs]

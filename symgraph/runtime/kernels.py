@@ -4,35 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from symgraph.core.dtypes import Array
 from symgraph.core.errors import OpContractError, ShapeError
 from symgraph.core.op import DynamicCustomOp
+from symgraph.core.program import Instruction, Program
 from symgraph.core.shapes import is_static
 from symgraph.ops.primitives.elementwise import Elementwise
-from symgraph.runtime.plan import Instruction, Plan
 from symgraph.runtime.size_values import SizeValues
 
 Kernel: TypeAlias = Callable[[list[Array], SizeValues], Sequence[Array]]
-Backend: TypeAlias = Callable[[Plan], Kernel]
+Backend: TypeAlias = Callable[[Program], Kernel]
 
 
-def can_write_in_place(op: DynamicCustomOp) -> bool:
-    return (
-        isinstance(op, Elementwise) and op.is_built_in and type(op).compute is Elementwise.compute
-    )
-
-
-def in_place_kernel(op: Any, position: int) -> Kernel:
-    """Overwrites the input at `position`, which spares a fresh array and its page faults."""
-    return _in_place(op.ufunc, position)
+def plain_ufunc(op: DynamicCustomOp) -> np.ufunc | None:
+    """The ufunc that is all there is to the op's kernel, if any."""
+    is_plain = isinstance(op, Elementwise) and type(op).compute is Elementwise.compute
+    return op.ufunc if is_plain and op.is_built_in else None  # type: ignore[attr-defined]
 
 
 @cache
-def _in_place(ufunc: np.ufunc, position: int) -> Kernel:
+def ufunc_kernel(ufunc: np.ufunc, position: int | None) -> Kernel:
+    """Overwrites the input at `position`, if given, which spares a fresh array's page faults."""
+    if position is None:
+        return lambda arrays, sizes: [ufunc(*arrays)]
     return lambda arrays, sizes: [ufunc(*arrays, out=arrays[position])]
 
 
@@ -40,15 +38,17 @@ def _run_fixed(op: DynamicCustomOp, arrays: list[Array], sizes: SizeValues) -> S
     return op.exec(*arrays)
 
 
-def numpy_kernel(instruction: Instruction, plan: Plan) -> Kernel:
+def numpy_kernel(instruction: Instruction, program: Program) -> Kernel:
     op = instruction.op
+    if ufunc := plain_ufunc(op):
+        return ufunc_kernel(ufunc, None)
     is_trusted = op.is_built_in and not op.has_data_dependent_shape
     if is_trusted and is_static(op.iArgs):
         return partial(_run_fixed, op)
-    return _sized_kernel(instruction, plan, is_trusted)
+    return _sized_kernel(instruction, program, is_trusted)
 
 
-def _sized_kernel(instruction: Instruction, plan: Plan, is_trusted: bool) -> Kernel:
+def _sized_kernel(instruction: Instruction, program: Program, is_trusted: bool) -> Kernel:
     op = instruction.op
 
     def run(arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
@@ -56,17 +56,17 @@ def _sized_kernel(instruction: Instruction, plan: Plan, is_trusted: bool) -> Ker
         return bound.exec(*arrays)  # type: ignore[no-any-return]
 
     def run_checked(arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
-        results = _checked_results(run([*map(_read_only, arrays)], sizes), instruction, plan)
+        results = _checked_results(run([*map(_read_only, arrays)], sizes), instruction, program)
         for position, number in enumerate(instruction.outputs):
             try:
-                sizes.match(plan.shapes[number], results[position].shape, f"output {position}")
+                sizes.match(program.shapes[number], results[position].shape, f"output {position}")
             except ShapeError as error:
                 if op.is_built_in:
                     raise
                 raise OpContractError(
                     f"{error.args[0]}, as calculateOutputShape declares"
                 ) from None
-        if plan.has_late_sizes:
+        if program.found_sizes:
             sizes.check_conditions()
         return results
 
@@ -79,7 +79,7 @@ def _read_only(array: Array) -> Array:
     return view
 
 
-def _checked_results(results: object, instruction: Instruction, plan: Plan) -> list[Array]:
+def _checked_results(results: object, instruction: Instruction, program: Program) -> list[Array]:
     count = len(instruction.outputs)
     if not isinstance(results, list | tuple) or len(results) != count:
         kind = type(results).__name__
@@ -88,10 +88,10 @@ def _checked_results(results: object, instruction: Instruction, plan: Plan) -> l
     for position, (result, number) in enumerate(zip(results, instruction.outputs, strict=True)):
         if not isinstance(result, np.ndarray | np.generic):
             raise OpContractError(f"output {position} is a {type(result).__name__}, not an array")
-        if result.dtype != plan.dtypes[number]:
+        if result.dtype != program.dtypes[number]:
             raise OpContractError(
                 f"output {position} is {result.dtype}, but calculateOutputDataTypes "
-                f"declares {plan.dtypes[number]}"
+                f"declares {program.dtypes[number]}"
             )
     # Copied, since the op may hand out memory that it writes to again.
     return [

@@ -8,9 +8,8 @@ from symgraph.core.arguments import bool_argument
 from symgraph.core.graph import Graph
 from symgraph.core.variable import SDVariable
 from symgraph.runtime.function import Function, Planning, Recent
-from symgraph.runtime.plan import Plan
-from symgraph.runtime.planner import make_plan
 from symgraph.transforms.autodiff.gradients import gradients
+from symgraph.transforms.planning import Plan, make_plan
 
 
 def outputs_planning(graph: Graph, outputs: Sequence[SDVariable], training: bool) -> Planning:
@@ -32,9 +31,8 @@ def gradients_planning(
     training = bool_argument(training)
 
     def planning(fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
-        with graph.journal.trial():
-            results = gradients(graph, wrt, losses, [1] * len(losses), leaves=fed)
-            return make_plan(graph, fed, results, training=training), [v.name for v in wrt]
+        results = gradients(graph, wrt, losses, [1] * len(losses), leaves=fed)
+        return make_plan(graph, fed, results, training=training), [v.name for v in wrt]
 
     return planning
 

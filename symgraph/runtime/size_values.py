@@ -8,8 +8,9 @@ from typing import Any
 
 from symgraph.core import sizes
 from symgraph.core.errors import FeedError, ShapeError
+from symgraph.core.program import Program
 from symgraph.core.sizes import Extent, Shape, Size
-from symgraph.runtime.plan import Plan
+from symgraph.transforms.planning import Plan
 
 
 class SizeValues:
@@ -21,14 +22,13 @@ class SizeValues:
         self.cache: dict[object, Any] = {}
         """What steps have worked out from these sizes."""
         self._told_by: dict[str | Size, str] = {}
-        self._pending = plan.conditions
+        self._pending = plan.program.conditions
+        declared = [plan.program.shapes[number] for number in plan.program.parameters]
         # Plain symbols first, since they decide the sizes that are computed from them.
         for symbols_only in (True, False):
-            for (variable, number), actual in zip(plan.fed.items(), fed_shapes, strict=True):
+            for variable, shape, actual in zip(plan.fed, declared, fed_shapes, strict=False):
                 try:
-                    self.match(
-                        plan.shapes[number], actual, f"the feed for {variable.name!r}", symbols_only
-                    )
+                    self.match(shape, actual, f"the feed for {variable.name!r}", symbols_only)
                 except ShapeError as error:
                     cause = f"{error.args[0]} ({variable.name!r} is defined at {variable.line})"
                     raise ShapeError(cause) from None
@@ -41,10 +41,10 @@ class SizeValues:
         twin._results = {}
         return twin
 
-    def within(self, plan: Plan) -> SizeValues:
-        """These sizes for the plan of a subgraph, checked against its conditions."""
+    def within(self, body: Program) -> SizeValues:
+        """These sizes for the body of a loop or a branch, checked against its conditions."""
         inner = self.branch()
-        inner._pending = plan.conditions
+        inner._pending = body.conditions
         inner.check_conditions()
         return inner
 

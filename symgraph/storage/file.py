@@ -15,7 +15,8 @@ import numpy as np
 
 from symgraph.core.dtypes import Array
 from symgraph.core.errors import StorageError
-from symgraph.core.journal import collection_paused
+from symgraph.core.journal import without_collection
+from symgraph.storage import migrations
 from symgraph.storage.limits import require_within
 from symgraph.storage.model import refusing_malformed
 from symgraph.storage.temporary import replacing
@@ -23,7 +24,7 @@ from symgraph.storage.tensors import laid_out, read_tensors
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-VERSION = 1
+VERSION = 2
 
 # The stamp is the only metadata, so it has a fixed place: after the header's 8-byte length.
 _MAGIC = b'{"__metadata__":{"symgraph":"'
@@ -74,6 +75,7 @@ def replace_file(path: FilePath, parts: Sequence[bytes | memoryview]) -> None:
         raise
 
 
+@without_collection
 def read(path: FilePath) -> tuple[Any, list[Array]]:
     """Reads each byte once, straight into its array, so the checksum is of what was loaded."""
     with Path(path).open("rb") as file:
@@ -90,7 +92,7 @@ def read(path: FilePath) -> tuple[Any, list[Array]]:
             _require_whole(start, file.tell(), digest.hexdigest())
 
         try:
-            with refusing_malformed(), collection_paused():
+            with refusing_malformed():
                 header_end = 8 + int.from_bytes(start[:8], "little")
                 if not _SEAL_END <= header_end <= min(length, _LONGEST_HEADER):
                     raise ValueError("the header's length is impossible")
@@ -101,9 +103,11 @@ def read(path: FilePath) -> tuple[Any, list[Array]]:
             require_whole()  # damage, or a newer format, is the better explanation
             raise
         require_whole()
-    with refusing_malformed(), collection_paused():
+    with refusing_malformed():
         text = str(tensors.pop("document").data, "utf-8", "surrogatepass")
-        return json.loads(text), [tensors[str(number)] for number in range(len(tensors))]
+        document = json.loads(text)
+        migrations.upgrade(document, int(start[_STAMP_START:_SEAL_START].split()[1]))
+        return document, [tensors[str(number)] for number in range(len(tensors))]
 
 
 def _require_ours(start: bytes) -> None:

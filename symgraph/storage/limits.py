@@ -9,7 +9,7 @@ from symgraph.core.errors import StorageError
 
 T = TypeVar("T")
 
-SUBGRAPH_DEPTH = 32
+BODY_DEPTH = 32
 SIZE_DEPTH = 100
 SIZE_PARTS = 10_000
 ELEMENTS = 2**56  # so that no count of bytes overflows in native code

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from symgraph.core.dtypes import Array
 from symgraph.core.errors import StorageError, SymgraphError
-from symgraph.core.journal import collection_paused
+from symgraph.core.journal import without_collection
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.registry import USER_OPS
 from symgraph.storage.limits import expect, natural
@@ -19,9 +19,10 @@ if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
 
 
+@without_collection
 def snapshot(sd: SameDiff) -> tuple[dict[str, Any], list[Array]]:
     """The arrays are the graph's own, which are replaced but never written into."""
-    with sd.graph.state_lock, sd.graph.journal, collection_paused():
+    with sd.graph.state_lock, sd.graph.journal.lock:
         writer = GraphWriter(sd.graph)
         graph = writer.document()
         training, named = sd.trainer.snapshot()
@@ -30,6 +31,7 @@ def snapshot(sd: SameDiff) -> tuple[dict[str, Any], list[Array]]:
     return document, [*writer.arrays, *named.values()]
 
 
+@without_collection
 def restore(
     sd: SameDiff,
     document: Any,
@@ -37,7 +39,7 @@ def restore(
     user_ops: Mapping[str, type[DynamicCustomOp]] = USER_OPS,
 ) -> None:
     """Fill the empty `sd`, which takes the arrays over. After an error it is of no use."""
-    with refusing_malformed(), collection_paused():
+    with refusing_malformed():
         GraphReader(sd.graph, document["graph"], arrays, user_ops).read()
         numbers = expect(document["training_arrays"], dict).items()
         named = {name: arrays[natural(number)] for name, number in numbers}

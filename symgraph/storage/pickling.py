@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from symgraph.core.errors import StorageError, about
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
-from symgraph.core.subgraph import ControlFlow
 from symgraph.storage import model
 
 if TYPE_CHECKING:
@@ -28,12 +27,11 @@ def _rebuilt(kind: type[SameDiff], *parts: Any) -> SameDiff:
 def _user_ops(graph: Graph) -> dict[str, type[DynamicCustomOp]]:
     """The classes travel too: where the graph lands, their names may be unknown or taken."""
     classes: dict[str, type[DynamicCustomOp]] = {}
-    with graph.journal:
+    with graph.journal.lock:
         pending = graph.ops()
     while pending:
         op = pending.pop()
-        if isinstance(op, ControlFlow):
-            pending += [node.op for body in op.subgraphs for node in body.nodes]
+        pending += [inner for body in op.bodies for inner, _, _ in body.instructions]
         if not op.is_built_in and classes.setdefault(op.opName, type(op)) is not type(op):
             raise StorageError(f"two classes of its ops are named {op.opName!r}", op.origin.line)
     return classes

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import ntpath
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from symgraph.core import registry
+from symgraph.core.control_flow import ControlFlow, type_of
 from symgraph.core.derivations import Derivation
 from symgraph.core.dtypes import BOOL, SUPPORTED, Array, is_floating
 from symgraph.core.errors import StorageError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.origin import Line, Origin
+from symgraph.core.program import Instruction, Program
 from symgraph.core.randomness import RandomState
-from symgraph.core.subgraph import ControlFlow, Node, Subgraph, type_of
+from symgraph.core.sizes import Shape
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.storage import limits
 from symgraph.storage.inference import confirm
@@ -101,13 +102,10 @@ class GraphReader:
             is_state = state.variable_type is VariableType.STATE
             if not is_state or type_of(state) != type_of(update.output):
                 raise ValueError("an update does not fit its state")
-        if "derivations" in document:
-            for gradient, *parts in self._list("derivations"):
-                derivation = Derivation(*(frozenset(pick(self._variables, p)) for p in parts))
-                graph.derivations[self._variables[natural(gradient)]] = derivation
-        else:
-            self._guess_derivations()
-        graph.folded = dict.fromkeys(pick(self._variables, document.get("folded", [])))
+        for gradient, *parts in self._list("derivations"):
+            derivation = Derivation(*(frozenset(pick(self._variables, p)) for p in parts))
+            graph.derivations[self._variables[natural(gradient)]] = derivation
+        graph.folded = dict.fromkeys(pick(self._variables, document["folded"]))
         seed, streams = self._list("random")
         graph.random = RandomState(natural(seed), natural(streams))
         if document["generator"] is not None:
@@ -116,19 +114,6 @@ class GraphReader:
                 raise ValueError("the generator is not a stored uint64")
         for name, count in expect(document["name_counts"], dict).items():
             graph.name_counts[name] = natural(count)
-
-    def _guess_derivations(self) -> None:
-        """The first format lists only what gradients skip, so assume the worst about the rest."""
-        graph = self._graph
-        backward = [op for op in self._ops if op.origin.is_backward]
-        sources = (op.origin.source.outputs for op in backward if op.origin.source)
-        of = frozenset(filter(graph.has, chain(*sources)))
-        wrt = frozenset(v for v in graph.variables.values() if v.op is None)
-        for op in backward[-1:]:
-            graph.derivations[op.output] = Derivation(of, wrt, frozenset())
-        for gradient, skipped in self._list("bypassed"):
-            derivation = Derivation(of, wrt, frozenset(pick(self._variables, skipped)))
-            graph.derivations[self._variables[natural(gradient)]] = derivation
 
     def _described(self, record: dict[str, Any]) -> SDVariable:
         return SDVariable(
@@ -186,22 +171,21 @@ class GraphReader:
         if "conditions" in record:
             op.conditions = self._sizes.conditions(record["conditions"])
         if isinstance(op, ControlFlow):
-            bodies = expect(record["subgraphs"], list)
-            op.subgraphs = tuple(self._subgraph(body, depth + 1) for body in bodies)
+            count, bodies = len(record["inputs"]) - op.control_inputs, record["subgraphs"]
+            op.bodies = tuple(self._body(body, count, depth + 1) for body in expect(bodies, list))
 
-    def _subgraph(self, record: dict[str, Any], depth: int) -> Subgraph:
-        """Its ops are inferred when the op that holds it is, and again at each replay."""
-        limits.require_within(depth, limits.SUBGRAPH_DEPTH, "the nesting of loops and branches")
-        nodes = []
+    def _body(self, record: dict[str, Any], parameter_count: int, depth: int) -> Program:
+        """It has no dtypes yet, so its ops are inferred when the op that holds it is."""
+        limits.require_within(depth, limits.BODY_DEPTH, "the nesting of loops and branches")
+        shapes, instructions = list[Shape]([()] * parameter_count), []
         for item in expect(record["ops"], list):
-            op = _blank_op(item, self._user_ops)
+            op, first = _blank_op(item, self._user_ops), len(shapes)
             self._fill(op, item, depth)
-            inputs = tuple(map(natural, expect(item["inputs"], list)))
-            shapes = tuple(map(self._sizes.shape, expect(item["shapes"], list)))
-            nodes.append(Node(op, inputs, shapes))
-        results = tuple(map(natural, expect(record["results"], list)))
-        local_symbols = frozenset(pick(self._sizes.symbols, record["local_symbols"]))
-        return Subgraph(tuple(nodes), results, local_symbols)
+            shapes += map(self._sizes.shape, expect(item["shapes"], list))
+            inputs = pick(range(first), item["inputs"])
+            instructions.append(Instruction(op, inputs, tuple(range(first, len(shapes)))))
+        results = pick(range(len(shapes)), record["results"])
+        return Program((), shapes, tuple(range(parameter_count)), instructions, results)
 
     def _former_op(self, record: dict[str, Any]) -> DynamicCustomOp:
         """It never runs, so it needs no class."""
@@ -210,7 +194,6 @@ class GraphReader:
         op.origin = Origin(self._lines[natural(record["line"])])
         op.inputs = tuple(map(self._described, expect(record["inputs"], list)))
         op.outputs = tuple(map(self._described, expect(record["outputs"], list)))
-        op.conditions = self._sizes.conditions(record["conditions"])
         return op
 
 

@@ -13,8 +13,8 @@ from symgraph.core.errors import StorageError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.origin import Line
-from symgraph.core.subgraph import ControlFlow, Subgraph
-from symgraph.core.traversal import topological_order
+from symgraph.core.program import Program
+from symgraph.core.tracing import topological_order
 from symgraph.core.variable import SDVariable
 from symgraph.storage import limits
 from symgraph.storage.size_records import SizeWriter
@@ -22,8 +22,7 @@ from symgraph.storage.size_records import SizeWriter
 Key = TypeVar("Key", bound=Hashable)
 
 _LISTS = {"iArgs", "tArgs", "bArgs", "dArgs", "sArgs"}
-_ATTRIBUTES = _LISTS | {"graph", "operands", "inputs", "outputs", "conditions", "origin"}
-_CONTROL_FLOW_ATTRIBUTES = _ATTRIBUTES | {"subgraphs", "inner_symbols"}
+_ATTRIBUTES = _LISTS | {"graph", "operands", "inputs", "outputs", "conditions", "origin", "bodies"}
 
 
 def _number(table: dict[Key, int], key: Key) -> int:
@@ -38,8 +37,7 @@ def _float(value: object) -> float | str:
 
 
 def _require_no_other_state(op: DynamicCustomOp) -> None:
-    known = _CONTROL_FLOW_ATTRIBUTES if isinstance(op, ControlFlow) else _ATTRIBUTES
-    names = vars(op).keys() - known
+    names = vars(op).keys() - _ATTRIBUTES
     if hasattr(op, "__slots__") and isinstance(state := object.__getstate__(op), tuple):
         names |= state[1].keys()
     if names:
@@ -141,28 +139,30 @@ class GraphWriter:
             record["sArgs"] = [str(arguments.string_argument(text)) for text in op.sArgs]
         if op.conditions:
             record["conditions"] = self._sizes.conditions(op.conditions)
-        if isinstance(op, ControlFlow):
-            record["subgraphs"] = [self._subgraph(body, depth + 1) for body in op.subgraphs]
+        if op.bodies:
+            record["subgraphs"] = [self._body(body, depth + 1) for body in op.bodies]
         return record
 
-    def _subgraph(self, body: Subgraph, depth: int) -> dict[str, Any]:
-        limits.require_within(depth, limits.SUBGRAPH_DEPTH, "the nesting of loops and branches")
-        return {
-            "ops": [
-                self._op(op, depth)
-                | {"inputs": list(inputs), "shapes": [*map(self._sizes.shape, shapes)]}
-                for op, inputs, shapes in body.nodes
-            ],
-            "results": list(body.results),
-            "local_symbols": sorted(self._sizes.symbols[name] for name in body.local_symbols),
-        }
+    def _body(self, body: Program, depth: int) -> dict[str, Any]:
+        """Its values are numbered afresh: the parameters, then the outputs of each op in turn."""
+        limits.require_within(depth, limits.BODY_DEPTH, "the nesting of loops and branches")
+        values = (*body.parameters, *(n for item in body.instructions for n in item.outputs))
+        numbers = {number: position for position, number in enumerate(values)}
+        ops = [
+            self._op(op, depth)
+            | {
+                "inputs": [numbers[number] for number in inputs],
+                "shapes": [self._sizes.shape(body.shapes[number]) for number in outputs],
+            }
+            for op, inputs, outputs in body.instructions
+        ]
+        return {"ops": ops, "results": [numbers[number] for number in body.results]}
 
     def _former_op(self, op: DynamicCustomOp) -> dict[str, Any]:
-        """An op that left the graph. Derived nodes still blame it, and take its conditions."""
+        """An op that left the graph. Errors in derived nodes still name it."""
         return {
             "op": op.opName,
             "line": _number(self._lines, op.origin.line),
             "inputs": [*map(self._described, op.inputs)],
             "outputs": [*map(self._described, op.outputs)],
-            "conditions": self._sizes.conditions(op.conditions),
         }

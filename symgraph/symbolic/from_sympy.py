@@ -20,6 +20,7 @@ from symgraph.core.errors import (
     about,
 )
 from symgraph.core.graph import Graph
+from symgraph.core.journal import transaction
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.core.variable import SDVariable, VariableLike
 from symgraph.ops.primitives.elementwise import cast
@@ -58,10 +59,11 @@ _RECIPROCALS = {
 }
 
 
+@transaction
 def from_sympy(
     graph: Graph, expression: Any, bindings: Mapping[Any, VariableLike], name: str | None
 ) -> SDVariable:
-    with graph.journal, about("from_sympy"):
+    with about("from_sympy"):
         builder = _Builder(graph, bindings)
         try:
             result = builder.result(expression)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import sympy
 
+from symgraph.core.control_flow import ControlFlow
 from symgraph.core.dtypes import BOOL, Array
 from symgraph.core.op import DynamicCustomOp
-from symgraph.core.subgraph import ControlFlow
 from symgraph.ops.composites.sampling import Sampler
 from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where
 from symgraph.ops.primitives.fourier import FourierTransform

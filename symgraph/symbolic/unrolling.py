@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
-from symgraph.core.composite import Composite
+from symgraph.core.builder import private
 from symgraph.core.errors import ShapeError, UnsupportedOperationError
 from symgraph.core.op import DynamicCustomOp
+from symgraph.core.program import Instruction, Program
 from symgraph.core.shapes import is_static
-from symgraph.core.traversal import GraphView, Replacement
+from symgraph.core.tracing import replay, trace
 from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.elementwise import ElementwiseComposite
 from symgraph.ops.composites.random import RandomBits
 from symgraph.ops.composites.sampling import Sampler
 from symgraph.ops.control_flow import Scan
 from symgraph.ops.primitives.elementwise import Cast, Elementwise
-from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.products import Contract, MatMul
 from symgraph.ops.primitives.reductions import OverAxes
 from symgraph.ops.primitives.views import Concat, Pad, View, reshape, slice_axis
 from symgraph.symbolic.atoms import known_shape
 from symgraph.symbolic.elements import ON_NUMBERS
 from symgraph.symbolic.textbook import TEXTBOOK
+from symgraph.transforms.inline import Inliner, ops_in_mode, pick_mode
 
 MAXIMUM_ELEMENTS = 1024
 MAXIMUM_OPS = 5000
@@ -44,39 +46,40 @@ def element_count(variable: SDVariable) -> int:
     return count
 
 
-def primitives(view: GraphView, output: SDVariable, training: bool) -> list[DynamicCustomOp]:
-    """The ops to apply, in order. This adds nodes, so call it in a trial transaction."""
+class _Unroller(Inliner):
     visited = 0
 
-    def expand(op: DynamicCustomOp) -> Replacement:
-        nonlocal visited
-        visited += op.length * len(op.subgraphs[0].nodes) if isinstance(op, Scan) else 1
-        if visited > MAXIMUM_OPS:
-            raise too_large(f"it takes more than {MAXIMUM_OPS} ops")
-        if isinstance(op, ByMode):
-            return [op.branch(training)]
-        if isinstance(op, Scan):
-            return _unrolled(op)
-        if type(op) in TEXTBOOK:
-            return TEXTBOOK[type(op)](op)
-        has_formula = op.is_built_in and op.opName in ON_NUMBERS
-        if (
-            isinstance(op, Composite)
-            and not has_formula
-            and not isinstance(op, RandomBits | Sampler)
-        ):
-            return op.inline()
-        return None
-
-    def checked(op: DynamicCustomOp) -> Replacement:
+    def visit(self, instruction: Instruction) -> None:
+        op = self.node(instruction)
         for variable in (*op.inputs, *op.outputs):
             element_count(variable)
-        return expand(op)
+        self.visited += op.length * len(op.bodies[0].instructions) if isinstance(op, Scan) else 1
+        if self.visited > MAXIMUM_OPS:
+            raise too_large(f"it takes more than {MAXIMUM_OPS} ops")
+        if isinstance(op, Scan):
+            self.compute(instruction.outputs, _unrolled(op))
+        elif type(op) in TEXTBOOK:
+            self.compute(instruction.outputs, TEXTBOOK[type(op)](op, self.producer))
+        elif (op.is_built_in and op.opName in ON_NUMBERS) or isinstance(op, RandomBits | Sampler):
+            self.emit(instruction._replace(op=op))
+        else:
+            super().visit(instruction._replace(op=op))
+
+
+@private
+def primitives(output: SDVariable, training: bool) -> tuple[Program, list[SDVariable]]:
+    """The program to apply, and the leaves that are its parameters."""
+
+    def in_mode(program: Program) -> Program:
+        picked = pick_mode(output.graph, program, training)
+        return picked.with_ops(lambda op: op.twin(bodies=tuple(map(in_mode, op.bodies))))
 
     element_count(output)
-    ops = view.order([output], checked)
-    _check_cost(view, ops)
-    return ops
+    traced = trace([output], (), ops_in_mode([output], (), training))
+    program = _Unroller(output.graph, in_mode(traced.program)).run()
+    _check_cost(program)
+    used = tuple(number for number in program.parameters if number in program.used)
+    return replace(program, parameters=used), [traced.variables[number] for number in used]
 
 
 def _unrolled(op: Scan) -> list[SDVariable]:
@@ -87,7 +90,7 @@ def _unrolled(op: Scan) -> list[SDVariable]:
             reshape(slice_axis(x, 0, step, 1), x.shape[1:]) if place in op.sequence_positions else x
             for place, x in enumerate(op.inputs[count:], count)
         ]
-        results = op.subgraphs[0].replay(sd.graph, carries + others)
+        results = replay(sd.graph, op.bodies[0], carries + others)
         rows.append(results[count:] + carries)
         carries = results[:count]
     if not rows:
@@ -98,18 +101,17 @@ def _unrolled(op: Scan) -> list[SDVariable]:
     return carries + [sd.stack(column) for column in columns]
 
 
-def _check_cost(view: GraphView, ops: list[DynamicCustomOp]) -> None:
+def _check_cost(program: Program) -> None:
     """Shared terms are written out each time, so a short graph can have an endless formula."""
-    terms: dict[SDVariable, int] = {}
+    terms: dict[int, int] = {}
     work = 0
-    for op in ops:
-        inputs = view.inputs(op)
-        given = [terms.get(variable, 1) for variable in inputs]
+    for op, inputs, outputs in program.instructions:
+        given = [terms.get(number, 1) for number in inputs]
         count = sum(map(element_count, op.outputs))
         moves = isinstance(op, View | Concat | Pad | Cast)
-        reads = 1 if moves else _reads(op, [*map(element_count, inputs)], count)
+        reads = 1 if moves else _reads(op, [*map(element_count, op.inputs)], count)
         length = max(given) if moves else 1 + reads * sum(given)
-        terms.update(dict.fromkeys(op.outputs, length))
+        terms.update(dict.fromkeys(outputs, length))
         work += count * reads
         if work > MAXIMUM_WORK:
             raise too_large(f"it takes more than {MAXIMUM_WORK:,} operations on elements")

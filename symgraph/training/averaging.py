@@ -15,7 +15,6 @@ from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT64, Array
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import is_static
-from symgraph.core.traversal import GraphView
 from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.losses import LossReduce, ReduceLoss, weighted
 from symgraph.ops.composites.moments import Mean
@@ -26,6 +25,7 @@ from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.reductions import Sum
 from symgraph.ops.primitives.sources import Scalar, literal_value
 from symgraph.ops.primitives.views import Identity, full_like
+from symgraph.transforms.inline import ops_in_mode
 
 _LINEAR = (Add, Subtract, Negative, Multiply, Divide, Where)
 
@@ -34,14 +34,22 @@ def total(losses: Sequence[SDVariable]) -> SDVariable:
     return reduce(add, [cast(loss, FLOAT64).sum() for loss in losses])
 
 
-def in_mode(
-    losses: Sequence[SDVariable], fed: Sequence[SDVariable], training: bool
-) -> tuple[GraphView, list[DynamicCustomOp]]:
-    """The ops that a run in this mode needs for the losses."""
-    view = GraphView(fed)
-    return view, view.order(
-        losses, lambda op: [op.branch(training)] if type(op) is ByMode else None
-    )
+class InMode:
+    """The nodes that a run in one mode needs for the losses, seen without their `by_mode`."""
+
+    def __init__(
+        self, losses: Sequence[SDVariable], fed: Sequence[SDVariable], training: bool
+    ) -> None:
+        self._fed, self._training = set(fed), training
+        self.ops = [op for op in ops_in_mode(losses, fed, training) if type(op) is not ByMode]
+
+    def resolve(self, variable: SDVariable) -> SDVariable:
+        while type(variable.op) is ByMode and variable not in self._fed:
+            variable = variable.op.branch(self._training)
+        return variable
+
+    def inputs(self, op: DynamicCustomOp) -> list[SDVariable]:
+        return [*map(self.resolve, op.inputs)]
 
 
 def _keeps_value(op: DynamicCustomOp) -> bool:
@@ -61,7 +69,7 @@ def divisor(mean: SDVariable) -> SDVariable:
     assert op is not None
     values, *factors = (cast(variable, FLOAT64) for variable in op.inputs)
     if not isinstance(op, ReduceLoss) or not factors:
-        return mean.sd.scalar(sizes.product(values.shape), FLOAT64)
+        return Scalar.of(sizes.product(values.shape), FLOAT64, mean.graph)
     weights = reduce(mul, factors)
     if op.reduction is LossReduce.MEAN_BY_NONZERO_WEIGHT_COUNT:
         weights = cast(weights.neq(0), FLOAT64)
@@ -95,13 +103,13 @@ class LossParts:
         self, losses: Sequence[SDVariable], fed: Sequence[SDVariable], training: bool
     ) -> None:
         self._losses = losses
-        self._view, ops = in_mode(losses, fed, training)
+        self._view = InMode(losses, fed, training)
         self._rows = {variable.shape[0] for variable in fed if variable.ndim}
         self._sources = {v: _Sources.itself(v) for v in fed if v.ndim}  # all that a batch changes
         self._means: dict[SDVariable, SDVariable] = {}  # from a mean or its root, to the mean
         self._parts: dict[SDVariable, SDVariable] = {}  # those that rows would weigh wrongly
         self._linear: dict[SDVariable, DynamicCustomOp] = {}  # between the parts and the losses
-        for op in ops:
+        for op in self._view.ops:
             self._note_sources(op)
             if len(op.outputs) == 1 and not op.output.ndim and op.output in self._sources:
                 self._classify(op)
@@ -192,15 +200,15 @@ class LossParts:
         losses = [*map(self._view.resolve, self._losses)]
         if not any(loss in self._parts or loss in self._linear for loss in losses):
             return {}
-        sd = losses[0].sd
-        factors = {loss: sd.scalar(losses.count(loss), FLOAT64) for loss in losses}
+        graph = losses[0].graph
+        factors = {loss: Scalar.of(losses.count(loss), FLOAT64, graph) for loss in losses}
         for output, op in reversed(self._linear.items()):
             if output in factors:
                 for variable, factor in self._passed_on(op, factors.pop(output)):
                     factors[variable] = (
                         factors[variable] + factor if variable in factors else factor
                     )
-        results = {"rest": sd.scalar(0, FLOAT64)}
+        results = {"rest": Scalar.of(0, FLOAT64, graph)}
         for variable, factor in factors.items():
             share = weighted(total([variable]), factor)
             if variable in self._parts:

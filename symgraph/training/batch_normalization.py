@@ -8,6 +8,7 @@ import numpy as np
 
 from symgraph.core import edits
 from symgraph.core.arguments import bool_argument, float_argument
+from symgraph.core.builder import Builder
 from symgraph.core.dtypes import accumulator, floating
 from symgraph.core.errors import GraphError, InvalidArgumentError, ShapeError, SymgraphError
 from symgraph.core.shapes import as_integer, normalize_axis
@@ -20,7 +21,7 @@ from symgraph.ops.primitives.modes import ByMode
 
 def track_statistics(op: TrainingBatchNorm, moving: Sequence[SDVariable], momentum: float) -> None:
     """Move this mean and variance towards the batch's, in each training run that computes `op`."""
-    graph = op.sd.graph
+    graph = op.output.graph
     measured = Moments(op.arg(), op.other_axes).outputVariables()
     updates = [
         MovingAverage(*pair, op.output, momentum) for pair in zip(moving, measured, strict=True)
@@ -84,16 +85,17 @@ class BatchNormalization:
         """`training` fixes whether the batch's statistics are used; None follows the run."""
         if not isinstance(x, SDVariable):
             raise GraphError(f"BatchNormalization takes a variable, not a {type(x).__name__}")
-        graph = x.graph
         try:
-            with graph.journal:
-                if self.moving_mean is None:
-                    self._build(x)
-                with graph.scoped(self._scope):
-                    return self._apply(x, None if training is None else bool_argument(training))
+            return x.graph.journal.run(self._call, x, training)
         except SymgraphError as error:
             error.subject = f"BatchNormalization({x.describe()})"
             raise
+
+    def _call(self, x: SDVariable, training: bool | None) -> SDVariable:
+        if self.moving_mean is None:
+            self._build(x)
+        with x.graph.scoped(self._scope):
+            return self._apply(x, None if training is None else bool_argument(training))
 
     def _build(self, x: SDVariable) -> None:
         graph = x.graph
@@ -127,8 +129,7 @@ class BatchNormalization:
         if training is not False:
             op = TrainingBatchNorm(x, self.gamma, self.beta, epsilon=self.epsilon, axis=self.axis)
             modes.append(op.outputVariable())
-            with graph.scratch():
-                op.spread(graph[moving[0]])  # refuses another number of channels
+            Builder(graph).run(op.spread, graph[moving[0]])  # refuses another number of channels
             track_statistics(op, moving, self.momentum)
         if training is not True:
             modes.append(

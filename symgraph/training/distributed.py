@@ -21,8 +21,8 @@ from symgraph.training.averaging import LossParts, total
 from symgraph.training.partitions import Partitions, Shard
 from symgraph.training.pooling import Pooling, pooled_moments
 from symgraph.training.replica import Replica
-from symgraph.training.sharding import Sharding
-from symgraph.training.step import Objective, join_state, outside_state, trained_positions
+from symgraph.training.sharding import sharding_of
+from symgraph.training.step import Objective, outside_state, trained_positions
 from symgraph.transforms.autodiff import gradients
 
 
@@ -35,7 +35,7 @@ class SharedObjective:
         self._graph, self._partitions = graph, partitions
         columns = graph.select(list(partitions.columns))
         self.fed = [*columns, *graph.select(list(partitions.scalars))]
-        self._sharding = sharding = Sharding(graph, columns, self.fed)
+        self._sharding = sharding = sharding_of(graph, columns, self.fed)
         self._trained = list(trained_positions(graph, self.fed))
         changing = (VariableType.VARIABLE, VariableType.STATE)
         self._stored = [v for v in graph.variables.values() if v.variable_type in changing]
@@ -107,7 +107,7 @@ class SharedObjective:
         graph, trained = self._graph, self._trained
         terms = [term.variable for term in self._sharding.terms]
         losses = [loss for loss in graph.losses if loss not in self._sharding.by_row]
-        losses += [join_state(inlets[0]) for inlets in self._sums[len(terms) :]]
+        losses += [inlets[0] for inlets in self._sums[len(terms) :]]
         loss = total(losses)
         sources = [*trained, *(term for term in terms if is_floating(term.dtype))]
         slopes = dict(
@@ -115,12 +115,11 @@ class SharedObjective:
         )
         found = [cast(slopes[variable], accumulator(variable.dtype)) for variable in trained]
         for term, (_, *inlets) in zip_longest(terms, self._sums):
-            for position, inlet in enumerate(map(join_state, inlets)):
+            for position, inlet in enumerate(inlets):
                 if term in slopes:  # a term that `where` leaves out may have a NaN gradient
                     inlet = weighted(inlet, cast(slopes[term], inlet.dtype))
                 found[position] = found[position] + inlet
-        divisors = {reduction: join_state(inlet) for reduction, inlet in self._divisors.items()}
-        parts = LossParts(losses, self.fed, True).results(divisors.__getitem__)
+        parts = LossParts(losses, self.fed, True).results(self._divisors.__getitem__)
         return Objective(trained_positions(graph, self.fed), loss, found, self._moved(), parts)
 
     def _moved(self) -> dict[SDVariable, SDVariable]:

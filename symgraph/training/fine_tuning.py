@@ -10,6 +10,7 @@ from symgraph.core import derivations, edits
 from symgraph.core.arguments import float_argument
 from symgraph.core.errors import InvalidArgumentError, UnknownVariableError, suggestion
 from symgraph.core.graph import Graph
+from symgraph.core.journal import transaction
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable, VariableLike, VariableType
 from symgraph.ops.composites.fused_batch_norm import FusedBatchNorm
@@ -71,40 +72,36 @@ def _with_operands(named: list[SDVariable], roles: Roles) -> set[SDVariable]:
     return found
 
 
+@transaction
 def make_trainable(graph: Graph, exclude: Patterns, include: Patterns | None) -> Weights:
-    with graph.journal:
-        _separate_statistics(graph, [*filter(has_stored_statistics, forward_ops(graph))])
-        roles = Roles(graph)
-        constants = [
-            v for v in graph.variables.values() if v.variable_type is VariableType.CONSTANT
-        ]
-        doubts = {
-            v: roles.doubt(v)
-            for v in constants
-            if v.ndim and roles.uses[v] and v not in graph.folded
-        }
-        weights = {v for v, doubt in doubts.items() if doubt is None}
-        considered, chosen = set(constants), weights
-        if include is not None:
-            considered, chosen = set(), set()
-            for named in _matches(graph, include):
-                considered |= (reached := _with_operands(named, roles))
-                # A pattern that names only doubtful constants can only have meant them.
-                is_insistent = all(v.variable_type is VariableType.CONSTANT for v in named)
-                chosen |= reached & weights or (set(named) if is_insistent else set())
-        for named in _matches(graph, exclude):
-            considered -= _with_operands(named, roles)
-        result = Weights(
-            (v for v in constants if v in considered and v in chosen),
-            {
-                v.name: doubt
-                for v, doubt in doubts.items()
-                if doubt and v in considered and v not in chosen
-                and not roles.uses[v] <= {Use.MEAN, Use.VARIANCE}
-            },
-        )  # fmt: skip
-        edits.convert_stored(graph, result, VariableType.VARIABLE)
-        return result
+    _separate_statistics(graph, [*filter(has_stored_statistics, forward_ops(graph))])
+    roles = Roles(graph)
+    constants = [v for v in graph.variables.values() if v.variable_type is VariableType.CONSTANT]
+    doubts = {
+        v: roles.doubt(v) for v in constants if v.ndim and roles.uses[v] and v not in graph.folded
+    }
+    weights = {v for v, doubt in doubts.items() if doubt is None}
+    considered, chosen = set(constants), weights
+    if include is not None:
+        considered, chosen = set(), set()
+        for named in _matches(graph, include):
+            considered |= (reached := _with_operands(named, roles))
+            # A pattern that names only doubtful constants can only have meant them.
+            is_insistent = all(v.variable_type is VariableType.CONSTANT for v in named)
+            chosen |= reached & weights or (set(named) if is_insistent else set())
+    for named in _matches(graph, exclude):
+        considered -= _with_operands(named, roles)
+    result = Weights(
+        (v for v in constants if v in considered and v in chosen),
+        {
+            v.name: doubt
+            for v, doubt in doubts.items()
+            if doubt and v in considered and v not in chosen
+            and not roles.uses[v] <= {Use.MEAN, Use.VARIANCE}
+        },
+    )  # fmt: skip
+    edits.convert_stored(graph, result, VariableType.VARIABLE)
+    return result
 
 
 def stored_behind(variable: SDVariable) -> SDVariable:
@@ -147,36 +144,36 @@ def _checked(momentum: float) -> float:
     return momentum
 
 
+@transaction
 def enable_batch_norm_training(graph: Graph, momentum: float | None) -> list[SDVariable]:
     momentum = None if momentum is None else _checked(momentum)
-    with graph.journal:
-        tracked = {update.arg() for update in graph.updates}
-        ops = [
-            op
-            for op in graph.ops()
-            if has_stored_statistics(op) and tracked.isdisjoint(map(stored_behind, statistics(op)))
-        ]
-        for op in ops:
-            derivations.require_no_gradient_through(op.output)
-        follow_the_flag(graph, ops, momentum)
-        return [op.output for op in ops]
+    tracked = {update.arg() for update in graph.updates}
+    ops = [
+        op
+        for op in graph.ops()
+        if has_stored_statistics(op) and tracked.isdisjoint(map(stored_behind, statistics(op)))
+    ]
+    for op in ops:
+        derivations.require_no_gradient_through(op.output)
+    follow_the_flag(graph, ops, momentum)
+    return [op.output for op in ops]
 
 
+@transaction
 def follow_the_flag(
     graph: Graph, ops: Sequence[DynamicCustomOp], momentum: float | None = None
 ) -> list[Sequence[DynamicCustomOp]]:
     """Switch these batch norms, and return the updates of each one's mean and variance."""
-    with graph.journal:
-        _separate_statistics(graph, ops)
-        replacements, updates = {}, []
-        for op in ops:
-            own = op.momentum if isinstance(op, BatchNorm) else None
-            rate = _checked(next(m for m in (momentum, own, _DEFAULT_MOMENTUM) if m is not None))
-            with graph.scoped(op.output.name + INNER_SCOPE), graph.deriving(op.origin):
-                replacements[op.output] = _by_mode(op, rate)
-            updates.append(graph.updates[-2:])
-        edits.replace(graph, replacements)
-        return [*updates]
+    _separate_statistics(graph, ops)
+    replacements, updates = {}, []
+    for op in ops:
+        own = op.momentum if isinstance(op, BatchNorm) else None
+        rate = _checked(next(m for m in (momentum, own, _DEFAULT_MOMENTUM) if m is not None))
+        with graph.scoped(op.output.name + INNER_SCOPE), graph.deriving(op.origin):
+            replacements[op.output] = _by_mode(op, rate)
+        updates.append(graph.updates[-2:])
+    edits.replace(graph, replacements)
+    return [*updates]
 
 
 def _by_mode(op: DynamicCustomOp, momentum: float) -> SDVariable:

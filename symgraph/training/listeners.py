@@ -6,12 +6,14 @@ import math
 import os
 import sys
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from symgraph.core.arguments import bool_argument
 from symgraph.core.dtypes import Array
 from symgraph.core.errors import InvalidArgumentError
+from symgraph.core.journal import transaction
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.training.history import Epoch
 from symgraph.training.settings import count, non_negative
@@ -71,11 +73,15 @@ class EarlyStopping(Listener):
         return self._waited >= self.patience
 
     def fit_done(self, sd: SameDiff) -> None:
-        with sd.graph.journal:
-            for variable, array in self._values.items():
-                if array is not None and variable in sd and variable is not sd.graph.generator:
-                    variable.value = array
+        _assign(sd, self._values)
         self._values = {}
+
+
+@transaction
+def _assign(sd: SameDiff, values: Mapping[SDVariable, Array | None]) -> None:
+    for variable, array in values.items():
+        if array is not None and variable in sd and variable is not sd.graph.generator:
+            variable.value = array
 
 
 class Checkpoint(Listener):

@@ -14,6 +14,7 @@ from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.losses import LossReduce, ReduceLoss
 from symgraph.ops.composites.moments import Mean
 from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.functions import Log
 from symgraph.ops.primitives.reductions import Sum
 from symgraph.ops.primitives.sources import Scalar
 from symgraph.training.averaging import divisor, is_mean
@@ -55,11 +56,11 @@ class Term(NamedTuple):
         """The term with a sum in place of a mean, and that mean's divisor or else 1."""
         op, value = self.reduction.op, cast(self.variable, FLOAT64)
         assert op is not None
-        count = divisor(self.reduction) if self.is_mean else value.sd.scalar(1, FLOAT64)
+        count = divisor(self.reduction) if self.is_mean else Scalar.of(1, FLOAT64, value.graph)
         if self.pooling is Pooling.ROOT:
             return value * count**0.5, count
         if self.pooling is Pooling.LOGARITHM:
-            return value + value.sd.math.log(count), count
+            return value + Log.of(count), count
         if isinstance(op, Scalar):
             return value, count
         values, *factors = (cast(variable, FLOAT64) for variable in op.inputs)

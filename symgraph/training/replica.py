@@ -11,11 +11,11 @@ import numpy as np
 
 from symgraph.core.dtypes import FLOAT64, Array
 from symgraph.core.variable import SDVariable
+from symgraph.ops.primitives.sources import Scalar
 from symgraph.runtime.function import Function
-from symgraph.runtime.plan import Plan
-from symgraph.runtime.planner import make_plan
 from symgraph.training.averaging import total
 from symgraph.transforms.autodiff.gradients import gradients
+from symgraph.transforms.planning import Plan, make_plan
 
 
 class Replica:
@@ -32,17 +32,14 @@ class Replica:
 
     def _plan(self, fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
         graph, results = self._graph, []
-        with graph.journal.trial(), graph.scoped("\0shard/"):
-            parts = [term.of_shard() for term in self._sharding.terms]
-            parts += [
-                (total([loss]), graph.sd.scalar(1, FLOAT64)) for loss in self._sharding.by_row
-            ]
-            for value, divisor in parts:
-                results += [divisor, value]
-                results += gradients(graph, self._trained, [value], [1], leaves=fed)
-            results += [statistic for pair in self._sharding.moments for statistic in pair]
-            plan = make_plan(graph, fed, results, training=True)
-            return plan, [*map(str, range(len(results)))]
+        parts = [term.of_shard() for term in self._sharding.terms]
+        parts += [(total([loss]), Scalar.of(1, FLOAT64, graph)) for loss in self._sharding.by_row]
+        for value, divisor in parts:
+            results += [divisor, value]
+            results += gradients(graph, self._trained, [value], [1], leaves=fed)
+        results += [statistic for pair in self._sharding.moments for statistic in pair]
+        plan = make_plan(graph, fed, results, training=True)
+        return plan, [*map(str, range(len(results)))]
 
     def shard(
         self,

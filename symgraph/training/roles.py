@@ -12,12 +12,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from symgraph.core.builder import private
 from symgraph.core.composite import Composite
+from symgraph.core.control_flow import ControlFlow, type_of
 from symgraph.core.dtypes import Array, is_floating
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
-from symgraph.core.subgraph import ControlFlow, parameters
-from symgraph.core.traversal import topological_order
+from symgraph.core.tracing import parameters, replay, topological_order
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.composites.activations import ParametricRelu
 from symgraph.ops.composites.attention import DotProductAttention
@@ -94,7 +95,11 @@ def statistics(op: DynamicCustomOp) -> list[SDVariable]:
 
 def forward_ops(graph: Graph) -> list[DynamicCustomOp]:
     """The model's own ops, in order, without those of its gradients."""
-    return [op for op in topological_order(graph.variables.values()) if not op.origin.is_backward]
+    read = {variable for op in graph.ops() for variable in op.inputs}
+    ends = [v for v in graph.variables.values() if v.op and read.isdisjoint(v.op.outputs)]
+    differentiated = set[SDVariable]().union(*(d.of for d in graph.derivations.values()))
+    ends += [variable for variable in graph.variables.values() if variable in differentiated]
+    return topological_order(ends, graph.derivations)
 
 
 class Roles:
@@ -102,26 +107,24 @@ class Roles:
 
     def __init__(self, graph: Graph) -> None:
         self.uses: dict[SDVariable, set[Use]] = defaultdict(set)
-        with graph.journal.trial():
-            ops = list(_opened(forward_ops(graph)))
-            self.data = {
-                v for v in graph.variables.values() if v.variable_type is VariableType.PLACEHOLDER
-            }
-            self._readers: dict[SDVariable, list[DynamicCustomOp]] = defaultdict(list)
-            for op in ops:
-                if isinstance(op, Loop | Recurrent) or not self.data.isdisjoint(op.inputs):
-                    self.data.update(op.outputs)
-                for variable in op.inputs:
-                    self._readers[variable].append(op)
-            for op in reversed(ops):
-                outputs = [v for v in op.outputs if is_floating(v.dtype)]
-                later = {use for output in outputs for use in self.uses[output]}
-                sees_data = not self.data.isdisjoint(outputs)
-                if (later or sees_data) and not isinstance(op, _WITHOUT_SLOPE):
-                    judge = self._with_data if sees_data else _without_data
-                    for position, variable in enumerate(op.inputs):
-                        if is_floating(variable.dtype):
-                            self.uses[variable].update(judge(op, position, later))
+        ops = _opened_ops(graph)
+        read = (variable for op in ops for variable in op.inputs)
+        self.data = {v for v in read if v.variable_type is VariableType.PLACEHOLDER}
+        self._readers: dict[SDVariable, list[DynamicCustomOp]] = defaultdict(list)
+        for op in ops:
+            if isinstance(op, Loop | Recurrent) or not self.data.isdisjoint(op.inputs):
+                self.data.update(op.outputs)
+            for variable in op.inputs:
+                self._readers[variable].append(op)
+        for op in reversed(ops):
+            outputs = [v for v in op.outputs if is_floating(v.dtype)]
+            later = {use for output in outputs for use in self.uses[output]}
+            sees_data = not self.data.isdisjoint(outputs)
+            if (later or sees_data) and not isinstance(op, _WITHOUT_SLOPE):
+                judge = self._with_data if sees_data else _without_data
+                for position, variable in enumerate(op.inputs):
+                    if is_floating(variable.dtype):
+                        self.uses[variable].update(judge(op, position, later))
 
     def doubt(self, constant: SDVariable) -> str | None:
         """Why this constant may be no weight, or None if it is one."""
@@ -206,12 +209,22 @@ class Roles:
         return Use.FACTOR
 
 
-def _opened(ops: Iterable[DynamicCustomOp]) -> Iterator[DynamicCustomOp]:
-    """The ops, with those within loops, branches and users' composites added to the graph."""
+@private
+def _opened_ops(graph: Graph) -> list[DynamicCustomOp]:
+    return list(_opened(graph, forward_ops(graph)))
+
+
+def _opened(graph: Graph, ops: Iterable[DynamicCustomOp]) -> Iterator[DynamicCustomOp]:
+    """The ops, with copies of those within loops, branches and users' composites."""
     for op in ops:
-        graph = op.sd.graph
         if isinstance(op, Composite) and not op.is_built_in:
-            yield from _opened(topological_order(op.inline(), op.inputs))
+            body = op.decomposition(graph, [*map(type_of, op.inputs)])
+            results = [+result for result in replay(graph, body, op.inputs)]
+            parts = _opened(graph, topological_order(results, op.inputs))
+            ends = {y.op: own for y, own in zip(results, op.outputs, strict=True)}
+            yield from (
+                part.twin(outputs=(ends[part],)) if part in ends else part for part in parts
+            )
             continue
         yield op
         if isinstance(op, ControlFlow):
@@ -221,9 +234,10 @@ def _opened(ops: Iterable[DynamicCustomOp]) -> Iterator[DynamicCustomOp]:
             arguments[:count] = parameters(graph, types[:count])
             for position in op.sequence_positions if isinstance(op, Scan) else ():
                 [step] = parameters(graph, [(np.dtype(np.int64), ())])
-                arguments[position] = graph.sd.gather(arguments[position], step)
-            for body in op.subgraphs:
-                yield from _opened(topological_order(body.replay(graph, arguments), op.inputs))
+                arguments[position] = Gather.of(arguments[position], step, 0)
+            for body in op.bodies:
+                results = replay(graph, body, arguments)
+                yield from _opened(graph, topological_order(results, op.inputs))
 
 
 def _without_data(op: DynamicCustomOp, position: int, later: set[Use]) -> set[Use]:

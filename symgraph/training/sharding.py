@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from symgraph.core import sizes
+from symgraph.core.builder import private
 from symgraph.core.composite import Composite
+from symgraph.core.control_flow import type_of
 from symgraph.core.errors import ShapeError, UnsupportedOperationError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
-from symgraph.core.traversal import GraphView, topological_order
+from symgraph.core.tracing import ancestors, trace
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.composites.elementwise import ElementwiseComposite
 from symgraph.ops.composites.gathering import Gather, OneHot
@@ -28,10 +30,9 @@ from symgraph.ops.primitives.scans import Running
 from symgraph.ops.primitives.sources import Scalar
 from symgraph.ops.primitives.views import BroadcastTo, Concat, Identity, Permute, Reshape, Slice
 from symgraph.ops.primitives.windows import Sliding
-from symgraph.training.averaging import in_mode
+from symgraph.training.averaging import InMode
 from symgraph.training.pooling import Pooling, Term
-from symgraph.transforms.rewrites.matching import apply_rewrites
-from symgraph.transforms.rewrites.stabilise import STABILISING
+from symgraph.transforms.stabilise.rules import stabilise
 
 # These keep rows apart whenever their result has one axis of rows. Batch norm is the stated
 # exception: each shard uses its own statistics.
@@ -49,6 +50,11 @@ _REDUCTIONS: dict[type[DynamicCustomOp], Pooling] = {
 }
 
 
+@private
+def sharding_of(graph: Graph, columns: Sequence[SDVariable], fed: Sequence[SDVariable]) -> Sharding:
+    return Sharding(graph, columns, fed)
+
+
 class Sharding:
     """`terms` are where the rows are summed. `by_row` are losses whose own elements are.
 
@@ -63,22 +69,24 @@ class Sharding:
         self._symbols = {symbol for v in columns for symbol in sizes.symbols(v.shape[0])}
         self.by_row = [loss for loss in graph.losses if self._row_axes(loss)]
         found: dict[SDVariable, Term] = {}
-        combined, (view, ops) = set[SDVariable](), in_mode(graph.losses, fed, True)
-        for op in ops:
+        combined, view = set[SDVariable](), InMode(graph.losses, fed, True)
+        for op in view.ops:
             follows_sum = not combined.isdisjoint(view.inputs(op))
-            with graph.journal.trial():
-                if follows_sum and not self._sees_rows(op):
-                    combined.update(op.outputs)
-                    found |= _stabilised_term(op, fed, found)
-                elif not follows_sum and self._is_term(op):
-                    combined.add(op.output)
-                    found[op.output] = Term(op.output, op.output, _REDUCTIONS[type(op)])
-                elif follows_sum or not self._keeps_rows_apart(op):
-                    raise _refusal(op)
-        view, above = in_mode(graph.losses, [*fed, *found], True)
-        needed = view.leaves_of(above, graph.losses)
+            if follows_sum and not self._sees_rows(op):
+                combined.update(op.outputs)
+                found |= _stabilised_term(op, fed, found)
+            elif not follows_sum and self._is_term(op):
+                combined.add(op.output)
+                found[op.output] = Term(op.output, op.output, _REDUCTIONS[type(op)])
+            elif follows_sum or not self._keeps_rows_apart(op):
+                raise _refusal(op)
+        above = InMode(graph.losses, [*fed, *found], True)
+        needed = {
+            *map(above.resolve, graph.losses),
+            *(v for op in above.ops for v in above.inputs(op)),
+        }
         self.terms = [term for variable, term in found.items() if variable in needed]
-        running = set(ops)
+        running = set(view.ops)
         # Variables stand for their ops, since it is they that keep their identity in a pickle.
         self.updates = [
             update.output for update in graph.updates if update.inputs[-1].op in running
@@ -92,25 +100,24 @@ class Sharding:
         return [axis for axis, size in enumerate(variable.shape) if self._counts_rows(size)]
 
     def _sees_rows(self, op: DynamicCustomOp) -> bool:
-        resolve = op.sd.graph.sizes.resolve
+        resolve = op.size_table.resolve
         return any(map(self._row_axes, (*op.inputs, *op.outputs))) or any(
             self._counts_rows(resolve(size)) for size in op.iArgs
         )
 
     def _is_term(self, op: DynamicCustomOp) -> bool:
         if type(op) is Scalar:  # only a multiple of the number of rows adds up over the shards
-            size = op.sd.graph.sizes.resolve(op.iArgs[0]) if op.iArgs else 0
+            size = op.size_table.resolve(op.iArgs[0]) if op.iArgs else 0
             shares = [sizes.exact_quotient(size, rows) for rows in self._rows]
             return self._counts_rows(size) and any(
                 share is not None and not self._counts_rows(share) for share in shares
             )
         if type(op) not in _REDUCTIONS or not self._row_axes(op.arg()):
             return False
-        if isinstance(op, ReduceLoss) and op.reduction is LossReduce.MEAN_BY_WEIGHT:
-            weights = op.inputs[1:]
-            leaves = GraphView().leaves_of(topological_order(weights), weights)
-            if any(leaf.variable_type is VariableType.VARIABLE for leaf in leaves):
-                return False  # its divisor would have a gradient
+        is_weighted = isinstance(op, ReduceLoss) and op.reduction is LossReduce.MEAN_BY_WEIGHT
+        sources = ancestors(op.inputs[1:]) if is_weighted else ()
+        if any(variable.variable_type is VariableType.VARIABLE for variable in sources):
+            return False  # its divisor would have a gradient
         return not op.output.ndim
 
     def _keeps_rows_apart(self, op: DynamicCustomOp) -> bool:
@@ -134,9 +141,10 @@ class Sharding:
             return given == {axis} == {0}
         if isinstance(op, Slice):
             return op.steps[axis] == 1 and op.output.shape[axis] == op.arg().shape[axis]
-        return isinstance(op, Composite) and all(
-            map(self._keeps_rows_apart, topological_order(op.inline(), op.inputs))
-        )
+        if not isinstance(op, Composite):
+            return False
+        parts = op.decomposition(op.output.graph, [*map(type_of, op.inputs)]).instructions
+        return all(self._keeps_rows_apart(part) for part, _, _ in parts)
 
 
 def _refusal(op: DynamicCustomOp) -> UnsupportedOperationError:
@@ -153,7 +161,9 @@ def _stabilised_term(
     """A root or logarithm that one process computes without its sum; so must each shard."""
     if type(op) not in (Sqrt, Power, Log):
         return {}
-    if apply_rewrites(STABILISING, GraphView(fed), [op]).isdisjoint(terms):
+    program, _, numbers = trace([op.output], fed)
+    _, skipped = stabilise(op.output.graph, program, program.results)
+    if skipped.isdisjoint(map(numbers.get, terms)):
         return {}
     if op.arg() not in terms or terms[op.arg()].pooling is not Pooling.SUM:
         raise _refusal(op)

@@ -9,25 +9,24 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from symgraph.core.dtypes import FLOAT64, Array, DType, accumulator, is_floating
+from symgraph.core.builder import Builder, private
+from symgraph.core.dtypes import FLOAT64, Array, DType, accumulator
 from symgraph.core.errors import GraphError
 from symgraph.core.graph import Graph
-from symgraph.core.op import DynamicCustomOp
-from symgraph.core.origin import user_line
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.primitives.arithmetic import Maximum, Minimum, Sign
 from symgraph.ops.primitives.elementwise import Where, cast
 from symgraph.ops.primitives.functions import Sqrt
 from symgraph.ops.primitives.logic import IsFinite
-from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.reductions import AllTrue
-from symgraph.ops.primitives.views import StopGradient
-from symgraph.runtime.plan import Plan
-from symgraph.runtime.planner import make_plan
-from symgraph.training.averaging import LossParts, in_mode, total
+from symgraph.ops.primitives.sources import Scalar
+from symgraph.training.averaging import LossParts, total
 from symgraph.training.config import TrainingConfig
 from symgraph.training.updaters import STEPS
 from symgraph.transforms.autodiff import gradients
+from symgraph.transforms.autodiff.reach import reached
+from symgraph.transforms.inline import ops_in_mode
+from symgraph.transforms.planning import Plan, make_plan, triggered_updates
 
 Slots: TypeAlias = dict[tuple[SDVariable, str], SDVariable]
 """The updater's state, by trained variable and slot."""
@@ -36,8 +35,9 @@ FINE, BAD_LOSS = -1, -2
 
 
 def outside_state(graph: Graph, array: Array) -> SDVariable:
-    """State that joins the graph only while a step is planned."""
-    variable = SDVariable(graph, "", VariableType.STATE, array.dtype, array.shape, user_line())
+    """State that a step reads and writes, but that is no variable of the named graph."""
+    variable = SDVariable(graph, "state", VariableType.STATE, array.dtype, array.shape)
+    variable.builder = Builder(graph)  # which never runs, and so never makes it void
     variable.array = array
     return variable
 
@@ -64,8 +64,10 @@ class Objective(NamedTuple):
 
 
 def trained_positions(graph: Graph, fed: Sequence[SDVariable]) -> dict[SDVariable, int]:
-    reached = _reached(graph, fed)
-    positions = {v: i for i, v in enumerate(gradients.trainable(graph)) if v in reached}
+    """Any variable that no gradient reaches is left alone, by weight decay too."""
+    trainable = gradients.trainable(graph)
+    found = reached(graph, graph.losses, trainable, fed).difference(fed)
+    positions = {variable: i for i, variable in enumerate(trainable) if variable in found}
     if not positions:
         raise GraphError("the loss depends on no trainable variable, so nothing can be fitted")
     return positions
@@ -77,6 +79,7 @@ def local_objective(graph: Graph, fed: Sequence[SDVariable]) -> Objective:
     return Objective(positions, total(losses), found, {}, LossParts(losses, fed, True).results())
 
 
+@private
 def plan_step(
     graph: Graph,
     fed: Sequence[SDVariable],
@@ -86,24 +89,22 @@ def plan_step(
     objective: Callable[[Sequence[SDVariable]], Objective] | None = None,
 ) -> tuple[Plan, list[str]]:
     """Its results are the loss, the fault and the loss's parts. Missing slots join `slots`."""
-    with graph.journal.trial(), graph.scoped("\0step/"):  # a prefix that no name in use has
-        positions, loss, found, assignments, parts = (
-            local_objective(graph, fed) if objective is None else objective(fed)
-        )
-        found = [cast(gradient, accumulator(gradient.dtype)) for gradient in found]
-        join_state(rate)
-        fault = graph.sd.scalar(FINE, "int64")
-        for variable, raw, gradient in zip(positions, found, _clipped(found, config), strict=True):
-            state = {slot: _slot(variable, slot, slots) for slot in config.updater.slots}
-            moved = _moved(variable, gradient, config, rate, state)
-            assignments |= moved
-            watched = [raw, *(value for value in moved.values() if value.shape == raw.shape)]
-            fault = Where.of(_all_finite(watched), fault, positions[variable])
-        if config.clip_norm is not None:  # one bad gradient spoils all: blame that one
-            for variable, raw in zip(positions, found, strict=True):
-                fault = Where.of(_all_finite([raw]), fault, positions[variable])
-        plan = _guarded_plan(graph, fed, loss, fault, [*parts.values()], assignments)
-        return plan, ["loss", "fault", *parts]
+    positions, loss, found, assignments, parts = (
+        local_objective(graph, fed) if objective is None else objective(fed)
+    )
+    found = [cast(gradient, accumulator(gradient.dtype)) for gradient in found]
+    fault = Scalar.of(FINE, "int64", graph)
+    for variable, raw, gradient in zip(positions, found, _clipped(found, config), strict=True):
+        state = {slot: _slot(variable, slot, slots) for slot in config.updater.slots}
+        moved = _moved(variable, gradient, config, rate, state)
+        assignments |= moved
+        watched = [raw, *(value for value in moved.values() if value.shape == raw.shape)]
+        fault = Where.of(_all_finite(watched), fault, positions[variable])
+    if config.clip_norm is not None:  # one bad gradient spoils all: blame that one
+        for variable, raw in zip(positions, found, strict=True):
+            fault = Where.of(_all_finite([raw]), fault, positions[variable])
+    plan = _guarded_plan(graph, fed, loss, fault, [*parts.values()], assignments)
+    return plan, ["loss", "fault", *parts]
 
 
 def _guarded_plan(
@@ -116,43 +117,15 @@ def _guarded_plan(
 ) -> Plan:
     """Adds the faults of the loss and of the moving statistics, which can overflow unseen."""
     numbers = {variable: number for number, variable in enumerate(at_risk(graph))}
-
-    def watching(updates: list[DynamicCustomOp]) -> Plan:
-        worst = fault
-        for update in updates:
+    triggered = triggered_updates(graph, ops_in_mode([loss, fault], fed, True), fed)
+    for update in graph.updates:
+        if update.arg() in assignments or update in triggered:
             value = assignments.get(update.arg(), update.output)
-            worst = Where.of(_all_finite([value]) | worst.neq(FINE), worst, numbers[update.arg()])
-        results = [loss, Where.of(IsFinite.of(loss), worst, BAD_LOSS), *parts]
-        return make_plan(
-            graph, fed, results, training=True, updates_state=True, assignments=assignments
-        )
-
-    running = set(in_mode([loss], fed, True)[1]) if graph.updates else ()
-    watched = [u for u in graph.updates if u.arg() in assignments or u.inputs[-1].op in running]
-    plan = watching(watched)
-    # A layer also runs where the loss holds only its gradient, which takes a plan to tell.
-    missed = set(plan.written).difference(update.arg() for update in watched)
-    late = [update for update in graph.updates if update.arg() in missed]
-    return watching(watched + late) if late else plan
-
-
-def _reached(graph: Graph, fed: Sequence[SDVariable]) -> set[SDVariable]:
-    """What a gradient can flow to. Any other variable is left alone, by weight decay too."""
-    seen, pending = set(fed), list(graph.losses)
-    while pending:
-        variable = pending.pop()
-        if variable in seen or not is_floating(variable.dtype):
-            continue
-        seen.add(variable)
-        op = variable.op
-        if op is not None and not isinstance(op, StopGradient):
-            pending += [op.branch(True)] if isinstance(op, ByMode) else op.inputs
-    return seen.difference(fed)
-
-
-def join_state(state: SDVariable) -> SDVariable:
-    [state._name] = state.graph.claim_names(None, "state")
-    return state.graph.add(state)
+            fault = Where.of(_all_finite([value]) | fault.neq(FINE), fault, numbers[update.arg()])
+    results = [loss, Where.of(IsFinite.of(loss), fault, BAD_LOSS), *parts]
+    return make_plan(
+        graph, fed, results, training=True, updates_state=True, assignments=assignments
+    )
 
 
 def _slot(variable: SDVariable, slot: str, slots: Slots) -> SDVariable:
@@ -160,7 +133,7 @@ def _slot(variable: SDVariable, slot: str, slots: Slots) -> SDVariable:
     if kept is None or kept.dtype != dtype:  # it is new, or the graph has changed its dtype
         start = np.zeros(shape, dtype) if kept is None else kept.value.astype(dtype)
         kept = slots[variable, slot] = outside_state(variable.graph, start)
-    return join_state(kept)
+    return kept
 
 
 def _joint_norm(found: list[SDVariable]) -> SDVariable:

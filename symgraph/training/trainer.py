@@ -23,8 +23,6 @@ from symgraph.ops.primitives.views import Identity
 from symgraph.runtime.function import Function, Planning, Recent
 from symgraph.runtime.interpreter import Interpreter
 from symgraph.runtime.kernels import Backend
-from symgraph.runtime.plan import Plan
-from symgraph.runtime.planner import make_plan
 from symgraph.runtime.session import outputs_planning
 from symgraph.training import joining
 from symgraph.training.averaging import LossParts, MeanLoss, total
@@ -46,6 +44,7 @@ from symgraph.training.step import (
     plan_step,
 )
 from symgraph.transforms.autodiff import gradients
+from symgraph.transforms.planning import Plan, make_plan
 
 _SHUFFLING = 0  # with the epoch it makes a pair, which no other user of the seed has
 _Step: TypeAlias = Callable[[Any], Mapping[str, Array]]
@@ -103,7 +102,7 @@ class Trainer:
 
     def snapshot(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """All that training needs to go on: a document that JSON can hold, and arrays."""
-        with self.graph.journal:
+        with self.graph.journal.lock:
             return snapshot(self.graph, self._state)
 
     def restore(self, document: Any, arrays: Mapping[str, Array]) -> None:
@@ -270,9 +269,8 @@ class Trainer:
         graph, losses = self.graph, gradients.losses(self.graph)
 
         def planning(fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
-            with graph.journal.trial(), graph.scoped("\0validation/"):
-                results = LossParts(losses, fed, False).results() or {"loss": total(losses)}
-                return make_plan(graph, fed, [*results.values()]), [*results]
+            results = LossParts(losses, fed, False).results() or {"loss": total(losses)}
+            return make_plan(graph, fed, [*results.values()]), [*results]
 
         return self._function(("validation", losses), planning, compiled)
 

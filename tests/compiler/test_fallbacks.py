@@ -38,14 +38,14 @@ IN_NUMPY = {
 }
 
 
-def fallbacks(plan):
+def fallbacks(program):
     """Apart from float16 and empty arrays, which never have native code."""
-    for instruction in plan.instructions:
+    for instruction in program.instructions:
         numbers = (*instruction.inputs, *instruction.outputs)
-        is_exempt = any(plan.dtypes[n] == "float16" or 0 in plan.shapes[n] for n in numbers)
-        is_scan = type(instruction.op) in SCAN_STEPS and scan_kernel(instruction, plan)
-        if not (is_exempt or can_lower(instruction, plan) or is_scan):
-            yield instruction.op.opName, plan.dtypes[numbers[0]].kind
+        is_exempt = any(program.dtypes[n] == "float16" or 0 in program.shapes[n] for n in numbers)
+        is_scan = type(instruction.op) in SCAN_STEPS and scan_kernel(instruction, program)
+        if not (is_exempt or can_lower(instruction, program) or is_scan):
+            yield instruction.op.opName, program.dtypes[numbers[0]].kind
 
 
 def test_just_the_listed_ops_run_in_numpy():
@@ -54,6 +54,6 @@ def test_just_the_listed_ops_run_in_numpy():
         sd, sample = sg.SameDiff(), record.samples[0]
         cases = [Case(sd, record, sample, dtype, named=False).define() for dtype in record.dtypes]
         function = sd.compile([y for case in cases for y in case.outputs])
-        for name, kind in fallbacks(function.checked(all_feeds(cases))[0].plan):
+        for name, kind in fallbacks(function.checked(all_feeds(cases))[0].plan.program):
             found[name].add(kind)
     assert {name: "".join(sorted(kinds)) for name, kinds in found.items()} == IN_NUMPY

@@ -243,3 +243,13 @@ def test_weights_within_loops_and_branches_beside_a_gradient():
     chosen = sd.make_trainable()
     assert (names(chosen), set(chosen.doubtful)) == ({"w", "gamma"}, {"mean"})
     assert names(sd.variables) == before
+
+
+def test_weights_after_a_users_composite():
+    class Twice(sg.Composite):
+        def decompose(self, x):
+            return [x + x]
+
+    sd = sg.SameDiff()
+    Twice([sd.placeholder("x", (None, 4))]).outputVariable() @ sd.constant("w", STORED["w"])
+    assert names(sd.make_trainable()) == {"w"}

@@ -10,8 +10,8 @@ import pytest
 
 import symgraph as sg
 from symgraph.core.composite import Composite
+from symgraph.core.control_flow import ControlFlow
 from symgraph.core.registry import BUILT_IN_OPS
-from symgraph.core.subgraph import ControlFlow
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.primitives.base import Primitive
 from symgraph.transforms.autodiff import masking

@@ -5,7 +5,7 @@ from operator import attrgetter
 from pathlib import Path
 
 import symgraph as sg
-from symgraph.core.traversal import topological_order
+from symgraph.core.tracing import topological_order
 from tests.ops.case import Case
 from tests.ops.test_records import RECORDS
 

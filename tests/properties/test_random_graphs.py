@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from symgraph.runtime.function import Function
-from symgraph.runtime.planner import make_plan
+from symgraph.transforms.planning import make_plan
 from tests.properties import steps
 from tests.properties.examples import LENGTHS, SEEDS, examples
 from tests.properties.graphs import ROWS, RandomGraph

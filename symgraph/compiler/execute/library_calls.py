@@ -14,10 +14,10 @@ from threadpoolctl import ThreadpoolController
 
 from symgraph.compiler.locks import fork_safe_lock, uninterrupted
 from symgraph.core.dtypes import Array
+from symgraph.core.program import Instruction, Program
 from symgraph.ops.primitives.linear_algebra import MatrixOp
 from symgraph.runtime import threads
 from symgraph.runtime.kernels import Kernel
-from symgraph.runtime.plan import Instruction, Plan
 from symgraph.runtime.size_values import SizeValues
 
 _SHARED_ELEMENTS = 1 << 15  # fewer are not worth starting a thread
@@ -57,7 +57,7 @@ def _one_blas_thread() -> Iterator[None]:
                 _restore_blas()
 
 
-def library_kernel(instruction: Instruction, plan: Plan) -> Kernel:
+def library_kernel(instruction: Instruction, program: Program) -> Kernel:
     """For an op that treats each index of its first axis apart, a kernel that splits that axis."""
     op = instruction.op
     own_axes = 2 if isinstance(op, MatrixOp) else 0

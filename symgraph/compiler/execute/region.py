@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import contextvars
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,10 +17,10 @@ from symgraph.compiler.execute.binding import Binding
 from symgraph.compiler.execute.pool import the_pool
 from symgraph.compiler.lower.lowering import Lowering
 from symgraph.core.dtypes import Array
+from symgraph.core.program import Instruction, Program
 from symgraph.runtime import threads
 from symgraph.runtime.function import Recent
-from symgraph.runtime.kernels import numpy_kernel
-from symgraph.runtime.plan import Instruction, Plan
+from symgraph.runtime.interpreter import Interpreter
 from symgraph.runtime.size_values import SizeValues
 
 
@@ -38,13 +38,17 @@ class Region:
     """Its inputs must have the plan's dtypes and, by `sizes`, its shapes; callers check both."""
 
     def __init__(
-        self, plan: Plan, work: list[Instruction], inputs: Sequence[int], outputs: Sequence[int]
+        self,
+        program: Program,
+        work: list[Instruction],
+        inputs: Sequence[int],
+        outputs: Sequence[int],
     ) -> None:
-        self.plan, self.work, self.inputs, self.outputs = plan, work, inputs, outputs
+        self.program, self.work, self.inputs, self.outputs = program, work, inputs, outputs
         self.versions: list[RegionCode] = []
         """The code for each pattern of broadcasting that has been seen."""
         numbers = (n for instruction in work for n in (*instruction.inputs, *instruction.outputs))
-        self._extents = {size for number in (*numbers, *outputs) for size in plan.shapes[number]}
+        self._extents = {size for number in (*numbers, *outputs) for size in program.shapes[number]}
         self._calls = Recent[_Call](64)
         self._recyclers = [Recycler() for _ in outputs]
         self._arenas: list[Array] = []  # those not in use; concurrent calls each take their own
@@ -65,14 +69,14 @@ class Region:
 
     def _allocators(self, sizes: SizeValues) -> Iterator[Callable[[], Array]]:
         for number, recycler in zip(self.outputs, self._recyclers, strict=True):
-            shape, dtype = sizes.shape(self.plan.shapes[number]), self.plan.dtypes[number]
+            shape, dtype = sizes.shape(self.program.shapes[number]), self.program.dtypes[number]
             is_large = math.prod(shape) * dtype.itemsize >= RECYCLED_BYTES
             yield partial(recycler, shape, dtype) if is_large else partial(np.empty, shape, dtype)
 
     def code_for(self, sizes: SizeValues) -> RegionCode:
         code = next((code for code in self.versions if code.suits(sizes)), None)
         if code is None:
-            code = RegionCode(Lowering(self.plan, self.work, self.inputs, self.outputs, sizes))
+            code = RegionCode(Lowering(self.program, self.work, self.inputs, self.outputs, sizes))
             self.versions.append(code)
         return code
 
@@ -95,14 +99,5 @@ class Region:
             if not failed:
                 return results
         # An array is empty, or an index was bad and NumPy's kernels must say which.
-        return contextvars.copy_context().run(self._interpret, arrays, sizes)
-
-    def _interpret(self, arrays: list[Array], sizes: SizeValues) -> list[Array]:
-        np.seterr(all="ignore")  # ends with the copied context; Ctrl-C could strand `errstate`
-        values = self.plan.constants | dict(zip(self.inputs, arrays, strict=True))
-        for instruction in self.work:
-            with instruction.op.blamed():
-                kernel = numpy_kernel(instruction, self.plan)
-                [result] = kernel([values[number] for number in instruction.inputs], sizes)
-            values[instruction.outputs[0]] = np.asarray(result)
-        return [np.array(values[number], order="C") for number in self.outputs]
+        part = replace(self.program, parameters=tuple(self.inputs), results=tuple(self.outputs))
+        return Interpreter(part, self.work)(arrays, sizes)

@@ -15,9 +15,9 @@ from symgraph.compiler.llvm import machine, values
 from symgraph.compiler.llvm.function import IRFunction, Variable
 from symgraph.compiler.llvm.values import INT64, POINTER, Type, Value
 from symgraph.core.dtypes import FLOAT32, FLOAT64, Array, DType
+from symgraph.core.program import Instruction, Program
 from symgraph.ops.primitives.scans import CumProd, CumSum, LinearRecurrence
 from symgraph.runtime.kernels import Kernel
-from symgraph.runtime.plan import Instruction, Plan
 from symgraph.runtime.size_values import SizeValues
 
 _LANES = 8
@@ -71,10 +71,10 @@ def _routine(kind: type, dtype: DType, reverse: bool, exclusive: bool) -> Any:
     return routine
 
 
-def scan_kernel(instruction: Instruction, plan: Plan) -> Kernel | None:
+def scan_kernel(instruction: Instruction, program: Program) -> Kernel | None:
     """None unless the inputs and the output are all float32, or all float64."""
     op: Any = instruction.op
-    dtype, *others = (plan.dtypes[n] for n in (*instruction.inputs, *instruction.outputs))
+    dtype, *others = (program.dtypes[n] for n in (*instruction.inputs, *instruction.outputs))
     if dtype not in (FLOAT32, FLOAT64) or any(other != dtype for other in others):
         return None
     recycler = Recycler()

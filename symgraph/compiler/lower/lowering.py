@@ -31,9 +31,9 @@ from symgraph.compiler.ir.operations import cost, is_slow
 from symgraph.compiler.ir.statements import Statement, merge_axes
 from symgraph.core import sizes
 from symgraph.core.dtypes import INT32, INT64, Array, DType
+from symgraph.core.program import Instruction, Program
 from symgraph.core.registry import register_in
 from symgraph.core.sizes import Extent, Shape
-from symgraph.runtime.plan import Instruction, Plan
 
 _LARGEST_FORMULA = 64  # nodes, counting repeats
 _MOST_REPEATED_COST = 12
@@ -96,21 +96,21 @@ class Lowering:
 
     def __init__(
         self,
-        plan: Plan,
+        program: Program,
         work: Sequence[Instruction],
         inputs: Sequence[int],
         outputs: Sequence[int],
         size_of: Callable[[Extent], int],
     ) -> None:
-        self._constants, self._size_of = plan.constants, size_of
+        self._constants, self._size_of = program.constants, size_of
         self.array_count = len(inputs) + len(outputs)
         self.statements: list[Statement] = []
         self.guards: dict[tuple[Extent, Extent], bool] = {}
         """For each pair of sizes that may broadcast, whether this code has them do so."""
         self._arrays: dict[int, LazyArray] = {}
         for position, number in enumerate(inputs):
-            shape = plan.shapes[number]
-            buffer = Buffer(plan.dtypes[number], sizes.product(shape), Storage.ARRAY, position)
+            shape = program.shapes[number]
+            buffer = Buffer(program.dtypes[number], sizes.product(shape), Storage.ARRAY, position)
             self._arrays[number] = LazyArray(shape, whole(buffer, shape))
         uses = Counter(number for instruction in work for number in set(instruction.inputs))
         in_memory = set(outputs)
@@ -120,9 +120,9 @@ class Lowering:
             if rule.is_relabelling and number in in_memory:
                 in_memory.add(operands[0])
         for op, operands, [number] in work:
-            self._source, shape = op, plan.shapes[number]
+            self._source, shape = op, program.shapes[number]
             formula = LOWERING_RULES[type(op)](
-                self, op, Output(shape, plan.dtypes[number]), *operands
+                self, op, Output(shape, program.dtypes[number]), *operands
             )
             self._arrays[number] = array = LazyArray(shape, formula)
             if isinstance(formula, Apply) and (

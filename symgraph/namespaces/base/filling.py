@@ -70,7 +70,7 @@ class FillingOps(Namespace):
         require_kind(lengths.dtype, "iu", "the lengths")
         ends = cast(lengths, INT64)
         count = size_to_hold(ends.reshape((-1,)) - 1) if max_length is None else as_size(max_length)
-        mask = Arange.of(count, INT64, ends.sd) < reshape(ends, (*ends.shape, 1))
+        mask = Arange.of(count, INT64, ends.graph) < reshape(ends, (*ends.shape, 1))
         return self._named(cast(mask, as_dtype(dtype)), name)
 
     def scalar(

@@ -29,7 +29,7 @@ class ShapingOps(Namespace):
     def shape(self, x: Operand, *, name: str | None = None) -> SDVariable:
         """The sizes of `x` at run time, as an int64 vector."""
         x = self._variable(x)
-        parts = [reshape(Scalar.of(size, INT64, x.sd), (1,)) for size in x.shape]
+        parts = [reshape(Scalar.of(size, INT64, x.graph), (1,)) for size in x.shape]
         return self._add(Concat(parts, 0) if parts else Arange(0, INT64), name)
 
     def size(self, x: Operand, *, name: str | None = None) -> SDVariable:

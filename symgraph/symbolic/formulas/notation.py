@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
+from symgraph.core.control_flow import ControlFlow
 from symgraph.core.graph import Graph
 from symgraph.core.sizes import LONGEST_TEXT, Extent, Size
-from symgraph.core.subgraph import ControlFlow
 from symgraph.symbolic.formulas.arguments import shown_arguments
 from symgraph.symbolic.formulas.names import FreshNames
 from symgraph.symbolic.formulas.terms import Term, Terms

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
+from symgraph.core.control_flow import Body, ControlFlow
 from symgraph.core.dtypes import INT64, is_floating
+from symgraph.core.graph import Graph
+from symgraph.core.program import Program
 from symgraph.core.registry import Gradients, gradient, register_in
 from symgraph.core.sizes import Extent
-from symgraph.core.subgraph import Body, ControlFlow, Subgraph
-from symgraph.core.traversal import topological_order
+from symgraph.core.tracing import replay, topological_order
 from symgraph.core.variable import SDVariable
 from symgraph.ops.control_flow import IfCond, Loop, Scan, While, if_cond, scan
 from symgraph.ops.primitives.sources import Scalar
@@ -17,7 +19,7 @@ from symgraph.transforms.autodiff import masks
 from symgraph.transforms.autodiff.cotangents import Cotangent, total
 from symgraph.transforms.autodiff.exposure import Exposure, is_singular
 from symgraph.transforms.autodiff.gradients import sweep
-from symgraph.transforms.autodiff.sweep import SUBGRAPH_RULES, Cotangents
+from symgraph.transforms.autodiff.sweep import BODY_RULES, Cotangents
 
 Exposures = Sequence[Exposure | None]
 
@@ -50,10 +52,10 @@ class _Packing:
         value, mask = next(variables), next(variables) if key in self.axes else None
         return Cotangent(value, mask, mask)
 
-    def settled(self, op: ControlFlow, build: Callable[[], Cotangents]) -> Cotangents:
+    def settled(self, build: Callable[[], Cotangents]) -> Cotangents:
         while True:
             self.is_settled = True
-            with suppress(_UnsettledError), op.sd.graph.journal:
+            with suppress(_UnsettledError):
                 return build()
 
     def require_settled(self) -> None:
@@ -62,7 +64,7 @@ class _Packing:
 
 
 class _UnsettledError(Exception):
-    """Undoes a recording."""
+    """Abandons a recording."""
 
 
 def _beyond(exposure: Exposure) -> Exposure:
@@ -71,17 +73,16 @@ def _beyond(exposure: Exposure) -> Exposure:
 
 
 def pull_back(
-    body: Subgraph,
+    graph: Graph,
+    body: Program,
     arguments: Sequence[SDVariable],
     wanted: dict[int, Exposure],
     seeds: dict[int, Cotangent],
-    graph_of: ControlFlow,
 ) -> dict[int, Cotangent]:
     """Replay `body`, and give the cotangents at the `wanted` positions for its seeded results."""
-    graph = graph_of.sd.graph
     # Copies keep the arguments apart, should one be given twice or depend on another.
     arguments = [+variable for variable in arguments]
-    results = body.replay(graph, arguments)
+    results = replay(graph, body, arguments)
     wrt = {arguments[position]: _beyond(level) for position, level in wanted.items()}
     found, _ = sweep(graph, wrt, [results[p] for p in seeds], [*seeds.values()], arguments)
     return {
@@ -99,7 +100,7 @@ def loop_gradients(
     reverse: bool,
 ) -> Cotangents:
     """A scan the other way, which computes each step again from the carries that it received."""
-    count, body, packing = op.carry_count, op.subgraphs[-1], _Packing()
+    count, body, packing = op.carry_count, op.bodies[-1], _Packing()
     first_history = len(op.outputs) - count
     is_steep = is_singular(op) or Exposure.SINGULAR in exposures
     carried = [position for position in range(count) if is_floating(op.arg(position).dtype)]
@@ -117,7 +118,7 @@ def loop_gradients(
         arguments = [next(given) for _ in range(sequences.stop)] + [*op.inputs[sequences.stop :]]
         rows = {position: packing.unpack(("row", position), given) for position in stacked}
         seeds |= {position: row for position, row in rows.items() if position < first_history}
-        found = pull_back(body, arguments, wanted, seeds, op)
+        found = pull_back(op.output.graph, body, arguments, wanted, seeds)
         for position in carried:
             if first_history + position in rows:
                 found[position] = total([found[position], rows[first_history + position]])
@@ -148,37 +149,37 @@ def loop_gradients(
             if part.mask is not None:
                 packing.axes["row", position] = {0}
             inputs += packing.pack(("row", position), part, is_announced=True)
-        results = iter(scan(op.sd.graph, step, carries, inputs, length, reverse=not reverse))
+        results = iter(scan(op.output.graph, step, carries, inputs, length, reverse=not reverse))
         found = {p: packing.unpack(p, results) for p in (*carried, *captured, *sliced)}
         for position in captured:
             if wanted[position] and found[position].mask is None:
-                has_run = masks.unless_everywhere(Scalar.of(length, INT64, op.sd) > 0)
+                has_run = masks.unless_everywhere(Scalar.of(length, INT64, op.output.graph) > 0)
                 found[position] = Cotangent(found[position].value, has_run, has_run)
         return [*map(found.get, range(len(op.inputs)))]
 
-    return packing.settled(op, build)
+    return packing.settled(build)
 
 
-@register_in(SUBGRAPH_RULES, Scan)
+@register_in(BODY_RULES, Scan)
 def scan_gradients(op: Scan, arriving: Cotangents, exposures: Exposures) -> Cotangents:
     return loop_gradients(op, arriving, exposures, op.sequence_positions, op.length, op.reverse)
 
 
-@register_in(SUBGRAPH_RULES, While)
+@register_in(BODY_RULES, While)
 def while_gradients(op: While, arriving: Cotangents, exposures: Exposures) -> Cotangents:
     no_sequences, steps = range(op.carry_count, op.carry_count), op.outputs[-1].shape[0]
     return loop_gradients(op, arriving, exposures, no_sequences, steps, reverse=False)
 
 
-@register_in(SUBGRAPH_RULES, IfCond)
+@register_in(BODY_RULES, IfCond)
 def branch_gradients(op: IfCond, arriving: Cotangents, exposures: Exposures) -> Cotangents:
-    (predicate, *captures), (if_true, if_false), packing = op.inputs, op.subgraphs, _Packing()
+    (predicate, *captures), (if_true, if_false), packing = op.inputs, op.bodies, _Packing()
     wanted = {p: level for p, level in enumerate(exposures[1:]) if level is not None}
     seeds = {position: part for position, part in enumerate(arriving) if part}
 
-    def backward(branch: Subgraph) -> Body:
+    def backward(branch: Program) -> Body:
         def body(_: list[SDVariable]) -> list[SDVariable]:
-            found = pull_back(branch, captures, wanted, seeds, op)
+            found = pull_back(predicate.graph, branch, captures, wanted, seeds)
             results = [v for position in wanted for v in packing.pack(position, found[position])]
             packing.require_settled()
             return results
@@ -190,11 +191,11 @@ def branch_gradients(op: IfCond, arriving: Cotangents, exposures: Exposures) -> 
         found = {position: packing.unpack(position, results) for position in wanted}
         return [None, *map(found.get, range(len(captures)))]
 
-    return packing.settled(op, build)
+    return packing.settled(build)
 
 
-@gradient(*SUBGRAPH_RULES)
+@gradient(*BODY_RULES)
 def for_every_input(op: ControlFlow, *grads: SDVariable | None) -> Gradients:
     arriving = [None if grad is None else Cotangent(grad) for grad in grads]
     exposures = [Exposure.NONE if is_floating(x.dtype) else None for x in op.inputs]
-    return [part and part.value for part in SUBGRAPH_RULES[type(op)](op, arriving, exposures)]
+    return [part and part.value for part in BODY_RULES[type(op)](op, arriving, exposures)]

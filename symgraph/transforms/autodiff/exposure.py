@@ -7,10 +7,10 @@ through a product only towards an op that can turn finite numbers into an infini
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Sequence
 
+from symgraph.core.control_flow import ControlFlow
 from symgraph.core.op import DynamicCustomOp
-from symgraph.core.subgraph import ControlFlow
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.composites.losses import WeightedLog, WeightedLosses
 from symgraph.ops.composites.moments import Mean
@@ -69,20 +69,14 @@ def may_select(op: DynamicCustomOp) -> bool:
     return isinstance(op, _SELECTING) or is_exclusive or not op.is_built_in
 
 
-def exposure_after(
-    op: DynamicCustomOp,
-    inputs: Sequence[SDVariable],
-    before: Exposure,
-    active: Container[SDVariable],
-    producer: Callable[[SDVariable], DynamicCustomOp | None],
-) -> Exposure:
-    """That of the op's outputs, from the highest among its inputs."""
+def exposure_after(op: DynamicCustomOp, exposures: Sequence[Exposure | None]) -> Exposure:
+    """That of the op's outputs, from those of its inputs; None marks one that gets no gradient."""
+    before = max(filter(None, exposures), default=Exposure.NONE)
     if before is Exposure.SINGULAR or isinstance(op, _KEEP_ZEROS):
         return before
     if (position := _SINGULAR_AT_ZERO.get(type(op))) is not None:
-        is_polynomial = type(op) is arithmetic.Power and _number(inputs[1]) >= 1
-        x = inputs[position]
-        is_safe = is_polynomial or x not in active or _has_epsilon(producer(x), producer)
+        is_polynomial = type(op) is arithmetic.Power and _number(op.arg(1)) >= 1
+        is_safe = is_polynomial or exposures[position] is None or _has_epsilon(op.arg(position).op)
         return Exposure.ELEMENTWISE if is_safe else Exposure.SINGULAR
     if is_singular(op):
         return Exposure.SINGULAR
@@ -91,7 +85,7 @@ def exposure_after(
 
 def is_singular(op: DynamicCustomOp) -> bool:
     if isinstance(op, ControlFlow):
-        return any(is_singular(inner) for body in op.subgraphs for inner in body.ops())
+        return any(is_singular(inner) for body in op.bodies for inner in body.ops())
     return isinstance(op, _SINGULAR) or type(op) in _SINGULAR_AT_ZERO or not op.is_built_in
 
 
@@ -102,10 +96,8 @@ def _number(variable: SDVariable) -> float:
     return literal_value(variable.op) or 0
 
 
-def _has_epsilon(
-    op: DynamicCustomOp | None, producer: Callable[[SDVariable], DynamicCustomOp | None]
-) -> bool:
+def _has_epsilon(op: DynamicCustomOp | None) -> bool:
     """Whether `op` is a sum with a positive number, or its root, as in a normalisation."""
     if type(op) is functions.Sqrt:
-        op = producer(op.arg())
+        op = op.arg().op
     return type(op) is arithmetic.Add and any(_number(term) > 0 for term in op.inputs)

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
+from symgraph.core import derivations
+from symgraph.core.builder import Builder
+from symgraph.core.composite import Composite
+from symgraph.core.control_flow import type_of
 from symgraph.core.derivations import Derivation
 from symgraph.core.dtypes import is_floating
 from symgraph.core.errors import DataTypeError, GraphError, InvalidArgumentError, ShapeError
 from symgraph.core.graph import Graph
-from symgraph.core.journal import collection_paused
+from symgraph.core.journal import transaction, without_collection
 from symgraph.core.operands import as_variables
 from symgraph.core.origin import Origin, user_line
+from symgraph.core.registry import Gradients, gradient
+from symgraph.core.tracing import replay
 from symgraph.core.variable import Operand, SDVariable, VariableLike, VariableType
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.views import Identity, broadcast_to, full_like
@@ -27,7 +33,7 @@ def losses(graph: Graph) -> tuple[SDVariable, ...]:
 
 
 def trainable(graph: Graph) -> list[SDVariable]:
-    with graph.journal:
+    with graph.journal.lock:
         return [v for v in graph.variables.values() if v.variable_type is VariableType.VARIABLE]
 
 
@@ -77,6 +83,8 @@ def requested(
     return gradients(graph, wrt, outputs, seed)
 
 
+@transaction
+@without_collection
 def gradients(
     graph: Graph,
     wrt: Sequence[SDVariable],
@@ -87,24 +95,47 @@ def gradients(
     """The gradient of the seeded sum of `outputs` for each of `wrt`. None passes a leaf."""
     require_floating([*wrt, *outputs])
     graph.require_not_folded(wrt, "differentiated by")
-    with graph.journal, collection_paused():
-        count = len(graph.variables)
-        origin = graph.origin or Origin(user_line(), is_backward=True)
-        with graph.scoped("gradients/"), graph.deriving(origin):
-            weights = [Cotangent(as_seed(*pair)) for pair in zip(outputs, seeds, strict=True)]
-            found, bypassed = sweep(
-                graph, dict.fromkeys(wrt, Exposure.NONE), outputs, weights, leaves
+
+    def build() -> list[Derivative]:
+        weights = [Cotangent(as_seed(*pair)) for pair in zip(outputs, seeds, strict=True)]
+        found, bypassed = sweep(graph, dict.fromkeys(wrt, Exposure.NONE), outputs, weights, leaves)
+        of = frozenset(outputs)
+        return [
+            Derivative(
+                part.value if (part := found[x]) else full_like(x, 0),
+                f"{x.name}-grad",
+                Derivation(of, frozenset([x]), bypassed[x]),
             )
-            values = [part.value if (part := found[v]) else full_like(v, 0) for v in wrt]
-        results, of = [], frozenset(outputs)
-        with graph.scoped(""), graph.deriving(origin):
-            for variable, value in zip(wrt, values, strict=True):
-                [name] = graph.claim_names(None, f"{variable.name}-grad")
-                results.append(Identity(value).outputVariable(name))
-                derivation = Derivation(of, frozenset([variable]), bypassed[variable])
-                graph.journal.set_item(graph.derivations, results[-1], derivation)
-        discard_unused(graph, count, results)
-    return results
+            for x in wrt
+        ]
+
+    return derive(graph, build)
+
+
+class Derivative(NamedTuple):
+    value: SDVariable
+    name: str
+    derivation: Derivation
+
+
+def derive(graph: Graph, build: Callable[[], list[Derivative]]) -> list[SDVariable]:
+    """Build derivatives apart from the graph, then bring in and name only what they need.
+
+    Rules return a gradient for every input, wanted or not.
+    """
+    outer = graph.builder
+    builder = Builder(graph, outer.origin or Origin(user_line(), is_backward=True))
+
+    def build_and_keep() -> list[SDVariable]:
+        derivatives = build()
+        results = [+derivative.value for derivative in derivatives]
+        builder.keep([derivative.value for derivative in derivatives], "gradients/")
+        for result, (_, name, derivation) in zip(results, derivatives, strict=True):
+            outer.add([result], None, name, "")
+            derivations.note(result, [derivation, *builder.derivations.values()])
+        return results
+
+    return builder.run(build_and_keep)
 
 
 def sweep(
@@ -118,32 +149,32 @@ def sweep(
 
     A variable that such a formula would skip gets its own sweep, without that formula.
     """
-    count = len(graph.variables)
+    origin = graph.builder.origin
     sweeps = [Sweep(graph, outputs, wrt, leaves, ())]
-    skipped = sweeps[0].bypassed.intersection(wrt)
-    if skipped:
+    if skipped := sweeps[0].bypassed.intersection(wrt):
         sweeps = [
             Sweep(graph, outputs, {v: wrt[v] for v in wrt if v not in skipped}, leaves, ()),
             Sweep(graph, outputs, {v: wrt[v] for v in wrt if v in skipped}, leaves, skipped),
         ]
     found: dict[SDVariable, Cotangent | None] = {}
-    bypassed, new = {}, set(graph.added_since(count))
+    bypassed = {}
     for each in sweeps:
         found.update(zip(each.wrt, each.run(seeds), strict=True))
-        bypassed.update(dict.fromkeys(each.wrt, frozenset(each.bypassed - new)))
+        bypassed.update(dict.fromkeys(each.wrt, frozenset(each.bypassed)))
+    graph.builder.origin = origin
     return found, bypassed
 
 
-def discard_unused(graph: Graph, count: int, results: Sequence[SDVariable]) -> None:
-    """Remove the variables after the first `count` that `results` do not need.
-
-    Rules return a gradient for every input, wanted or not.
-    """
-    added = graph.added_since(count)
-    needed = {*results, *graph.sizes.sources.values()}
-    for variable in reversed(added):  # each comes after its inputs
-        op = variable.op
-        if op is not None and not needed.isdisjoint(op.outputs):
-            needed.update(op.inputs)
-        elif variable not in needed:
-            graph.discard(variable)
+@gradient(Composite)
+def through_decomposition(op: Composite, *grads: SDVariable | None) -> Gradients:
+    """What `doDiff` of a composite gives by default. The sweep itself inlines such an op."""
+    graph = op.output.graph
+    # Copies keep the inputs apart, should one of them depend on another.
+    inputs = [+variable for variable in op.inputs]
+    outputs = replay(graph, op.decomposition(graph, [*map(type_of, inputs)]), inputs, op.origin)
+    used = {
+        y: g for y, g in zip(outputs, grads, strict=True) if g is not None and is_floating(y.dtype)
+    }
+    wrt = [variable for variable in inputs if is_floating(variable.dtype)]
+    results = dict(zip(wrt, gradients(graph, wrt, [*used], [*used.values()]), strict=True))
+    return [results.get(variable) for variable in inputs]

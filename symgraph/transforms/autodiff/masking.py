@@ -11,10 +11,11 @@ from collections.abc import Callable, Sequence
 
 from symgraph.core import sizes
 from symgraph.core.composite import Composite
+from symgraph.core.control_flow import type_of
 from symgraph.core.dtypes import FLOAT64, is_floating
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.registry import Gradients
-from symgraph.core.traversal import topological_order
+from symgraph.core.tracing import replay, topological_order
 from symgraph.core.variable import SDVariable
 from symgraph.ops.expressions.matrices import offsets_like
 from symgraph.ops.primitives import arithmetic, linear_algebra, reductions, views
@@ -78,12 +79,11 @@ def _masked(op: DynamicCustomOp, tracked: Tracked) -> Sequence[Cotangent]:
         return [_linear(op, tracked)]
     if not isinstance(op, Composite):
         return _general(op, tracked)
-    composite, inputs = op, list(op.inputs)
+    composite, inputs, graph, origin = op, list(op.inputs), op.output.graph, op.derived_origin()
 
     def decompose(seeds: list[SDVariable | None]) -> Gradients:
-        twin = composite.copy([x if s is None else s for x, s in zip(inputs, seeds, strict=True)])
-        twin.outputVariables()
-        return twin.inline()
+        given = [x if s is None else s for x, s in zip(inputs, seeds, strict=True)]
+        return replay(graph, composite.decomposition(graph, [*map(type_of, given)]), given, origin)
 
     results = apply_masked(decompose, [*map(tracked.get, range(len(inputs)))], inputs)
     return [result for result in results if result]
@@ -204,7 +204,7 @@ def _probed(
     for position, x in enumerate(inputs):
         if position in tracked:
             # Irregular weights, so that their effects do not cancel.
-            count = Arange.of(sizes.product(x.shape), FLOAT64, x.sd)
+            count = Arange.of(sizes.product(x.shape), FLOAT64, x.graph)
             weights = cast(views.reshape(2 + Sin.of(count), x.shape), x.dtype)
             x = weights if (mask := tracked[position].mask) is None else gate(mask, weights, 0)
         elif is_floating(x.dtype):

@@ -14,11 +14,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from symgraph.core.composite import Composite
 from symgraph.core.dtypes import BOOL, Array
+from symgraph.core.program import Instruction, evaluate
 from symgraph.core.shapes import is_static
 from symgraph.core.sizes import Shape
-from symgraph.core.subgraph import ControlFlow
+from symgraph.core.tracing import trace
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.indexing import ScatterAlong
 from symgraph.ops.primitives.logic import Not
@@ -35,7 +35,7 @@ _MOST_OPS, _MOST_ELEMENTS = 64, 2**20
 
 def uniform(model: SDVariable, truth: bool) -> SDVariable:
     """A scalar mask in the graph of `model`."""
-    return Scalar.of(truth, BOOL, model.sd)
+    return Scalar.of(truth, BOOL, model.graph)
 
 
 def aligned(mask: SDVariable, rank: int) -> SDVariable:
@@ -59,25 +59,25 @@ def grid_axes(op: StridedSliceBase) -> set[int]:
 
 
 def unless_everywhere(mask: Mask) -> Mask:
-    value = None if mask is None else _constant(mask, iter(range(_MOST_OPS)))
-    return None if value is not None and value.all() else mask
+    if mask is None or not _is_constant(mask, iter(range(_MOST_OPS))):
+        return mask
+    with np.errstate(all="ignore"):
+        [value] = evaluate(trace([mask]).program, [], _execute)
+    return None if value.all() else mask
 
 
-def _constant(variable: SDVariable, budget: Iterator[int]) -> Array | None:
-    """The value of a short formula over numbers alone."""
+def _execute(instruction: Instruction, arrays: list[Array]) -> Iterable[Array]:
+    return map(np.asarray, instruction.op.exec(*arrays))
+
+
+def _is_constant(variable: SDVariable, budget: Iterator[int]) -> bool:
+    """Whether it is a short formula over numbers alone."""
     op = variable.op
     shape: Any = variable.shape
-    if op is None or next(budget, None) is None or isinstance(op, Composite | ControlFlow | ByMode):
-        return None
-    if not (op.is_built_in and len(op.outputs) == 1 and is_static((*shape, *op.iArgs))):
-        return None
-    arrays = []
-    for given in op.inputs:
-        if math.prod(shape) > _MOST_ELEMENTS or (array := _constant(given, budget)) is None:
-            return None
-        arrays.append(array)
-    with np.errstate(all="ignore"):
-        return np.asarray(op.exec(*arrays)[0])
+    if op is None or next(budget, None) is None or op.may_find_sizes or type(op) is ByMode:
+        return False
+    is_small = is_static((*shape, *op.iArgs)) and math.prod(shape) <= _MOST_ELEMENTS
+    return is_small and all(_is_constant(given, budget) for given in op.inputs)
 
 
 def union(masks: Iterable[Mask]) -> Mask:

@@ -7,35 +7,36 @@ from functools import partial
 from typing import Any
 
 from symgraph.core import derivations
-from symgraph.core.composite import Composite
-from symgraph.core.dtypes import is_floating
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
+from symgraph.core.program import Instruction, Numbers, Program
 from symgraph.core.registry import Gradients
-from symgraph.core.traversal import GraphView, Replacement
+from symgraph.core.tracing import trace
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.arithmetic import Power
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.reductions import unbroadcast
 from symgraph.ops.primitives.sources import Scalar
-from symgraph.ops.primitives.views import StopGradient
+from symgraph.ops.primitives.views import Identity
 from symgraph.transforms.autodiff.cotangents import Cotangent, in_both_modes, total
 from symgraph.transforms.autodiff.exposure import Exposure, exposure_after, may_select
 from symgraph.transforms.autodiff.masking import apply_masked
+from symgraph.transforms.autodiff.reach import gradient_path
 from symgraph.transforms.autodiff.user_rules import check_user_gradients
-from symgraph.transforms.rewrites.matching import apply_rewrites
-from symgraph.transforms.rewrites.stabilise import STABILISING
+from symgraph.transforms.inline import inline
+from symgraph.transforms.stabilise.rules import stabilise
 
 Cotangents = Sequence[Cotangent | None]
-SUBGRAPH_RULES: dict[type, Callable[[Any, Cotangents, list[Exposure | None]], Cotangents]] = {}
+BODY_RULES: dict[type, Callable[[Any, Cotangents, list[Exposure | None]], Cotangents]] = {}
 """Rules that sweep a body. Each input has its exposure, or None if it needs no gradient."""
 
 
 class Sweep:
-    """One pass from `outputs` back to `wrt`, over the stabilised graph, stopping at `leaves`.
+    """One pass from `outputs` back to `wrt`, over the stabilised program, stopping at `leaves`.
 
-    `wrt` gives the exposure of each variable to what lies beyond this sweep.
+    `wrt` gives the exposure of each variable to what lies beyond this sweep. The new nodes go to
+    the running builder.
     """
 
     def __init__(
@@ -46,141 +47,156 @@ class Sweep:
         leaves: Collection[SDVariable],
         protected: Collection[SDVariable],
     ) -> None:
-        self.graph, self.outputs, self.wrt = graph, outputs, wrt
-        self.view = view = GraphView(leaves)
-        written = view.order(outputs)
-        derivations.require_not_bypassed(graph, wrt, written, "differentiated by")
-        self.ops = self._dependent(written)
-        self._independent = set(written).difference(self.ops)
-        self.bypassed = apply_rewrites(STABILISING, view, self.ops, protected)
-        if view.replacements or any(map(self._needs_inlining, self.ops)):
-            self._separate(wrt)
-            self.ops = self._dependent(view.order(outputs, self._inline))
-        self.parts: dict[SDVariable, list[Cotangent]] = {}
+        self.graph, self.wrt = graph, wrt
+        written, self.variables, self.numbers = trace(outputs, leaves)
+        running = (instruction.op.output.op for instruction in written.instructions)
+        derivations.require_not_bypassed(graph, wrt, running, "differentiated by")
+        sources = {self.numbers[v]: level for v, level in wrt.items() if v in self.numbers}
+        path, values = gradient_path(written, sources)
+        # A gradient may run without the op that it passed, whose conditions must still be checked.
+        self.checked = {n: op for op, _, made in path if op.conditions for n in made}
 
-    def _separate(self, variables: Collection[SDVariable]) -> None:
-        """Give each replaced variable a stand-in of its own, which gathers only its gradient."""
-        for variable in variables:
-            if variable in self.view.replacements:
-                self.view.replacements[variable] = +self.view.replacements[variable]
+        own, count = {instruction.outputs[0] for instruction in path}, len(self.variables)
+        program, skipped = stabilise(graph, written, own, {self.numbers[v] for v in protected})
+        self.bypassed = {self.variables[number] for number in skipped if number < count}
 
-    @staticmethod
-    def _needs_inlining(op: DynamicCustomOp) -> bool:
-        return isinstance(op, Composite) and not op.has_own_gradient
+        def keep(instruction: Instruction) -> bool:
+            op: Any = instruction.op
+            return op.has_own_gradient or count > instruction.outputs[0] not in own
 
-    def _inline(self, op: DynamicCustomOp) -> Replacement:
-        if op in self._independent or not self._needs_inlining(op):
-            return None
-        assert isinstance(op, Composite)
-        return [+output for output in op.inline()]
+        program = inline(graph, program, keep)
+        if program is not written:
+            path, values = gradient_path(program, sources)
+        self.given = set(written.parameters)
+        self.results, nodes = program.results, self._define_new_values(program, written)
+        self.steps: list[Any] = [
+            (nodes.get(i[2]) or self.variables[i[2][0]].op, *i[1:]) for i in path
+        ]
+        self.exposures = self._exposures(sources, values)
+        self.parts: dict[int, list[Cotangent]] = {}
 
-    def _dependent(self, ops: list[DynamicCustomOp]) -> list[DynamicCustomOp]:
-        """The ops that a gradient can pass through. Also sets `active`."""
-        view = self.view
-        self.active = active = {view.resolve(v): level for v, level in self.wrt.items()}
-        dependent = []
-        for op in ops:
-            inputs = view.inputs(op) if view.replacements else op.inputs
-            levels = [active[variable] for variable in inputs if variable in active]
-            if not levels or type(op) is StopGradient:
-                continue
-            dependent.append(op)
-            level = exposure_after(op, inputs, max(levels), active, view.producer)
-            for output in op.outputs:
-                if is_floating(output.dtype) and output not in view.leaves:
-                    active[output] = max(level, active.get(output, level))
-        return dependent
+    def _define_new_values(self, program: Program, written: Program) -> dict[Numbers, Any]:
+        """Make nodes of what the passes added, and return those by their outputs.
+
+        A value that they only compute differently keeps its variable, which may yet be fed.
+        """
+        variables: list[Any] = self.variables
+        variables += [None] * (len(program.shapes) - len(variables))
+        for number, array in program.constants.items():
+            variables[number] = self.graph.add_constant(array)
+        nodes = {}
+        old = set() if program is written else {item.op for item in written.instructions}
+        for template, inputs, outputs in program.instructions if old else ():
+            if template not in old:
+                op = nodes[outputs] = template.copy([variables[number] for number in inputs])
+                self.graph.builder.origin = template.origin
+                op.join(self.graph, like=[program.shapes[number] for number in outputs])
+                for number, output in zip(outputs, op.outputs, strict=True):
+                    variables[number] = output if variables[number] is None else variables[number]
+        return nodes
+
+    def _exposures(self, sources: dict[int, Exposure], values: set[int]) -> dict[int, Exposure]:
+        """That of each value which gets a cotangent."""
+        exposures = dict(sources)
+        for op, inputs, outputs in self.steps:
+            level = exposure_after(op, [*map(exposures.get, inputs)])
+            for number in outputs:
+                if number in values:
+                    exposures[number] = max(level, sources[number]) if number in sources else level
+        return exposures
 
     def run(self, seeds: Sequence[Cotangent]) -> list[Cotangent | None]:
         """The cotangent of each of `wrt`, or None if the outputs do not depend on it."""
-        graph, resolve = self.graph, self.view.resolve
-        for output, seed in zip(self.outputs, seeds, strict=True):
-            self._add(resolve(output), seed)
-        outer, graph.literals = (graph.origin, graph.literals), {}
-        try:
-            for op in reversed(self.ops):
-                graph.origin = op.derived_origin(is_backward=True)
-                try:
-                    self._pass_through(op)
-                except Exception as error:
-                    op.blame(error, is_backward=True)
-                    raise
-        finally:
-            graph.origin, graph.literals = outer
+        builder = self.graph.builder
+        for number, seed in zip(self.results, seeds, strict=True):
+            self._add(number, seed)
+        for op, inputs, outputs in reversed(self.steps):
+            builder.origin = op.derived_origin(is_backward=True)
+            try:
+                self._pass_through(op, inputs, outputs)
+            except Exception as error:
+                op.blame(error, is_backward=True)
+                raise
         return [
             in_both_modes(parts).reduced_to(level).cleaned()
-            if (parts := self.parts.get(resolve(variable)))
+            if (parts := self.parts.get(self.numbers.get(variable, -1)))
             else None
             for variable, level in self.wrt.items()
         ]
 
-    def _add(self, variable: SDVariable, part: Cotangent) -> None:
-        if variable in self.active:
-            self.parts.setdefault(variable, []).append(part.reduced_to(self.active[variable]))
+    def _add(self, number: int, part: Cotangent) -> None:
+        if (level := self.exposures.get(number)) is not None:
+            part = part if part.mask is None else part.reduced_to(level)
+            self.parts.setdefault(number, []).append(part)
 
-    def _gather(self, output: SDVariable) -> Cotangent | None:
-        if output not in self.parts or output in self.view.leaves:
+    def _gather(self, number: int) -> Cotangent | None:
+        if not (parts := self.parts.get(number)):
             return None
-        self.parts[output] = [whole := total(self.parts[output]).reduced_to(self.active[output])]
-        return whole
+        if len(parts) > 1:
+            parts[:] = [total(parts).reduced_to(self.exposures[number])]
+        if number not in self.checked:
+            return parts[0]
+        check = Identity(parts[0].value)
+        value, forward = check.outputVariable(), self.checked[number]
+        check.conditions, check.origin = (
+            forward.conditions,
+            forward.derived_origin(is_backward=True),
+        )
+        return parts[0]._replace(value=value)
 
-    def _pass_through(self, op: DynamicCustomOp) -> None:
-        arriving = [self._gather(output) for output in op.outputs]
+    def _pass_through(self, op: DynamicCustomOp, inputs: Numbers, outputs: Numbers) -> None:
+        arriving = [*map(self._gather, outputs)]
         modes = {part.training for part in arriving if part}
         if not modes:
             return
         training = modes.pop()
         if modes:
             arriving, training = [part and in_both_modes([part]) for part in arriving], None
-        inputs = self.view.inputs(op) if self.view.replacements else op.inputs
         if type(op) is ByMode and arriving[0]:
-            for variable, mode in zip(inputs, (True, False), strict=True):
+            for number, mode in zip(inputs, (True, False), strict=True):
                 if training in (None, mode):
-                    self._add(variable, arriving[0]._replace(training=mode))
+                    self._add(number, arriving[0]._replace(training=mode))
             return
         if training is not None:
             arriving = [part and part._replace(training=None) for part in arriving]
-        for variable, part in zip(inputs, self._pull_back(op, inputs, arriving), strict=True):
+        for number, part in zip(inputs, self._pull_back(op, inputs, arriving), strict=True):
             if part is not None:
-                self._add(variable, part if training is None else part._replace(training=training))
+                self._add(number, part if training is None else part._replace(training=training))
 
-    def _pull_back(
-        self, op: DynamicCustomOp, inputs: Sequence[SDVariable], arriving: Cotangents
-    ) -> Cotangents:
-        if type(op) in SUBGRAPH_RULES:
-            return SUBGRAPH_RULES[type(op)](op, arriving, [*map(self.active.get, inputs)])
+    def _pull_back(self, op: DynamicCustomOp, inputs: Numbers, arriving: Cotangents) -> Cotangents:
+        exposures = [*map(self.exposures.get, inputs)]
+        if type(op) in BODY_RULES:
+            return BODY_RULES[type(op)](op, arriving, exposures)
         if type(op) is Power and type(op.arg(1).op) is Scalar:
-            op = self._with_open_exponent(op)
+            op = self._with_open_exponent(op, inputs[1] in self.given or exposures[1] is not None)
         if not op.is_built_in:
             pairs = zip(arriving, op.outputs, strict=True)
             arriving = [part or Cotangent.nothing(output) for part, output in pairs]
-        rule = partial(self._apply_rule, op, inputs)
-        has_masks = any(part and part.mask is not None for part in arriving)
-        if has_masks or (may_select(op) and any(map(self.active.get, inputs))):
+        has_masks = any([part and part.mask is not None for part in arriving])  # noqa: C419
+        if has_masks or (may_select(op) and any(exposures)):
+            rule = partial(_apply_rule, op, exposures)
             return apply_masked(rule, arriving, [*op.inputs, *op.outputs])
-        results = rule([part and part.value for part in arriving])
+        results = _apply_rule(op, exposures, [part and part.value for part in arriving])
         return [None if result is None else Cotangent(result) for result in results]
 
-    def _with_open_exponent(self, op: Power) -> Power:
+    def _with_open_exponent(self, op: Power, is_open: bool) -> Power:
         """The rule builds a literal exponent in, which is wrong if it is fed or varied."""
-        exponent = op.arg(1)
-        if exponent not in self.view.leaves and exponent not in self.active:
-            self.bypassed.add(exponent)
+        if not is_open:
+            self.bypassed.add(op.arg(1))
             return op
-        twin = op.copy([op.arg(0), +exponent])
+        twin = op.copy([op.arg(0), +op.arg(1)])
         twin.outputVariables()
         return twin
 
-    def _apply_rule(
-        self, op: DynamicCustomOp, inputs: Sequence[SDVariable], values: list[SDVariable | None]
-    ) -> Gradients:
-        """The op's rule, with the broadcasting and promotion of each input undone."""
-        results = op.doDiff(values)
-        if not op.is_built_in:
-            results = check_user_gradients(op, results)
-        return [
-            cast(unbroadcast(result, variable.shape), variable.dtype)
-            if result is not None and variable in self.active
-            else None
-            for result, variable in zip(results, inputs, strict=True)
-        ]
+
+def _apply_rule(
+    op: DynamicCustomOp, exposures: Sequence[Exposure | None], values: list[SDVariable | None]
+) -> Gradients:
+    """The op's rule, with the broadcasting and promotion of each input undone."""
+    results = op.doDiff(values)
+    if not op.is_built_in:
+        results = check_user_gradients(op, results)
+    return [
+        None if result is None or level is None else cast(unbroadcast(result, x.shape), x.dtype)
+        for result, x, level in zip(results, op.inputs, exposures, strict=True)
+    ]

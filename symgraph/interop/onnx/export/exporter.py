@@ -16,10 +16,9 @@ from symgraph.core.variable import SDVariable, VariableType
 from symgraph.interop.onnx.export.builder import Builder, Tensor, element_type
 from symgraph.interop.onnx.export.layers import stays_whole
 from symgraph.interop.onnx.export.plans import PlanWriter
-from symgraph.runtime.plan import Plan
-from symgraph.runtime.planner import make_plan
 from symgraph.samediff import SameDiff
 from symgraph.storage.file import FilePath, replace_file
+from symgraph.transforms.planning import Plan, make_plan
 
 OPSET = 18
 MAXIMUM_BYTES = 2**31 - 1
@@ -38,7 +37,7 @@ def export_model(sd: SameDiff, path: FilePath, outputs: Sequence[SDVariable]) ->
     _require_fits(sum(variable.value.nbytes for variable in plan.stored))
     node, writer = Builder(graph.variables), PlanWriter()
     arguments = [Tensor(v.name, v.dtype) for v in (*plan.fed, *plan.stored)]
-    results = writer.write(node, plan, arguments)
+    results = writer.write(node, plan.program, arguments)
     problems = [*writer.problems]
     if plan.written:
         problems = ["random numbers: a file would repeat one draw, so feed them instead"]
@@ -68,9 +67,13 @@ def export_model(sd: SameDiff, path: FilePath, outputs: Sequence[SDVariable]) ->
 def _leanest_plan(graph: Graph, placeholders: list[SDVariable], outputs: list[SDVariable]) -> Plan:
     """Leaves out placeholders, such as labels, that would only tell a size that an op finds."""
     # Unfolded, constants keep their names. A runtime folds them when it loads the file.
-    plan_for = partial(make_plan, graph, outputs=outputs, fold=False, keep=stays_whole)
+    plan_for = partial(
+        make_plan, graph, outputs=outputs, fold=False, keep=lambda step: stays_whole(step.op)
+    )
     plan, table = plan_for(placeholders), graph.sizes
-    read = {variable for variable, number in plan.fed.items() if number in plan.used}
+    read = {
+        v for v, n in zip(plan.fed, plan.program.parameters, strict=False) if n in plan.program.used
+    }
     found = {
         str(table.resolve(size)): source
         for symbol, source in table.sources.items()

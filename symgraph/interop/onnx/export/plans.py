@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from symgraph.core.dtypes import BOOL, INT64
+from symgraph.core.program import Instruction, Program, evaluate
 from symgraph.core.shapes import Condition
 from symgraph.core.sizes import Shape
 from symgraph.interop.onnx.export import elementwise, movement, reductions  # noqa: F401
 from symgraph.interop.onnx.export.builder import Builder, NotExportableError, Tensor
 from symgraph.interop.onnx.export.table import ENTRIES, Call
 from symgraph.ops.control_flow import IfCond, Loop, Scan
-from symgraph.runtime.plan import Instruction, Plan, Subplan
 
 
 def _is_violated(node: Builder, condition: Condition) -> Tensor:
@@ -34,31 +34,33 @@ class PlanWriter:
     def __init__(self) -> None:
         self.problems: dict[str, None] = {}
 
-    def write(self, node: Builder, plan: Plan, arguments: Sequence[Tensor]) -> list[Tensor]:
+    def write(self, node: Builder, program: Program, arguments: Sequence[Tensor]) -> list[Tensor]:
         """The plan's results. What cannot be written is noted in `problems`."""
-        values = dict(zip(plan.arguments, arguments, strict=True))
-        for number in plan.fed.values():
-            node.learn(values[number], plan.shapes[number])
-        values |= {n: node.constant(array, array.dtype) for n, array in plan.constants.items()}
-        for instruction in plan.instructions:
-            op, inputs, outputs = instruction
+        for number, tensor in zip(program.parameters, arguments, strict=True):
+            node.learn(tensor, program.shapes[number])
+
+        def apply(instruction: Instruction, inputs: list[Tensor]) -> list[Tensor]:
+            op, _, outputs = instruction
             try:
-                made = self._instruction(node, plan, instruction, [values[n] for n in inputs])
+                made = self._instruction(node, program, instruction, inputs)
             except NotExportableError as error:
                 source = op.origin.source or op
                 where = f"{'the gradient of ' * op.origin.is_backward}{source.describe()}"
-                self.problems[f"{op.opName} in {where}, defined at {op.origin.line}: {error}"] = (
-                    None
-                )
-                made = {number: node.fresh(plan.dtypes[number]) for number in outputs}
+                problem = f"{op.opName} in {where}, defined at {op.origin.line}: {error}"
+                self.problems[problem] = None
+                made = {number: node.fresh(program.dtypes[number]) for number in outputs}
             for number, tensor in made.items():
-                values[number] = node.cast(tensor, plan.dtypes[number])
+                made[number] = node.cast(tensor, program.dtypes[number])
                 if op.has_data_dependent_shape or not op.is_built_in:
-                    node.learn(values[number], plan.shapes[number])
-        results = [values[number] for number in plan.results]
+                    node.learn(made[number], program.shapes[number])
+            return [made.get(number, Tensor("", program.dtypes[number])) for number in outputs]
+
+        results = evaluate(
+            program, arguments, apply, lambda array: node.constant(array, array.dtype)
+        )
         faults = [
             _is_violated(node, condition)
-            for condition in plan.conditions
+            for condition in program.conditions
             if node.knows(condition.left) and node.knows(condition.right)
         ]
         if faults and results:
@@ -66,80 +68,78 @@ class PlanWriter:
         return results
 
     def _instruction(
-        self, node: Builder, plan: Plan, instruction: Instruction, inputs: list[Tensor]
+        self, node: Builder, program: Program, instruction: Instruction, inputs: list[Tensor]
     ) -> dict[int, Tensor]:
         op, numbers, outputs = instruction
         if isinstance(op, IfCond):
-            return self._branch(node, plan, outputs, inputs)
+            return self._branch(node, program, instruction, inputs)
         if isinstance(op, Loop):
-            return self._loop(node, plan, op, outputs, inputs)
+            return self._loop(node, program, op, outputs, inputs)
         if type(op) not in ENTRIES:
             raise NotExportableError(
                 "it has no ONNX form" if op.is_built_in else "it is a custom op"
             )
-        shapes: list[Shape] = [plan.shapes[number] for number in numbers]
-        call = Call(op, inputs, shapes, plan.dtypes[outputs[0]], plan.shapes[outputs[0]])
+        shapes: list[Shape] = [program.shapes[number] for number in numbers]
+        call = Call(op, inputs, shapes, program.dtypes[outputs[0]], program.shapes[outputs[0]])
         return {outputs[0]: ENTRIES[type(op)](node, call)}
 
-    def _call(self, node: Builder, body: Subplan, parameters: Sequence[Tensor]) -> list[Tensor]:
-        arguments = [parameters[position] for position in body.parameters]
-        arguments += [node.constant(stored.value, stored.dtype) for stored in body.plan.stored]
-        return self.write(node, body.plan, arguments)
-
     def _branch(
-        self, node: Builder, plan: Plan, outputs: tuple[int, ...], inputs: list[Tensor]
+        self, node: Builder, program: Program, instruction: Instruction, inputs: list[Tensor]
     ) -> dict[int, Tensor]:
-        bodies, graphs = plan.subplans[outputs], []
-        for body in bodies:
+        graphs = []
+        for body in instruction.op.bodies:
             inner = node.inner()
-            graphs.append(inner.subgraph([], self._call(inner, body, inputs[1:])))
-        made = {outputs[p]: node.fresh(plan.dtypes[outputs[p]]) for p in bodies[0].results}
+            graphs.append(inner.subgraph([], self.write(inner, body, inputs[1:])))
+        made = {number: node.fresh(program.dtypes[number]) for number in instruction.outputs}
         node.add("If", inputs[:1], [*made.values()], then_branch=graphs[0], else_branch=graphs[1])
         return made
 
     def _loop(
-        self, node: Builder, plan: Plan, op: Loop, outputs: tuple[int, ...], inputs: list[Tensor]
+        self,
+        node: Builder,
+        program: Program,
+        op: Loop,
+        outputs: tuple[int, ...],
+        inputs: list[Tensor],
     ) -> dict[int, Tensor]:
         """Every loop also carries a count of its steps, which tells the length of a `While`."""
-        *tests, body = plan.subplans[outputs]
+        *tests, body = op.bodies
         count, inner = op.carry_count, node.inner()
         step, is_running, counter = inner.fresh(INT64), inner.fresh(BOOL), inner.fresh(INT64)
         carries, others = [inner.fresh(x.dtype) for x in inputs[:count]], inputs[count:]
         if isinstance(op, Scan):
             place = inner("Sub", inner.size(op.length - 1), counter) if op.reverse else counter
             elements = [inner("Gather", x, place, axis=0) for x in others[: op.sequence_count]]
-            results = self._call(inner, body, [*carries, *elements, *others[op.sequence_count :]])
+            results = self.write(inner, body, [*carries, *elements, *others[op.sequence_count :]])
             limit, starts, goes_on = node.size(op.length), node.constant(True, BOOL), is_running
         else:
-            results = self._call(inner, body, [*carries, *others])
+            results = self.write(inner, body, [*carries, *others])
             limit = Tensor("", INT64)
             starts = self._test(node, tests[0], inputs)
             goes_on = self._test(inner, tests[0], [*results[:count], *others])
-        stacked = {
-            outputs[p]: x for p, x in zip(body.results[count:], results[count:], strict=True)
-        }
+        stacked = dict(zip(outputs[count:], results[count:], strict=False))
         history = zip(outputs[len(outputs) - count :], carries, strict=True)
-        stacked |= {number: carry for number, carry in history if number in plan.used}
+        stacked |= {number: carry for number, carry in history if number in program.used}
         graph = inner.subgraph(
             [step, is_running, counter, *carries],
             [goes_on, inner("Add", counter, 1), *results[:count], *stacked.values()],
             scalars=3,
         )
         steps = node.fresh(INT64)
-        made = {n: node.fresh(plan.dtypes[n]) for n in (*outputs[:count], *stacked)}
+        made = {n: node.fresh(program.dtypes[n]) for n in (*outputs[:count], *stacked)}
         arguments = [limit, starts, node.constant(0), *inputs[:count]]
         node.add("Loop", arguments, [steps, *made.values()], body=graph)
         if tests:
-            node.define(plan.shapes[outputs[-1]][0], steps)
+            node.define(program.shapes[outputs[-1]][0], steps)
         for number in stacked:
             # After no steps, ONNX does not know the other sizes.
-            made[number] = node.reshape(made[number], plan.shapes[number])
+            made[number] = node.reshape(made[number], program.shapes[number])
             if isinstance(op, Scan) and op.reverse:
                 made[number] = node("Gather", made[number], node.grid(op.length, op.length - 1, -1))
         return made
 
-    def _test(self, node: Builder, test: Subplan, parameters: Sequence[Tensor]) -> Tensor:
+    def _test(self, node: Builder, test: Program, parameters: Sequence[Tensor]) -> Tensor:
         inner = node.inner()  # keeps the sizes that the test finds to itself
-        result = inner.reshape(self._call(inner, test, parameters)[0], ())
+        result = inner.reshape(self.write(inner, test, parameters)[0], ())
         node.nodes += inner.nodes
         return result

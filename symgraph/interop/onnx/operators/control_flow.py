@@ -6,10 +6,10 @@ from collections.abc import Callable
 from itertools import islice
 
 from symgraph.core import sizes
+from symgraph.core.control_flow import Body
 from symgraph.core.dtypes import BOOL, INT64
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.sizes import Shape
-from symgraph.core.subgraph import Body
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.ops import control_flow
@@ -93,8 +93,7 @@ def _with_steady_shapes(
         return results
 
     try:
-        with graph.journal:
-            return build(steady)
+        return graph.journal.run(build, steady)
     except _UnknownShapes as error:
         types = error.args[0]
     first = control_flow.if_cond(

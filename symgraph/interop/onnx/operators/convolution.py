@@ -124,12 +124,12 @@ def max_pool(node: Node, x: SDVariable) -> list[SDVariable]:
     if not node.has_output(1):
         return [MaxPooling.of(x, slides, True)]
     y, positions = MaxPoolingWithArgmax(x, slides, True).outputVariables()
-    positions = positions + along(Arange.of(x.shape[0], INT64, node.sd), 0, x.ndim) * sizes.product(
-        x.shape[1:]
-    )
+    positions = positions + along(
+        Arange.of(x.shape[0], INT64, node.sd.graph), 0, x.ndim
+    ) * sizes.product(x.shape[1:])
     if is_column_major:
         count = sizes.product(x.shape)
-        numbers = Arange.of(count, INT64, node.sd).reshape((*x.shape[:2], *x.shape[:1:-1]))
+        numbers = Arange.of(count, INT64, node.sd.graph).reshape((*x.shape[:2], *x.shape[:1:-1]))
         numbers = numbers.permute([0, 1, *range(x.ndim - 1, 1, -1)])
         positions = node.sd.gather(numbers.reshape((count,)), positions)
     return [y, positions]
@@ -195,8 +195,8 @@ def columns_to_image(
         other = 2 + len(slides)  # where this axis's positions are by now
         order = [a for a in range(y.ndim) if a != other]
         y = y.permute([*order[: axis + 1], other, *order[axis + 1 :]])
-        within = Arange.of(slide.kernel, INT64, sd)[:, None] * slide.dilation
-        places = within + Arange.of(count, INT64, sd) * slide.stride
+        within = Arange.of(slide.kernel, INT64, sd.graph)[:, None] * slide.dilation
+        places = within + Arange.of(count, INT64, sd.graph) * slide.stride
         shape = (*y.shape[:axis], slide.before + size + slide.after, *y.shape[axis + 2 :])
         y = sd.scatter_add(sd.fill(shape, 0, y.dtype), places, y, axis)
         y = slice_axis(y, axis, slide.before, size)

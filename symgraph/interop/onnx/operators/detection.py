@@ -28,7 +28,7 @@ def non_max_suppression(
     if node.attribute("center_point_box", 0):
         first, second = first - second / 2, first + second / 2
     low, high = sd.math.min(first, second), sd.math.max(first, second)
-    areas, numbers = (high - low).prod(-1), Arange.of(count, INT64, sd)
+    areas, numbers = (high - low).prod(-1), Arange.of(count, INT64, sd.graph)
 
     def step(values: list[SDVariable]) -> list[SDVariable]:
         """Every class of every example takes its best box that is still waiting."""
@@ -53,6 +53,9 @@ def non_max_suppression(
     limit = sd.scalar(0, INT64) if limit is None else limit
     *_, chosen = while_loop(sd.graph, lambda v: [(v[0] < limit) & sd.any(v[1])], step, start)
     chosen = chosen.permute([1, 2, 0])
-    columns = (Arange.of(batch, INT64, sd)[:, None, None], Arange.of(classes, INT64, sd)[:, None])
+    columns = (
+        Arange.of(batch, INT64, sd.graph)[:, None, None],
+        Arange.of(classes, INT64, sd.graph)[:, None],
+    )
     rows = sd.stack([*(sd.broadcast_to(column, chosen.shape) for column in columns), chosen], -1)
     return rows[chosen >= 0]

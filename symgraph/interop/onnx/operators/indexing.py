@@ -210,7 +210,7 @@ def one_hot(node: Node, indices: SDVariable, depth: SDVariable, values: SDVariab
     if node.opset >= 11:
         labels = sd.where(labels < 0, labels + count, labels)
     return sd.where(
-        labels.eq(along(Arange.of(count, INT64, sd), axis, labels.ndim)), values[1], values[0]
+        labels.eq(along(Arange.of(count, INT64, sd.graph), axis, labels.ndim)), values[1], values[0]
     )
 
 

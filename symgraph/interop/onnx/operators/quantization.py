@@ -74,7 +74,7 @@ def _spread(node: Node, parameter: SDVariable, x: SDVariable) -> SDVariable:
     axis, block = node.attribute("axis", 1), node.attribute("block_size", 0)
     if not block:
         return _on_axis(parameter, axis, x.ndim)
-    return node.sd.gather(parameter, Arange.of(x.shape[axis], INT32, node.sd) // block, axis)
+    return node.sd.gather(parameter, Arange.of(x.shape[axis], INT32, node.sd.graph) // block, axis)
 
 
 def _stated_dtype(node: Node, name: str, default: DType) -> DType:

@@ -84,7 +84,10 @@ def _coordinates(
     mode: str, size: Extent, count: Extent, scale: SDVariable, region: list[SDVariable]
 ) -> SDVariable:
     """In the dtype of `scale`. The order of the arithmetic is onnxruntime's, to round alike."""
-    steps, last = Arange.of(count, scale.dtype, scale.sd), scale.sd.scalar(count - 1, scale.dtype)
+    steps, last = (
+        Arange.of(count, scale.dtype, scale.graph),
+        scale.sd.scalar(count - 1, scale.dtype),
+    )
     if mode != "tf_crop_and_resize":
         return source_coordinates(mode, steps, size, (1, scale))
     start, end = (cast(edge, scale.dtype) for edge in region)
@@ -170,7 +173,7 @@ def affine_grid(node: Node, theta: SDVariable, size: SDVariable) -> SDVariable:
     theta = theta.reshape((theta.shape[0], *[1] * rank, rank, rank + 1))
     grid = theta[..., rank]
     for axis, count in enumerate(spatial):
-        doubled = 2 * Arange.of(count, accumulator(theta.dtype), sd)
+        doubled = 2 * Arange.of(count, accumulator(theta.dtype), sd.graph)
         places = doubled / sizes.maximum(count - 1, 1) if aligns else (doubled + 1) / count
         grid = grid + theta[..., rank - 1 - axis] * along(places - 1, 1 + axis, rank + 2)
     return grid
@@ -205,11 +208,13 @@ def deformable_convolution(
     offsets = move_axis(offsets.reshape((rows, *kernel, rank, *counts)), 1 + rank, 0)
     coordinates = [
         offsets[axis]
-        + along(Arange.of(slide.kernel, x.dtype, sd) * slide.dilation, 1 + axis, 1 + 2 * rank)
-        + along(Arange.of(counts[axis], x.dtype, sd) * slide.stride - slide.before, axis, rank)
+        + along(Arange.of(slide.kernel, x.dtype, sd.graph) * slide.dilation, 1 + axis, 1 + 2 * rank)
+        + along(
+            Arange.of(counts[axis], x.dtype, sd.graph) * slide.stride - slide.before, axis, rank
+        )
         for axis, slide in enumerate(stated_slides(node, kernel))
     ]
-    examples = along(Arange.of(rows, INT64, sd), 0, 1 + 2 * rank)
+    examples = along(Arange.of(rows, INT64, sd.graph), 0, 1 + 2 * rank)
     images = x.reshape((rows, channels // offset_groups, *x.shape[2:]))
     windows = sample(move_axis(images, 1, -1), examples, coordinates, "linear", "zeros")
     if mask is not None:

@@ -71,11 +71,11 @@ def mel_weights(node: Node, *inputs: SDVariable) -> SDVariable:
     rate, *edges = (cast(value, FLOAT64) for value in inputs[2:])
     low, high = (sd.math.log1p(edge / 700) for edge in edges)  # the mel scale, up to a factor
     hertz = 700 * sd.math.expm1(
-        low + Arange.of(count + 2, FLOAT64, sd) * (high - low) / (count + 2)
+        low + Arange.of(count + 2, FLOAT64, sd.graph) * (high - low) / (count + 2)
     )
     corners = sd.math.floor(hertz * (length + 1) / rate)
     left, centre, right = (slice_axis(corners, 0, start, count) for start in range(3))
-    bins = Arange.of(length // 2 + 1, FLOAT64, sd)[:, None]
+    bins = Arange.of(length // 2 + 1, FLOAT64, sd.graph)[:, None]
     width = sd.where(bins < centre, centre - left, right - centre)
     weights = sd.math.max(1 - abs(bins - centre) / sd.math.max(width, 1), 0)
     return cast(weights, dtype_of(node.attribute("output_datatype", 1)))

@@ -106,6 +106,6 @@ def one_hot(
     node: Node, labels: SDVariable, depth: SDVariable, on: SDVariable, off: SDVariable
 ) -> SDVariable:
     sd = node.sd
-    is_on = sd.expand_dims(labels, -1).eq(Arange.of(node.builder.sizes(depth)[0], INT64, sd))
+    is_on = sd.expand_dims(labels, -1).eq(Arange.of(node.builder.sizes(depth)[0], INT64, sd.graph))
     axis = range(is_on.ndim)[node.attribute("axis", -1)]
     return sd.where(move_axis(is_on, is_on.ndim - 1, axis), on, off)

@@ -7,15 +7,19 @@ These run before differentiation as well as before execution, so gradients gain 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Container
 from functools import partial
 
+from symgraph.core.graph import Graph
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.program import Program
 from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.activations import Softplus
-from symgraph.ops.composites.moments import Moments
+from symgraph.ops.composites.moments import Moments, Norm2
 from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm
 from symgraph.ops.composites.softmax import LogSoftmax, LogSumExp, Softmax
 from symgraph.ops.primitives.arithmetic import (
+    Abs,
     Add,
     Divide,
     Multiply,
@@ -29,12 +33,32 @@ from symgraph.ops.primitives.functions import Exp, Expm1, Log, Log1p, Sigmoid, S
 from symgraph.ops.primitives.products import MatMul
 from symgraph.ops.primitives.reductions import Max, OverAxes, Sum
 from symgraph.ops.primitives.views import Reshape
-from symgraph.transforms.rewrites import norms, probabilities
-from symgraph.transforms.rewrites.logarithms import LogarithmSearch
-from symgraph.transforms.rewrites.matching import Matcher, Table, rewrite_in
+from symgraph.transforms.stabilise import norms, probabilities
+from symgraph.transforms.stabilise.logarithms import LogarithmSearch
+from symgraph.transforms.stabilise.matching import Matcher, Rewrite, Rewriter, Rule
 
-STABILISING: Table = {}
-stabilises = partial(rewrite_in, STABILISING)
+_RULES: list[Rule] = []
+
+
+def stabilise(
+    graph: Graph,
+    program: Program,
+    only: Container[int] | None = None,
+    protected: Container[int] = (),
+) -> tuple[Program, set[int]]:
+    """The stabler program, and the values that its new formulas skip.
+
+    `only` limits the values that may be rewritten. No formula skips a `protected` one.
+    """
+    rewriter = Rewriter(graph, program, _RULES, only, protected)
+    return rewriter.run() if rewriter.rewrites else program, rewriter.bypassed - {-1}
+
+
+def stabilises(
+    *kinds: type[DynamicCustomOp], needs: Collection[type[DynamicCustomOp]] = ()
+) -> Callable[[Rewrite], None]:
+    """A decorator that adds a rule. `needs` spares the commonest ops a search that must fail."""
+    return lambda rewrite: _RULES.append(Rule(rewrite, kinds, needs))
 
 
 @stabilises(Log)
@@ -78,7 +102,7 @@ def log1p_of_exponentials(op: Log1p, match: Matcher) -> SDVariable | None:
     return None if z is None else -Softplus.of(z)
 
 
-@stabilises(Subtract)
+@stabilises(Subtract, needs=[Exp, Sigmoid])
 def difference_from_one(op: Subtract, match: Matcher) -> SDVariable | None:
     left, right = op.inputs
     if match.is_literal(right, 1) and (z := match.argument(left, Exp)) is not None:
@@ -91,7 +115,7 @@ def difference_from_one(op: Subtract, match: Matcher) -> SDVariable | None:
     return None
 
 
-@stabilises(Add)
+@stabilises(Add, needs=[Exp])
 def exponential_plus_minus_one(op: Add, match: Matcher) -> SDVariable | None:
     z = match.argument(match.beside(op, -1), Exp)
     return None if z is None else Expm1.of(z) + 0
@@ -113,7 +137,7 @@ def _with_factor(
     return None
 
 
-@stabilises(Divide)
+@stabilises(Divide, needs=[Exp])
 def spelled_out_sigmoid(op: Divide, match: Matcher) -> SDVariable | None:
     """`a / (1 + exp(z))`, whose gradient is inf / inf for large z."""
     z = match.argument(match.beside(match.producer(op.arg(1), Add), 1), Exp)
@@ -140,7 +164,7 @@ def _row_reduction(
     return op, op.axes[0], len(op.axes) > 1
 
 
-@stabilises(Divide)
+@stabilises(Divide, needs=[Exp])
 def spelled_out_softmax(op: Divide, match: Matcher) -> SDVariable | None:
     if not (row := _row_reduction(op.arg(1), Sum, match)):
         return None
@@ -163,7 +187,7 @@ def _unshifted(z: SDVariable, axes: tuple[int, ...], match: Matcher) -> SDVariab
     return z
 
 
-@stabilises(Subtract)
+@stabilises(Subtract, needs=[LogSumExp, Log])
 def spelled_out_log_softmax(op: Subtract, match: Matcher) -> SDVariable | None:
     row = _row_reduction(op.arg(1), LogSumExp, match)
     if row is None or not match.same(op.arg(0), row[0].arg()):
@@ -173,8 +197,10 @@ def spelled_out_log_softmax(op: Subtract, match: Matcher) -> SDVariable | None:
 
 stabilises(Sqrt, Power)(norms.spelled_out_norm)
 stabilises(Sqrt, Power)(norms.standard_deviation)
-stabilises(Square, Multiply, Power)(norms.squared_norm)
-stabilises(Multiply, MatMul)(probabilities.weighted_logarithms)
+stabilises(Square, Multiply, Power, needs=[Norm2, Abs, Sqrt, Power])(norms.squared_norm)
+stabilises(Multiply, MatMul, needs=[Log, Log1p, LogSoftmax, LogSumExp])(
+    probabilities.weighted_logarithms
+)
 stabilises(Sqrt, Power)(probabilities.power_of_saturated)
 
 

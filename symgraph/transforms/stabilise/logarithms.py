@@ -45,7 +45,7 @@ from symgraph.ops.primitives.views import (
     full_like,
     reshape,
 )
-from symgraph.transforms.rewrites.matching import Matcher
+from symgraph.transforms.stabilise.matching import Matcher
 
 MOVES = (Reshape, Permute, Slice, Identity, BroadcastTo, Gather, TakeAlong)
 _EXPONENTS: dict[type[DynamicCustomOp], float] = {Abs: 1, Negative: 1, Sqrt: 0.5, Square: 2}

@@ -23,8 +23,8 @@ from symgraph.ops.primitives.products import MatMul
 from symgraph.ops.primitives.reductions import Sum
 from symgraph.ops.primitives.sources import Scalar
 from symgraph.ops.primitives.views import StopGradient
-from symgraph.transforms.rewrites.logarithms import MOVES
-from symgraph.transforms.rewrites.matching import Matcher
+from symgraph.transforms.stabilise.logarithms import MOVES
+from symgraph.transforms.stabilise.matching import Matcher
 
 _DEPTH = 8  # keeps each search short
 _SAME_VALUES = (*MOVES, Cast)
@@ -39,7 +39,7 @@ def weighted_logarithms(op: Multiply | MatMul, match: Matcher) -> SDVariable | N
         return None
     for logs, weights in (op.inputs, op.inputs[::-1]):
         terms = _logarithms(logs, match, _DEPTH)
-        if not terms or type(match.view.producer(weights)) is Scalar:
+        if not terms or type(match.peek(weights)) is Scalar:
             continue
         sources = [_source(term, match) for term in terms]
         if len(terms) == 1 and type(sources[0]) is LogSoftmax:
@@ -59,22 +59,22 @@ def weighted_logarithms(op: Multiply | MatMul, match: Matcher) -> SDVariable | N
 
 def _source(x: SDVariable, match: Matcher) -> DynamicCustomOp | None:
     """The op that computes the elements of `x`, wherever they have moved since."""
-    op = match.view.producer(x)
+    op = match.peek(x)
     for _ in range(_DEPTH):
         if op is None or not isinstance(op, _SAME_VALUES):
             break
-        op = match.view.producer(op.arg())
+        op = match.peek(op.arg())
     return op
 
 
 def _logarithms(x: SDVariable, match: Matcher, depth: int) -> list[SDVariable]:
     """The logarithms that `x` is a sum or difference of, or nothing."""
-    op = match.view.producer(x)
+    op = match.peek(x)
     if op is None or not depth:
         return []
     if type(_source(x, match)) in (Log, Log1p, LogSoftmax):
         return [x]
-    terms = [v for v in op.inputs if type(match.view.producer(v)) is not Scalar]
+    terms = [v for v in op.inputs if type(match.peek(v)) is not Scalar]
     is_scaled = type(op) is Multiply or (type(op) is Divide and terms and terms[0] is op.arg())
     if type(op) not in (Add, Subtract, Negative, Cast) and not (is_scaled and len(terms) == 1):
         return []
@@ -88,8 +88,8 @@ def _logarithms(x: SDVariable, match: Matcher, depth: int) -> list[SDVariable]:
 
 def _parts(term: SDVariable, match: Matcher) -> list[SDVariable]:
     """Conditions under which a logarithm is finite, or not so only because of a zero."""
-    op = match.view.producer(term)
-    ratio = match.view.producer(op.arg()) if type(op) is Log else None
+    op = match.peek(term)
+    ratio = match.peek(op.arg()) if type(op) is Log else None
     if type(ratio) is Divide:
         return [(side >= 0) & (side < math.inf) for side in ratio.inputs]
     return [term < math.inf]
@@ -101,7 +101,7 @@ def power_of_saturated(op: Power | Sqrt, match: Matcher) -> SDVariable | None:
     Its slope there is infinite only through that rounding; by the logits, it is all but 0.
     """
     base, *others = op.inputs
-    exponent = others and match.view.producer(others[0])
+    exponent = others and match.peek(others[0])
     is_whole = type(exponent) is Scalar and exponent.value in range(2**16)
     if is_whole or not is_floating(base.dtype) or not _is_probability(base, match, _DEPTH):
         return None
@@ -120,8 +120,8 @@ def _is_probability(x: SDVariable, match: Matcher, depth: int, is_mixed: bool = 
 
     if type(op) is Exp:
         return _is_log_probability(op.arg(), match)
-    if type(op) is Subtract and type(left := match.view.producer(op.arg())) is Scalar:
-        right = match.view.producer(op.arg(1))
+    if type(op) is Subtract and type(left := match.peek(op.arg())) is Scalar:
+        right = match.peek(op.arg(1))
         if left.value == 0 and type(right) is Expm1:  # how `1 - exp(x)` was stabilised
             return _is_log_probability(right.arg(), match)
         return left.value == 1 and _is_probability(op.arg(1), match, depth - 1, is_mixed=True)

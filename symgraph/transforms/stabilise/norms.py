@@ -15,8 +15,8 @@ from symgraph.ops.primitives.products import MatMul
 from symgraph.ops.primitives.reductions import Sum
 from symgraph.ops.primitives.sources import scalar_like
 from symgraph.ops.primitives.views import Identity
-from symgraph.transforms.rewrites.logarithms import MOVES
-from symgraph.transforms.rewrites.matching import Matcher
+from symgraph.transforms.stabilise.logarithms import MOVES
+from symgraph.transforms.stabilise.matching import Matcher
 
 _MOST_SCALINGS = 5  # keeps each search short
 

@@ -1,0 +1,127 @@
+"""`Builder`: where new nodes go while they are no part of the user's named graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar, copy_context
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Concatenate
+
+from symgraph.core.journal import Owner, Parameters, Result, without_collection
+from symgraph.core.origin import Origin, user_origin
+
+if TYPE_CHECKING:
+    from symgraph.core.derivations import Derivation
+    from symgraph.core.graph import Graph
+    from symgraph.core.shapes import SizeTable
+    from symgraph.core.variable import SDVariable
+
+ACTIVE: ContextVar[Mapping[Graph, Builder]] = ContextVar("builders", default={})  # noqa: B039
+"""The innermost builder that this thread runs, for each graph that has one."""
+
+
+class Builder:
+    """While it runs, every op defined on its graph goes to it, and gets no name in the graph.
+
+    So rules, decompositions and loop bodies are written as ordinary code, and may read any variable
+    from outside. What they make is then traced into a program, kept, or simply dropped.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        origin: Origin | None = None,
+        *,
+        is_body: bool = False,
+        is_conditional: bool = False,
+    ) -> None:
+        """A body hands the constants that it makes to the builder around it.
+
+        Conditional ops may never run, so the sizes that they need equal are only checked.
+        """
+        self.graph, self.outer = graph, graph.builder
+        self.origin: Origin | None = origin or self.outer.origin
+        self.sizes: SizeTable = self.outer.sizes
+        self.is_conditional: bool = is_conditional or self.outer.is_conditional
+        self.constant_owner: Builder = self.outer.constant_owner if is_body else self
+        self.is_open, self.is_private = True, False
+        self.made: list[SDVariable] = []
+        self.variables: dict[str, SDVariable] = {}  # those that were given a name
+        self.literals: dict[object, SDVariable] | None = {}
+        self.derivations: dict[SDVariable, Derivation] = {}
+
+    def run(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Call `function`, once. Afterwards, the variables that were not kept are void."""
+        context = copy_context()  # which restores the outer builder even after Ctrl-C
+        context.run(ACTIVE.set, {**ACTIVE.get(), self.graph: self})
+        try:
+            return context.run(function, *arguments)
+        finally:
+            self.is_open, self.made, self.literals = False, [], None
+
+    @property
+    def count(self) -> int:
+        """How many variables it holds."""
+        return len(self.made if self.outer is not self else self.variables)
+
+    def holds(self, variable: SDVariable) -> bool:
+        return self.is_open
+
+    def add(
+        self,
+        variables: Sequence[SDVariable],
+        name: str | None,
+        default: str,
+        scope: str | None = None,
+    ) -> None:
+        """Take in a leaf, or the outputs of one op. `scope` overrides the graph's current one."""
+        self.made += variables
+        for variable in variables:
+            variable.builder = self
+        if name is not None:
+            names = self.graph.claim_names(name, default, len(variables))
+            for variable, own in zip(variables, names, strict=True):
+                variable._name, self.variables[own] = own, variable
+
+    def size_finders(self) -> list[SDVariable]:
+        """The outputs made here that tell a size which only a run can find."""
+        ops = (v._op for v in self.made) if self.sizes.sources else ()
+        finders = (op for op in ops if op and op.may_find_sizes and op.found_symbols())
+        return [output for op in finders for output in op.outputs]
+
+    def keep(self, results: Sequence[SDVariable], scope: str | None = None) -> None:
+        """Hand the nodes that `results` need to the builder around this one."""
+        needed = {*results, *self.size_finders()}
+        kept: list[tuple[Sequence[SDVariable], str]] = []
+        for variable in reversed(self.made):  # each comes after its inputs
+            op = variable._op
+            if op is None:
+                if variable in needed:
+                    kept.append(((variable,), variable._name))
+            elif variable is op.outputs[0] and not needed.isdisjoint(op.outputs):
+                needed.update(op.inputs)
+                kept.append((op.outputs, op.opName))
+        for variables, default in reversed(kept):
+            self.outer.add(variables, None, default, scope)
+
+
+def private(
+    function: Callable[Concatenate[Owner, Parameters], Result],
+) -> Callable[Concatenate[Owner, Parameters], Result]:
+    """Let a function build freely on the graph of its first argument, which it leaves untouched."""
+
+    @wraps(function)
+    @without_collection
+    def wrapper(owner: Any, /, *arguments: Parameters.args, **options: Parameters.kwargs) -> Result:
+        graph: Graph = owner.graph
+        if graph.builder.is_private:
+            return function(owner, *arguments, **options)
+
+        def build() -> Result:
+            builder = Builder(graph, user_origin(), is_conditional=True)
+            builder.is_private, builder.sizes = True, builder.sizes.copy()
+            return builder.run(lambda: function(owner, *arguments, **options))
+
+        return graph.journal.run(build)  # which keeps other threads' edits out
+
+    return wrapper

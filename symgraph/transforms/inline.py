@@ -1,0 +1,83 @@
+"""Replacing composites by their decompositions, and `by_mode` nodes by one of their inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from symgraph.core.composite import Composite
+from symgraph.core.graph import Graph
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.origin import Origin
+from symgraph.core.program import Instruction, Program
+from symgraph.core.shapes import counterparts
+from symgraph.core.tracing import topological_order
+from symgraph.core.variable import SDVariable
+from symgraph.ops.primitives.modes import ByMode
+from symgraph.transforms.editor import Editor
+
+
+class Inliner(Editor):
+    def __init__(
+        self, graph: Graph, program: Program, keep: Callable[[Instruction], bool] | None = None
+    ) -> None:
+        super().__init__(graph, program)
+        self.keep = keep
+
+    def visit(self, instruction: Instruction) -> None:
+        op, inputs, outputs = instruction
+        if not isinstance(op, Composite) or (self.keep and self.keep(instruction)):
+            return self.emit(instruction)
+        origin = self.builder.origin = op.derived_origin()
+        with op.blamed():
+            body = op.decomposition(self.graph, [(self.dtypes[n], self.shapes[n]) for n in inputs])
+        if body.found_sizes:  # each decomposition has its own symbols for these
+            shapes = [body.shapes[n] for n in body.results], [self.shapes[n] for n in outputs]
+            body = body.renamed(counterparts(body.found_sizes, *shapes))
+        self.splice(_derived_from(origin, body), inputs, outputs)
+
+
+def _derived_from(origin: Origin, program: Program) -> Program:
+    def derived(op: DynamicCustomOp) -> DynamicCustomOp:
+        if op.bodies:
+            return op.twin(origin=origin, bodies=tuple(_derived_from(origin, b) for b in op.bodies))
+        return op.twin(origin=origin)
+
+    return program.with_ops(derived)
+
+
+def inline(
+    graph: Graph, program: Program, keep: Callable[[Instruction], bool] | None = None
+) -> Program:
+    """With primitives in place of all composites but those that `keep` picks."""
+    has_composites = any(issubclass(kind, Composite) for kind in program.kinds)
+    return Inliner(graph, program, keep).run() if has_composites else program
+
+
+class _ModePicker(Editor):
+    training = False
+
+    def visit(self, instruction: Instruction) -> None:
+        if type(instruction.op) is ByMode:
+            self.aliases[instruction.outputs[0]] = instruction.inputs[not self.training]
+        else:
+            self.instructions.append(instruction)
+
+
+def pick_mode(graph: Graph, program: Program, training: bool) -> Program:
+    """Without what only the other mode computes."""
+    if ByMode not in program.kinds:
+        return program
+    picker = _ModePicker(graph, program)
+    picker.training = training
+    return picker.run()
+
+
+def ops_in_mode(
+    outputs: Iterable[SDVariable], leaves: Iterable[SDVariable], training: bool
+) -> list[DynamicCustomOp]:
+    """The ops that a run in this mode needs, in order."""
+
+    def inputs_of(op: DynamicCustomOp) -> Sequence[SDVariable]:
+        return [op.branch(training)] if type(op) is ByMode else op.inputs
+
+    return topological_order(outputs, leaves, inputs_of)

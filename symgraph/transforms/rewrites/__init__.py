@@ -1,1 +1,0 @@
-"""Rewrites: named functions that give a replacement for an op, or None."""

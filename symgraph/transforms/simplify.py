@@ -1,0 +1,187 @@
+"""Removing work without changing a bit of any result: identities, duplicates and constants.
+
+`x + 0` and `x * 0` stay: the first changes the sign of a zero, and the second keeps NaNs.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from symgraph.core.graph import Graph
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.program import Instruction, Numbers, Program
+from symgraph.core.registry import register_in
+from symgraph.core.shapes import is_static
+from symgraph.core.variable import SDVariable
+from symgraph.ops.primitives.arithmetic import Divide, Multiply, Negative, Power, Square
+from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where, cast
+from symgraph.ops.primitives.reductions import Sum, Unbroadcast
+from symgraph.ops.primitives.sources import Scalar, literal_value
+from symgraph.ops.primitives.views import (
+    BroadcastTo,
+    Identity,
+    Permute,
+    Reshape,
+    StopGradient,
+    broadcast_to,
+    permute,
+    reshape,
+)
+from symgraph.transforms.editor import Editor
+
+# Folding must not turn a few numbers into a large array that the plan then keeps.
+_FREELY_FOLDED_ELEMENTS = 256
+
+Replacement: TypeAlias = int | Callable[[], SDVariable] | None
+"""An equal value, or how to build one. It is cast and broadcast to the type that it replaces."""
+
+_RULES: dict[type[DynamicCustomOp], Callable[[Instruction, _Simplifier], Replacement]] = {}
+_simplifies = partial(register_in, _RULES)
+
+
+def simplify(graph: Graph, program: Program, *, fold: bool) -> Program:
+    """With `fold`, small results that depend only on constants are computed now."""
+    return _Simplifier(graph, program, fold).run()
+
+
+class _Simplifier(Editor):
+    def __init__(self, graph: Graph, program: Program, fold: bool) -> None:
+        super().__init__(graph, program)
+        self.fold = fold
+        self.literals: dict[int, float | None] = {}
+        self.spread: dict[int, int] = {}  # from a broadcast value to the one before
+        self._computed: dict[object, Numbers] = {}
+
+    def visit(self, instruction: Instruction) -> None:
+        op, inputs, outputs = instruction
+        rule = _RULES.get(type(op))
+        replacement = rule(instruction, self) if rule else None
+        if replacement is None and not self.spread.keys().isdisjoint(inputs):
+            replacement = _broadcast_last(instruction, self)
+        if replacement is not None:
+            return self._replace(instruction, replacement)
+        if op.may_find_sizes and not _is_mergeable(op):
+            return self.emit(instruction)
+        earlier = self._computed.setdefault(op.identity(inputs), outputs)
+        if earlier is not outputs:
+            return self.aliases.update(zip(outputs, earlier, strict=True))
+        self.emit(instruction)
+        if type(op) is Scalar:
+            self.literals[outputs[0]] = literal_value(op)
+        elif type(op) is BroadcastTo:
+            self.spread[outputs[0]] = inputs[0]
+        is_constant = not inputs or (inputs[0] in self.constants and self._are_constant(inputs))
+        if is_constant and self.fold and self._folded(instruction):
+            self.instructions.pop()
+
+    def _replace(
+        self, instruction: Instruction, replacement: int | Callable[[], SDVariable]
+    ) -> None:
+        [output] = instruction.outputs
+        dtype, shape = self.dtypes[output], self.shapes[output]
+        if isinstance(replacement, int):
+            if (self.dtypes[replacement], self.shapes[replacement]) == (dtype, shape):
+                self.aliases[output] = replacement
+                return
+            replacement = partial(self.variable, replacement)
+        self.builder.origin = instruction.op.derived_origin()
+        self.compute([output], [broadcast_to(cast(replacement(), dtype), shape)])
+
+    def _are_constant(self, numbers: Numbers) -> bool:
+        return all(map(self.constants.__contains__, numbers))
+
+    def _folded(self, instruction: Instruction) -> bool:
+        op, inputs, outputs = instruction
+        if op.conditions or op.bodies or not is_static(op.iArgs):
+            return False
+        arrays = [self.constants[number] for number in inputs]
+        allowed = max(sum(array.size for array in arrays), _FREELY_FOLDED_ELEMENTS)
+        shapes: list[Any] = [self.shapes[number] for number in outputs]
+        if not all(is_static(shape) and math.prod(shape) <= allowed for shape in shapes):
+            return False
+        with op.blamed(), np.errstate(all="ignore"):
+            self.constants.update(zip(outputs, map(np.asarray, op.exec(*arrays)), strict=True))
+        return True
+
+    def made_by(self, number: int, kind: type[DynamicCustomOp]) -> Instruction | None:
+        producer = self.producers.get(number)
+        return producer if producer and type(producer.op) is kind else None
+
+
+def _is_mergeable(op: DynamicCustomOp) -> bool:
+    """A user's op may keep state that its argument lists do not show, so it always runs."""
+    parts = (op, *(part for body in op.bodies for part in body.ops()))
+    return all(part.is_built_in and not part.has_data_dependent_shape for part in parts)
+
+
+@_simplifies(Identity, StopGradient, BroadcastTo, Unbroadcast, Cast)
+def _unchanged(instruction: Instruction, editor: _Simplifier) -> Replacement:
+    _, [x], [y] = instruction
+    is_same = editor.dtypes[x] == editor.dtypes[y] and editor.shapes[x] == editor.shapes[y]
+    return x if is_same else None
+
+
+@_simplifies(Sum)
+def _sum_of_nothing_else(instruction: Instruction, editor: _Simplifier) -> Replacement:
+    op: Any = instruction.op
+    return None if op.axes else instruction.inputs[0]
+
+
+@_simplifies(Reshape)
+def _reshape_of_view(instruction: Instruction, editor: _Simplifier) -> Replacement:
+    _, [x], [y] = instruction
+    if editor.shapes[x] == editor.shapes[y]:
+        return x
+    if inner := editor.made_by(x, Reshape):
+        return lambda: reshape(editor.variable(inner.inputs[0]), editor.shapes[y])
+    return editor.spread[x] if x in editor.spread and not editor.shapes[editor.spread[x]] else None
+
+
+@_simplifies(Permute)
+def _permute_twice(instruction: Instruction, editor: _Simplifier) -> Replacement:
+    op: Any = instruction.op
+    inner: Any = editor.made_by(instruction.inputs[0], Permute)
+    if inner is None:
+        return None
+    return lambda: permute(editor.variable(inner.inputs[0]), [inner.op.axes[i] for i in op.axes])
+
+
+@_simplifies(Multiply)
+def _times_one(instruction: Instruction, editor: _Simplifier) -> Replacement:
+    x, y = instruction.inputs
+    if editor.literals.get(editor.spread.get(x, x)) == 1:
+        return y
+    return x if editor.literals.get(editor.spread.get(y, y)) == 1 else None
+
+
+@_simplifies(Divide, Power)
+def _right_identity_or_square(instruction: Instruction, editor: _Simplifier) -> Replacement:
+    op, [x, right], [y] = instruction
+    if type(op) is Power and editor.literals.get(right) == 2:
+        return lambda: Square.of(cast(editor.variable(x), editor.dtypes[y]))
+    return x if editor.literals.get(right) == 1 else None
+
+
+@_simplifies(Where)
+def _same_either_way(instruction: Instruction, editor: _Simplifier) -> Replacement:
+    _, if_true, if_false = instruction.inputs
+    return if_true if if_true == if_false else None
+
+
+@_simplifies(Negative)
+def _negative_twice(instruction: Instruction, editor: _Simplifier) -> Replacement:
+    inner = editor.made_by(instruction.inputs[0], Negative)
+    return inner.inputs[0] if inner else None
+
+
+def _broadcast_last(instruction: Instruction, editor: _Simplifier) -> Replacement:
+    """Compute before broadcasting, on fewer elements."""
+    op, inputs, _ = instruction
+    if not (isinstance(op, Elementwise) and op.is_built_in):
+        return None
+    return op.copy([editor.variable(editor.spread.get(x, x)) for x in inputs]).outputVariable

@@ -1,0 +1,1 @@
+"""Replacing formulas that overflow or cancel by equal ones that do not."""
