@@ -30,7 +30,7 @@ IN_NUMPY = {
     **dict.fromkeys(["cholesky", "lu", "qr", "svd", "solve", "triangular_solve"], "f"),
     **dict.fromkeys(["cofactors", "logdet", "matrix_determinant"], "f"),
     **dict.fromkeys(["signed_log_determinant", "inverse_or_nan"], "f"),
-    **dict.fromkeys(["matrix_inverse", "pseudo_inverse"], "f"),
+    **dict.fromkeys(["matrix_inverse", "pseudo_inverse", "fourier_transform"], "f"),
     # Python steps through these, and their bodies are compiled.
     "if_cond": "b",
     "scan": "f",
