@@ -20,6 +20,7 @@ from symgraph.core.variable import Feeds, Operand, SDVariable, VariableLike, Var
 from symgraph.debug.nan_tracing import NanOrigin, find_nan
 from symgraph.debug.profiling import Profile, profile
 from symgraph.display.summary import text_summary, totals
+from symgraph.editing import batch_norm, fine_tuning
 from symgraph.namespaces.base import BaseOps
 from symgraph.namespaces.bitwise import Bitwise
 from symgraph.namespaces.cnn import Convolutions
@@ -32,7 +33,6 @@ from symgraph.namespaces.nn import NeuralNetwork
 from symgraph.namespaces.random import Random
 from symgraph.namespaces.rnn import Recurrent
 from symgraph.runtime.session import Session
-from symgraph.training import fine_tuning
 from symgraph.training.config import TrainingConfig
 from symgraph.training.data import Data
 from symgraph.training.evaluation import Evaluation
@@ -40,7 +40,6 @@ from symgraph.training.history import History
 from symgraph.training.initializers import Initializer, initial_value
 from symgraph.training.listeners import Listener
 from symgraph.training.trainer import Trainer
-from symgraph.training.unfuse import unfuse_batch_norm
 from symgraph.transforms.autodiff import gradients, jacobians
 
 if TYPE_CHECKING:
@@ -355,7 +354,7 @@ class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
 
     def unfuse_batch_norm(self) -> None:
         """Swap each `FusedBatchNorm` for differentiable ops. Its outputs keep their names."""
-        unfuse_batch_norm(self.graph)
+        batch_norm.unfuse_batch_norm(self.graph)
 
     def convert_to_variables(self, names: Variables) -> None:
         """Make stored variables trainable."""
@@ -385,7 +384,7 @@ class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
         the share of the old value that an update keeps. None means each node's own, as its ONNX
         file gave it, or else 0.99. Returns the outputs of those that were switched.
         """
-        return fine_tuning.enable_batch_norm_training(self.graph, momentum)
+        return batch_norm.enable_batch_norm_training(self.graph, momentum)
 
     def rename_variable(self, variable: VariableLike, name: str) -> None:
         """Give a variable another name. Scopes do not apply."""

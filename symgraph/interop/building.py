@@ -13,13 +13,13 @@ from symgraph.core.dtypes import INT64, Array, DType, as_dtype
 from symgraph.core.errors import ModelError, SymgraphError, UnsupportedOperationError
 from symgraph.core.sizes import Extent, Size
 from symgraph.core.variable import SDVariable, VariableType
+from symgraph.editing.batch_norm import INNER_SCOPE
 from symgraph.interop.files import require_modest
 from symgraph.interop.known import KnownValues
 from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.views import Identity
 from symgraph.samediff import SameDiff
-from symgraph.training.fine_tuning import INNER_SCOPE
 
 Key = TypeVar("Key", bound=Hashable)
 

@@ -28,11 +28,11 @@ from symgraph.training import joining
 from symgraph.training.averaging import LossParts, MeanLoss, total
 from symgraph.training.config import TrainingConfig
 from symgraph.training.data import Batch, Batches, Data
-from symgraph.training.distributed import SharedObjective
+from symgraph.training.distributed.objective import SharedObjective
+from symgraph.training.distributed.partitions import Partitions, Shard
 from symgraph.training.evaluation import Evaluation
 from symgraph.training.history import Epoch, History
 from symgraph.training.listeners import Listener, ProgressBar, is_watched
-from symgraph.training.partitions import Partitions, Shard
 from symgraph.training.schedules import rate_at
 from symgraph.training.settings import count
 from symgraph.training.snapshot import TrainingState, restored, snapshot

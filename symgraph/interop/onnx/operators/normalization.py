@@ -10,13 +10,13 @@ from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.graph import Graph
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import SDVariable
+from symgraph.editing.batch_norm import follow_the_flag, stored_behind
 from symgraph.interop.onnx.node import Node, imports
 from symgraph.ops.composites.convolution import LocalResponseNormalization
 from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.views import along
-from symgraph.training.fine_tuning import follow_the_flag, stored_behind
 
 
 def _affine(node: Node, gamma: SDVariable, beta: SDVariable | None) -> list[SDVariable | None]:

@@ -1,107 +1,27 @@
-"""Making a frozen model, such as an imported one, ready to train."""
+"""Making stored batch norms follow the training flag, and unfusing fused ones."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
-from typing import TypeAlias
+from collections.abc import Sequence
 
 from symgraph.core import derivations, edits
 from symgraph.core.arguments import float_argument
-from symgraph.core.errors import InvalidArgumentError, UnknownVariableError, suggestion
+from symgraph.core.errors import InvalidArgumentError
 from symgraph.core.graph import Graph
 from symgraph.core.journal import transaction
 from symgraph.core.op import DynamicCustomOp
-from symgraph.core.variable import SDVariable, VariableLike, VariableType
+from symgraph.core.variable import SDVariable, VariableType
+from symgraph.editing.roles import Roles, statistic_positions, statistics
 from symgraph.ops.composites.fused_batch_norm import FusedBatchNorm
 from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm
 from symgraph.ops.primitives.elementwise import Cast, cast
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.views import Identity
 from symgraph.training.batch_normalization import track_statistics
-from symgraph.training.roles import Roles, Use, forward_ops, statistic_positions, statistics
-
-Patterns: TypeAlias = VariableLike | Sequence[VariableLike]
 
 INNER_SCOPE = "~/"
 """An importer puts this after a node's name, in the names of the node's inner variables."""
 _DEFAULT_MOMENTUM = 0.99
-
-
-class Weights(list[SDVariable]):
-    """The variables that `make_trainable` chose.
-
-    `doubtful` has the constants that it left frozen though a gradient reaches them, by name, each
-    with the reason.
-    """
-
-    def __init__(self, chosen: Iterable[SDVariable], doubtful: dict[str, str]) -> None:
-        super().__init__(chosen)
-        self.doubtful = doubtful
-
-    def __repr__(self) -> str:
-        lines = (f"\nleft frozen: {name!r}, as {why}" for name, why in self.doubtful.items())
-        return super().__repr__() + "".join(lines)
-
-
-def _matches(graph: Graph, patterns: Patterns) -> list[list[SDVariable]]:
-    """The variables that each pattern names."""
-    found = []
-    for key in [patterns] if isinstance(patterns, str | SDVariable) else patterns:
-        if not isinstance(key, str) or graph.has(key):
-            found.append([graph[key]])
-        elif matches := [v for name, v in graph.variables.items() if fnmatchcase(name, key)]:
-            found.append(matches)
-        else:
-            raise UnknownVariableError(
-                f"no variable matches {key!r}.{suggestion(key, graph.variables)}"
-            )
-    return found
-
-
-def _with_operands(named: list[SDVariable], roles: Roles) -> set[SDVariable]:
-    """These variables, and the stored ones that their ops use, perhaps transposed or the like."""
-    found, pending = set(named), list(named)
-    while pending:
-        op = pending.pop().op
-        for variable in op.inputs if op else ():
-            is_part = variable not in roles.data or INNER_SCOPE in variable.name
-            if is_part and variable not in found:
-                found.add(variable)
-                pending.append(variable)
-    return found
-
-
-@transaction
-def make_trainable(graph: Graph, exclude: Patterns, include: Patterns | None) -> Weights:
-    _separate_statistics(graph, [*filter(has_stored_statistics, forward_ops(graph))])
-    roles = Roles(graph)
-    constants = [v for v in graph.variables.values() if v.variable_type is VariableType.CONSTANT]
-    doubts = {
-        v: roles.doubt(v) for v in constants if v.ndim and roles.uses[v] and v not in graph.folded
-    }
-    weights = {v for v, doubt in doubts.items() if doubt is None}
-    considered, chosen = set(constants), weights
-    if include is not None:
-        considered, chosen = set(), set()
-        for named in _matches(graph, include):
-            considered |= (reached := _with_operands(named, roles))
-            # A pattern that names only doubtful constants can only have meant them.
-            is_insistent = all(v.variable_type is VariableType.CONSTANT for v in named)
-            chosen |= reached & weights or (set(named) if is_insistent else set())
-    for named in _matches(graph, exclude):
-        considered -= _with_operands(named, roles)
-    result = Weights(
-        (v for v in constants if v in considered and v in chosen),
-        {
-            v.name: doubt
-            for v, doubt in doubts.items()
-            if doubt and v in considered and v not in chosen
-            and not roles.uses[v] <= {Use.MEAN, Use.VARIANCE}
-        },
-    )  # fmt: skip
-    edits.convert_stored(graph, result, VariableType.VARIABLE)
-    return result
 
 
 def stored_behind(variable: SDVariable) -> SDVariable:
@@ -116,7 +36,7 @@ def has_stored_statistics(op: DynamicCustomOp) -> bool:
     return bool(given) and all(stored_behind(v).array is not None for v in given)
 
 
-def _separate_statistics(graph: Graph, ops: Sequence[DynamicCustomOp]) -> None:
+def separate_statistics(graph: Graph, ops: Sequence[DynamicCustomOp]) -> None:
     """Exporters store equal tensors once, so a fresh variance may also be some layer's gain.
 
     Such a statistic gets a constant of its own, so that either can move without the other.
@@ -164,7 +84,7 @@ def follow_the_flag(
     graph: Graph, ops: Sequence[DynamicCustomOp], momentum: float | None = None
 ) -> list[Sequence[DynamicCustomOp]]:
     """Switch these batch norms, and return the updates of each one's mean and variance."""
-    _separate_statistics(graph, ops)
+    separate_statistics(graph, ops)
     replacements, updates = {}, []
     for op in ops:
         own = op.momentum if isinstance(op, BatchNorm) else None
@@ -199,3 +119,13 @@ def _by_mode(op: DynamicCustomOp, momentum: float) -> SDVariable:
     edits.convert_stored(x.graph, moving, VariableType.STATE)
     track_statistics(measuring, moving, momentum)
     return ByMode.of(*modes)
+
+
+@transaction
+def unfuse_batch_norm(graph: Graph) -> None:
+    replacements: dict[SDVariable, SDVariable] = {}
+    for op in graph.ops():
+        if isinstance(op, FusedBatchNorm):
+            with graph.scoped(f"{op.output.name}/"), graph.deriving(op.origin):
+                replacements.update(zip(op.outputs, op.decompose(*op.inputs), strict=True))
+    edits.replace(graph, replacements)

@@ -18,10 +18,10 @@ from symgraph.ops.composites.random import advanced
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.runtime.kernels import Backend
 from symgraph.training.averaging import LossParts, total
-from symgraph.training.partitions import Partitions, Shard
-from symgraph.training.pooling import Pooling, pooled_moments
-from symgraph.training.replica import Replica
-from symgraph.training.sharding import sharding_of
+from symgraph.training.distributed.partitions import Partitions, Shard
+from symgraph.training.distributed.pooling import Pooling, pooled_moments
+from symgraph.training.distributed.replica import Replica
+from symgraph.training.distributed.sharding import sharding_of
 from symgraph.training.step import Objective, outside_state, trained_positions
 from symgraph.transforms.autodiff import gradients
 

@@ -31,7 +31,7 @@ from symgraph.ops.primitives.sources import Scalar
 from symgraph.ops.primitives.views import BroadcastTo, Concat, Identity, Permute, Reshape, Slice
 from symgraph.ops.primitives.windows import Sliding
 from symgraph.training.averaging import InMode
-from symgraph.training.pooling import Pooling, Term
+from symgraph.training.distributed.pooling import Pooling, Term
 from symgraph.transforms.stabilise.rules import stabilise
 
 # These keep rows apart whenever their result has one axis of rows. Batch norm is the stated

@@ -1,0 +1,93 @@
+"""`sd.make_trainable`: choosing which constants become trainable variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import TypeAlias
+
+from symgraph.core import edits
+from symgraph.core.errors import UnknownVariableError, suggestion
+from symgraph.core.graph import Graph
+from symgraph.core.journal import transaction
+from symgraph.core.variable import SDVariable, VariableLike, VariableType
+from symgraph.editing.batch_norm import INNER_SCOPE, has_stored_statistics, separate_statistics
+from symgraph.editing.roles import Roles, Use, forward_ops
+
+Patterns: TypeAlias = VariableLike | Sequence[VariableLike]
+
+
+class Weights(list[SDVariable]):
+    """The variables that `make_trainable` chose.
+
+    `doubtful` has the constants that it left frozen though a gradient reaches them, by name, each
+    with the reason.
+    """
+
+    def __init__(self, chosen: Iterable[SDVariable], doubtful: dict[str, str]) -> None:
+        super().__init__(chosen)
+        self.doubtful = doubtful
+
+    def __repr__(self) -> str:
+        lines = (f"\nleft frozen: {name!r}, as {why}" for name, why in self.doubtful.items())
+        return super().__repr__() + "".join(lines)
+
+
+def _matches(graph: Graph, patterns: Patterns) -> list[list[SDVariable]]:
+    """The variables that each pattern names."""
+    found = []
+    for key in [patterns] if isinstance(patterns, str | SDVariable) else patterns:
+        if not isinstance(key, str) or graph.has(key):
+            found.append([graph[key]])
+        elif matches := [v for name, v in graph.variables.items() if fnmatchcase(name, key)]:
+            found.append(matches)
+        else:
+            raise UnknownVariableError(
+                f"no variable matches {key!r}.{suggestion(key, graph.variables)}"
+            )
+    return found
+
+
+def _with_operands(named: list[SDVariable], roles: Roles) -> set[SDVariable]:
+    """These variables, and the stored ones that their ops use, perhaps transposed or the like."""
+    found, pending = set(named), list(named)
+    while pending:
+        op = pending.pop().op
+        for variable in op.inputs if op else ():
+            is_part = variable not in roles.data or INNER_SCOPE in variable.name
+            if is_part and variable not in found:
+                found.add(variable)
+                pending.append(variable)
+    return found
+
+
+@transaction
+def make_trainable(graph: Graph, exclude: Patterns, include: Patterns | None) -> Weights:
+    separate_statistics(graph, [*filter(has_stored_statistics, forward_ops(graph))])
+    roles = Roles(graph)
+    constants = [v for v in graph.variables.values() if v.variable_type is VariableType.CONSTANT]
+    doubts = {
+        v: roles.doubt(v) for v in constants if v.ndim and roles.uses[v] and v not in graph.folded
+    }
+    weights = {v for v, doubt in doubts.items() if doubt is None}
+    considered, chosen = set(constants), weights
+    if include is not None:
+        considered, chosen = set(), set()
+        for named in _matches(graph, include):
+            considered |= (reached := _with_operands(named, roles))
+            # A pattern that names only doubtful constants can only have meant them.
+            is_insistent = all(v.variable_type is VariableType.CONSTANT for v in named)
+            chosen |= reached & weights or (set(named) if is_insistent else set())
+    for named in _matches(graph, exclude):
+        considered -= _with_operands(named, roles)
+    result = Weights(
+        (v for v in constants if v in considered and v in chosen),
+        {
+            v.name: doubt
+            for v, doubt in doubts.items()
+            if doubt and v in considered and v not in chosen
+            and not roles.uses[v] <= {Use.MEAN, Use.VARIANCE}
+        },
+    )  # fmt: skip
+    edits.convert_stored(graph, result, VariableType.VARIABLE)
+    return result
