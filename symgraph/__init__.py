@@ -32,7 +32,6 @@ from symgraph.ops.composites.losses import LossReduce
 from symgraph.runtime.threads import get_threads, set_threads
 from symgraph.samediff import SameDiff
 from symgraph.training.batch_normalization import BatchNormalization
-from symgraph.training.config import TrainingConfig
 from symgraph.training.evaluation import Evaluation
 from symgraph.training.history import History
 from symgraph.training.initializers import (
@@ -72,6 +71,7 @@ from symgraph.training.updaters import (
     Nesterovs,
     RmsProp,
     Sgd,
+    TrainingConfig,
     Updater,
 )
 from symgraph.transforms.autodiff import control_flow as _loop_grads  # noqa: F401  (and those of loops)

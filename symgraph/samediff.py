@@ -19,7 +19,7 @@ from symgraph.core.shapes import ShapeLike
 from symgraph.core.variable import Feeds, Operand, SDVariable, VariableLike, VariableType
 from symgraph.debug.nan_tracing import NanOrigin, find_nan
 from symgraph.debug.profiling import Profile, profile
-from symgraph.display.summary import text_summary, totals
+from symgraph.display.summary import html_summary, text_summary, totals
 from symgraph.editing import batch_norm, fine_tuning
 from symgraph.namespaces.base import BaseOps
 from symgraph.namespaces.bitwise import Bitwise
@@ -32,13 +32,10 @@ from symgraph.namespaces.math import Math
 from symgraph.namespaces.nn import NeuralNetwork
 from symgraph.namespaces.random import Random
 from symgraph.namespaces.rnn import Recurrent
+from symgraph.runtime.function import Recent
 from symgraph.runtime.session import Session
-from symgraph.training.config import TrainingConfig
-from symgraph.training.data import Data
-from symgraph.training.evaluation import Evaluation
-from symgraph.training.history import History
+from symgraph.training.fitting import Fitting
 from symgraph.training.initializers import Initializer, initial_value
-from symgraph.training.listeners import Listener
 from symgraph.training.trainer import Trainer
 from symgraph.transforms.autodiff import gradients, jacobians
 
@@ -48,7 +45,7 @@ if TYPE_CHECKING:
 Variables = VariableLike | Sequence[VariableLike]
 
 
-class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
+class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     """A graph: define it with variables and ops, then run it. `seed` fixes all its randomness."""
 
     def __init__(self, seed: int | None = None) -> None:
@@ -64,6 +61,7 @@ class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
         self.rnn = Recurrent(self.graph)
         self._session = Session(self.graph)
         self.trainer = Trainer(self.graph)
+        self._inference = Recent(16)
 
     # Variables
 
@@ -99,10 +97,8 @@ class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
                     f"for that shape pass shape={value}; for those values, a list"
                 )
             if shape is not None:
-                value, dtype = (
-                    initial_value(self.graph, name, init or "zeros", shape),
-                    dtype or FLOAT32,
-                )
+                value = initial_value(self.graph, name, init or "zeros", shape)
+                dtype = dtype or FLOAT32
             array = storable(value, dtype, "the value", trained=True)
             return self.graph.add_stored(name, VariableType.VARIABLE, array)
 
@@ -149,8 +145,6 @@ class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
         return f"<SameDiff: {totals(self.graph)}>"
 
     def _repr_html_(self) -> str:
-        from symgraph.display.html_summary import html_summary
-
         return html_summary(self.graph)
 
     def draw(
@@ -276,65 +270,9 @@ class SameDiff(ControlFlowOps, BaseOps, defines_ops=False):
         return sd
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from symgraph.storage import pickling
+        from symgraph.storage import model
 
-        return pickling.reduced(self)
-
-    # Training
-
-    def set_training_config(self, config: TrainingConfig) -> None:
-        """Choose the updater, regularisation and clipping that `fit` uses."""
-        self.trainer.configure(config)
-
-    def fit(
-        self,
-        data: Data,
-        epochs: int = 1,
-        batch_size: int | None = None,
-        *,
-        shuffle: bool = True,
-        validation: Data | None = None,
-        listeners: Listener | Sequence[Listener] = (),
-        compiled: bool = True,
-        progress: bool | None = None,
-        client: Any = None,
-    ) -> History:
-        """Train for `epochs` more epochs, and return their losses.
-
-        A dict of arrays or a frame is shuffled and cut into batches, of 32 rows by default. An
-        iterable of batches is taken as it comes. `progress=None` shows a bar except in logs.
-        With a Dask `client`, the data is a dict of Dask arrays, and its workers share each batch.
-        """
-        return self.trainer.fit(
-            data, epochs, batch_size, shuffle, validation, listeners, compiled, progress, client
-        )
-
-    def predict(
-        self, data: Data, outputs: Variables, batch_size: int = 256, *, compiled: bool = True
-    ) -> dict[str, Array]:
-        """The `outputs` by name for all rows of `data`, computed in inference mode.
-
-        `data`, `batch_size` and `compiled` are as in `fit`. Where batches differ in length, zeros
-        pad the shorter rows of a result at their end.
-        """
-        return self.trainer.predict(data, self.graph.select(outputs), batch_size, compiled)
-
-    def evaluate(
-        self,
-        data: Data,
-        output: VariableLike,
-        labels: VariableLike,
-        batch_size: int = 256,
-        *,
-        compiled: bool = True,
-        ignore_label: int | None = None,
-    ) -> Evaluation:
-        """Classification, ROC and regression figures for `output` against `labels`.
-
-        `labels` is a variable or a column of `data`; positions where it is `ignore_label` are left
-        out. `data`, `batch_size` and `compiled` are as in `fit`.
-        """
-        return self.trainer.evaluate(data, self[output], labels, batch_size, compiled, ignore_label)
+        return model.reduced(self)
 
     # Debugging
 

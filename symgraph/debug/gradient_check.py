@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from symgraph.core.variable import Feeds, SDVariable, VariableLike
 from symgraph.runtime.function import Function
 from symgraph.runtime.session import gradients_planning
 from symgraph.transforms.autodiff.gradients import losses, require_floating, trainable
-from symgraph.transforms.planning import Plan, make_plan
+from symgraph.transforms.planning import make_plan
 
 if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
@@ -45,9 +46,8 @@ def check_gradients(
     given: dict[Any, Any] = dict(feeds or {})
     chosen = sd.graph.select(wrt) if wrt is not None else trainable(sd.graph)
     if wrt is None:
-        chosen += [
-            v for v in sd.graph.select(list(given)) if is_floating(v.dtype) and v not in chosen
-        ]
+        fed = sd.graph.select(list(given))
+        chosen += [v for v in fed if is_floating(v.dtype) and v not in chosen]
     require_floating(chosen)
     if not chosen:
         raise GraphError("there is nothing to check: no trainable variable and no floating feed")
@@ -57,19 +57,16 @@ def check_gradients(
     if sd.graph.generator is not None:  # fed, so that every run draws the same numbers
         values.setdefault(sd.graph.generator.name, sd.graph.generator.value)
 
-    def planning(fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
-        outputs = [twin[name] for name in wanted]
-        return make_plan(twin.graph, fed, outputs, training=training), wanted
+    def computing(variables: Sequence[SDVariable]) -> Function:
+        names = [variable.name for variable in variables]
+        plan = partial(make_plan, twin.graph, outputs=twin.graph.select(names), training=training)
+        return Function(twin.graph, lambda fed: (plan(fed), names))
 
-    wanted = [variable.name for variable in (*losses(sd.graph), *chosen)]
-    start = Function(twin.graph, planning)(values)
-    differentiating = gradients_planning(
-        twin.graph, losses(twin.graph), [twin[v.name] for v in chosen], training
-    )
+    summed, sources = losses(twin.graph), [twin[variable.name] for variable in chosen]
+    start, run = computing([*summed, *sources])(values), computing(summed)
+    differentiating = gradients_planning(twin.graph, summed, sources, training)
     interpreted = Function(twin.graph, differentiating)(values)
-    wanted = [loss.name for loss in losses(sd.graph)]
-    run = Function(twin.graph, planning)
-    height, found = sum(start[name].sum() for name in wanted), {}
+    height, found = sum(start[loss.name].sum() for loss in summed), {}
     for name, claimed in interpreted.items():
         point = np.array(convert(start[name], FLOAT64, repr(name)))
         found[name] = _differences(run, values | {name: point}, point, claimed, height, step, rtol)

@@ -106,12 +106,9 @@ def _cause(step: Executed, allowed: Sequence[Array | bool], index: Index) -> str
             operands.append(
                 name + (str(used[0]) if used.size == 1 else f"{used.min()!s} to {used.max()!s}")
             )
-    position = f" at {list(index)}" if index else ""
-    return (
-        f"from {op.opName}({', '.join(operands)}){position}"
-        if operands
-        else "as a number in the code"
-    )
+    if not operands:
+        return "as a number in the code"
+    return f"from {op.opName}({', '.join(operands)})" + (f" at {list(index)}" if index else "")
 
 
 def find_nan(

@@ -69,15 +69,8 @@ def profile(
 
     for repeat in range(_REPEATS):
         run(partial(charge, repeat))
-    rows = (
-        OpCost(
-            op.output.name,
-            op.opName,
-            is_gradient,
-            min(seconds),
-            made[op, is_gradient],
-            op.origin.line,
-        )
-        for (op, is_gradient), seconds in times.items()
-    )
+    rows = []
+    for (op, is_gradient), seconds in times.items():
+        cost = min(seconds), made[op, is_gradient]
+        rows.append(OpCost(op.output.name, op.opName, is_gradient, *cost, op.origin.line))
     return Profile(sorted(rows, key=lambda row: -row.seconds))

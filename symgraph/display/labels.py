@@ -6,6 +6,7 @@ import html
 from collections.abc import Iterable
 
 from symgraph.core.variable import SDVariable, VariableType
+from symgraph.ops.primitives.sources import Scalar
 
 # Dark ink on opaque pale fills reads the same on a light page and a dark one.
 INK = "#1f2328"
@@ -26,7 +27,7 @@ def tensor_type(variable: SDVariable) -> str:
 def literal(variable: SDVariable) -> str | None:
     """The number or size that was written as an operand, if `variable` is one."""
     op = variable.op
-    if op is None or op.opName != "scalar":
+    if type(op) is not Scalar:
         return None
     value = (op.tArgs or op.iArgs)[0]
     return f"{value:g}" if isinstance(value, float) else str(value)

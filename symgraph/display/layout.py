@@ -10,6 +10,7 @@ from symgraph.display.diagram import Box, Diagram, Scope
 
 Point = tuple[float, float]
 POINTS_PER_INCH = 72
+_NO_MARGINS = 'BORDER="0" CELLPADDING="0" CELLSPACING="0"'  # or a short title cannot fit
 
 
 class Rectangle(NamedTuple):
@@ -46,10 +47,7 @@ def lay_out(diagram: Diagram, sizes: Mapping[Box | Scope, Point]) -> Layout:
         for end in range(1, len(box.scope) + 1):
             if (scope := box.scope[:end]) not in clusters:
                 width, height = (max(round(size), 8) for size in sizes[scope])
-                margins = (
-                    'BORDER="0" CELLPADDING="0" CELLSPACING="0"'  # or a short title cannot fit
-                )
-                space = f'<TABLE {margins} FIXEDSIZE="TRUE" WIDTH="{width}" HEIGHT="{height}">'
+                space = f'<TABLE {_NO_MARGINS} FIXEDSIZE="TRUE" WIDTH="{width}" HEIGHT="{height}">'
                 clusters[scope] = clusters[scope[:-1]].add_subgraph(
                     name=f"cluster{len(clusters)}", label=f"<{space}<TR><TD></TD></TR></TABLE>>"
                 )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from symgraph.core import derivations, edits
-from symgraph.core.arguments import float_argument
 from symgraph.core.errors import InvalidArgumentError
 from symgraph.core.graph import Graph
 from symgraph.core.journal import transaction
@@ -17,7 +16,7 @@ from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm
 from symgraph.ops.primitives.elementwise import Cast, cast
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.views import Identity
-from symgraph.training.batch_normalization import track_statistics
+from symgraph.training.batch_normalization import checked_momentum, track_statistics
 
 INNER_SCOPE = "~/"
 """An importer puts this after a node's name, in the names of the node's inner variables."""
@@ -58,15 +57,9 @@ def separate_statistics(graph: Graph, ops: Sequence[DynamicCustomOp]) -> None:
                 graph.revise()
 
 
-def _checked(momentum: float) -> float:
-    if not 0 <= (momentum := float_argument(momentum)) <= 1:
-        raise InvalidArgumentError(f"momentum must be in [0, 1], not {momentum}")
-    return momentum
-
-
 @transaction
 def enable_batch_norm_training(graph: Graph, momentum: float | None) -> list[SDVariable]:
-    momentum = None if momentum is None else _checked(momentum)
+    momentum = None if momentum is None else checked_momentum(momentum)
     tracked = {update.arg() for update in graph.updates}
     ops = [
         op
@@ -88,7 +81,9 @@ def follow_the_flag(
     replacements, updates = {}, []
     for op in ops:
         own = op.momentum if isinstance(op, BatchNorm) else None
-        rate = _checked(next(m for m in (momentum, own, _DEFAULT_MOMENTUM) if m is not None))
+        rate = checked_momentum(
+            next(m for m in (momentum, own, _DEFAULT_MOMENTUM) if m is not None)
+        )
         with graph.scoped(op.output.name + INNER_SCOPE), graph.deriving(op.origin):
             replacements[op.output] = _by_mode(op, rate)
         updates.append(graph.updates[-2:])

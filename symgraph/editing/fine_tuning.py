@@ -80,14 +80,8 @@ def make_trainable(graph: Graph, exclude: Patterns, include: Patterns | None) ->
             chosen |= reached & weights or (set(named) if is_insistent else set())
     for named in _matches(graph, exclude):
         considered -= _with_operands(named, roles)
-    result = Weights(
-        (v for v in constants if v in considered and v in chosen),
-        {
-            v.name: doubt
-            for v, doubt in doubts.items()
-            if doubt and v in considered and v not in chosen
-            and not roles.uses[v] <= {Use.MEAN, Use.VARIANCE}
-        },
-    )  # fmt: skip
+    frozen = {v for v in considered - chosen if not roles.uses[v] <= {Use.MEAN, Use.VARIANCE}}
+    doubtful = {v.name: doubt for v, doubt in doubts.items() if doubt and v in frozen}
+    result = Weights((v for v in constants if v in considered and v in chosen), doubtful)
     edits.convert_stored(graph, result, VariableType.VARIABLE)
     return result

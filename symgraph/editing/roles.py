@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import enum
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -107,7 +107,7 @@ class Roles:
 
     def __init__(self, graph: Graph) -> None:
         self.uses: dict[SDVariable, set[Use]] = defaultdict(set)
-        ops = _opened_ops(graph)
+        ops = _opened(graph, forward_ops(graph))
         read = (variable for op in ops for variable in op.inputs)
         self.data = {v for v in read if v.variable_type is VariableType.PLACEHOLDER}
         self._readers: dict[SDVariable, list[DynamicCustomOp]] = defaultdict(list)
@@ -210,23 +210,18 @@ class Roles:
 
 
 @private
-def _opened_ops(graph: Graph) -> list[DynamicCustomOp]:
-    return list(_opened(graph, forward_ops(graph)))
-
-
-def _opened(graph: Graph, ops: Iterable[DynamicCustomOp]) -> Iterator[DynamicCustomOp]:
+def _opened(graph: Graph, ops: Iterable[DynamicCustomOp]) -> list[DynamicCustomOp]:
     """The ops, with copies of those within loops, branches and users' composites."""
+    found: list[DynamicCustomOp] = []
     for op in ops:
         if isinstance(op, Composite) and not op.is_built_in:
             body = op.decomposition(graph, [*map(type_of, op.inputs)])
             results = [+result for result in replay(graph, body, op.inputs)]
             parts = _opened(graph, topological_order(results, op.inputs))
             ends = {y.op: own for y, own in zip(results, op.outputs, strict=True)}
-            yield from (
-                part.twin(outputs=(ends[part],)) if part in ends else part for part in parts
-            )
+            found += (part.twin(outputs=(ends[part],)) if part in ends else part for part in parts)
             continue
-        yield op
+        found.append(op)
         if isinstance(op, ControlFlow):
             types = op.parameter_types()
             arguments = list(op.inputs[len(op.inputs) - len(types) :])
@@ -237,7 +232,8 @@ def _opened(graph: Graph, ops: Iterable[DynamicCustomOp]) -> Iterator[DynamicCus
                 arguments[position] = Gather.of(arguments[position], step, 0)
             for body in op.bodies:
                 results = replay(graph, body, arguments)
-                yield from _opened(graph, topological_order(results, op.inputs))
+                found += _opened(graph, topological_order(results, op.inputs))
+    return found
 
 
 def _without_data(op: DynamicCustomOp, position: int, later: set[Use]) -> set[Use]:

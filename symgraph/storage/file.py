@@ -6,10 +6,9 @@ import hashlib
 import json
 import os
 import re
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +18,8 @@ from symgraph.core.journal import without_collection
 from symgraph.storage import migrations
 from symgraph.storage.limits import require_within
 from symgraph.storage.model import refusing_malformed
-from symgraph.storage.temporary import replacing
+from symgraph.storage.temporary import FilePath, replace_file
 from symgraph.storage.tensors import laid_out, read_tensors
-
-FilePath: TypeAlias = str | os.PathLike[str]
 
 VERSION = 2
 
@@ -58,21 +55,6 @@ def write(path: FilePath, document: Any, arrays: Sequence[Array]) -> None:
     require_within(len(header), _LONGEST_HEADER, "the list of arrays, in bytes,")
     seal = _seal(len(header) + sum(map(len, views)), _checksum(header, *views)).encode()
     replace_file(path, [header[:_SEAL_START], seal, header[_SEAL_END:], *views])
-
-
-def replace_file(path: FilePath, parts: Sequence[bytes | memoryview]) -> None:
-    """Whenever this stops, `path` holds either all that it held, or all of the parts."""
-    target = Path(os.path.realpath(path))  # a link keeps pointing at the model
-    if target.exists() and not target.is_file():
-        raise StorageError("it is a folder or a device: give the path of a file")
-    try:
-        with replacing(target) as file:
-            if target.exists():
-                shutil.copymode(target, file.name)
-            file.writelines(parts)
-    except OSError as error:
-        error.filename = os.fspath(path)
-        raise
 
 
 @without_collection

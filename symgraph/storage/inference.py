@@ -1,8 +1,11 @@
-"""Holding a loaded op to its own inference. Native code trusts types, so a file's are not taken."""
+"""Checks on a loaded op, which skipped `__init__`. Native code trusts its types."""
 
 from __future__ import annotations
 
+from functools import cache
+
 from symgraph.core import sizes
+from symgraph.core.arguments import Argument
 from symgraph.core.errors import OutOfRangeError, ShapeError, StorageError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
@@ -10,6 +13,30 @@ from symgraph.core.program import TensorType
 from symgraph.core.shapes import Condition, SizeTable
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import SDVariable
+from symgraph.ops.primitives.base import Primitive
+from symgraph.ops.primitives.sources import Scalar
+
+
+def require_complete(op: DynamicCustomOp, input_count: int) -> None:
+    """Refuse a built-in op that has the wrong number of inputs, or lacks an argument."""
+    if not op.is_built_in:
+        return
+    # Composites and control flow hand their inputs on to other ops, which count them.
+    if isinstance(op, Primitive) and op.arity not in (None, input_count):
+        amount = "many" if input_count > (op.arity or 0) else "few"
+        raise ValueError(f"{op.opName} has too {amount} inputs")
+    kind: type = type(op)
+    try:
+        for name in _argument_names(kind):
+            getattr(op, name)
+    except IndexError:
+        raise ValueError(f"{op.opName} lacks an argument") from None
+
+
+@cache
+def _argument_names(kind: type) -> list[str]:
+    names = [name for name in dir(kind) if isinstance(getattr(kind, name, None), Argument)]
+    return [*names, "value"] if kind is Scalar else names  # its value is in either of two lists
 
 
 def confirm(graph: Graph, op: DynamicCustomOp, outputs: tuple[SDVariable, ...]) -> None:

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from symgraph.core.dtypes import Array
-from symgraph.core.errors import StorageError, SymgraphError
+from symgraph.core.errors import StorageError, SymgraphError, about
+from symgraph.core.graph import Graph
 from symgraph.core.journal import without_collection
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.registry import USER_OPS
@@ -56,3 +57,27 @@ def refusing_malformed() -> Iterator[None]:
     except Exception as error:
         cause = error.args[0] if isinstance(error, SymgraphError) else repr(error)[:300]
         raise StorageError(f"its content is malformed: {cause}") from error
+
+
+def reduced(sd: SameDiff) -> tuple[Any, ...]:
+    """For pickle. The data is flat, so that no chain of nodes is too long for it."""
+    with about("cannot pickle or copy the graph"):
+        return _rebuilt, (type(sd), *snapshot(sd), _user_ops(sd.graph))
+
+
+def _rebuilt(kind: type[SameDiff], *parts: Any) -> SameDiff:
+    sd = kind()
+    restore(sd, *parts)
+    return sd
+
+
+def _user_ops(graph: Graph) -> dict[str, type[DynamicCustomOp]]:
+    """The classes travel too: where the graph lands, their names may be unknown or taken."""
+    classes: dict[str, type[DynamicCustomOp]] = {}
+    with graph.journal.lock:
+        ops = graph.ops()
+    ops += [inner for op in ops for body in op.bodies for inner in body.ops()]
+    for op in ops:
+        if not op.is_built_in and classes.setdefault(op.opName, type(op)) is not type(op):
+            raise StorageError(f"two classes of its ops are named {op.opName!r}", op.origin.line)
+    return classes

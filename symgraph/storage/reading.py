@@ -21,9 +21,8 @@ from symgraph.core.randomness import RandomState
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.storage import limits
-from symgraph.storage.inference import confirm
+from symgraph.storage.inference import confirm, require_complete
 from symgraph.storage.limits import expect, natural, pick
-from symgraph.storage.signatures import require_complete
 from symgraph.storage.size_records import SizeReader
 
 _DTYPES = {dtype.name: dtype for dtype in SUPPORTED}

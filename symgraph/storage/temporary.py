@@ -1,66 +1,73 @@
-"""Hidden files that become their target when whole, and are cleared away if their writer dies."""
+"""Replacing a file atomically, through a hidden one that is cleared away if its writer dies.
+
+A writer locks its hidden file, and the system releases the lock however the process ends. Windows
+needs no lock, since an open file there can be neither deleted nor renamed.
+"""
 
 from __future__ import annotations
 
 import os
+import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import TypeAlias
+
+from symgraph.core.errors import StorageError
+
+if sys.platform != "win32":
+    import fcntl
+
+FilePath: TypeAlias = str | os.PathLike[str]
 
 _RANDOM_BYTES = 8
 _NAME = ".symgraph-{}.tmp"
 
-if sys.platform == "win32":  # where an open file can be neither deleted nor renamed
 
-    def _claim(file: BinaryIO) -> None:
-        pass
-
-    def _remove_unclaimed(path: Path) -> None:
-        path.unlink()
-
-    def _rename(file: BinaryIO, target: Path) -> None:
-        file.close()
-        os.replace(file.name, target)
-
-else:  # a writer holds a lock, which the system releases however the process ends
-    import fcntl
-
-    def _claim(file: BinaryIO) -> None:
-        with suppress(OSError):  # on a file system without locks, nothing is cleared away
-            fcntl.flock(file, fcntl.LOCK_EX)
-
-    def _remove_unclaimed(path: Path) -> None:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            path.unlink()
-
-    def _rename(file: BinaryIO, target: Path) -> None:
-        os.replace(file.name, target)
+def replace_file(path: FilePath, parts: Sequence[bytes | memoryview]) -> None:
+    """Whenever this stops, `path` holds either all that it held, or all of the parts."""
+    target = Path(os.path.realpath(path))  # a link keeps pointing at the model
+    if target.exists() and not target.is_file():
+        raise StorageError("it is a folder or a device: give the path of a file")
+    try:
+        _remove_abandoned(target.parent)
+        while not _try_to_replace(target, parts):
+            pass
+    except OSError as error:
+        error.filename = os.fspath(path)
+        raise
 
 
 def _remove_abandoned(folder: Path) -> None:
     for path in folder.glob(_NAME.format("[0-9a-f]" * 2 * _RANDOM_BYTES)):
         with suppress(OSError):  # it is in use, gone, or another user's
-            if path.is_file():
-                _remove_unclaimed(path)
+            if sys.platform == "win32":
+                path.unlink()
+            elif path.is_file():
+                with path.open("rb") as file:
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                    path.unlink()
 
 
-@contextmanager
-def replacing(target: Path) -> Iterator[BinaryIO]:
-    """A new file beside `target`, which takes its place if the block succeeds."""
-    _remove_abandoned(target.parent)
-    while True:
-        path = target.with_name(_NAME.format(os.urandom(_RANDOM_BYTES).hex()))
-        try:
-            with path.open("xb") as file:
-                _claim(file)
-                if path.exists():  # or else another save removed it before it was claimed
-                    yield file
-                    file.flush()
-                    os.fsync(file.fileno())
-                    _rename(file, target)
-                    return
-        finally:
-            path.unlink(missing_ok=True)
+def _try_to_replace(target: Path, parts: Sequence[bytes | memoryview]) -> bool:
+    """False if another save removed the hidden file before it was locked."""
+    path = target.with_name(_NAME.format(os.urandom(_RANDOM_BYTES).hex()))
+    try:
+        with path.open("xb") as file:
+            if sys.platform != "win32":
+                with suppress(OSError):  # on a file system without locks, nothing is cleared away
+                    fcntl.flock(file, fcntl.LOCK_EX)
+            if not path.exists():
+                return False
+            if target.exists():
+                shutil.copymode(target, path)
+            file.writelines(parts)
+            file.flush()
+            os.fsync(file.fileno())
+            if sys.platform == "win32":
+                file.close()
+            os.replace(path, target)
+            return True
+    finally:
+        path.unlink(missing_ok=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import ntpath
 from collections.abc import Hashable
+from functools import cache
 from typing import Any, TypeVar
 
 from symgraph.core import arguments
@@ -27,6 +28,11 @@ _ATTRIBUTES = _LISTS | {"graph", "operands", "inputs", "outputs", "conditions", 
 
 def _number(table: dict[Key, int], key: Key) -> int:
     return table.setdefault(key, len(table))
+
+
+@cache  # NumPy works a name out anew each time
+def _dtype_name(dtype: DType) -> str:
+    return as_dtype(dtype).name
 
 
 def _float(value: object) -> float | str:
@@ -58,7 +64,6 @@ class GraphWriter:
         self._variables = {v: number for number, v in enumerate(graph.variables.values())}
         self._lines: dict[Line, int] = {}
         self._former_ops: dict[DynamicCustomOp, int] = {}
-        self._dtype_names: dict[DType, str] = {}  # NumPy works a name out anew each time
 
     def document(self) -> dict[str, Any]:
         graph, numbers = self._graph, self._variables
@@ -90,20 +95,15 @@ class GraphWriter:
             ],
             # These two come last, since writing the rest fills them.
             "sizes": self._sizes.finish(),
-            # Folders tell who saved a model, and where. ntpath knows both separators.
+            # Folder names can be private. ntpath knows the separators of every system.
             "lines": [[ntpath.basename(file), number or 0] for file, number in self._lines],
         }
-
-    def _dtype(self, dtype: DType) -> str:
-        if dtype not in self._dtype_names:
-            self._dtype_names[dtype] = as_dtype(dtype).name
-        return self._dtype_names[dtype]
 
     def _described(self, variable: SDVariable) -> dict[str, Any]:
         return {
             "name": str(variable.name),
             "type": variable.variable_type.name,
-            "dtype": self._dtype(variable.dtype),
+            "dtype": _dtype_name(variable.dtype),
             "shape": self._sizes.shape(variable.declared_shape),
             "line": _number(self._lines, variable.line),
         }
@@ -134,7 +134,7 @@ class GraphWriter:
         if op.bArgs:
             record["bArgs"] = [*map(arguments.bool_argument, op.bArgs)]
         if op.dArgs:
-            record["dArgs"] = [*map(self._dtype, op.dArgs)]
+            record["dArgs"] = [*map(_dtype_name, op.dArgs)]
         if op.sArgs:
             record["sArgs"] = [str(arguments.string_argument(text)) for text in op.sArgs]
         if op.conditions:

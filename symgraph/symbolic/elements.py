@@ -10,6 +10,9 @@ from typing import Any
 import sympy
 from sympy.logic.boolalg import Boolean
 
+from symgraph.ops.composites import activations
+from symgraph.ops.primitives import arithmetic, bounds, functions, logic, reductions
+
 Formula = Callable[..., Any]
 _INFINITIES = (sympy.oo, -sympy.oo, sympy.zoo)
 
@@ -96,67 +99,76 @@ def tanh_gelu(x: Any) -> Any:
     return x * (1 + sympy.tanh(inner)) / 2
 
 
-SAME_NAME = (
-    *("exp", "log", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"),
-    *("asinh", "acosh", "atanh", "erf", "erfc", "sign", "floor"),
+_SAME_NAME = (
+    *(functions.Sin, functions.Cos, functions.Tan, functions.Asin, functions.Acos, functions.Atan),
+    *(functions.Sinh, functions.Cosh, functions.Tanh, functions.Asinh, functions.Acosh),
+    *(functions.Atanh, functions.Atan2, functions.Exp, functions.Log, functions.Erf),
+    *(functions.Erfc, arithmetic.Sign, arithmetic.Floor),
 )
-"""Ops that SymPy has as functions of the same name."""
+FUNCTIONS: dict[type, Formula] = {
+    **{kind: getattr(sympy, kind.opName) for kind in _SAME_NAME},
+    arithmetic.Abs: sympy.Abs,
+    arithmetic.Ceil: sympy.ceiling,
+}
+"""The ops that SymPy has as functions. This table and the next two are read in both directions."""
 
-ON_NUMBERS: dict[str, Formula] = {
-    **{name: getattr(sympy, name) for name in SAME_NAME},
-    "log": log,
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": divide,
-    "floor_divide": lambda a, b: sympy.floor(divide(a, b)),
-    "remainder": lambda a, b: a - b * sympy.floor(divide(a, b)),
-    "truncated_remainder": lambda a, b: a - b * truncate(divide(a, b)),
-    "check_range": lambda x: x,
-    "power": power,
-    "negative": operator.neg,
-    "abs": sympy.Abs,
-    "square": lambda x: x**2,
-    "maximum": maximum,
-    "minimum": minimum,
-    "ceil": sympy.ceiling,
-    "round": round_to_even,
-    "sqrt": sympy.sqrt,
-    "expm1": lambda x: sympy.exp(x) - 1,
-    "log1p": lambda x: log(1 + x),
-    "equal": equal,
-    "not_equal": lambda a, b: ~equal(a, b),
-    "less": partial(ordered, sympy.Lt),
-    "less_equal": partial(ordered, sympy.Le),
-    "greater": partial(ordered, sympy.Gt),
-    "greater_equal": partial(ordered, sympy.Ge),
-    "is_nan": is_undefined,
-    "is_infinite": is_infinite,
-    "is_finite": lambda x: not is_undefined(x) and ~is_infinite(x),
-    "relu": lambda x: maximum(x, sympy.S.Zero),
-    "sigmoid": sigmoid,
+ORDERINGS: dict[type, Formula] = {
+    logic.Less: sympy.Lt,
+    logic.LessEqual: sympy.Le,
+    logic.Greater: sympy.Gt,
+    logic.GreaterEqual: sympy.Ge,
+}
+
+ON_TRUTHS: dict[type, Formula] = {
+    logic.And: sympy.And,
+    logic.Or: sympy.Or,
+    logic.Xor: sympy.Xor,
+    logic.Not: sympy.Not,
+}
+
+ON_NUMBERS: dict[type, Formula] = {
+    **FUNCTIONS,
+    **{kind: partial(ordered, relation) for kind, relation in ORDERINGS.items()},
+    functions.Log: log,
+    arithmetic.Add: operator.add,
+    arithmetic.Subtract: operator.sub,
+    arithmetic.Multiply: operator.mul,
+    arithmetic.Divide: divide,
+    arithmetic.FloorDivide: lambda a, b: sympy.floor(divide(a, b)),
+    arithmetic.Remainder: lambda a, b: a - b * sympy.floor(divide(a, b)),
+    arithmetic.TruncatedRemainder: lambda a, b: a - b * truncate(divide(a, b)),
+    bounds.CheckRange: lambda x: x,
+    arithmetic.Power: power,
+    arithmetic.Negative: operator.neg,
+    arithmetic.Square: lambda x: x**2,
+    arithmetic.Maximum: maximum,
+    arithmetic.Minimum: minimum,
+    arithmetic.Round: round_to_even,
+    functions.Sqrt: sympy.sqrt,
+    functions.Expm1: lambda x: sympy.exp(x) - 1,
+    functions.Log1p: lambda x: log(1 + x),
+    logic.Equal: equal,
+    logic.NotEqual: lambda a, b: ~equal(a, b),
+    logic.IsNaN: is_undefined,
+    logic.IsInfinite: is_infinite,
+    logic.IsFinite: lambda x: not is_undefined(x) and ~is_infinite(x),
+    functions.Relu: lambda x: maximum(x, sympy.S.Zero),
+    functions.Sigmoid: sigmoid,
     # Composites whose decompositions guard against overflow.
-    "softplus": lambda x: sympy.log(1 + sympy.exp(x)),
-    "swish": lambda x: x * sigmoid(x),
-    "gelu": lambda x: x * (1 + sympy.erf(x / sympy.sqrt(2))) / 2,
-    "tanh_gelu": tanh_gelu,
+    activations.Softplus: lambda x: sympy.log(1 + sympy.exp(x)),
+    activations.Swish: lambda x: x * sigmoid(x),
+    activations.Gelu: lambda x: x * (1 + sympy.erf(x / sympy.sqrt(2))) / 2,
+    activations.TanhGelu: tanh_gelu,
 }
 
-ON_TRUTHS: dict[str, Formula] = {
-    "and": sympy.And,
-    "or": sympy.Or,
-    "xor": sympy.Xor,
-    "not": sympy.Not,
-}
-
-REDUCTIONS: dict[str, Formula] = {
-    "reduce_sum": sympy.Add,
-    "reduce_prod": sympy.Mul,
-    "reduce_max": maximum,
-    "reduce_min": minimum,
-    "argmax": partial(first_position, sympy.Max),
-    "argmin": partial(first_position, sympy.Min),
-    "any": lambda *terms: sympy.Or(*map(as_truth, terms)),
-    "all": lambda *terms: sympy.And(*map(as_truth, terms)),
-    "first": lambda *terms: terms[0] if terms else 0,
+REDUCTIONS: dict[type, Formula] = {
+    reductions.Sum: sympy.Add,
+    reductions.Prod: sympy.Mul,
+    reductions.Max: maximum,
+    reductions.Min: minimum,
+    reductions.ArgMax: partial(first_position, sympy.Max),
+    reductions.ArgMin: partial(first_position, sympy.Min),
+    reductions.AnyTrue: lambda *terms: sympy.Or(*map(as_truth, terms)),
+    reductions.AllTrue: lambda *terms: sympy.And(*map(as_truth, terms)),
+    reductions.First: lambda *terms: terms[0] if terms else 0,
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -21,41 +21,33 @@ from symgraph.core.errors import (
 )
 from symgraph.core.graph import Graph
 from symgraph.core.journal import transaction
-from symgraph.core.registry import BUILT_IN_OPS
+from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable, VariableLike
-from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.arithmetic import Add, Maximum, Minimum, Power, Remainder
+from symgraph.ops.primitives.elementwise import Where, cast
+from symgraph.ops.primitives.functions import Sqrt
+from symgraph.ops.primitives.logic import Equal, NotEqual
 from symgraph.ops.primitives.views import Identity, broadcast_to, reshape
-from symgraph.symbolic.elements import SAME_NAME
+from symgraph.symbolic.elements import FUNCTIONS, ON_TRUTHS, ORDERINGS
 
 _ARRAYS = (sympy.MatrixBase, sympy.NDimArray)
-_OPS = {getattr(sympy, name): name for name in SAME_NAME} | {
-    sympy.Abs: "abs",
-    sympy.ceiling: "ceil",
-    sympy.Mod: "remainder",
-    sympy.Eq: "equal",
-    sympy.Ne: "not_equal",
-    sympy.Lt: "less",
-    sympy.Le: "less_equal",
-    sympy.Gt: "greater",
-    sympy.Ge: "greater_equal",
-    sympy.Not: "not",
-    sympy.ITE: "where",
+_OPS = {form: kind for kind, form in (FUNCTIONS | ORDERINGS | ON_TRUTHS).items()} | {
+    sympy.Mod: Remainder,
+    sympy.Eq: Equal,
+    sympy.Ne: NotEqual,
+    sympy.ITE: Where,
+    sympy.Add: Add,
+    sympy.Max: Maximum,
+    sympy.Min: Minimum,
 }
-_CHAINS = {
-    sympy.Add: "add",
-    sympy.Max: "maximum",
-    sympy.Min: "minimum",
-    sympy.And: "and",
-    sympy.Or: "or",
-    sympy.Xor: "xor",
-}
+_CHAINS = (sympy.Add, sympy.Max, sympy.Min, sympy.And, sympy.Or, sympy.Xor)  # of many operands
 _RECIPROCALS = {
-    sympy.sec: "cos",
-    sympy.csc: "sin",
-    sympy.cot: "tan",
-    sympy.sech: "cosh",
-    sympy.csch: "sinh",
-    sympy.coth: "tanh",
+    sympy.sec: sympy.cos,
+    sympy.csc: sympy.sin,
+    sympy.cot: sympy.tan,
+    sympy.sech: sympy.cosh,
+    sympy.csch: sympy.sinh,
+    sympy.coth: sympy.tanh,
 }
 
 
@@ -64,20 +56,16 @@ def from_sympy(
     graph: Graph, expression: Any, bindings: Mapping[Any, VariableLike], name: str | None
 ) -> SDVariable:
     with about("from_sympy"):
-        builder = _Builder(graph, bindings)
+        translator = _Translator(graph, bindings)
         try:
-            result = builder.result(expression)
+            result = translator.result(expression)
         except RecursionError:
             raise UnsupportedOperationError("the expression is nested too deeply") from None
         return result if name is None else Identity(result).outputVariable(name)
 
 
-def _entries(array: Any) -> list[Any]:
-    return [array[index] for index in np.ndindex(*map(int, array.shape))]
-
-
-class _Builder:
-    """Each subexpression is built once. Numbers stay Python's, so that they are weak."""
+class _Translator:
+    """Each subexpression is built once. Numbers stay Python's, so they never widen a dtype."""
 
     def __init__(self, graph: Graph, bindings: Mapping[Any, VariableLike]) -> None:
         if not isinstance(bindings, Mapping):
@@ -108,7 +96,7 @@ class _Builder:
         if not isinstance(expression, _ARRAYS):
             return self.variable(self.build(expression))
         shape = tuple(map(int, expression.shape))
-        entries = [self.variable(self.build(entry)) for entry in _entries(expression)]
+        entries = [self.variable(self.build(expression[index])) for index in np.ndindex(shape)]
         if not entries:
             return broadcast_to(self.variable(0), shape)
         common = Identity(entries[0]).outputVariable().op
@@ -124,11 +112,11 @@ class _Builder:
             value, BOOL if type(value) is bool else np.result_type(self.dtype, value)
         )
 
-    def apply(self, name: str, *operands: Any) -> SDVariable:
-        values = operands[1:] if name == "where" else operands
+    def apply(self, kind: Callable[..., DynamicCustomOp], *operands: Any) -> SDVariable:
+        values = operands[1:] if kind is Where else operands
         if not any(isinstance(value, SDVariable) for value in values):
             operands = (*operands[:-1], self.variable(operands[-1]))
-        return BUILT_IN_OPS[name](*operands).outputVariable()
+        return kind(*operands).outputVariable()
 
     def build(self, term: Any) -> Any:
         if term not in self.built:
@@ -153,12 +141,12 @@ class _Builder:
                 return float(term)
             except TypeError:
                 raise UnsupportedOperationError(f"{term} is not a real number") from None
+        if kind in _CHAINS:
+            return reduce(partial(self.apply, _OPS[kind]), map(self.build, term.args))
         if kind in _OPS:
             return self.apply(_OPS[kind], *map(self.build, term.args))
-        if kind in _CHAINS:
-            return reduce(lambda a, b: self.apply(_CHAINS[kind], a, b), map(self.build, term.args))
         if kind in _RECIPROCALS:
-            return 1 / self.apply(_RECIPROCALS[kind], self.build(term.args[0]))
+            return 1 / self.apply(_OPS[_RECIPROCALS[kind]], self.build(term.args[0]))
         special: dict[Any, Callable[..., Any]] = {
             sympy.Mul: self.product,
             sympy.Pow: self.power,
@@ -174,12 +162,8 @@ class _Builder:
         """SymPy writes a / b as a * b**-1, which would round twice."""
         above, below = [], []
         for factor in factors:
-            if (
-                factor.is_Pow
-                and factor.exp.is_Number
-                and factor.exp < 0
-                and factor not in self.built
-            ):
+            is_divisor = factor.is_Pow and factor.exp.is_Number and factor.exp < 0
+            if is_divisor and factor not in self.built:
                 below.append(self.build(factor.base**-factor.exp))
             elif factor.is_Rational and factor.p in (1, -1) and 1 < factor.q <= 2048:
                 above += [-1] * (factor.p < 0)
@@ -191,10 +175,10 @@ class _Builder:
 
     def power(self, base: Any, exponent: Any) -> Any:
         if exponent is sympy.S.Half:
-            return self.apply("sqrt", self.build(base))
+            return self.apply(Sqrt, self.build(base))
         if exponent.is_Number and exponent < 0:
             return 1 / self.build(base**-exponent)
-        return self.apply("power", self.build(base), self.build(exponent))
+        return self.apply(Power, self.build(base), self.build(exponent))
 
     def step(self, x: Any, at_zero: Any = sympy.S.Half) -> Any:
         return self.piecewise((0, x < 0), (at_zero, sympy.Eq(x, 0)), (1, x > 0))
@@ -208,5 +192,5 @@ class _Builder:
             if condition is sympy.true:
                 result = self.build(value)
             else:
-                result = self.apply("where", self.condition(condition), self.build(value), result)
+                result = self.apply(Where, self.condition(condition), self.build(value), result)
         return result

@@ -56,13 +56,13 @@ def _known(op: DynamicCustomOp, inputs: Sequence[Array]) -> Any:
         return pool[op.exec(*map(np.asarray, places))[0]]
     if isinstance(op, Where):
         return each(lambda c, a, b: _choose(op, c, a, b), *inputs)
-    if op.opName in elements.ON_TRUTHS and op.output.dtype == BOOL:
-        return each(elements.ON_TRUTHS[op.opName], *inputs)
+    if type(op) in elements.ON_TRUTHS and op.output.dtype == BOOL:
+        return each(elements.ON_TRUTHS[type(op)], *inputs)
     if isinstance(op, Cast) and op.dtype == BOOL:
         return inputs[0]
     inputs = [each(as_number, array) for array in inputs]
-    if op.opName in elements.ON_NUMBERS:
-        return each(elements.ON_NUMBERS[op.opName], *inputs)
+    if type(op) in elements.ON_NUMBERS:
+        return each(elements.ON_NUMBERS[type(op)], *inputs)
     return _kernel(op, *inputs)
 
 
@@ -131,12 +131,12 @@ def _pad(op: Pad, x: Array) -> Any:
 
 @_kernel.register
 def _reduce(op: OverAxes, x: Array) -> Any:
-    if op.opName not in elements.REDUCTIONS:
+    if type(op) not in elements.REDUCTIONS:
         return None
     shape = known_shape(op.output)
     moved = np.moveaxis(x, op.axes, range(-len(op.axes), 0))
     rows = moved.reshape(math.prod(shape), math.prod(x.shape[axis] for axis in op.axes))
-    return np.array([elements.REDUCTIONS[op.opName](*row) for row in rows], object).reshape(shape)
+    return np.array([elements.REDUCTIONS[type(op)](*row) for row in rows], object).reshape(shape)
 
 
 @_kernel.register

@@ -63,21 +63,26 @@ def is_mean(op: DynamicCustomOp | None) -> bool:
     return type(op) is Mean
 
 
+def values_and_weights(op: DynamicCustomOp) -> tuple[SDVariable, SDVariable | None]:
+    """What a sum, a mean or a loss's reduction reduces, in float64. Only a loss has weights."""
+    values, *factors = (cast(variable, FLOAT64) for variable in op.inputs)
+    return values, reduce(mul, factors) if factors else None
+
+
 def divisor(mean: SDVariable) -> SDVariable:
     """What this scalar mean divides its sum by, in float64."""
     op = mean.op
     assert op is not None
-    values, *factors = (cast(variable, FLOAT64) for variable in op.inputs)
-    if not isinstance(op, ReduceLoss) or not factors:
+    values, weights = values_and_weights(op)
+    if not isinstance(op, ReduceLoss) or weights is None:
         return Scalar.of(sizes.product(values.shape), FLOAT64, mean.graph)
-    weights = reduce(mul, factors)
     if op.reduction is LossReduce.MEAN_BY_NONZERO_WEIGHT_COUNT:
         weights = cast(weights.neq(0), FLOAT64)
     return ReduceLoss.of(full_like(values, 1), weights, LossReduce.SUM)
 
 
 class _Sources(NamedTuple):
-    """The values of a batch, such as sums, that a scalar is a plain formula of."""
+    """The batch-dependent values, such as sums and means, that a scalar is computed from."""
 
     kinds: frozenset[type]
     only: SDVariable | None
@@ -105,9 +110,9 @@ class LossParts:
         self._losses = losses
         self._view = InMode(losses, fed, training)
         self._rows = {variable.shape[0] for variable in fed if variable.ndim}
-        self._sources = {v: _Sources.itself(v) for v in fed if v.ndim}  # all that a batch changes
+        self._sources = {v: _Sources.itself(v) for v in fed if v.ndim}  # what varies by batch
         self._means: dict[SDVariable, SDVariable] = {}  # from a mean or its root, to the mean
-        self._parts: dict[SDVariable, SDVariable] = {}  # those that rows would weigh wrongly
+        self._parts: dict[SDVariable, SDVariable] = {}  # means whose divisor is not the rows
         self._linear: dict[SDVariable, DynamicCustomOp] = {}  # between the parts and the losses
         for op in self._view.ops:
             self._note_sources(op)
@@ -205,9 +210,8 @@ class LossParts:
         for output, op in reversed(self._linear.items()):
             if output in factors:
                 for variable, factor in self._passed_on(op, factors.pop(output)):
-                    factors[variable] = (
-                        factors[variable] + factor if variable in factors else factor
-                    )
+                    earlier = factors.get(variable)
+                    factors[variable] = factor if earlier is None else earlier + factor
         results = {"rest": Scalar.of(0, FLOAT64, graph)}
         for variable, factor in factors.items():
             share = weighted(total([variable]), factor)

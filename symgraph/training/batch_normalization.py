@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +11,19 @@ from symgraph.core import edits
 from symgraph.core.arguments import bool_argument, float_argument
 from symgraph.core.builder import Builder
 from symgraph.core.dtypes import accumulator, floating
-from symgraph.core.errors import GraphError, InvalidArgumentError, ShapeError, SymgraphError
+from symgraph.core.errors import GraphError, InvalidArgumentError, ShapeError, about
 from symgraph.core.shapes import as_integer, normalize_axis
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.composites.modes import MovingAverage
 from symgraph.ops.composites.moments import Moments
 from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm, check_epsilon
 from symgraph.ops.primitives.modes import ByMode
+
+
+def checked_momentum(momentum: float) -> float:
+    if not 0 <= (momentum := float_argument(momentum)) <= 1:
+        raise InvalidArgumentError(f"momentum must be in [0, 1], not {momentum}")
+    return momentum
 
 
 def track_statistics(op: TrainingBatchNorm, moving: Sequence[SDVariable], momentum: float) -> None:
@@ -50,10 +57,8 @@ class BatchNormalization:
     ) -> None:
         self._trainable = bool_argument(trainable)
         self.axis, self.name = as_integer(axis, "axis"), name
-        self.momentum, self.epsilon = float_argument(momentum), float_argument(epsilon)
+        self.momentum, self.epsilon = checked_momentum(momentum), float_argument(epsilon)
         self.center, self.scale = bool_argument(center), bool_argument(scale)
-        if not 0 <= self.momentum <= 1:
-            raise InvalidArgumentError(f"momentum must be in [0, 1], not {momentum}")
         check_epsilon(self.epsilon)
         if name is not None and not isinstance(name, str):
             raise GraphError(f"a name must be text, not a {type(name).__name__}")
@@ -65,7 +70,7 @@ class BatchNormalization:
 
     @property
     def trainable(self) -> bool:
-        """Whether `fit` moves gamma and beta. The mode, and so the statistics, are set apart."""
+        """Whether `fit` moves gamma and beta. It has no bearing on the moving statistics."""
         made = [v.variable_type is VariableType.VARIABLE for v in self._parameters()]
         return any(made) if made else self._trainable
 
@@ -85,11 +90,8 @@ class BatchNormalization:
         """`training` fixes whether the batch's statistics are used; None follows the run."""
         if not isinstance(x, SDVariable):
             raise GraphError(f"BatchNormalization takes a variable, not a {type(x).__name__}")
-        try:
+        with about(f"BatchNormalization({x.describe()})"):
             return x.graph.journal.run(self._call, x, training)
-        except SymgraphError as error:
-            error.subject = f"BatchNormalization({x.describe()})"
-            raise
 
     def _call(self, x: SDVariable, training: bool | None) -> SDVariable:
         if self.moving_mean is None:
@@ -118,23 +120,18 @@ class BatchNormalization:
             for name, variable_type, start, is_wanted in parts:
                 if is_wanted:
                     array = np.full(channels, start, accumulator(floating(x.dtype)))
-                    graph.journal.set_attribute(
-                        self, name, graph.add_stored(name, variable_type, array)
-                    )
+                    variable = graph.add_stored(name, variable_type, array)
+                    graph.journal.set_attribute(self, name, variable)
 
     def _apply(self, x: SDVariable, training: bool | None) -> SDVariable:
         assert self.moving_mean is not None and self.moving_variance is not None
         graph, moving = x.graph, (self.moving_mean, self.moving_variance)
-        modes = []
+        modes, settings = [], dict[str, Any](epsilon=self.epsilon, axis=self.axis)
         if training is not False:
-            op = TrainingBatchNorm(x, self.gamma, self.beta, epsilon=self.epsilon, axis=self.axis)
+            op = TrainingBatchNorm(x, self.gamma, self.beta, **settings)
             modes.append(op.outputVariable())
             Builder(graph).run(op.spread, graph[moving[0]])  # refuses another number of channels
             track_statistics(op, moving, self.momentum)
         if training is not True:
-            modes.append(
-                BatchNorm.of(
-                    x, *moving, self.gamma, self.beta, epsilon=self.epsilon, axis=self.axis
-                )
-            )
+            modes.append(BatchNorm.of(x, *moving, self.gamma, self.beta, **settings))
         return ByMode.of(*modes) if training is None else modes[0]

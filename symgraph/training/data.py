@@ -16,7 +16,6 @@ from symgraph.training.settings import count
 Data: TypeAlias = Mapping[Any, Any] | Iterable[Any] | Callable[[], Iterable[Any]]
 """A dict of arrays or a frame; an iterable of those; or a function that returns an iterable."""
 Batch: TypeAlias = dict[Any, Array]
-DEFAULT_BATCH_SIZE = 32
 
 
 def _is_frame(value: object) -> bool:
@@ -46,6 +45,20 @@ def _array(value: Any, variable: SDVariable | None, what: str) -> Array:
     return array if isinstance(value, np.memmap) else convert(array, variable.dtype, what)
 
 
+def checked_batch_size(batch_size: int | None) -> int:
+    return count(32 if batch_size is None else batch_size, "batch_size")
+
+
+def row_count(lengths: Mapping[str, int], default: int) -> int:
+    """The one length that all these arrays have, or `default` if there are none."""
+    if len(set(lengths.values())) > 1:
+        listing = ", ".join(f"{name!r} has {length}" for name, length in lengths.items())
+        raise ShapeError(f"the arrays differ in their number of rows: {listing}")
+    if not (rows := max(lengths.values(), default=default)):
+        raise ShapeError("the data has no rows")
+    return rows
+
+
 class Batches:
     """Batches keyed by variable. `extra` is the one key that need not name a variable."""
 
@@ -59,8 +72,9 @@ class Batches:
         extra: str | None = None,
     ) -> None:
         self._graph, self._data, self._extra = graph, data, extra
-        self._size = count(DEFAULT_BATCH_SIZE if batch_size is None else batch_size, "batch_size")
-        self._table = self._checked(data) if _is_table(data) else None
+        self._size = checked_batch_size(batch_size)
+        self.is_table = _is_table(data)
+        self._table = self._checked(data) if self.is_table else None
         self.count: int | None = None
         if self._table is not None:
             self.count = -(-self._table[1] // self._size)
@@ -77,10 +91,6 @@ class Batches:
             )
         elif isinstance(data, list | tuple):
             self.count = len(data)
-
-    @property
-    def is_table(self) -> bool:
-        return self._table is not None
 
     def _checked(self, table: Any) -> tuple[Batch, int]:
         if not _is_table(table):
@@ -101,18 +111,12 @@ class Batches:
                 lengths[name] = len(array)
         if self._extra is not None and self._extra not in arrays:
             raise FeedError(f"{self._extra!r} is neither in the data nor in the graph")
-        if len(set(lengths.values())) > 1:
-            listing = ", ".join(f"{name!r} has {length}" for name, length in lengths.items())
-            raise ShapeError(f"the arrays differ in their number of rows: {listing}")
         if _is_frame(table) and not arrays:
             raise FeedError(
                 "no column of the frame is named like a placeholder: "
                 "pass a dict such as {'x': frame[columns]}"
             )
-        rows = max(lengths.values(), default=1)  # a loss may need no data
-        if not rows:
-            raise ShapeError("the data has no rows")
-        return arrays, rows
+        return arrays, row_count(lengths, default=1)  # a loss may need no data
 
     def epoch(self, shuffler: np.random.Generator | None = None) -> Iterator[tuple[Batch, int]]:
         """Each batch and its number of rows. Ready-made batches keep their size and order."""

@@ -13,10 +13,7 @@ from symgraph.core.shapes import as_integer
 
 
 def _ratio(numerator: Array, denominator: Array) -> Array:
-    result: Array = np.divide(
-        numerator, denominator, out=np.zeros(numerator.shape), where=denominator > 0
-    )
-    return result
+    return np.divide(numerator, denominator, out=np.zeros(numerator.shape), where=denominator > 0)
 
 
 def _without_column(array: Array) -> Array:
@@ -97,7 +94,7 @@ class Evaluation:
             kept = truth != ignored
             filled = np.asarray(kept.any(-1))
             is_by_rows = is_by_rows and bool(filled.any()) and _are_distributions(truth[filled])
-            if is_by_rows:  # a one-hot row is one label, and its zeros and its one are none
+            if is_by_rows:  # a one-hot row is ignored whole, by its class
                 kept[...] = (filled & (truth.argmax(-1) != ignored))[..., None]
         if not kept.any():
             raise InvalidArgumentError("there are no labels, or all of them are ignored")
@@ -113,7 +110,7 @@ class Evaluation:
             if not np.isfinite(array).all():
                 raise InvalidArgumentError(f"the {what} hold NaN or infinity")
         if truth.shape != output.shape:
-            self._classes = self._classify()  # class numbers, so bad ones are refused at once
+            _ = self._classes  # the labels are class numbers, so refuse bad ones at once
 
     def __repr__(self) -> str:
         is_scored = self._truth.shape != self._output.shape
@@ -124,9 +121,6 @@ class Evaluation:
 
     @cached_property
     def _classes(self) -> tuple[Array, Array, int]:
-        return self._classify()
-
-    def _classify(self) -> tuple[Array, Array, int]:
         """The true classes, the predicted ones, and how many classes there are."""
         output, truth = self._output, self._truth
         if self._from_logits and output.ndim == 1:
@@ -210,7 +204,7 @@ class Evaluation:
 
     @cached_property
     def _log_odds(self) -> _LogOdds | None:
-        """A logit says nothing by itself: only its distance from the others of its row does."""
+        """What ranks the rows if the scores are logits, which compare only within a row."""
         output, is_needed = self._output, self._from_logits
         if is_needed is None:
             is_needed = output.ndim > 1 and not _are_distributions(output)

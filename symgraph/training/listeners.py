@@ -7,6 +7,7 @@ import os
 import sys
 import time
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -168,6 +169,8 @@ class ProgressBar(Listener):
         from tqdm import tqdm
 
         self.bar: Any = tqdm(total=steps, unit="step")
+        # Ctrl-C while tqdm draws would leave its global lock held, and block other threads' bars.
+        self.bar.refresh = partial(self.bar.refresh, nolock=True)
 
     def iteration_done(self, sd: SameDiff, iteration: int, loss: float) -> None:
         self.bar.update()

@@ -1,30 +1,19 @@
-"""What training remembers, and its form as plain data."""
+"""A trainer's configuration, counters, history and slots as plain data, and back."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from symgraph.core.dtypes import Array, is_floating
-from symgraph.core.errors import InvalidArgumentError, SymgraphError
 from symgraph.core.graph import Graph
-from symgraph.training.config import TrainingConfig
 from symgraph.training.history import Epoch
 from symgraph.training.settings import count, finite, from_document, to_document
 from symgraph.training.step import Slots, outside_state, slot_type
-from symgraph.training.updaters import STEPS
-
-
-@dataclass
-class TrainingState:
-    config: TrainingConfig | None = None
-    iteration: int = 0
-    epochs: list[Epoch] = field(default_factory=list)
-    slots: Slots = field(default_factory=dict)
+from symgraph.training.updaters import STEPS, TrainingConfig
 
 
 def _written(loss: float | None) -> float | str | None:
@@ -35,41 +24,36 @@ def _read(loss: object) -> float:
     return float(str(loss)) if loss in ("nan", "inf", "-inf") else finite(loss)
 
 
-def snapshot(graph: Graph, state: TrainingState) -> tuple[dict[str, Any], dict[str, Array]]:
-    slots, arrays = [], {}
-    for (variable, slot), kept in state.slots.items():
+def snapshot(
+    graph: Graph, config: TrainingConfig | None, iteration: int, epochs: list[Epoch], slots: Slots
+) -> tuple[dict[str, Any], dict[str, Array]]:
+    entries, arrays = [], {}
+    for (variable, slot), kept in slots.items():
         if graph.has(variable) and variable.array is not None and kept.array is not None:
             key = f"{slot}/{variable.name}"
-            slots.append({"variable": variable.name, "slot": slot, "array": key})
+            entries.append({"variable": variable.name, "slot": slot, "array": key})
             arrays[key] = kept.array.astype(slot_type(variable, slot)[1], copy=False)
     document = {
-        "config": to_document(state.config),
-        "iteration": state.iteration,
-        "history": [[_written(e.loss), _written(e.validation_loss)] for e in state.epochs],
-        "slots": slots,
+        "config": to_document(config),
+        "iteration": iteration,
+        "history": [[_written(e.loss), _written(e.validation_loss)] for e in epochs],
+        "slots": entries,
     }
     return document, arrays
 
 
-def restored(graph: Graph, document: Any, arrays: Mapping[str, Array]) -> TrainingState:
-    try:
-        return _parsed(graph, document, arrays)
-    except SymgraphError:
-        raise
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as e:
-        raise InvalidArgumentError(f"the training state is malformed: {e!r}") from None
-
-
-def _parsed(graph: Graph, document: Any, arrays: Mapping[str, Array]) -> TrainingState:
+def restored(
+    graph: Graph, document: Any, arrays: Mapping[str, Array]
+) -> tuple[TrainingConfig | None, int, list[Epoch], Slots]:
     config = from_document(document["config"])
     if config is not None and not isinstance(config, TrainingConfig):
         raise TypeError("the configuration is not a TrainingConfig")
     if not all(isinstance(document[key], list) for key in ("history", "slots")):
         raise TypeError("the history and the slots must be lists")
-    state = TrainingState(config, count(document["iteration"], "the iteration", 0))
+    epochs, slots = [], Slots()
     for number, (loss, validation) in enumerate(document["history"], 1):
         checked = None if validation is None else _read(validation)
-        state.epochs.append(Epoch(number, _read(loss), checked))
+        epochs.append(Epoch(number, _read(loss), checked))
     names = () if config is None else config.updater.slots
     for entry in document["slots"]:
         variable, slot, array = graph[entry["variable"]], entry["slot"], arrays[entry["array"]]
@@ -77,13 +61,11 @@ def _parsed(graph: Graph, document: Any, arrays: Mapping[str, Array]) -> Trainin
             raise ValueError(f"the updater keeps no {slot!r} for {variable.name!r}")
         if (array.shape, array.dtype) != slot_type(variable, slot):
             raise ValueError(f"{slot!r} of {variable.name!r} has the wrong shape or dtype")
-        extremes = array.min(initial=0), array.max(initial=0)  # these take no memory
+        extremes = array.min(initial=0), array.max(initial=0)  # unlike isfinite, no large copy
         if not np.isfinite(extremes).all() or (slot == STEPS and array < 0):
             raise ValueError(f"{slot!r} of {variable.name!r} holds an impossible value")
-        state.slots[variable, slot] = outside_state(
-            graph, np.require(array, requirements=["C", "A"])
-        )
-    expected = len({variable for variable, _ in state.slots}) * len(names)
-    if not expected == len(state.slots) == len(document["slots"]) == len(arrays):
+        slots[variable, slot] = outside_state(graph, np.require(array, requirements=["C", "A"]))
+    expected = len({variable for variable, _ in slots}) * len(names)
+    if not expected == len(slots) == len(document["slots"]) == len(arrays):
         raise ValueError("the updater's arrays are incomplete, repeated or too many")
-    return state
+    return config, count(document["iteration"], "the iteration", 0), epochs, slots

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from symgraph.core.builder import Builder, private
+from symgraph.core.builder import Builder
 from symgraph.core.dtypes import FLOAT64, Array, DType, accumulator
 from symgraph.core.errors import GraphError
 from symgraph.core.graph import Graph
@@ -21,8 +21,7 @@ from symgraph.ops.primitives.logic import IsFinite
 from symgraph.ops.primitives.reductions import AllTrue
 from symgraph.ops.primitives.sources import Scalar
 from symgraph.training.averaging import LossParts, total
-from symgraph.training.config import TrainingConfig
-from symgraph.training.updaters import STEPS
+from symgraph.training.updaters import STEPS, TrainingConfig
 from symgraph.transforms.autodiff import gradients
 from symgraph.transforms.autodiff.reach import reached
 from symgraph.transforms.inline import ops_in_mode
@@ -37,7 +36,7 @@ FINE, BAD_LOSS = -1, -2
 def outside_state(graph: Graph, array: Array) -> SDVariable:
     """State that a step reads and writes, but that is no variable of the named graph."""
     variable = SDVariable(graph, "state", VariableType.STATE, array.dtype, array.shape)
-    variable.builder = Builder(graph)  # which never runs, and so never makes it void
+    variable.builder = Builder(graph)  # a builder that never runs keeps its variables valid
     variable.array = array
     return variable
 
@@ -60,7 +59,11 @@ class Objective(NamedTuple):
     gradients: list[SDVariable]
     assignments: dict[SDVariable, SDVariable]
     parts: dict[str, SDVariable]
-    """What the loss of an epoch needs besides."""
+    """The results from which `MeanLoss` averages the loss over an epoch."""
+
+
+ObjectiveOf: TypeAlias = Callable[[Sequence[SDVariable]], Objective]
+"""From the fed variables, the objective."""
 
 
 def trained_positions(graph: Graph, fed: Sequence[SDVariable]) -> dict[SDVariable, int]:
@@ -79,19 +82,16 @@ def local_objective(graph: Graph, fed: Sequence[SDVariable]) -> Objective:
     return Objective(positions, total(losses), found, {}, LossParts(losses, fed, True).results())
 
 
-@private
 def plan_step(
     graph: Graph,
-    fed: Sequence[SDVariable],
+    objective: ObjectiveOf,
     config: TrainingConfig,
     rate: SDVariable,
     slots: Slots,
-    objective: Callable[[Sequence[SDVariable]], Objective] | None = None,
+    fed: Sequence[SDVariable],
 ) -> tuple[Plan, list[str]]:
     """Its results are the loss, the fault and the loss's parts. Missing slots join `slots`."""
-    positions, loss, found, assignments, parts = (
-        local_objective(graph, fed) if objective is None else objective(fed)
-    )
+    positions, loss, found, assignments, parts = objective(fed)
     found = [cast(gradient, accumulator(gradient.dtype)) for gradient in found]
     fault = Scalar.of(FINE, "int64", graph)
     for variable, raw, gradient in zip(positions, found, _clipped(found, config), strict=True):
@@ -103,36 +103,27 @@ def plan_step(
     if config.clip_norm is not None:  # one bad gradient spoils all: blame that one
         for variable, raw in zip(positions, found, strict=True):
             fault = Where.of(_all_finite([raw]), fault, positions[variable])
-    plan = _guarded_plan(graph, fed, loss, fault, [*parts.values()], assignments)
-    return plan, ["loss", "fault", *parts]
-
-
-def _guarded_plan(
-    graph: Graph,
-    fed: Sequence[SDVariable],
-    loss: SDVariable,
-    fault: SDVariable,
-    parts: list[SDVariable],
-    assignments: dict[SDVariable, SDVariable],
-) -> Plan:
-    """Adds the faults of the loss and of the moving statistics, which can overflow unseen."""
+    # A moving statistic can overflow while the loss and the gradients stay finite.
     numbers = {variable: number for number, variable in enumerate(at_risk(graph))}
     triggered = triggered_updates(graph, ops_in_mode([loss, fault], fed, True), fed)
     for update in graph.updates:
         if update.arg() in assignments or update in triggered:
             value = assignments.get(update.arg(), update.output)
             fault = Where.of(_all_finite([value]) | fault.neq(FINE), fault, numbers[update.arg()])
-    results = [loss, Where.of(IsFinite.of(loss), fault, BAD_LOSS), *parts]
-    return make_plan(
+    results = [loss, Where.of(IsFinite.of(loss), fault, BAD_LOSS), *parts.values()]
+    plan = make_plan(
         graph, fed, results, training=True, updates_state=True, assignments=assignments
     )
+    return plan, ["loss", "fault", *parts]
 
 
 def _slot(variable: SDVariable, slot: str, slots: Slots) -> SDVariable:
     (shape, dtype), kept = slot_type(variable, slot), slots.get((variable, slot))
     if kept is None or kept.dtype != dtype:  # it is new, or the graph has changed its dtype
         start = np.zeros(shape, dtype) if kept is None else kept.value.astype(dtype)
-        kept = slots[variable, slot] = outside_state(variable.graph, start)
+        kept = outside_state(variable.graph, start)
+        # Ctrl-C undoes this, since a model with only some of its slots could not be loaded.
+        variable.graph.journal.set_item(slots, (variable, slot), kept)
     return kept
 
 

@@ -1,15 +1,17 @@
-"""Updaters: from a gradient to a direction, as graph ops, so that a whole step compiles as one."""
+"""`TrainingConfig` and its updaters. They define graph ops, so a whole step compiles as one."""
 
 from __future__ import annotations
 
-from typing import ClassVar, TypeAlias
+from dataclasses import KW_ONLY
+from typing import Annotated, ClassVar, TypeAlias
 
+from symgraph.core.errors import InvalidArgumentError
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.arithmetic import Abs, Maximum
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.functions import Sqrt
 from symgraph.training.schedules import Rate
-from symgraph.training.settings import Fraction, Positive, Settings
+from symgraph.training.settings import Fraction, NonNegative, Positive, Settings, optional, positive
 
 State: TypeAlias = dict[str, SDVariable]
 STEPS = "steps"
@@ -153,3 +155,24 @@ class RmsProp(Updater):
     def direction(self, gradient: SDVariable, state: State) -> SDVariable:
         squares = _average(state, "squares", gradient * gradient, self.decay)
         return gradient / (Sqrt.of(squares) + self.epsilon)
+
+
+def _updater(value: object) -> Updater:
+    if not isinstance(value, Updater) or type(value) is Updater:
+        raise InvalidArgumentError(f"expected an updater such as sg.Adam(1e-3), not {value!r}")
+    return value
+
+
+class TrainingConfig(Settings):
+    """A step clips the gradients, adds L1 and L2, runs the updater, and then decays the weights.
+
+    `clip_value` bounds each element, and then `clip_norm` the 2-norm of all gradients together.
+    """
+
+    updater: Annotated[Updater, _updater]
+    _: KW_ONLY
+    l1: NonNegative = 0.0
+    l2: NonNegative = 0.0
+    weight_decay: NonNegative = 0.0
+    clip_value: Annotated[float | None, optional(positive)] = None
+    clip_norm: Annotated[float | None, optional(positive)] = None

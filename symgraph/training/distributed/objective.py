@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import copy_context
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
+from symgraph.core.builder import private
 from symgraph.core.dtypes import FLOAT64, Array, accumulator, is_floating
 from symgraph.core.errors import SymgraphError
 from symgraph.core.graph import Graph
@@ -21,7 +23,7 @@ from symgraph.training.averaging import LossParts, total
 from symgraph.training.distributed.partitions import Partitions, Shard
 from symgraph.training.distributed.pooling import Pooling, pooled_moments
 from symgraph.training.distributed.replica import Replica
-from symgraph.training.distributed.sharding import sharding_of
+from symgraph.training.distributed.sharding import Sharding
 from symgraph.training.step import Objective, outside_state, trained_positions
 from symgraph.transforms.autodiff import gradients
 
@@ -35,11 +37,12 @@ class SharedObjective:
         self._graph, self._partitions = graph, partitions
         columns = graph.select(list(partitions.columns))
         self.fed = [*columns, *graph.select(list(partitions.scalars))]
-        self._sharding = sharding = sharding_of(graph, columns, self.fed)
+        self._sharding = sharding = private(Sharding)(graph, columns, self.fed)
         self._trained = list(trained_positions(graph, self.fed))
         changing = (VariableType.VARIABLE, VariableType.STATE)
         self._stored = [v for v in graph.variables.values() if v.variable_type in changing]
-        # The workers' answers enter the step's plan as state: for each sum, it and its gradients.
+        # Inlets are state through which the workers' results enter the step's plan. Each sum has
+        # one for its value, and one for its gradient by each trained variable.
         self._sums = [
             [outside_state(graph, np.zeros(())), *(self._inlet(v) for v in self._trained)]
             for _ in (*sharding.terms, *sharding.by_row)
@@ -77,9 +80,11 @@ class SharedObjective:
             if error.line not in {variable.line for variable in self._graph.variables.values()}:
                 error.line = user_line()  # in place of one in the worker's own code
             raise
-        with np.errstate(all="ignore"):  # the step's own guard reports what is not finite
-            rows = [shard.rows.stop - shard.rows.start for shard in shards]
-            return self._pooled(zip(*answers, strict=True), rows) | partitions.scalars
+        rows = [shard.rows.stop - shard.rows.start for shard in shards]
+        # The step reports what is not finite. A context of its own keeps this setting from leaking.
+        quiet = copy_context()
+        quiet.run(np.seterr, all="ignore")
+        return quiet.run(self._pooled, zip(*answers, strict=True), rows) | partitions.scalars
 
     def _pooled(self, answers: Iterator[Sequence[Array]], rows: list[int]) -> dict[Any, Array]:
         """Fill the inlets from each of `Replica.shard`'s results, which come for all shards."""
@@ -110,9 +115,8 @@ class SharedObjective:
         losses += [inlets[0] for inlets in self._sums[len(terms) :]]
         loss = total(losses)
         sources = [*trained, *(term for term in terms if is_floating(term.dtype))]
-        slopes = dict(
-            zip(sources, gradients.gradients(graph, sources, [loss], [1], leaves=fed), strict=True)
-        )
+        derivatives = gradients.gradients(graph, sources, [loss], [1], leaves=fed)
+        slopes = dict(zip(sources, derivatives, strict=True))
         found = [cast(slopes[variable], accumulator(variable.dtype)) for variable in trained]
         for term, (_, *inlets) in zip_longest(terms, self._sums):
             for position, inlet in enumerate(inlets):
@@ -129,9 +133,8 @@ class SharedObjective:
             assert output.op is not None
             state, measured, _ = output.op.inputs
             # The layer's output, which only tells that the batch has rows, stays on the workers.
-            moved[state] = output.op.copy(
-                [moved.get(state, state), measured, measured]
-            ).outputVariable()
+            update = output.op.copy([moved.get(state, state), measured, measured])
+            moved[state] = update.outputVariable()
         if graph.generator is not None:
             moved[graph.generator] = advanced(graph.generator)
         return moved

@@ -11,8 +11,7 @@ from symgraph.core.dtypes import Array, as_array
 from symgraph.core.errors import FeedError, InvalidArgumentError, ShapeError
 from symgraph.core.extras import require_extra
 from symgraph.core.graph import Graph
-from symgraph.training.data import DEFAULT_BATCH_SIZE, Data
-from symgraph.training.settings import count
+from symgraph.training.data import Data, checked_batch_size, row_count
 
 
 class Shard(NamedTuple):
@@ -36,7 +35,7 @@ class Partitions:
         if not isinstance(data, Mapping):
             raise FeedError("with a client, the data must be a dict of Dask arrays")
 
-        self._size = count(DEFAULT_BATCH_SIZE if batch_size is None else batch_size, "batch_size")
+        self._size = checked_batch_size(batch_size)
         self.columns: dict[str, Any] = {}
         self.scalars: dict[str, Array] = {}
         for key, value in data.items():
@@ -60,11 +59,7 @@ class Partitions:
         for name, array in self.columns.items():
             if np.isnan(array.shape).any():
                 raise ShapeError(f"the size of {name!r} is unknown: call compute_chunk_sizes()")
-        lengths = {name: len(array) for name, array in self.columns.items()}
-        if len(set(lengths.values())) > 1:
-            raise ShapeError(f"the arrays differ in their number of rows: {lengths}")
-        if not any(lengths.values()):
-            raise ShapeError("the data has no rows")
+        row_count({name: len(array) for name, array in self.columns.items()}, default=0)
         finest = max((array.chunks[0] for array in self.columns.values()), key=len)
         return [length for length in finest if length]
 

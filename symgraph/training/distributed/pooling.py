@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import enum
-from functools import reduce
-from operator import mul
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +15,7 @@ from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.functions import Log
 from symgraph.ops.primitives.reductions import Sum
 from symgraph.ops.primitives.sources import Scalar
-from symgraph.training.averaging import divisor, is_mean
+from symgraph.training.averaging import divisor, is_mean, values_and_weights
 
 
 class Pooling(enum.Enum):
@@ -63,12 +61,10 @@ class Term(NamedTuple):
             return value + Log.of(count), count
         if isinstance(op, Scalar):
             return value, count
-        values, *factors = (cast(variable, FLOAT64) for variable in op.inputs)
+        values, weights = values_and_weights(op)
         if isinstance(op, Sum | Mean):
             return values.sum(), count
-        return ReduceLoss.of(
-            values, reduce(mul, factors) if factors else None, LossReduce.SUM
-        ), count
+        return ReduceLoss.of(values, weights, LossReduce.SUM), count
 
 
 def pooled_moments(means: Array, variances: Array, rows: list[int]) -> tuple[Array, Array]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from symgraph.core import sizes
-from symgraph.core.builder import private
 from symgraph.core.composite import Composite
 from symgraph.core.control_flow import type_of
 from symgraph.core.errors import ShapeError, UnsupportedOperationError
@@ -50,11 +49,6 @@ _REDUCTIONS: dict[type[DynamicCustomOp], Pooling] = {
 }
 
 
-@private
-def sharding_of(graph: Graph, columns: Sequence[SDVariable], fed: Sequence[SDVariable]) -> Sharding:
-    return Sharding(graph, columns, fed)
-
-
 class Sharding:
     """`terms` are where the rows are summed. `by_row` are losses whose own elements are.
 
@@ -81,13 +75,10 @@ class Sharding:
             elif follows_sum or not self._keeps_rows_apart(op):
                 raise _refusal(op)
         above = InMode(graph.losses, [*fed, *found], True)
-        needed = {
-            *map(above.resolve, graph.losses),
-            *(v for op in above.ops for v in above.inputs(op)),
-        }
+        needed = {*map(above.resolve, graph.losses)}.union(*map(above.inputs, above.ops))
         self.terms = [term for variable, term in found.items() if variable in needed]
         running = set(view.ops)
-        # Variables stand for their ops, since it is they that keep their identity in a pickle.
+        # Outputs stand for their ops, since variables keep their identity in a pickle.
         self.updates = [
             update.output for update in graph.updates if update.inputs[-1].op in running
         ]
@@ -158,7 +149,7 @@ def _refusal(op: DynamicCustomOp) -> UnsupportedOperationError:
 def _stabilised_term(
     op: DynamicCustomOp, fed: Sequence[SDVariable], terms: dict[SDVariable, Term]
 ) -> dict[SDVariable, Term]:
-    """A root or logarithm that one process computes without its sum; so must each shard."""
+    """Stabilising takes some roots and logarithms without forming their sum. So must a shard."""
     if type(op) not in (Sqrt, Power, Log):
         return {}
     program, _, numbers = trace([op.output], fed)

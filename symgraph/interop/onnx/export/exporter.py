@@ -17,7 +17,7 @@ from symgraph.interop.onnx.export.builder import Builder, Tensor, element_type
 from symgraph.interop.onnx.export.layers import stays_whole
 from symgraph.interop.onnx.export.plans import PlanWriter
 from symgraph.samediff import SameDiff
-from symgraph.storage.file import FilePath, replace_file
+from symgraph.storage.temporary import FilePath, replace_file
 from symgraph.transforms.planning import Plan, make_plan
 
 OPSET = 18

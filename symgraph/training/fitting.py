@@ -1,0 +1,200 @@
+"""The methods of `SameDiff` that loop over data: `fit`, `predict` and `evaluate`."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from symgraph.compiler.compiled import native_backend
+from symgraph.core.arguments import bool_argument
+from symgraph.core.dtypes import Array
+from symgraph.core.errors import InvalidArgumentError
+from symgraph.core.graph import Graph
+from symgraph.core.shapes import as_integer
+from symgraph.core.variable import SDVariable, VariableLike
+from symgraph.ops.primitives.functions import Sigmoid
+from symgraph.ops.primitives.views import Identity
+from symgraph.runtime.function import Function, Planning, Recent
+from symgraph.runtime.interpreter import Interpreter
+from symgraph.runtime.kernels import Backend
+from symgraph.runtime.session import outputs_planning
+from symgraph.training import joining
+from symgraph.training.averaging import LossParts, MeanLoss, total
+from symgraph.training.data import Batches, Data
+from symgraph.training.distributed.partitions import Partitions
+from symgraph.training.evaluation import Evaluation
+from symgraph.training.history import History
+from symgraph.training.listeners import Listener, ProgressBar, is_watched
+from symgraph.training.settings import count
+from symgraph.training.trainer import Step, Trainer
+from symgraph.training.updaters import TrainingConfig
+from symgraph.transforms.autodiff import gradients
+from symgraph.transforms.planning import Plan, make_plan
+
+
+def _backend(compiled: bool) -> Backend:
+    return native_backend if bool_argument(compiled) else Interpreter
+
+
+class Fitting:
+    graph: Graph
+    trainer: Trainer
+    _inference: Recent[Function]
+
+    def set_training_config(self, config: TrainingConfig) -> None:
+        """Choose the updater, regularisation and clipping that `fit` uses."""
+        self.trainer.configure(config)
+
+    def fit(
+        self,
+        data: Data,
+        epochs: int = 1,
+        batch_size: int | None = None,
+        *,
+        shuffle: bool = True,
+        validation: Data | None = None,
+        listeners: Listener | Sequence[Listener] = (),
+        compiled: bool = True,
+        progress: bool | None = None,
+        client: Any = None,
+    ) -> History:
+        """Train for `epochs` more epochs, and return their losses.
+
+        A dict of arrays or a frame is shuffled and cut into batches, of 32 rows by default. An
+        iterable of batches is taken as it comes. `progress=None` shows a bar except in logs.
+        With a Dask `client`, the data is a dict of Dask arrays, and its workers share each batch.
+        """
+        graph, trainer, epochs = self.graph, self.trainer, count(epochs, "epochs", 0)
+        shuffle, backend = bool_argument(shuffle), _backend(compiled)
+        trainer.required_config()
+        gradients.losses(graph)  # raises if there are none
+        hooks = list(listeners) if isinstance(listeners, Iterable) else [listeners]
+        for hook in hooks:
+            if not isinstance(hook, Listener):
+                raise InvalidArgumentError(f"a listener must be an sg.Listener, not {hook!r}")
+        if client is None:
+            batches: Batches | Partitions = Batches(graph, data, batch_size, passes=epochs)
+            step: Step = partial(trainer.local_step, backend)
+        else:
+            batches = Partitions(graph, data, batch_size, client)
+            step = trainer.shared_step(batches, backend)
+        held_out = None
+        if validation is not None:
+            held_out = Batches(graph, validation, batch_size, passes=epochs)
+            if held_out.is_table:  # a missing or misshapen array shows at once
+                self._validation(backend).checked(next(held_out.epoch())[0])
+        first = trainer.epoch
+        with ExitStack() as stack:
+            if is_watched() if progress is None else bool_argument(progress):
+                bar = ProgressBar(batches.count and batches.count * epochs)
+                stack.enter_context(bar.bar)
+                hooks.append(bar)
+            for hook in hooks:
+                hook.fit_started(graph.sd)
+            for _ in range(epochs):
+                loss = trainer.train_epoch(batches, shuffle, step, hooks)
+                if loss is None:
+                    break
+                checked = None if held_out is None else self._mean_loss(held_out, backend)
+                epoch = trainer.record_epoch(loss, checked)
+                stops = [hook.epoch_done(graph.sd, epoch) for hook in hooks]
+                if any(stops):
+                    break
+            for hook in hooks:
+                hook.fit_done(graph.sd)
+        return History(trainer.history.records[first:])
+
+    def predict(
+        self,
+        data: Data,
+        outputs: VariableLike | Sequence[VariableLike],
+        batch_size: int = 256,
+        *,
+        compiled: bool = True,
+    ) -> dict[str, Array]:
+        """The `outputs` by name for all rows of `data`, computed in inference mode.
+
+        `data`, `batch_size` and `compiled` are as in `fit`. Where batches differ in length, zeros
+        pad the shorter rows of a result at their end.
+        """
+        parts = self._by_batch(data, self.graph.select(outputs), batch_size, compiled)
+        return {name: joining.padded(arrays) for name, arrays in parts.items()}
+
+    def evaluate(
+        self,
+        data: Data,
+        output: VariableLike,
+        labels: VariableLike,
+        batch_size: int = 256,
+        *,
+        compiled: bool = True,
+        ignore_label: int | None = None,
+    ) -> Evaluation:
+        """Classification, ROC and regression figures for `output` against `labels`.
+
+        `labels` is a variable or a column of `data`; positions where it is `ignore_label` are left
+        out. `data`, `batch_size` and `compiled` are as in `fit`.
+        """
+        output = self.graph[output]
+        if ignore_label is not None:
+            ignore_label = as_integer(ignore_label, "ignore_label")
+        outputs, extra = [output], None
+        if isinstance(labels, str) and not self.graph.has(labels):
+            name = extra = labels
+        else:
+            outputs.append(self.graph[labels])
+            name = outputs[1].name
+        parts = self._by_batch(data, outputs, batch_size, compiled, extra, may_flatten=True)
+        declared = None if ignore_label is None else output.shape
+        source = output.op
+        while isinstance(source, Identity):
+            source = source.arg().op
+        return Evaluation(
+            *joining.paired(parts[output.name], parts[name], declared),
+            ignore_label=ignore_label,
+            from_logits=False if isinstance(source, Sigmoid) else None,
+        )
+
+    def _function(self, key: Hashable, planning: Planning, backend: Backend) -> Function:
+        return self._inference.get((key, backend)) or self._inference.remember(
+            (key, backend), Function(self.graph, planning, backend)
+        )
+
+    def _validation(self, backend: Backend) -> Function:
+        graph, losses = self.graph, gradients.losses(self.graph)
+
+        def planning(fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
+            results = LossParts(losses, fed, False).results() or {"loss": total(losses)}
+            return make_plan(graph, fed, [*results.values()]), [*results]
+
+        return self._function(("validation", losses), planning, backend)
+
+    def _mean_loss(self, batches: Batches, backend: Backend) -> float:
+        function, mean = self._validation(backend), MeanLoss()
+        for batch, rows in batches.epoch():
+            mean.add(function(batch), rows)
+        return mean.value
+
+    def _by_batch(
+        self,
+        data: Data,
+        outputs: Sequence[SDVariable],
+        batch_size: int | None,
+        compiled: bool,
+        extra: str | None = None,
+        may_flatten: bool = False,
+    ) -> dict[str, list[Array]]:
+        """The outputs for each batch, and the data's column `extra`, which is fed to nothing."""
+        planning, parts = outputs_planning(self.graph, outputs, False), dict[str, Any]()
+        function = self._function(tuple(outputs), planning, _backend(compiled))
+        for batch, rows in Batches(self.graph, data, batch_size, extra=extra).epoch():
+            passed = {} if extra is None else {extra: batch.pop(extra).copy()}
+            results = function(batch)
+            for output in outputs:
+                array = results[output.name]
+                joining.require_rows_first(output, array, batch, rows, may_flatten=may_flatten)
+            for name, array in (results | passed).items():
+                parts.setdefault(name, []).append(array)
+        return parts
