@@ -33,11 +33,15 @@ def model():
     return sd
 
 
-def interrupted_fit(sd, compiled, is_due):
-    """Sends SIGINT at the first start or end of a function whose frame `is_due` picks."""
+def interrupted_fit(sd, compiled, moment):
+    """Sends SIGINT at the `moment`th start or end of a function, where Python handles signals."""
+    events, sent = itertools.count(), []
 
     def profile(frame, event, argument):
-        if event in ("call", "c_return") and is_due(frame):
+        # Closing a generator expression counts as a call too, but Python ignores errors there.
+        is_counted = event in ("call", "c_return") and frame.f_code.co_name != "<genexpr>"
+        if is_counted and next(events) == moment:
+            sent.append(True)
             signal.raise_signal(signal.SIGINT)
 
     errors, thresholds = np.geterr(), gc.get_threshold()
@@ -52,12 +56,8 @@ def interrupted_fit(sd, compiled, is_due):
         sys.setprofile(None)
         gc.set_threshold(*thresholds)
         assert gc.isenabled() and np.geterr() == errors
+    assert not sent, "Ctrl-C was swallowed"
     return False
-
-
-def at(moment):
-    events = itertools.count()
-    return lambda frame: next(events) == moment
 
 
 def assert_whole_steps(sd):
@@ -81,8 +81,8 @@ def assert_usable(sd, compiled):
 
 def test_while_the_first_step_is_planned():
     model().fit(DATA, compiled=False, progress=False)  # so that no import is interrupted
-    for moment in itertools.count(0, 397):
-        if not interrupted_fit(sd := model(), False, at(moment)):
+    for moment in itertools.count(0, 197):
+        if not interrupted_fit(sd := model(), False, moment):
             break
         assert_usable(sd, compiled=False)
     assert moment > 5000
@@ -93,7 +93,7 @@ def test_at_every_moment_of_a_later_step(compiled):
     sd = model()
     sd.fit(DATA, 2, compiled=compiled, progress=False)
     for moment in itertools.count():
-        if not interrupted_fit(sd, compiled, at(moment)):
+        if not interrupted_fit(sd, compiled, moment):
             break
         assert_usable(sd, compiled)
     assert moment > 50
