@@ -1,4 +1,4 @@
-"""Gradient rules, in files that mirror `ops`. Importing this package registers them all."""
+"""Gradient rules, in the families of `ops`. Importing this package registers them all."""
 
 import importlib
 import pkgutil

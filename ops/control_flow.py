@@ -92,9 +92,8 @@ class Scan(Loop):
     def prepare(self) -> None:
         self.require(Condition(self.length, "be at least", 0, "the length is negative"))
         for position in self.sequence_positions:
-            self.unify(
-                first_size(self.arg(position)), self.length, "the sequences differ in length"
-            )
+            size = first_size(self.arg(position))
+            self.unify(size, self.length, "the sequences differ in length")
 
     def parameter_types(self) -> list[TensorType]:
         inputs = enumerate(self.inputs)
@@ -235,12 +234,9 @@ def _with_fresh_randomness(
         results = replay(
             graph, body, parameters + [own if v is state else v for v in recording.captures]
         )
-        return (
-            [*results[:count], own, *results[count:]] if body is recording.bodies[-1] else results
-        )
+        is_test = body is not recording.bodies[-1]
+        return results if is_test else [*results[:count], own, *results[count:]]
 
     stream, types = graph.new_stream(), [*types[:count], type_of(state), *types[count:]]
-    return record(graph, types, [partial(step, body) for body in recording.bodies]), [
-        *carries,
-        state,
-    ]
+    steps = [partial(step, body) for body in recording.bodies]
+    return record(graph, types, steps), [*carries, state]

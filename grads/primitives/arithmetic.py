@@ -1,13 +1,16 @@
-"""Gradients of arithmetic and rounding."""
+"""Gradients of arithmetic, rounding and choosing."""
 
 from __future__ import annotations
 
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives import arithmetic as ops
-from symgraph.ops.primitives.elementwise import Elementwise, cast, gate
+from symgraph.ops.primitives.base import Primitive
+from symgraph.ops.primitives.elementwise import Elementwise, Where, cast, gate
 from symgraph.ops.primitives.functions import Log
+from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.sources import literal_value
+from symgraph.ops.primitives.views import StopGradient, full_like
 
 
 @gradient(ops.Add)
@@ -54,21 +57,6 @@ def power(op: Elementwise, grad: SDVariable) -> Gradients:
     return [grad * by_base, grad * by_exponent]
 
 
-@gradient(ops.Negative)
-def negative(op: Elementwise, grad: SDVariable) -> Gradients:
-    return [-grad]
-
-
-@gradient(ops.Abs)
-def absolute(op: Elementwise, grad: SDVariable) -> Gradients:
-    return [grad * ops.Sign.of(op.arg())]
-
-
-@gradient(ops.Square)
-def square(op: Elementwise, grad: SDVariable) -> Gradients:
-    return [grad * (2 * op.arg())]
-
-
 @gradient(ops.Maximum, ops.Minimum)
 def extreme(op: Elementwise, grad: SDVariable) -> Gradients:
     """A tie shares the gradient equally."""
@@ -78,8 +66,8 @@ def extreme(op: Elementwise, grad: SDVariable) -> Gradients:
     return [gate(loses, 0, shared), gate(wins, 0, shared)]
 
 
-@gradient(ops.Sign, ops.Floor, ops.Ceil, ops.Round, ops.FloorDivide)
-def piecewise_constant(op: Elementwise, grad: SDVariable) -> Gradients:
+@gradient(ops.Sign, ops.Floor, ops.Ceil, ops.Round, ops.FloorDivide, StopGradient)
+def piecewise_constant(op: Primitive, grad: SDVariable) -> Gradients:
     return [None] * len(op.inputs)
 
 
@@ -87,3 +75,16 @@ def piecewise_constant(op: Elementwise, grad: SDVariable) -> Gradients:
 def truncated_remainder(op: Elementwise, grad: SDVariable) -> Gradients:
     x, y = op.inputs
     return [grad, -grad * ops.Round.of((x - op.output) / y)]
+
+
+@gradient(Where)
+def where(op: Where, grad: SDVariable) -> Gradients:
+    condition, choose = op.arg(0), gate if op.is_gate else Where.of
+    return [None, choose(condition, grad, 0), choose(condition, 0, grad)]
+
+
+@gradient(ByMode)
+def by_mode(op: ByMode, grad: SDVariable) -> Gradients:
+    """Each input gets the gradient in its own mode, and zeros in the other."""
+    zeros = full_like(grad, 0)
+    return [ByMode.of(grad, zeros), ByMode.of(zeros, grad)]

@@ -1,74 +1,50 @@
-"""Gradients of roots, exponentials, trigonometry and special functions."""
+"""Gradients of the functions of one variable, and of `atan2`."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives import functions as ops
-from symgraph.ops.primitives.arithmetic import Maximum
+from symgraph.ops.primitives.arithmetic import Abs, Maximum, Negative, Sign, Square
 from symgraph.ops.primitives.elementwise import Elementwise, gate
-from symgraph.ops.primitives.functions import Relu, Sigmoid
 from symgraph.ops.primitives.views import StopGradient
 
-
-@gradient(ops.Sqrt)
-def sqrt(op: Elementwise, grad: SDVariable) -> Gradients:
-    return [grad / (2 * op.output)]
-
-
-@gradient(ops.Exp)
-def exp(op: Elementwise, grad: SDVariable) -> Gradients:
-    return [grad * op.output]
-
-
-@gradient(ops.Expm1)
-def expm1(op: Elementwise, grad: SDVariable) -> Gradients:
-    return [grad * ops.Exp.of(op.arg())]
-
-
-@gradient(ops.Log)
-def log(op: Elementwise, grad: SDVariable) -> Gradients:
-    return [grad / op.arg()]
-
-
-@gradient(ops.Log1p)
-def log1p(op: Elementwise, grad: SDVariable) -> Gradients:
-    return [grad / (1 + op.arg())]
-
-
-@gradient(ops.Sin)
-def sin(op: Elementwise, grad: SDVariable) -> Gradients:
-    return [grad * ops.Cos.of(op.arg())]
-
-
-@gradient(ops.Cos)
-def cos(op: Elementwise, grad: SDVariable) -> Gradients:
-    return [-grad * ops.Sin.of(op.arg())]
+# The gradient of `y = f(x)` by `x`, given that by `y`.
+_RULES: dict[type[Elementwise], Callable[[SDVariable, SDVariable, SDVariable], SDVariable]] = {
+    Negative: lambda grad, x, y: -grad,
+    Abs: lambda grad, x, y: grad * Sign.of(x),
+    Square: lambda grad, x, y: grad * (2 * x),
+    ops.Sqrt: lambda grad, x, y: grad / (2 * y),
+    ops.Exp: lambda grad, x, y: grad * y,
+    ops.Expm1: lambda grad, x, y: grad * ops.Exp.of(x),
+    ops.Log: lambda grad, x, y: grad / x,
+    ops.Log1p: lambda grad, x, y: grad / (1 + x),
+    ops.Sin: lambda grad, x, y: grad * ops.Cos.of(x),
+    ops.Cos: lambda grad, x, y: -grad * ops.Sin.of(x),
+    ops.Tan: lambda grad, x, y: grad * (1 + y * y),
+    ops.Asin: lambda grad, x, y: grad / ops.Sqrt.of((1 - x) * (1 + x)),
+    ops.Acos: lambda grad, x, y: -grad / ops.Sqrt.of((1 - x) * (1 + x)),
+    ops.Atan: lambda grad, x, y: grad / (1 + x * x),
+    ops.Sinh: lambda grad, x, y: grad * ops.Cosh.of(x),
+    ops.Cosh: lambda grad, x, y: grad * ops.Sinh.of(x),
+    ops.Tanh: lambda grad, x, y: grad * (1 - y * y),
+    # cosh(asinh(x)) is sqrt(x**2 + 1), without the square that would overflow.
+    ops.Asinh: lambda grad, x, y: grad / ops.Cosh.of(y),
+    ops.Acosh: lambda grad, x, y: grad / (ops.Sqrt.of(x - 1) * ops.Sqrt.of(x + 1)),
+    ops.Atanh: lambda grad, x, y: grad / ((1 - x) * (1 + x)),
+    ops.Relu: lambda grad, x, y: gate(x <= 0, 0, grad),
+    # 1 - sigmoid(x) would round to 0 for large x, and a logarithm downstream would magnify that.
+    ops.Sigmoid: lambda grad, x, y: grad * (y * ops.Sigmoid.of(-x)),
+    ops.LogGamma: lambda grad, x, y: grad * ops.Polygamma.of(x, 0),
+}
 
 
-@gradient(ops.Tan)
-def tan(op: Elementwise, grad: SDVariable) -> Gradients:
-    return [grad * (1 + op.output * op.output)]
-
-
-@gradient(ops.Asin)
-def asin(op: Elementwise, grad: SDVariable) -> Gradients:
-    x = op.arg()
-    return [grad / ops.Sqrt.of((1 - x) * (1 + x))]
-
-
-@gradient(ops.Acos)
-def acos(op: Elementwise, grad: SDVariable) -> Gradients:
-    x = op.arg()
-    return [-grad / ops.Sqrt.of((1 - x) * (1 + x))]
-
-
-@gradient(ops.Atan)
-def atan(op: Elementwise, grad: SDVariable) -> Gradients:
-    x = op.arg()
-    return [grad / (1 + x * x)]
+@gradient(*_RULES)
+def of_one_variable(op: Elementwise, grad: SDVariable) -> Gradients:
+    return [_RULES[type(op)](grad, op.arg(), op.output)]
 
 
 @gradient(ops.Atan2)
@@ -82,39 +58,6 @@ def atan2(op: Elementwise, grad: SDVariable) -> Gradients:
     return [share * x, -share * y]
 
 
-@gradient(ops.Sinh)
-def sinh(op: Elementwise, grad: SDVariable) -> Gradients:
-    return [grad * ops.Cosh.of(op.arg())]
-
-
-@gradient(ops.Cosh)
-def cosh(op: Elementwise, grad: SDVariable) -> Gradients:
-    return [grad * ops.Sinh.of(op.arg())]
-
-
-@gradient(ops.Tanh)
-def tanh(op: Elementwise, grad: SDVariable) -> Gradients:
-    return [grad * (1 - op.output * op.output)]
-
-
-@gradient(ops.Asinh)
-def asinh(op: Elementwise, grad: SDVariable) -> Gradients:
-    # cosh(asinh(x)) is sqrt(x**2 + 1), without the square that would overflow.
-    return [grad / ops.Cosh.of(op.output)]
-
-
-@gradient(ops.Acosh)
-def acosh(op: Elementwise, grad: SDVariable) -> Gradients:
-    x = op.arg()
-    return [grad / (ops.Sqrt.of(x - 1) * ops.Sqrt.of(x + 1))]
-
-
-@gradient(ops.Atanh)
-def atanh(op: Elementwise, grad: SDVariable) -> Gradients:
-    x = op.arg()
-    return [grad / ((1 - x) * (1 + x))]
-
-
 @gradient(ops.Erf, ops.Erfc)
 def erf(op: Elementwise, grad: SDVariable) -> Gradients:
     x = op.arg()
@@ -122,12 +65,6 @@ def erf(op: Elementwise, grad: SDVariable) -> Gradients:
     return [grad * (factor * ops.Exp.of(-x * x))]
 
 
-@gradient(Relu)
-def relu(op: Relu, grad: SDVariable) -> Gradients:
-    return [gate(op.arg() <= 0, 0, grad)]
-
-
-@gradient(Sigmoid)
-def sigmoid(op: Sigmoid, grad: SDVariable) -> Gradients:
-    # 1 - sigmoid(x) would round to 0 for large x, and a logarithm downstream would magnify that.
-    return [grad * (op.output * Sigmoid.of(-op.arg()))]
+@gradient(ops.Polygamma)
+def polygamma(op: ops.Polygamma, grad: SDVariable) -> Gradients:
+    return [grad * ops.Polygamma.of(op.arg(), op.order + 1)]

@@ -8,14 +8,8 @@ import numpy as np
 
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
-from symgraph.ops.expressions.matrices import (
-    as_column,
-    as_row,
-    lower_part,
-    offsets_like,
-    transposed,
-    upper_part,
-)
+from symgraph.ops.expressions import matrices
+from symgraph.ops.expressions.matrices import as_column, as_row, lower_part, transposed
 from symgraph.ops.primitives import linear_algebra as ops
 from symgraph.ops.primitives.elementwise import gate
 from symgraph.ops.primitives.reductions import largest, unbroadcast
@@ -38,7 +32,7 @@ def _over_transposed(x: SDVariable, triangle: SDVariable, *, lower: bool) -> SDV
 
 def _mirrored(x: SDVariable) -> SDVariable:
     """The symmetric matrix that has the lower triangle of `x`."""
-    return gate(offsets_like(x) <= 0, x, transposed(x))
+    return gate(matrices.offsets_like(x) <= 0, x, transposed(x))
 
 
 @gradient(ops.Cholesky)
@@ -97,7 +91,9 @@ def solve(op: ops.Solve, grad: SDVariable) -> Gradients:
         right, solution, grad = map(as_column, (right, solution, grad))
     if isinstance(op, ops.TriangularSolve):
         by_right = ops.TriangularSolve.of(transposed(matrix), grad, not op.lower)
-        by_matrix = (lower_part if op.lower else upper_part)(-by_right @ transposed(solution))
+        by_matrix = (lower_part if op.lower else matrices.upper_part)(
+            -by_right @ transposed(solution)
+        )
     else:
         by_right = ops.Solve.of(transposed(matrix), grad)
         by_matrix = -by_right @ transposed(solution)
@@ -114,7 +110,7 @@ def lu(
     permutation, lower, upper = op.outputs
     terms = [] if by_lower is None else [lower_part(transposed(lower) @ by_lower, -1)]
     if by_upper is not None:
-        terms.append(upper_part(by_upper @ transposed(upper)))
+        terms.append(matrices.upper_part(by_upper @ transposed(upper)))
     half = ops.TriangularSolve.of(transposed(lower), _total(terms), False)
     return [permutation @ _over_transposed(half, upper, lower=False)]
 
@@ -162,7 +158,7 @@ def svd(
         skews = [overlap - transposed(overlap) for overlap in overlaps]
         together = _total(skews)
         apart = skews[0] - skews[1] if skews[1:] else -skews[0] if by_left is None else skews[0]
-        is_pair = offsets_like(together).neq(0)
+        is_pair = matrices.offsets_like(together).neq(0)
         gaps = gate(is_pair, row - column, math.inf)
         if by_values is None:
             gaps = gate(

@@ -1,4 +1,4 @@
-"""The gradient of the matrix product."""
+"""Gradients of products, and of the Fourier transform, whose adjoint is its scaled inverse."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from symgraph.core import sizes
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
 from symgraph.ops.expressions.matrices import as_column, as_row, transposed
+from symgraph.ops.primitives.fourier import FourierTransform
 from symgraph.ops.primitives.products import Contract, MatMul
 from symgraph.ops.primitives.reductions import unbroadcast
 from symgraph.ops.primitives.views import reshape
@@ -38,3 +39,10 @@ def contract(op: Contract, grad: SDVariable) -> Gradients:
         Contract.of(grad, op.arg(1), result, right, left),
         Contract.of(op.arg(0), grad, left, result, right),
     ]
+
+
+@gradient(FourierTransform)
+def fourier_transform(op: FourierTransform, grad: SDVariable) -> Gradients:
+    *_, length, parts = op.arg().shape
+    adjoint = FourierTransform.of(grad, not op.is_inverse)[..., :parts]
+    return [adjoint / length if op.is_inverse else adjoint * length]

@@ -6,16 +6,15 @@ from symgraph.core.registry import Gradients, gradient
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives import views as ops
+from symgraph.ops.primitives.base import Primitive
+from symgraph.ops.primitives.bounds import CheckRange
+from symgraph.ops.primitives.elementwise import Cast
+from symgraph.ops.primitives.windows import Overlap, Windows
 
 
-@gradient(ops.Identity, ops.BroadcastTo)
-def identity(op: ops.View, grad: SDVariable) -> Gradients:
+@gradient(ops.Identity, ops.BroadcastTo, Cast, CheckRange)
+def identity(op: Primitive, grad: SDVariable) -> Gradients:
     return [grad]
-
-
-@gradient(ops.StopGradient)
-def stop_gradient(op: ops.StopGradient, grad: SDVariable) -> Gradients:
-    return [None]
 
 
 @gradient(ops.Reshape)
@@ -46,3 +45,13 @@ def concat(op: ops.Concat, grad: SDVariable) -> Gradients:
         parts.append(ops.slice_axis(grad, op.axis, start, part.shape[op.axis]))
         start += part.shape[op.axis]
     return parts
+
+
+@gradient(Windows)
+def windows(op: Windows, grad: SDVariable) -> Gradients:
+    return [Overlap.of(grad, op.slides, op.channels_first, op.arg().shape)]
+
+
+@gradient(Overlap)
+def overlap(op: Overlap, grad: SDVariable) -> Gradients:
+    return [Windows.of(grad, op.slides, op.channels_first)]

@@ -9,9 +9,8 @@ from symgraph.core.composite import Composite
 from symgraph.core.dtypes import INT64, require_kind
 from symgraph.core.shapes import Axes, as_tuple
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.ops.primitives.bits import BitCount
 from symgraph.ops.primitives.elementwise import cast
-from symgraph.ops.primitives.logic import LeftShift, RightShift
+from symgraph.ops.primitives.logic import BitCount, LeftShift, RightShift
 from symgraph.ops.primitives.reductions import OverAxes
 
 

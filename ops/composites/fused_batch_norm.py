@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike
 
-from symgraph.core import sizes
+from symgraph.core import errors, sizes
 from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
 from symgraph.core.dtypes import (
@@ -20,12 +20,7 @@ from symgraph.core.dtypes import (
     is_floating,
     require_kind,
 )
-from symgraph.core.errors import (
-    DataTypeError,
-    InvalidArgumentError,
-    ShapeError,
-    UnsupportedOperationError,
-)
+from symgraph.core.errors import DataTypeError, InvalidArgumentError, ShapeError
 from symgraph.core.variable import Operand, SDVariable, VariableLike, VariableType
 from symgraph.ops.composites.moments import Moments
 from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm
@@ -125,11 +120,8 @@ class FusedBatchNorm(Composite):
             require_kind(dtype, "f", "the output dtype")
         if not self.is_training:
             dtype = vectors[0].dtype
-            fits_x = (
-                x.dtype == dtype
-                or not is_floating(x.dtype)
-                or (x.dtype, dtype) == (FLOAT16, FLOAT32)
-            )
+            is_mixed = (x.dtype, dtype) == (FLOAT16, FLOAT32)
+            fits_x = x.dtype == dtype or not is_floating(x.dtype) or is_mixed
             if not (fits_x and is_floating(dtype) and all(v.dtype == dtype for v in vectors)):
                 raise DataTypeError("in inference, all five inputs must have one floating dtype")
 
@@ -148,7 +140,7 @@ class FusedBatchNorm(Composite):
         return list(map(cast, [y, *given], dtypes))
 
     def doDiff(self, grads: Sequence[Any]) -> NoReturn:
-        raise UnsupportedOperationError(
+        raise errors.UnsupportedOperationError(
             "Automatic differentiation is not implemented for fused_batch_norm. Build the graph "
             "with sd.nn.batch_norm instead, or call sd.unfuse_batch_norm() first"
         )

@@ -1,4 +1,4 @@
-"""Gathering and one-hot encoding, built on the indexing primitives."""
+"""Gathering, sorting and one-hot encoding, built on the indexing primitives."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.primitives.base import OverAxis
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.indexing import CheckIndex, ScatterAlong, TakeAlong, TruePositions
-from symgraph.ops.primitives.membership import IsIn
+from symgraph.ops.primitives.logic import IsIn
+from symgraph.ops.primitives.sorting import ArgSort, Ordering
 from symgraph.ops.primitives.sources import Arange
 from symgraph.ops.primitives.views import along, broadcast_to, full_like, reshape
 
@@ -126,3 +127,19 @@ class ProductOfZeros(Composite):
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         return [full_like(inputs[0], 0)]
+
+
+class Sort(Ordering, Composite):
+    opName = "sort"
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        order = ArgSort.of(inputs[0], self.axis, self.descending)
+        return [TakeAlong.of(inputs[0], order, self.axis)]
+
+
+class TopK(Ordering, Composite):
+    opName = "top_k"
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        order = ArgSort.of(inputs[0], self.axis, self.descending, self.count)
+        return [TakeAlong.of(inputs[0], order, self.axis), order]

@@ -116,10 +116,9 @@ class ReduceLoss(Composite):
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         dtype = floating(inputs[0].dtype)
         losses, *given = (cast(variable, accumulator(dtype)) for variable in inputs)
-        weights = (
-            broadcast_to(functools.reduce(operator.mul, given), losses.shape) if given else None
-        )
-        if weights is not None:
+        weights = None
+        if given:
+            weights = broadcast_to(functools.reduce(operator.mul, given), losses.shape)
             losses = WeightedLosses.of(losses, weights)
         if self.reduction is LossReduce.NONE:
             return [cast(losses, dtype)]
@@ -212,9 +211,6 @@ class SparseSoftmaxCrossEntropy(CrossEntropy):
         picked = TakeAlong.of(logits, positions, self.axis) - terms.shift
         if self.smoothing:
             average = terms.shifted.mean(self.axis, keepdims=True)
-            picked = (
-                average
-                if self.smoothing == 1
-                else picked * (1 - self.smoothing) + average * self.smoothing
-            )
+            kept = 1 - self.smoothing
+            picked = picked * kept + average * self.smoothing if kept else average
         return [cast(reshape(Log.of(terms.divisor) - picked, labels.shape), self.dtype)]

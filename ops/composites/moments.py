@@ -100,9 +100,7 @@ class NormalizeMoments(Composite):
         self, counts: Operand, mean_ss: Operand, variance_ss: Operand, shift: float = 0.0
     ) -> None:
         if isinstance(counts, int | float) and float(counts).is_integer():
-            counts = np.array(
-                int(counts)
-            )  # a Python number would take the sums' dtype, even float16
+            counts = np.array(int(counts))  # or it would take the sums' dtype, even float16
         super().__init__([counts, mean_ss, variance_ss], tArgs=[shift])
 
     def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:

@@ -1,9 +1,10 @@
-"""Differentiable normalisation, with given statistics or with those of the input itself."""
+"""Differentiable normalisation, and the moving averages of its statistics."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+from symgraph.core import sizes
 from symgraph.core.arguments import Argument, OptionalArgument
 from symgraph.core.composite import Composite
 from symgraph.core.dtypes import FLOAT16, DType, accumulator, floating
@@ -12,8 +13,9 @@ from symgraph.core.shapes import Axes, as_tuple, normalize_axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.composites.moments import Deviations, Moments
 from symgraph.ops.primitives.base import unify_shapes
-from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.elementwise import Where, cast
 from symgraph.ops.primitives.functions import Sqrt
+from symgraph.ops.primitives.sources import scalar_like
 from symgraph.ops.primitives.views import reshape
 
 
@@ -166,3 +168,20 @@ class TrainingBatchNorm(SelfNormalization):
     @property
     def reduced_axes(self) -> tuple[int, ...]:
         return self.other_axes
+
+
+class MovingAverage(Composite):
+    """The next value of `state`. Only runs that compute `trigger`, the layer's output, store it."""
+
+    opName = "moving_average"
+    momentum = Argument[float]("tArgs")
+
+    def __init__(self, state: Operand, batch: Operand, trigger: Operand, momentum: float) -> None:
+        super().__init__([state, batch, trigger], tArgs=[momentum])
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        state, batch, trigger = inputs
+        moved = cast(state - (state - batch) * (1 - self.momentum), state.dtype)
+        # An empty batch has no statistics; its NaNs would stay in the average for good.
+        is_measured = scalar_like(state, sizes.product(trigger.shape)) > 0
+        return [Where.of(is_measured, moved, state)]

@@ -6,6 +6,7 @@ gradient can compute a mask again instead of keeping it.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,16 @@ import numpy as np
 from symgraph.core import sizes
 from symgraph.core.arguments import Argument, bool_argument
 from symgraph.core.composite import Composite
-from symgraph.core.dtypes import INT32, require_kind
+from symgraph.core.dtypes import FLOAT64, INT32, DType, accumulator, require_kind
 from symgraph.core.errors import DataTypeError, InvalidArgumentError
 from symgraph.core.graph import Graph
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand, SDVariable, VariableType
-from symgraph.ops.primitives.elementwise import cast, gate
+from symgraph.ops.composites.activations import clip
+from symgraph.ops.composites.elementwise import ElementwiseComposite
+from symgraph.ops.primitives import logic
+from symgraph.ops.primitives.elementwise import Where, cast, gate
+from symgraph.ops.primitives.functions import Cos, Erf, Exp, Log1p, Sqrt
 from symgraph.ops.primitives.logic import RightShift
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.sources import Arange, Scalar
@@ -34,9 +39,8 @@ def generator(graph: Graph) -> SDVariable:
         with graph.scoped(""):
             [name] = graph.claim_names(None, "random_state")
             start = np.array(graph.random.generator().integers(2**64, dtype=UINT64))
-            graph.journal.set_attribute(
-                graph, "generator", graph.add_stored(name, VariableType.STATE, start)
-            )
+            state = graph.add_stored(name, VariableType.STATE, start)
+            graph.journal.set_attribute(graph, "generator", state)
     assert graph.generator is not None
     return graph.generator
 
@@ -82,13 +86,11 @@ class RandomBits(Composite):
             Arange.of(sizes.product(part), UINT32, self.arg().graph) for part in (rows, columns)
         )
         starts = starts * cast(Scalar.of(sizes.product(columns), "int64", self.arg().graph), UINT32)
-        bits = reshape(starts + cast(key, UINT32), rows + (1,) * len(columns)) + reshape(
-            offsets, columns
-        )
+        starts = reshape(starts + cast(key, UINT32), rows + (1,) * len(columns))
+        bits = starts + reshape(offsets, columns)
         murmur = (16, 13, 16), (0x85EBCA6B, 0xC2B2AE35)  # MurmurHash3's finaliser
-        return [
-            _scrambled(_scrambled(bits, *murmur) ^ cast(RightShift.of(key, 32), UINT32), *murmur)
-        ]
+        keyed = _scrambled(bits, *murmur) ^ cast(RightShift.of(key, 32), UINT32)
+        return [_scrambled(keyed, *murmur)]
 
 
 def random_bits(graph: Graph, shape: Shape) -> SDVariable:
@@ -123,10 +125,8 @@ def drop(x: SDVariable, bits: SDVariable, rate: float | SDVariable) -> list[SDVa
     if isinstance(rate, SDVariable):
         limit, scale = cast(rate * 2**30, INT32), cast(gate(rate < 1, 1 / (1 - rate), 0), x.dtype)
     else:
-        limit, scale = (
-            Scalar.of(round(rate * 2**30), INT32, x.graph),
-            1 / (1 - rate) if rate < 1 else 0,
-        )
+        limit = Scalar.of(round(rate * 2**30), INT32, x.graph)
+        scale = 1 / (1 - rate) if rate < 1 else 0
     is_kept = cast(RightShift.of(bits, 2), INT32) >= limit
     return [gate(is_kept, x * scale, 0), is_kept]
 
@@ -137,3 +137,59 @@ def dropout(x: SDVariable, rate: float, training: bool | None = None) -> SDVaria
     if training is None:
         return ByMode.of(dropped, x)
     return dropped if bool_argument(training) else Identity.of(x)
+
+
+def uniform(graph: Graph, shape: Shape, dtype: DType) -> SDVariable:
+    """In [0, 1), with as many random bits as `dtype` holds exactly."""
+
+    def fraction(count: int) -> SDVariable:
+        bits = logic.RightShift.of(random_bits(graph, shape), 32 - count)
+        return cast(cast(bits, INT32), accumulator(dtype)) * 2.0**-count
+
+    if dtype == FLOAT64:
+        return fraction(26) + fraction(27) * 2.0**-26
+    return fraction(np.finfo(dtype).nmant + 1)
+
+
+def exponential(graph: Graph, shape: Shape, dtype: DType) -> SDVariable:
+    return -Log1p.of(-uniform(graph, shape, dtype))
+
+
+def normal(graph: Graph, shape: Shape, dtype: DType) -> SDVariable:
+    return StandardNormal.of(uniform(graph, shape, dtype), uniform(graph, shape, dtype))
+
+
+def truncated_normal(graph: Graph, shape: Shape, dtype: DType) -> SDVariable:
+    return TruncatedStandardNormal.of(uniform(graph, shape, dtype))
+
+
+class Sampler(ElementwiseComposite):
+    """Turns uniform draws in [0, 1) into those of another distribution."""
+
+    def __init__(self, *draws: Operand) -> None:
+        super().__init__(draws)
+
+
+class StandardNormal(Sampler):
+    """The Box-Muller transform of two draws."""
+
+    opName = "standard_normal"
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        return [Sqrt.of(-2 * Log1p.of(-inputs[0])) * Cos.of(math.pi * inputs[1])]
+
+
+class TruncatedStandardNormal(Sampler):
+    """Within [-2, 2], by inverting the error function, so that no draw is rejected."""
+
+    opName = "truncated_normal"
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        target = (2 * inputs[0] - 1) * math.erf(math.sqrt(2))
+        # Polya's approximation is within 3% here, and each of Halley's steps cubes the error.
+        root = Sqrt.of(-math.pi / 4 * Log1p.of(-target * target))
+        root = Where.of(target < 0, -root, root)
+        for _ in range(3 if target.dtype == FLOAT64 else 2):
+            step = (Erf.of(root) - target) * Exp.of(root * root) * (math.sqrt(math.pi) / 2)
+            root = root - step / (1 + root * step)
+        return [clip(root * math.sqrt(2), -2, 2)]

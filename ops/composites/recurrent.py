@@ -125,9 +125,8 @@ class Recurrent(Composite):
     def _checked(self, given: Given) -> Given:
         """The inputs in one dtype, with zeros for a state that is left out."""
         *_, batch, features = given["x"].shape
-        units = (
-            (given["recurrent_weights"].shape or [0])[0] if "hidden" in self.states else features
-        )
+        has_hidden = "hidden" in self.states
+        units = (given["recurrent_weights"].shape or [0])[0] if has_hidden else features
         width = len(self.gates) * units
         shapes = {
             "recurrent_weights": (units, width),
@@ -190,9 +189,8 @@ class LSTM(Recurrent):
         peepholes = _split(given["peepholes"], order, units) if "peepholes" in given else {}
 
         def gate(sums: Given, name: str, cell: SDVariable) -> SDVariable:
-            return self.activated(
-                0, sums[name] + peepholes[name] * cell if peepholes else sums[name]
-            )
+            total = sums[name] + peepholes[name] * cell if peepholes else sums[name]
+            return self.activated(0, total)
 
         def step(x: SDVariable, hidden: SDVariable, cell: SDVariable) -> list[SDVariable]:
             sums = _split(x + hidden @ given["recurrent_weights"], self.gates, units)
@@ -218,11 +216,8 @@ class GRU(Recurrent):
     def make_step(self, given: Given, units: Extent) -> Step:
         weights, bias, early = given["recurrent_weights"], given.get("recurrent_bias"), self.gates
         if self.resets_first:
-            weights, late = (
-                slice_axis(weights, 1, 0, 2 * units),
-                slice_axis(weights, 1, 2 * units, units),
-            )
-            bias, early = None, early[:2]
+            late = slice_axis(weights, 1, 2 * units, units)
+            weights, bias, early = slice_axis(weights, 1, 0, 2 * units), None, early[:2]
 
         def step(x: SDVariable, hidden: SDVariable) -> list[SDVariable]:
             new, product = _split(x, self.gates, units), hidden @ weights
@@ -243,11 +238,9 @@ class SRU(Recurrent):
 
     def projected(self, given: Given) -> SDVariable:
         product, units = given["x"] @ given["input_weights"], given["x"].shape[-1]
-        return (
-            product + Pad.of(given["bias"], [units], [1], [3 * units])
-            if "bias" in given
-            else product
-        )
+        if "bias" not in given:
+            return product
+        return product + Pad.of(given["bias"], [units], [1], [3 * units])
 
     def make_step(self, given: Given, units: Extent) -> Step:
         def step(x: SDVariable, cell: SDVariable) -> list[SDVariable]:

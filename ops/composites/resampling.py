@@ -12,17 +12,11 @@ from symgraph.core.shapes import Condition
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.composites.expectations import expect_shape
-from symgraph.ops.expressions.interpolation import (
-    padded,
-    resample,
-    resample_area,
-    sample,
-    source_coordinates,
-)
+from symgraph.ops.expressions import interpolation
 from symgraph.ops.primitives.arithmetic import Ceil, Maximum, Minimum, Round
+from symgraph.ops.primitives.data_sizes import size_to_hold
 from symgraph.ops.primitives.elementwise import Where, cast
 from symgraph.ops.primitives.indexing import CheckIndex, CheckRow
-from symgraph.ops.primitives.segments import size_to_hold
 from symgraph.ops.primitives.sources import Arange, scalar_like
 from symgraph.ops.primitives.views import along, full_like, reshape
 
@@ -72,11 +66,13 @@ class Resize(OverImages):
         excludes = self.method == "bicubic" and not self.aligns_corners
         for axis, count in enumerate(self.size, 1):
             if self.method == "area":
-                x = resample_area(x, axis, count)
+                x = interpolation.resample_area(x, axis, count)
                 continue
             steps, size = Arange.of(count, FLOAT64, x.graph), x.shape[axis]
-            places = source_coordinates(transform, steps, size, (size, count))
-            x = resample(x, axis, places, _IMAGE_METHODS[self.method], slope, excludes)
+            places = interpolation.source_coordinates(transform, steps, size, (size, count))
+            x = interpolation.resample(
+                x, axis, places, _IMAGE_METHODS[self.method], slope, excludes
+            )
         return [cast(x, dtype)]
 
 
@@ -122,9 +118,8 @@ class CropAndResize(OverImages):
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
         images, boxes, indices = inputs
         samples = [self.sampled(boxes, axis, images.shape[1 + axis]) for axis in (0, 1)]
-        return [
-            crop(images, CheckIndex.of(indices, images.shape[0]), samples, self.method, self.fill)
-        ]
+        indices = CheckIndex.of(indices, images.shape[0])
+        return [crop(images, indices, samples, self.method, self.fill)]
 
 
 def _edges(boxes: SDVariable, axis: int) -> list[SDVariable]:
@@ -158,7 +153,7 @@ def crop(
     dtype, is_inside = floating(images.dtype), samples[0][1] & samples[1][1]
     places = [cast(Where.of(inside, place, 0), FLOAT64) for place, inside in samples]
     images = cast(images, accumulator(dtype))
-    crops = sample(images, along(indices, 0, 3), places, _IMAGE_METHODS[method])
+    crops = interpolation.sample(images, along(indices, 0, 3), places, _IMAGE_METHODS[method])
     return cast(Where.of(is_inside[..., None], crops, fill), dtype)
 
 
@@ -175,11 +170,14 @@ def grid_sample(
         share = cast(grid[..., -1 - axis], accumulator(grid.dtype)) + 1
         place = share / 2 * (size - 1) if aligns else (share * size - 1) / 2
         if padding != "zeros" and method != "bicubic":
-            place = padded(place, size, padding, aligns)
+            place = interpolation.padded(place, size, padding, aligns)
         coordinates.append(Round.of(place) if method == "nearest" else place)
     examples = along(Arange.of(x.shape[0], INT64, x.graph), 0, grid.ndim - 1)
     x = cast(x, accumulator(dtype))
-    return cast(sample(x, examples, coordinates, _IMAGE_METHODS[method], padding, aligns), dtype)
+    return cast(
+        interpolation.sample(x, examples, coordinates, _IMAGE_METHODS[method], padding, aligns),
+        dtype,
+    )
 
 
 def roi_align(
@@ -210,5 +208,7 @@ def roi_align(
         coordinates.append(place)
         is_left_out = (within >= samples) | (place < -1) | (place > size)
         weights.append(Where.of(is_left_out, 0, 1 / divisor))
-    values = sample(x, along(CheckRow.of(indices, x.shape[0], True), 0, 5), coordinates, "linear")
+    values = interpolation.sample(
+        x, along(CheckRow.of(indices, x.shape[0], True), 0, 5), coordinates, "linear"
+    )
     return cast((values * cast(weights[0] * weights[1], x.dtype)[..., None]).sum([3, 4]), dtype)

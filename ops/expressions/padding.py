@@ -14,7 +14,7 @@ from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.gathering import Gather
 from symgraph.ops.primitives.arithmetic import Maximum, Minimum
 from symgraph.ops.primitives.sources import Arange
-from symgraph.ops.primitives.views import Pad
+from symgraph.ops.primitives.views import Pad, slice_axis
 
 Widths = Extent | Sequence[Extent] | Sequence[Sequence[Extent]]
 
@@ -60,3 +60,11 @@ def _sources(positions: SDVariable, size: Extent, mode: str) -> SDVariable:
     period = sizes.maximum(2 * size - 2 if mode == "reflect" else 2 * size, 1)
     phase = positions % period
     return Minimum.of(phase, -phase + (period if mode == "reflect" else period - 1))
+
+
+def cropped(x: SDVariable, cuts: Sequence[Sequence[Extent]], first_axis: int = 0) -> SDVariable:
+    """The inverse of `pad`, by a (before, after) pair for each axis from `first_axis` on."""
+    for axis, (before, after) in enumerate(cuts, first_axis):
+        if (before, after) != (0, 0):
+            x = slice_axis(x, axis, before, x.shape[axis] - before - after)
+    return x

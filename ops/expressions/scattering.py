@@ -14,11 +14,16 @@ from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.composites.gathering import FlatPositions, Gather
 from symgraph.ops.expressions.widening import widened
 from symgraph.ops.primitives.arithmetic import Maximum
-from symgraph.ops.primitives.data_sizes import as_size
+from symgraph.ops.primitives.data_sizes import as_size, size_to_hold
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.functions import Sqrt
-from symgraph.ops.primitives.indexing import CheckIndex, CheckSegment, ScatterAlong, ScatterReduce
-from symgraph.ops.primitives.segments import ScatterMax, size_to_hold
+from symgraph.ops.primitives.indexing import (
+    CheckIndex,
+    CheckSegment,
+    ScatterAlong,
+    ScatterMax,
+    ScatterReduce,
+)
 from symgraph.ops.primitives.sources import Arange, scalar_like
 from symgraph.ops.primitives.views import Concat, along, broadcast_to, full_like, reshape
 

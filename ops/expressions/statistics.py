@@ -15,10 +15,10 @@ from symgraph.ops.composites.moments import Moments, Norm2
 from symgraph.ops.expressions.widening import nonzero, widened
 from symgraph.ops.primitives.arithmetic import Maximum, Minimum
 from symgraph.ops.primitives.bounds import within
+from symgraph.ops.primitives.data_sizes import size_to_hold
 from symgraph.ops.primitives.elementwise import Where, cast
 from symgraph.ops.primitives.functions import Log
 from symgraph.ops.primitives.indexing import CheckIndex
-from symgraph.ops.primitives.segments import size_to_hold
 from symgraph.ops.primitives.sources import scalar_like
 from symgraph.ops.primitives.views import StopGradient, broadcast_to, reshape
 

@@ -12,6 +12,7 @@ from symgraph.core.shapes import as_extents, as_tuple
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.primitives.base import Primitive
+from symgraph.ops.primitives.views import Pad
 
 
 class SizeFromValue(Primitive):
@@ -54,3 +55,8 @@ def as_sizes(values: Sizes) -> list[Extent]:
             raise ShapeError("sizes must come as a list, or as a vector of known length")
         values = [values[i] for i in range(count)]
     return as_extents([as_size(value) for value in as_tuple(values)])
+
+
+def size_to_hold(ids: SDVariable) -> Extent:
+    """One more than the largest of a vector of int64 ids, or 0 if there is none."""
+    return as_size(Pad.of(ids, [0], [1], [ids.shape[0] + 1], -1).max() + 1)

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from symgraph.core.arguments import Argument
+from symgraph.core.arguments import Argument, OptionalArgument
 from symgraph.core.dtypes import BOOL, FLOAT16, Array, DType, require_kind
 from symgraph.core.errors import DataTypeError, InvalidArgumentError
 from symgraph.core.op import DynamicCustomOp
@@ -112,10 +112,7 @@ class Where(Elementwise):
     opName = "where"
     arity = 3
     index_inputs = (0,)
-
-    @property
-    def is_gate(self) -> bool:
-        return any(self.bArgs)
+    is_gate = OptionalArgument[bool]("bArgs")
 
     def signature(self, dtypes: Sequence[DType]) -> Sequence[DType]:
         require_kind(dtypes[0], "b", "the condition")

@@ -173,3 +173,26 @@ class TruePositions(Primitive):
 
     def exec(self, *arrays: Array) -> list[Array]:
         return [np.flatnonzero(arrays[0]).astype(INT64, copy=False)]
+
+
+class ScatterProd(ScatterReduce):
+    opName = "scatter_prod_along_axis"
+    ufunc = np.multiply
+
+
+class ScatterExtreme(ScatterReduce):
+    def neutral(self, dtype: DType) -> Any:
+        limits: tuple[float, float] = (False, True) if dtype == BOOL else (-math.inf, math.inf)
+        if dtype.kind in "iu":
+            limits = np.iinfo(dtype).min, np.iinfo(dtype).max
+        return min(limits) if self.ufunc is np.maximum else max(limits)
+
+
+class ScatterMax(ScatterExtreme):
+    opName = "scatter_max_along_axis"
+    ufunc = np.maximum
+
+
+class ScatterMin(ScatterExtreme):
+    opName = "scatter_min_along_axis"
+    ufunc = np.minimum

@@ -32,11 +32,10 @@ class MatrixOp(Primitive):
     needs_square: ClassVar[bool] = True
     least_dtype: ClassVar[DType] = FLOAT64
     failure: ClassVar[str] = "the matrix is singular"
+    output_count: ClassVar[int] = 1
 
     def __init__(self, x: Operand) -> None:
         super().__init__([x])
-
-    output_count: ClassVar[int] = 1
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
         raise self._missing("compute(*arrays)")

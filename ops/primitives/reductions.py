@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
@@ -9,13 +10,12 @@ import numpy as np
 
 from symgraph.core import sizes
 from symgraph.core.arguments import Argument, OptionalArgument
-from symgraph.core.dtypes import BOOL, INT64, Array, DType
+from symgraph.core.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, Array, DType
 from symgraph.core.errors import ShapeError
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import Axes, Condition, as_tuple, normalize_axes
 from symgraph.core.sizes import Extent, Shape, Size
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.ops.primitives import summation
 from symgraph.ops.primitives.base import Primitive, require_broadcast
 from symgraph.ops.primitives.views import inverse_permutation, permute, reshape
 
@@ -89,7 +89,7 @@ class Sum(Reduction):
     ufunc = np.add
 
     def exec(self, *arrays: Array) -> list[Array]:
-        result = summation.total(arrays[0], self.axes)
+        result = _total(arrays[0], self.axes)
         return [result if self.keepdims else result.squeeze(self.axes)]
 
 
@@ -190,7 +190,7 @@ class Unbroadcast(Primitive):
     def exec(self, *arrays: Array) -> list[Array]:
         [x] = arrays
         axes = tuple(axis for axis, size in enumerate(self.shape) if size != x.shape[axis])
-        return [summation.total(x, axes).astype(x.dtype, copy=False) if axes else x]
+        return [_total(x, axes).astype(x.dtype, copy=False) if axes else x]
 
 
 def unbroadcast(x: SDVariable, shape: Shape) -> SDVariable:
@@ -201,9 +201,47 @@ def unbroadcast(x: SDVariable, shape: Shape) -> SDVariable:
     axes = [axis for axis, size in enumerate(aligned) if size == 1 and x.shape[axis] != 1]
     if axes:
         x = (AnyTrue if x.dtype == BOOL else Sum).of(x, axes, keepdims=True)
-    if any(
-        isinstance(size, Size) and size != other
-        for size, other in zip(aligned, x.shape, strict=True)
-    ):
+    pairs = zip(aligned, x.shape, strict=True)
+    if any(isinstance(size, Size) and size != other for size, other in pairs):
         x = Unbroadcast.of(x, aligned)
     return reshape(x, shape)
+
+
+_BLOCK = 64  # how many float32 terms may be added in sequence without losing accuracy
+
+
+def _total(x: Array, axes: tuple[int, ...]) -> Array:
+    """The sum over sorted `axes`, which are kept with size 1.
+
+    NumPy's own is less accurate, since it adds pairwise only along contiguous memory.
+    """
+    shape = x.shape
+    count = math.prod([shape[axis] for axis in axes])
+    if x.dtype != FLOAT16 and (x.dtype != FLOAT32 or count <= _BLOCK or x.size == 0):
+        return np.add.reduce(x, axes, keepdims=True)
+    kept = [1 if axis in axes else size for axis, size in enumerate(shape)]
+    partial = x
+    if x.dtype == FLOAT32 and x.flags.c_contiguous:
+        first = axes[-1]  # becomes the start of the last run of adjacent reduced axes
+        while first - 1 in axes:
+            first -= 1
+        length, after = math.prod(shape[first : axes[-1] + 1]), math.prod(shape[axes[-1] + 1 :])
+        partial = _sum_middle(x.reshape(*shape[:first], length, after))
+        axes = tuple(axis for axis in axes if axis <= first)
+        if count == length == partial.shape[-2] * length:
+            return partial.reshape(kept)
+    wide = np.add.reduce(partial, axes, FLOAT64)
+    return np.asarray(wide, x.dtype).reshape(kept)
+
+
+def _sum_middle(x: Array) -> Array:
+    """Partial sums over axis -2, of about `_BLOCK` terms each unless NumPy can add pairwise."""
+    *before, length, after = x.shape
+    if after == 1 or length <= _BLOCK:
+        return np.add.reduce(x, -2, keepdims=True)
+    rows = length // _BLOCK
+    blocks = x[..., : rows * _BLOCK, :].reshape(*before, _BLOCK, rows, after)
+    partial: Array = np.add.reduce(blocks, -3)
+    if length % _BLOCK:
+        partial[..., 0, :] += np.add.reduce(x[..., rows * _BLOCK :, :], -2)
+    return partial

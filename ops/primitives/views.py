@@ -285,3 +285,7 @@ def slice_axis(x: SDVariable, axis: int, start: Extent, count: Extent, step: int
     grid = [(start, step, count) if i == axis else (0, 1, size) for i, size in enumerate(x.shape)]
     starts, steps, shape = zip(*grid, strict=True)
     return Slice.of(x, starts, steps, shape)
+
+
+def flattened(x: SDVariable) -> SDVariable:
+    return x.reshape((sizes.product(x.shape),))

@@ -152,10 +152,8 @@ class Sliding(DynamicCustomOp):
     def padding(self, image: Shape) -> tuple[Shape, Shape]:
         """The offsets of an image within its padded copy, and the shape of that copy."""
         before, spatial, after = self.split(image)
-        padded = (
-            size + slide.before + slide.after
-            for size, slide in zip(spatial, self.slides, strict=True)
-        )
+        pairs = zip(spatial, self.slides, strict=True)
+        padded = (size + slide.before + slide.after for size, slide in pairs)
         starts = (*[0] * len(before), *(slide.before for slide in self.slides), *[0] * len(after))
         return starts, (*before, *padded, *after)
 
@@ -206,9 +204,8 @@ class Overlap(Sliding, Primitive):
 
     def exec(self, *arrays: Array) -> list[Array]:
         [windows] = arrays
-        image = np.zeros(
-            self.shape, accumulator(windows.dtype) if is_floating(windows.dtype) else windows.dtype
-        )
+        dtype = accumulator(windows.dtype) if is_floating(windows.dtype) else windows.dtype
+        image = np.zeros(self.shape, dtype)
         target, leading = self.window_view(image), (slice(None),) * self.kernel_axes[0]
         # For a fixed place in the kernel, no two windows share an element, so += is safe.
         for place in np.ndindex(*(slide.kernel for slide in self.slides)):

@@ -24,12 +24,12 @@ from symgraph.ops.composites.activations import ParametricRelu
 from symgraph.ops.composites.attention import DotProductAttention
 from symgraph.ops.composites.convolution import ConvolutionBase
 from symgraph.ops.composites.einsum import Einsum
+from symgraph.ops.composites.elementwise import StraightThrough
 from symgraph.ops.composites.fused_batch_norm import FusedBatchNorm
 from symgraph.ops.composites.gathering import Gather
 from symgraph.ops.composites.normalization import BatchNorm, LayerNorm, Normalization
 from symgraph.ops.composites.recurrent import WEIGHTS, Recurrent
 from symgraph.ops.composites.softmax import Softmax
-from symgraph.ops.composites.straight_through import StraightThrough
 from symgraph.ops.control_flow import Loop, Scan
 from symgraph.ops.primitives import arithmetic, functions, views
 from symgraph.ops.primitives.elementwise import Cast, Where

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,6 +25,7 @@ from symgraph.samediff import SameDiff
 Key = TypeVar("Key", bound=Hashable)
 
 _MOST_LISTED = 100_000
+_REQUIRED: Any = object()
 
 
 def dependency_order(
@@ -67,7 +69,7 @@ def as_list(value: Array) -> Any:
     return value.tolist()
 
 
-class Builder:
+class ImportTarget:
     """The graph that an importer fills."""
 
     def __init__(self) -> None:
@@ -86,9 +88,8 @@ class Builder:
             with self.sd.graph.scoped(name + INNER_SCOPE):
                 yield
         except SymgraphError as error:
-            error.subject = f"{kind} node {name!r}" + (
-                f": {error.subject}" if error.subject else ""
-            )
+            detail = f": {error.subject}" if error.subject else ""
+            error.subject = f"{kind} node {name!r}{detail}"
             raise
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             # Entries take a node to be well formed, rather than each checking its inputs.
@@ -118,16 +119,17 @@ class Builder:
             return self.constant(np.array(shape, dtype))
         return cast(self.sd.stack([self.sd.scalar(size, INT64) for size in shape]), dtype)
 
+    def vector(self, entries: Sequence[Any]) -> SDVariable:
+        """The inverse of `entries`."""
+        if not any(isinstance(entry, SDVariable) for entry in entries):
+            return self.size_vector(entries)
+        sd = self.sd
+        return sd.stack([e if isinstance(e, SDVariable) else sd.scalar(e, INT64) for e in entries])
+
     def numbers(self, variable: SDVariable) -> Array | None:
         """The value, if it is known and holds no unknown size."""
         value = self.known(variable)
         return None if value is None or value.dtype == object else value
-
-    def required_numbers(self, variable: SDVariable, what: str) -> Array:
-        value = self.numbers(variable)
-        if value is None:
-            raise UnsupportedOperationError(f"{what} must be a constant, unlike {variable.name!r}")
-        return value
 
     def entries(self, variable: SDVariable) -> list[Any]:
         """Each element of an integer tensor: an int, a `Size`, or an int64 scalar variable."""
@@ -148,8 +150,7 @@ class Builder:
         """`x` in a shape given as `entries`, of which any one may turn out to be -1."""
         if not any(isinstance(entry, SDVariable) for entry in entries):
             return x.reshape(entries)
-        sd = self.sd
-        given = sd.stack([e if isinstance(e, SDVariable) else sd.scalar(e, INT64) for e in entries])
+        sd, given = self.sd, self.vector(entries)
         is_open = given.eq(-1)
         rest = sd.size(x) // sd.math.max(sd.where(is_open, 1, given).prod(), 1)
         resolved = sd.where(is_open, rest, given)
@@ -157,3 +158,29 @@ class Builder:
         return x.reshape(
             [e if is_known[i] else as_size(resolved[i]) for i, e in enumerate(entries)]
         )
+
+
+@dataclass
+class ImportedNode:
+    """What an entry of an operator table sees of a node, in either format."""
+
+    target: ImportTarget
+    kind: str
+    attributes: Mapping[str, Any]
+    read: set[str] = field(default_factory=set, kw_only=True)
+
+    @property
+    def sd(self) -> SameDiff:
+        return self.target.sd
+
+    def attribute(self, name: str, default: Any = _REQUIRED) -> Any:
+        """One that matters and is never read makes the import fail."""
+        self.read.add(name)
+        if name in self.attributes:
+            return self.decoded(self.attributes[name])
+        if default is _REQUIRED:
+            raise ModelError(f"the attribute {name!r} is missing")
+        return default
+
+    def decoded(self, attribute: Any) -> Any:
+        return attribute

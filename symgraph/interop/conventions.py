@@ -8,7 +8,8 @@ from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT64, INT64, accumulator
 from symgraph.core.shapes import with_size
 from symgraph.core.variable import SDVariable
-from symgraph.interop.building import Builder
+from symgraph.interop.building import ImportTarget
+from symgraph.ops.expressions.padding import Widths
 from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.elementwise import cast
 
@@ -47,23 +48,29 @@ def truncated_quotient(x: SDVariable, y: SDVariable) -> SDVariable:
     return (x - x.sd.math.mod(x, y)) // y
 
 
-def divisor(builder: Builder, y: SDVariable) -> SDVariable:
+def divisor(target: ImportTarget, y: SDVariable) -> SDVariable:
     """`y`, in a run that fails if it holds an integer 0."""
     if y.dtype.kind == "f":
         return y
     # A check would hide which size `y` is, and shapes computed from it would lose their names.
-    if (value := builder.known.peek(y)) is not None and value.dtype == object:
+    if (value := target.known.peek(y)) is not None and value.dtype == object:
         return y
     return provided(y, checked(y.neq(0), "an integer is divided by zero"))
 
 
 def real_range(
-    builder: Builder, start: SDVariable, limit: SDVariable, step: SDVariable
+    target: ImportTarget, start: SDVariable, limit: SDVariable, step: SDVariable
 ) -> SDVariable:
     """The steps are counted in the bounds' precision, where 0.3 / 0.1 is 3 for float32."""
-    sd, dtype = builder.sd, start.dtype
+    sd, dtype = target.sd, start.dtype
     start, limit, step = (cast(x.reshape(()), accumulator(dtype)) for x in (start, limit, step))
     steps = sd.math.ceil((limit - start) / step)
     is_valid = checked(abs(steps) < 2.0**62, "a range needs finite bounds and a step other than 0")
-    [count] = builder.sizes(cast(provided(sd.math.max(steps, 0), is_valid), INT64))
+    [count] = target.sizes(cast(provided(sd.math.max(steps, 0), is_valid), INT64))
     return cast(start + cast(sd.range(count), FLOAT64) * step, dtype)
+
+
+def padded_with(x: SDVariable, widths: Widths, value: SDVariable) -> SDVariable:
+    """Padding whose value may be fed."""
+    sd = x.sd
+    return sd.where(sd.nn.pad(sd.fill(x.shape, True, "bool"), widths), sd.nn.pad(x, widths), value)

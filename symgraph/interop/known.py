@@ -21,6 +21,8 @@ from symgraph.core.program import evaluate
 from symgraph.core.shapes import is_static
 from symgraph.core.sizes import Size
 from symgraph.core.variable import SDVariable, VariableType
+from symgraph.ops.primitives import arithmetic, logic
+from symgraph.ops.primitives.elementwise import Cast, Where
 from symgraph.ops.primitives.indexing import TakeAlong
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.reductions import Prod, Sum
@@ -50,28 +52,24 @@ def _is_equal(left: Any, right: Any) -> bool:
     raise _Undecided
 
 
-def _sign(size: Any) -> Any:
-    return sizes.minimum(sizes.maximum(size, -1), 1)
-
-
-_ON_SIZES: dict[str, Callable[..., Any]] = {
-    "add": lambda a, b: a + b,
-    "subtract": lambda a, b: a - b,
-    "multiply": lambda a, b: a * b,
-    "floor_divide": sizes.floor_divide,
-    "remainder": lambda a, b: a % b,
-    "negative": lambda a: -a,
-    "abs": lambda a: sizes.maximum(a, -a),
-    "sign": _sign,
-    "maximum": sizes.maximum,
-    "minimum": sizes.minimum,
-    "equal": _is_equal,
-    "not_equal": lambda a, b: not _is_equal(a, b),
-    "less": _is_less,
-    "greater": lambda a, b: _is_less(b, a),
-    "less_equal": lambda a, b: not _is_less(b, a),
-    "greater_equal": lambda a, b: not _is_less(a, b),
-    "where": lambda condition, a, b: a if condition else b,
+_ON_SIZES: dict[type[DynamicCustomOp], Callable[..., Any]] = {
+    arithmetic.Add: lambda a, b: a + b,
+    arithmetic.Subtract: lambda a, b: a - b,
+    arithmetic.Multiply: lambda a, b: a * b,
+    arithmetic.FloorDivide: sizes.floor_divide,
+    arithmetic.Remainder: lambda a, b: a % b,
+    arithmetic.Negative: lambda a: -a,
+    arithmetic.Abs: lambda a: sizes.maximum(a, -a),
+    arithmetic.Sign: lambda a: sizes.minimum(sizes.maximum(a, -1), 1),
+    arithmetic.Maximum: sizes.maximum,
+    arithmetic.Minimum: sizes.minimum,
+    logic.Equal: _is_equal,
+    logic.NotEqual: lambda a, b: not _is_equal(a, b),
+    logic.Less: _is_less,
+    logic.Greater: lambda a, b: _is_less(b, a),
+    logic.LessEqual: lambda a, b: not _is_less(b, a),
+    logic.GreaterEqual: lambda a, b: not _is_less(a, b),
+    Where: lambda condition, a, b: a if condition else b,
 }
 
 
@@ -105,9 +103,8 @@ class KnownValues:
                 continue
             op = item.op
             if op is None:
-                self._values[item] = (
-                    item.array if item.variable_type is VariableType.CONSTANT else None
-                )
+                is_constant = item.variable_type is VariableType.CONSTANT
+                self._values[item] = item.array if is_constant else None
             elif not _can_follow(op):
                 self._values[item] = None
             elif missing := [v for v in op.inputs if v not in self._values]:
@@ -158,8 +155,8 @@ def _on_sizes(op: DynamicCustomOp, arrays: list[Array]) -> Any:
     if isinstance(op, Sum | Prod):
         ufunc: Any = op.ufunc
         return ufunc.reduce(arrays[0], op.axes, keepdims=op.keepdims, initial=ufunc.identity)
-    if op.opName == "cast" and op.output.dtype.itemsize >= 4:
+    if isinstance(op, Cast) and op.output.dtype.itemsize >= 4:
         return arrays[0]
-    if op.opName not in _ON_SIZES or any(array.dtype.kind == "f" for array in arrays):
+    if type(op) not in _ON_SIZES or any(array.dtype.kind == "f" for array in arrays):
         raise _Undecided
-    return np.frompyfunc(_ON_SIZES[op.opName], len(arrays), 1)(*(a.astype(object) for a in arrays))
+    return np.frompyfunc(_ON_SIZES[type(op)], len(arrays), 1)(*(a.astype(object) for a in arrays))

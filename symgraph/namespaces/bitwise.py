@@ -10,7 +10,7 @@ from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.composites.bits import BitsHammingDistance, Rotate
 from symgraph.ops.primitives import logic
-from symgraph.ops.primitives.bits import BitCast
+from symgraph.ops.primitives.logic import BitCast
 from symgraph.ops.primitives.views import Identity
 
 

@@ -83,9 +83,8 @@ class Images(Namespace):
         an image, `padding` gives "zeros", its "border" or its "reflection".
         """
         images, grid = self._variables(images, grid)
-        return self._named(
-            grid_sample(images, grid, method, padding, bool_argument(align_corners)), name
-        )
+        y = grid_sample(images, grid, method, padding, bool_argument(align_corners))
+        return self._named(y, name)
 
     def roi_align(
         self,

@@ -4,15 +4,11 @@ from __future__ import annotations
 
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
+from symgraph.ops.composites import losses as ops
 from symgraph.ops.composites import paired_losses as paired
+from symgraph.ops.composites.expectations import per_channel
 from symgraph.ops.composites.gathering import Gather
-from symgraph.ops.composites.losses import (
-    LossReduce,
-    ReduceLoss,
-    SoftmaxCrossEntropy,
-    SparseSoftmaxCrossEntropy,
-)
-from symgraph.ops.expressions.channels import per_channel
+from symgraph.ops.composites.losses import LossReduce, ReduceLoss
 from symgraph.ops.primitives.elementwise import Cast, Where
 
 _MEAN = LossReduce.MEAN_BY_NONZERO_WEIGHT_COUNT
@@ -62,7 +58,7 @@ class Loss(Namespace):
 
         `class_weights` multiplies each position's weight by `sum(labels * class_weights)`.
         """
-        op = SoftmaxCrossEntropy(labels, logits, axis, label_smoothing)
+        op = ops.SoftmaxCrossEntropy(labels, logits, axis, label_smoothing)
         losses, factors = self._add(op, None), []
         if class_weights is not None:
             spread = per_channel(self._variable(class_weights), op.arg(1), axis, "class_weights")
@@ -88,7 +84,7 @@ class Loss(Namespace):
         its label is `ignore_label`. `MEAN_BY_WEIGHT` divides by the sum of these products.
         """
         labels, factors = self._without(labels, ignore_label)
-        op = SparseSoftmaxCrossEntropy(labels, logits, axis, label_smoothing)
+        op = ops.SparseSoftmaxCrossEntropy(labels, logits, axis, label_smoothing)
         losses = self._add(op, None)
         if class_weights is not None:
             spread = per_channel(self._variable(class_weights), op.arg(1), axis, "class_weights")
@@ -148,9 +144,8 @@ class Loss(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """`abs(predictions - labels)`."""
-        return self._reduce(
-            paired.AbsoluteDifference(labels, predictions), weights, reduction, name
-        )
+        op = paired.AbsoluteDifference(labels, predictions)
+        return self._reduce(op, weights, reduction, name)
 
     def mean_squared_error(
         self,
@@ -213,9 +208,8 @@ class Loss(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """Poisson's negative log-likelihood. `full` adds Stirling's form of `log(labels!)`."""
-        return self._reduce(
-            paired.LogPoisson(labels, log_predictions, full), weights, reduction, name
-        )
+        op = paired.LogPoisson(labels, log_predictions, full)
+        return self._reduce(op, weights, reduction, name)
 
     def cosine_distance(
         self,
@@ -228,9 +222,8 @@ class Loss(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """1 minus the cosine of the vectors along `axis`, which is 1 for a zero vector."""
-        return self._reduce(
-            paired.CosineDistance(labels, predictions, axis), weights, reduction, name
-        )
+        op = paired.CosineDistance(labels, predictions, axis)
+        return self._reduce(op, weights, reduction, name)
 
     def mean_pairwise_squared_error(
         self,
@@ -242,6 +235,5 @@ class Loss(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """For each sample on axis 0, the mean of `(error[i] - error[j])**2` over its pairs."""
-        return self._reduce(
-            paired.PairwiseSquaredError(labels, predictions), weights, reduction, name
-        )
+        op = paired.PairwiseSquaredError(labels, predictions)
+        return self._reduce(op, weights, reduction, name)

@@ -11,11 +11,11 @@ from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.composites import activations, random
 from symgraph.ops.composites.activations import Softplus
 from symgraph.ops.composites.attention import DotProductAttention, merge_heads, split_heads
+from symgraph.ops.composites.expectations import per_channel
 from symgraph.ops.composites.fused_batch_norm import FusedBatchNorm
 from symgraph.ops.composites.normalization import BatchNorm, LayerNorm
 from symgraph.ops.composites.softmax import LogSoftmax, Softmax
 from symgraph.ops.expressions import padding
-from symgraph.ops.expressions.channels import per_channel
 from symgraph.ops.primitives.arithmetic import Add
 from symgraph.ops.primitives.functions import Relu, Sigmoid
 from symgraph.ops.primitives.products import MatMul
@@ -238,9 +238,8 @@ class NeuralNetwork(Namespace):
         The other inputs hold one value for each position on `axis`. For the batch's own
         statistics, pass `sd.math.moments` of `x` over the other axes.
         """
-        return self._add(
-            BatchNorm(x, mean, variance, gamma, beta, epsilon=epsilon, axis=axis), name
-        )
+        op = BatchNorm(x, mean, variance, gamma, beta, epsilon=epsilon, axis=axis)
+        return self._add(op, name)
 
     def fused_batch_norm(
         self,

@@ -15,7 +15,7 @@ from symgraph.core.shapes import ShapeLike
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.composites import sampling
+from symgraph.ops.composites import random
 from symgraph.ops.composites.random import random_bits
 from symgraph.ops.primitives.arithmetic import Maximum
 from symgraph.ops.primitives.binomial import Binomial
@@ -83,7 +83,7 @@ class Random(Namespace):
         low, high = self._variables(low, high)
         shape, dtype = self._layout([low, high], shape, dtype)
         low, high = _working(dtype, low, high)
-        fraction = sampling.uniform(self.graph, shape, dtype)
+        fraction = random.uniform(self.graph, shape, dtype)
         return self._add(Cast(low + (high - low) * fraction, dtype), name)
 
     def normal(
@@ -96,7 +96,7 @@ class Random(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """Gaussian draws."""
-        draws, dtype = self._scaled(sampling.normal, mean, stddev, shape, dtype)
+        draws, dtype = self._scaled(random.normal, mean, stddev, shape, dtype)
         return self._add(Cast(draws, dtype), name)
 
     def normal_truncated(
@@ -109,7 +109,7 @@ class Random(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """Gaussian draws, given that they lie within two `stddev` of `mean`."""
-        draws, dtype = self._scaled(sampling.truncated_normal, mean, stddev, shape, dtype)
+        draws, dtype = self._scaled(random.truncated_normal, mean, stddev, shape, dtype)
         return self._add(Cast(draws, dtype), name)
 
     def log_normal(
@@ -122,7 +122,7 @@ class Random(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """Draws whose logarithm is Gaussian with this `mean` and `stddev`."""
-        draws, dtype = self._scaled(sampling.normal, mean, stddev, shape, dtype)
+        draws, dtype = self._scaled(random.normal, mean, stddev, shape, dtype)
         return self._add(Cast(Exp.of(draws), dtype), name)
 
     def exponential(
@@ -137,7 +137,7 @@ class Random(Namespace):
         rate = self._variable(rate)
         shape, dtype = self._layout([rate], shape, dtype)
         [rate] = _working(dtype, within(rate, math.ulp(0), math.inf, "the rate"))
-        noise = sampling.exponential(self.graph, shape, accumulator(dtype))
+        noise = random.exponential(self.graph, shape, accumulator(dtype))
         return self._add(Cast(noise / rate, dtype), name)
 
     def bernoulli(
@@ -152,7 +152,7 @@ class Random(Namespace):
         p = self._variable(p)
         shape, dtype = self._layout([p], shape, dtype, "fiub")
         [p] = _working(dtype, within(p, 0, 1, "the probability"))
-        return self._add(Cast(sampling.uniform(self.graph, shape, p.dtype) < p, dtype), name)
+        return self._add(Cast(random.uniform(self.graph, shape, p.dtype) < p, dtype), name)
 
     def binomial(
         self,

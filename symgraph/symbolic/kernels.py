@@ -13,14 +13,21 @@ import sympy
 from symgraph.core.control_flow import ControlFlow
 from symgraph.core.dtypes import BOOL, Array
 from symgraph.core.op import DynamicCustomOp
-from symgraph.ops.composites.sampling import Sampler
+from symgraph.ops.composites.random import Sampler
 from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where
 from symgraph.ops.primitives.fourier import FourierTransform
-from symgraph.ops.primitives.indexing import CheckIndex, ScatterAlong, TakeAlong, checked_positions
+from symgraph.ops.primitives.indexing import (
+    CheckIndex,
+    ScatterAlong,
+    ScatterMax,
+    ScatterMin,
+    ScatterProd,
+    TakeAlong,
+    checked_positions,
+)
 from symgraph.ops.primitives.products import Contract, MatMul
 from symgraph.ops.primitives.reductions import OverAxes, Unbroadcast
 from symgraph.ops.primitives.scans import Cumulative, LinearRecurrence
-from symgraph.ops.primitives.segments import ScatterMax, ScatterMin, ScatterProd
 from symgraph.ops.primitives.sources import Arange, Scalar
 from symgraph.ops.primitives.views import Concat, Pad, View
 from symgraph.ops.primitives.windows import Overlap

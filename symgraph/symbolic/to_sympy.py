@@ -17,8 +17,7 @@ from symgraph.core.shapes import is_static
 from symgraph.core.tracing import replay, trace
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.composites.elementwise import ElementwiseComposite
-from symgraph.ops.composites.random import RandomBits
-from symgraph.ops.composites.sampling import Sampler
+from symgraph.ops.composites.random import RandomBits, Sampler
 from symgraph.ops.control_flow import Scan
 from symgraph.ops.primitives.elementwise import Cast, Elementwise
 from symgraph.ops.primitives.products import Contract, MatMul

@@ -14,9 +14,13 @@ from symgraph.core.dtypes import accumulator, floating
 from symgraph.core.errors import GraphError, InvalidArgumentError, ShapeError, about
 from symgraph.core.shapes import as_integer, normalize_axis
 from symgraph.core.variable import SDVariable, VariableType
-from symgraph.ops.composites.modes import MovingAverage
 from symgraph.ops.composites.moments import Moments
-from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm, check_epsilon
+from symgraph.ops.composites.normalization import (
+    BatchNorm,
+    MovingAverage,
+    TrainingBatchNorm,
+    check_epsilon,
+)
 from symgraph.ops.primitives.modes import ByMode
 
 

@@ -21,9 +21,9 @@ from symgraph.compiler.llvm.math import (
 )
 from symgraph.compiler.llvm.values import FLOAT64, Value
 from symgraph.ops.primitives import arithmetic, functions, logic
-from symgraph.ops.primitives.bits import BitCount
 from symgraph.ops.primitives.elementwise import Cast, Where
 from symgraph.ops.primitives.indexing import CheckIndex
+from symgraph.ops.primitives.logic import BitCount
 
 SLOW = 5
 """The cost from which a result is worth keeping rather than computing again."""

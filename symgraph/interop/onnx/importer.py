@@ -11,18 +11,13 @@ from typing import Any
 import onnx
 from google.protobuf.message import DecodeError
 
+from symgraph.core import errors
 from symgraph.core.dtypes import Array
-from symgraph.core.errors import (
-    ModelError,
-    UnknownVariableError,
-    UnsupportedOperationError,
-    suggestion,
-)
+from symgraph.core.errors import ModelError, UnsupportedOperationError
 from symgraph.core.variable import SDVariable
-from symgraph.interop.building import Builder, dependency_order, refuse_unsupported
+from symgraph.interop.building import ImportTarget, dependency_order, refuse_unsupported
 from symgraph.interop.files import FilePath, read_model
-from symgraph.interop.onnx import operators as _operators  # noqa: F401  (fills the table)
-from symgraph.interop.onnx.node import OPERATORS, Node
+from symgraph.interop.onnx.node import OPERATORS, OnnxNode
 from symgraph.interop.onnx.operators.normalization import switch_training_norms
 from symgraph.interop.onnx.operators.quantization import keep_surrogates
 from symgraph.interop.onnx.tensors import DTYPES, dtype_of, read_sparse_tensor, read_tensor
@@ -32,6 +27,7 @@ from symgraph.samediff import SameDiff
 OLDEST_OPSET = 7
 _MOST_NESTING = 24  # of graphs and function calls
 _MOST_NODES = 2_000_000  # functions that call each other twice double with each level
+_Given = dict[str, onnx.AttributeProto]
 
 
 @dataclass
@@ -56,10 +52,8 @@ def _graphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
 
 
 def _initializers(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto | onnx.SparseTensorProto]:
-    return {
-        **{tensor.name: tensor for tensor in graph.initializer},
-        **{tensor.values.name: tensor for tensor in graph.sparse_initializer},
-    }
+    dense = {tensor.name: tensor for tensor in graph.initializer}
+    return dense | {tensor.values.name: tensor for tensor in graph.sparse_initializer}
 
 
 def _defined(graph: onnx.GraphProto) -> set[str]:
@@ -95,10 +89,8 @@ def _needs(node: onnx.NodeProto) -> Iterator[str]:
     yield from filter(None, node.input)
     for graph in _graphs(node):
         own = _defined(graph)
-        used = [
-            *(name for inner in graph.node for name in _needs(inner)),
-            *(v.name for v in graph.output),
-        ]
+        used = [name for inner in graph.node for name in _needs(inner)]
+        used += (item.name for item in graph.output)
         yield from (name for name in used if name not in own)
 
 
@@ -117,15 +109,14 @@ def _opset(imports: Sequence[onnx.OperatorSetIdProto], default: int) -> int:
 
 
 def _schema(node: onnx.NodeProto, opset: int) -> Any:
-    is_known = (
-        _is_standard(node) and isinstance(node.op_type, str) and onnx.defs.has(node.op_type, opset)
-    )
+    is_named = _is_standard(node) and isinstance(node.op_type, str)
+    is_known = is_named and onnx.defs.has(node.op_type, opset)
     return onnx.defs.get_schema(node.op_type, opset) if is_known else None
 
 
 class _Importer:
     def __init__(self, model: onnx.ModelProto, file: Path | None) -> None:
-        self.builder, self.file, self.graph = Builder(), file, model.graph
+        self.target, self.file, self.graph = ImportTarget(), file, model.graph
         self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self.opset, self.node_count = _opset(model.opset_import, 0), 0
         self.training_norms: list[list[SDVariable]] = []
@@ -137,14 +128,13 @@ class _Importer:
             )
 
     def run(self, outputs: Sequence[str] | None) -> SameDiff:
-        graph, builder = self.graph, self.builder
+        graph, target = self.graph, self.target
         wanted = [item.name for item in graph.output] if outputs is None else list(outputs)
         names = _defined(graph)
         for name in wanted:
             if name not in names:
-                raise UnknownVariableError(
-                    f"the model has no value {name!r}.{suggestion(str(name), map(str, names))}"
-                )
+                hint = errors.suggestion(str(name), map(str, names))
+                raise errors.UnknownVariableError(f"the model has no value {name!r}.{hint}")
         nodes = _ordered(graph.node, wanted)
         unsupported: dict[str, list[str]] = defaultdict(list)
         self._find_unsupported(nodes, self.opset, unsupported, set())
@@ -155,32 +145,30 @@ class _Importer:
         stored = _initializers(graph)
         for name, tensor in stored.items():
             if name in needed:
-                scope.values[name] = builder.named(builder.constant(self._array(tensor)), name)
+                scope.values[name] = target.named(target.constant(self._array(tensor)), name)
         for item in graph.input:
             # An input that nothing uses can still be fed, if it is an ordinary tensor.
-            is_plain = (
-                item.type.tensor_type.HasField("shape")
-                and item.type.tensor_type.elem_type in DTYPES
-            )
+            declared_type = item.type.tensor_type
+            is_plain = declared_type.HasField("shape") and declared_type.elem_type in DTYPES
             if item.name not in stored and (item.name in needed or is_plain):
-                scope.values[item.name] = builder.named(self._placeholder(item), item.name)
+                scope.values[item.name] = target.named(self._placeholder(item), item.name)
         declared = {item.name: item.type.tensor_type.elem_type for item in graph.output}
         duplicates = _duplicates(graph)
         for node in nodes:
-            with builder.node(node.op_type, _label(node)):
+            with target.node(node.op_type, _label(node)):
                 if duplicates.isdisjoint(node.output):
                     results = self._node(node, scope)
                 else:  # stored arrays are never written into, so the two can share memory
                     array: Any = scope.values[node.input[0]].array
-                    results = {node.output[0]: builder.constant(array)}
+                    results = {node.output[0]: target.constant(array)}
                 for name, variable in results.items():
                     if declared.get(name):
                         variable = cast(variable, dtype_of(declared[name]))
-                    scope.values[name] = builder.named(variable, name)
+                    scope.values[name] = target.named(variable, name)
                     if node.op_type == "Constant" and stored and variable.array is not None:
-                        builder.literals.add(variable)
-        switch_training_norms(builder.sd.graph, self.training_norms)
-        return builder.sd
+                        target.literals.add(variable)
+        switch_training_norms(target.sd.graph, self.training_norms)
+        return target.sd
 
     def _array(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
         if isinstance(tensor, onnx.SparseTensorProto):
@@ -198,8 +186,8 @@ class _Importer:
             else None
             for size in tensor.shape.dim
         ]  # fmt: skip
-        with self.builder.node("input", item.name):
-            return self.builder.sd.placeholder(None, shape, dtype_of(tensor.elem_type, what))
+        with self.target.node("input", item.name):
+            return self.target.sd.placeholder(None, shape, dtype_of(tensor.elem_type, what))
 
     def _find_unsupported(
         self,
@@ -248,11 +236,8 @@ class _Importer:
         ]
         given = {}
         for attribute in node.attribute:
-            if (
-                source := scope.arguments.get(attribute.ref_attr_name)
-                if attribute.ref_attr_name
-                else attribute
-            ) is not None:
+            reference = attribute.ref_attr_name
+            if (source := scope.arguments.get(reference) if reference else attribute) is not None:
                 given[attribute.name] = source
         function = self.functions.get((node.domain, node.op_type, node.overload))
         schema = None if function else _schema(node, scope.opset)
@@ -273,15 +258,12 @@ class _Importer:
         return outputs
 
     def _entry(
-        self,
-        node: onnx.NodeProto,
-        schema: Any,
-        inputs: list[Any],
-        given: dict[str, Any],
-        scope: _Scope,
+        self, node: onnx.NodeProto, schema: Any, inputs: list[Any], given: _Given, scope: _Scope
     ) -> list[SDVariable | None]:
         attributes = {name: self._attribute(attribute, scope) for name, attribute in given.items()}
-        view = Node(self.builder, node.op_type, scope.opset, inputs, len(node.output), attributes)
+        view = OnnxNode(
+            self.target, node.op_type, attributes, scope.opset, inputs, len(node.output)
+        )
         view.unnamed_outputs = frozenset(p for p, name in enumerate(node.output) if not name)
         view.training_norms = self.training_norms
         result = OPERATORS[node.op_type](view, *inputs)
@@ -308,7 +290,7 @@ class _Importer:
         function: Any,
         schema: Any,
         inputs: list[Any],
-        given: dict[str, Any],
+        given: _Given,
         scope: _Scope,
     ) -> list[SDVariable | None]:
         """Expand a function of the model, or the body that an operator's schema gives."""
@@ -321,12 +303,10 @@ class _Importer:
             function = _standard_body(node, schema, inputs, given, scope.opset)
         if function is None:
             refuse_unsupported({node.op_type: [_label(node)]})
-        values: dict[str, Any] = dict.fromkeys(function.input) | dict(
-            zip(function.input, inputs, strict=False)
-        )
-        inner = _Scope(
-            values, _opset(function.opset_import, scope.opset), defaults | given, scope.depth + 1
-        )
+        values: dict[str, Any] = dict.fromkeys(function.input)
+        values.update(zip(function.input, inputs, strict=False))
+        opset = _opset(function.opset_import, scope.opset)
+        inner = _Scope(values, opset, defaults | given, scope.depth + 1)
         used = [name for name, outer in zip(function.output, node.output, strict=False) if outer]
         results = dict(zip(used, self._nodes(function.node, used, inner), strict=True))
         return [results.get(name) for name in function.output]
@@ -345,7 +325,7 @@ class _Importer:
         self, graph: onnx.GraphProto, arguments: Sequence[SDVariable], outer: _Scope
     ) -> list[SDVariable]:
         own = {
-            name: self.builder.constant(self._array(tensor))
+            name: self.target.constant(self._array(tensor))
             for name, tensor in _initializers(graph).items()
         }
         own.update(zip((item.name for item in graph.input), arguments, strict=False))
@@ -354,7 +334,7 @@ class _Importer:
 
 
 def _standard_body(
-    node: onnx.NodeProto, schema: Any, inputs: list[Any], given: dict[str, Any], opset: int
+    node: onnx.NodeProto, schema: Any, inputs: list[Any], given: _Given, opset: int
 ) -> onnx.FunctionProto | None:
     def newest(versions: Sequence[int]) -> int:
         return max((version for version in versions if version <= opset), default=min(versions))
@@ -362,10 +342,7 @@ def _standard_body(
     if schema.has_function:
         body = schema.get_function_with_opset_version(newest(schema.function_opset_versions))
     elif schema.has_context_dependent_function:
-        names = [
-            f"input{position}" if variable is not None else ""
-            for position, variable in enumerate(inputs)
-        ]
+        names = ["" if x is None else f"input{position}" for position, x in enumerate(inputs)]
         call = onnx.helper.make_node(node.op_type, names, node.output)
         for name, attribute in given.items():
             call.attribute.append(attribute)
@@ -384,9 +361,8 @@ def _type_of(variable: SDVariable | None) -> onnx.TypeProto:
     if variable is None:
         return onnx.TypeProto()
     shape = [size if isinstance(size, int) else None for size in variable.shape]
-    return onnx.helper.make_tensor_type_proto(
-        onnx.helper.np_dtype_to_tensor_dtype(variable.dtype), shape
-    )
+    element_type = onnx.helper.np_dtype_to_tensor_dtype(variable.dtype)
+    return onnx.helper.make_tensor_type_proto(element_type, shape)
 
 
 def import_model(source: FilePath | onnx.ModelProto, outputs: Sequence[str] | None) -> SameDiff:

@@ -77,6 +77,5 @@ def _external(tensor: onnx.TensorProto, dtype: DType, model_file: Path | None, w
         or int(entries.get("length", size)) != size
     ):
         raise ModelError(f"the data of {what} is missing from {file}, or truncated")
-    return np.fromfile(file, dtype.newbyteorder("<"), count, offset=offset).reshape(
-        tuple(tensor.dims)
-    )
+    flat = np.fromfile(file, dtype.newbyteorder("<"), count, offset=offset)
+    return flat.reshape(tuple(tensor.dims))

@@ -63,11 +63,8 @@ class Assertions:
         """A guard's `Switch` passes the condition on, from its first output, when it is false."""
         name, position = self._original(condition)
         inputs = data_inputs(self.nodes[name])
-        is_guard = (self.nodes[name].op, position, len(inputs)) == (
-            "Switch",
-            0,
-            2,
-        ) and self._original(inputs[0]) == self._original(inputs[1])
+        is_switch = (self.nodes[name].op, position, len(inputs)) == ("Switch", 0, 2)
+        is_guard = is_switch and self._original(inputs[0]) == self._original(inputs[1])
         return inputs[0] if is_guard else condition
 
     def _of_guard(self, proto: Any) -> Assertion | None:

@@ -13,19 +13,13 @@ from tensorboard.compat.proto.types_pb2 import DT_STRING
 from symgraph.core.dtypes import BOOL, as_dtype
 from symgraph.core.errors import GraphError, ModelError, UnsupportedOperationError
 from symgraph.core.variable import SDVariable
-from symgraph.interop.building import Builder, dependency_order, refuse_unsupported
+from symgraph.interop.building import ImportTarget, dependency_order, refuse_unsupported
 from symgraph.interop.files import FilePath
+from symgraph.interop.tensorflow import protos
 from symgraph.interop.tensorflow.assertions import Assertions
-from symgraph.interop.tensorflow.node import RESULT_TYPES, Node
-from symgraph.interop.tensorflow.operators import OPERATORS
+from symgraph.interop.tensorflow.node import OPERATORS, RESULT_TYPES, TensorFlowNode
 from symgraph.interop.tensorflow.operators.elementwise import finiteness_check
-from symgraph.interop.tensorflow.protos import (
-    control_inputs,
-    data_inputs,
-    read_graph,
-    require_modest_constants,
-    source,
-)
+from symgraph.interop.tensorflow.protos import control_inputs, data_inputs, source
 from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.samediff import SameDiff
@@ -42,7 +36,7 @@ class _Part(NamedTuple):
 
 
 def import_graph(path: FilePath, outputs: Sequence[str] | None = None) -> SameDiff:
-    graph = read_graph(path)
+    graph = protos.read_graph(path)
     importer = _Importer(graph)
     nodes = importer.nodes
     if outputs is None:
@@ -58,23 +52,23 @@ def import_graph(path: FilePath, outputs: Sequence[str] | None = None) -> SameDi
         if proto.op not in OPERATORS:
             unsupported[proto.op].append(proto.name)
     refuse_unsupported(unsupported)
-    require_modest_constants(computed)
+    protos.require_modest_constants(computed)
 
     read = {source(text)[0] for proto in computed for text in data_inputs(proto)}
     for name, is_checks in order:
-        with importer.builder.node(nodes[name].op, name):
+        with importer.target.node(nodes[name].op, name):
             if is_checks:
                 importer.add_checks(name)
             else:
                 importer.add_values(name, is_read=name in read)
     for name in outputs:
         _value(importer.values, name)
-    return importer.builder.sd
+    return importer.target.sd
 
 
 class _Importer:
     def __init__(self, graph: Any) -> None:
-        self.builder, self.nodes = Builder(), _by_name(graph.node)
+        self.target, self.nodes = ImportTarget(), _by_name(graph.node)
         self.assertion = cache(Assertions(self.nodes, graph.library.function).made_by)
         self.values: dict[str, list[SDVariable]] = {}
         self.checks: dict[str, SDVariable | None] = {}
@@ -112,13 +106,13 @@ class _Importer:
             checks.append(checked(_value(self.values, assertion.condition), assertion.message))
         elif proto.op == "CheckNumerics":
             x = _value(self.values, data_inputs(proto)[0])
-            checks.append(finiteness_check(Node(self.builder, proto.op, proto.attr), x))
+            checks.append(finiteness_check(TensorFlowNode(self.target, proto.op, proto.attr), x))
         self.checks[name] = _joined(checks)
 
     def add_values(self, name: str, *, is_read: bool) -> None:
         proto = self.nodes[name]
         inputs = data_inputs(proto)
-        results = _results(self.builder, proto, [_value(self.values, text) for text in inputs])
+        results = _results(self.target, proto, [_value(self.values, text) for text in inputs])
         sources = [source(text)[0] for text in inputs]
         waited = map(self.checks.get, control_inputs(proto))
         check = _joined([*waited, *map(self.deferred.get, sources)])
@@ -130,7 +124,7 @@ class _Importer:
         elif check is not None:
             results = [provided(result, check) for result in results]
         self.values[name] = [
-            self.builder.named(result, f"{name}:{position}" if position else name)
+            self.target.named(result, f"{name}:{position}" if position else name)
             for position, result in enumerate(results)
         ]
 
@@ -140,13 +134,13 @@ def _joined(checks: Iterable[SDVariable | None]) -> SDVariable | None:
     return reduce(and_, distinct) if distinct else None
 
 
-def _by_name(protos: Sequence[Any]) -> dict[str, Any]:
+def _by_name(listed: Sequence[Any]) -> dict[str, Any]:
     nodes = {}
-    for proto in protos:
+    for proto in listed:
         if proto.name in nodes:
             raise ModelError(f"two nodes are named {proto.name!r}")
         nodes[proto.name] = proto
-    for proto in protos:
+    for proto in listed:
         for text in proto.input:
             if source(text)[0] not in nodes:
                 raise ModelError(
@@ -174,8 +168,8 @@ def _value(values: Mapping[str, list[SDVariable]], text: str) -> SDVariable:
     return values[name][position]
 
 
-def _results(builder: Builder, proto: Any, inputs: list[SDVariable]) -> list[SDVariable]:
-    node = Node(builder, proto.op, proto.attr)
+def _results(target: ImportTarget, proto: Any, inputs: list[SDVariable]) -> list[SDVariable]:
+    node = TensorFlowNode(target, proto.op, proto.attr)
     made = OPERATORS[proto.op](node, *inputs)
     results = [made] if isinstance(made, SDVariable) else list(made)
     node.refuse_unread()

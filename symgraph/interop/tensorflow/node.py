@@ -2,40 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from symgraph.core.errors import ModelError, UnsupportedOperationError
+from symgraph.core.dtypes import Array
+from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.variable import SDVariable
-from symgraph.interop.building import Builder, as_list
+from symgraph.interop.building import ImportedNode, as_list
 from symgraph.interop.tensorflow.protos import read_attribute
-from symgraph.samediff import SameDiff
 
-_REQUIRED: Any = object()
 # These repeat what the inputs tell, or only choose between kernels with one result.
 _HARMLESS = {"N", "use_cudnn_on_gpu", "validate_indices", "grad_a", "grad_b", "grad_x", "grad_y"}
 
 
-@dataclass
-class Node:
-    builder: Builder
-    kind: str
-    attributes: Mapping[str, Any]
-    read: set[str] = field(default_factory=set)
-
-    @property
-    def sd(self) -> SameDiff:
-        return self.builder.sd
-
-    def attribute(self, name: str, default: Any = _REQUIRED) -> Any:
-        """One that is given and never read makes the import fail."""
-        self.read.add(name)
-        if name in self.attributes:
-            return read_attribute(self.attributes[name])
-        if default is _REQUIRED:
-            raise ModelError(f"the attribute {name!r} is missing")
-        return default
+class TensorFlowNode(ImportedNode):
+    def decoded(self, attribute: Any) -> Any:
+        return read_attribute(attribute)
 
     def choice(self, name: str, *supported: Any) -> Any:
         """An attribute of which only some values are implemented; the first is its default."""
@@ -55,32 +38,42 @@ class Node:
 
     def integers(self, variable: SDVariable) -> Any:
         """The value of an input that has to be constant, as a number or nested lists."""
-        return as_list(self.builder.required_numbers(variable, "this input"))
+        return as_list(self._constant(variable))
 
     def integer(self, variable: SDVariable) -> int:
-        return int(self.builder.required_numbers(variable, "this input").item())
+        return int(self._constant(variable).item())
+
+    def _constant(self, x: SDVariable) -> Array:
+        if (value := self.target.numbers(x)) is None:
+            raise UnsupportedOperationError(f"this input must be a constant, unlike {x.name!r}")
+        return value
 
 
 Entry: TypeAlias = Callable[..., SDVariable | Sequence[SDVariable]]
 """`entry(node, *inputs)`."""
 OPERATORS: dict[str, Entry] = {}
-RESULT_TYPES: dict[str, tuple[str, str | None]] = {}
+RESULT_TYPES: dict[str, tuple[str, str | None]] = defaultdict(lambda: ("T", None))
 """The attribute that gives the first result's dtype, unless that is bool, and its default."""
 
 
 def imports(*kinds: str, result: str = "T", default: str | None = None) -> Callable[[Entry], Entry]:
+    RESULT_TYPES.update(dict.fromkeys(kinds, (result, default)))
+
     def register(entry: Entry) -> Entry:
         OPERATORS.update(dict.fromkeys(kinds, entry))
-        RESULT_TYPES.update(dict.fromkeys(kinds, (result, default)))
         return entry
 
     return register
 
 
-def imports_methods(namespace: str, methods: Mapping[str, str]) -> None:
-    """Ops without attributes, whose inputs are the arguments of a method such as `sd.math.abs`."""
+def imports_methods(namespace: str, same_names: str = "", **renamed: str) -> None:
+    """Ops without attributes, whose inputs are the arguments of a method such as `sd.math.abs`.
 
-    def entry(node: Node, *inputs: SDVariable) -> Any:
+    The method of each word in `same_names` is that word in lower case.
+    """
+    methods = {kind: kind.lower() for kind in same_names.split()} | renamed
+
+    def entry(node: TensorFlowNode, *inputs: SDVariable) -> Any:
         owner = getattr(node.sd, namespace) if namespace else node.sd
         return getattr(owner, methods[node.kind])(*inputs)
 

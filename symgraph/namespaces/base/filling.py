@@ -10,9 +10,8 @@ from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.expressions import ranges
 from symgraph.ops.primitives import views
-from symgraph.ops.primitives.data_sizes import Sizes, as_size, as_sizes
+from symgraph.ops.primitives.data_sizes import Sizes, as_size, as_sizes, size_to_hold
 from symgraph.ops.primitives.elementwise import cast
-from symgraph.ops.primitives.segments import size_to_hold
 from symgraph.ops.primitives.sources import Arange, Scalar
 from symgraph.ops.primitives.views import BroadcastTo, reshape
 

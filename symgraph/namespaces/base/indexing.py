@@ -15,8 +15,7 @@ from symgraph.ops.expressions import scattering
 from symgraph.ops.expressions.subscripts import subscript
 from symgraph.ops.primitives.arithmetic import Add, Subtract
 from symgraph.ops.primitives.elementwise import cast
-from symgraph.ops.primitives.indexing import TakeAlong
-from symgraph.ops.primitives.segments import ScatterMax, ScatterMin, ScatterProd
+from symgraph.ops.primitives.indexing import ScatterMax, ScatterMin, ScatterProd, TakeAlong
 from symgraph.ops.primitives.sorting import InvertPermutation
 from symgraph.ops.primitives.views import Reshape, full_like
 
@@ -48,9 +47,8 @@ class IndexingOps(Namespace):
     ) -> SDVariable:
         """`x`, with the slices of `updates` subtracted at `indices` on `axis`."""
         x, updates = self._variables(x, updates)
-        return self._add(
-            Subtract(x, scatter(updates, self._variable(indices), x.shape, axis)), name
-        )
+        op = Subtract(x, scatter(updates, self._variable(indices), x.shape, axis))
+        return self._add(op, name)
 
     def scatter_mul(
         self,
@@ -127,26 +125,21 @@ class IndexingOps(Namespace):
     ) -> SDVariable:
         """`x`, with `updates` added to the slices that `gather_nd` would read."""
         x, updates = self._variables(x, updates)
-        result = self.scatter_add(
-            *scattering.merge_indexed_axes(x, self._variable(indices)), updates
-        )
-        return self._add(Reshape(result, x.shape), name)
+        rows, places = scattering.merge_indexed_axes(x, self._variable(indices))
+        return self._add(Reshape(self.scatter_add(rows, places, updates), x.shape), name)
 
     def scatter_nd_update(
         self, x: Operand, indices: Operand, updates: Operand, *, name: str | None = None
     ) -> SDVariable:
         """`x`, with `updates` for the slices that `gather_nd` would read. The last repeat wins."""
         x, updates = self._variables(x, updates)
-        result = self.scatter_update(
-            *scattering.merge_indexed_axes(x, self._variable(indices)), updates
-        )
-        return self._add(Reshape(result, x.shape), name)
+        rows, places = scattering.merge_indexed_axes(x, self._variable(indices))
+        return self._add(Reshape(self.scatter_update(rows, places, updates), x.shape), name)
 
     def gather_nd(self, x: Operand, indices: Operand, *, name: str | None = None) -> SDVariable:
         """The slices of `x` whose leading coordinates lie along the last axis of `indices`."""
-        return self._add(
-            Gather(*scattering.merge_indexed_axes(self._variable(x), self._variable(indices))), name
-        )
+        op = Gather(*scattering.merge_indexed_axes(self._variable(x), self._variable(indices)))
+        return self._add(op, name)
 
     def invert_permutation(self, x: Operand, *, name: str | None = None) -> SDVariable:
         """The int64 vector with `result[x[i]] = i`. Anything but a permutation is an error."""

@@ -47,9 +47,8 @@ class ReductionOps(Namespace):
     ) -> SDVariable:
         """The variance; `bias_corrected` divides by `n - 1` instead of `n`."""
         x = self._floating(x)
-        return self._named(
-            cast(statistics.variance(x, axis, keepdims, bias_corrected), x.dtype), name
-        )
+        y = cast(statistics.variance(x, axis, keepdims, bias_corrected), x.dtype)
+        return self._named(y, name)
 
     def standard_deviation(
         self,

@@ -11,8 +11,13 @@ from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.composites.gathering import Gather
 from symgraph.ops.expressions import scattering
-from symgraph.ops.primitives.indexing import ScatterAlong, TruePositions
-from symgraph.ops.primitives.segments import ScatterMax, ScatterMin, ScatterProd
+from symgraph.ops.primitives.indexing import (
+    ScatterAlong,
+    ScatterMax,
+    ScatterMin,
+    ScatterProd,
+    TruePositions,
+)
 
 Count = Extent | SDVariable | None
 

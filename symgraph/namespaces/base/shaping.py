@@ -153,6 +153,5 @@ class ShapingOps(Namespace):
         self, parts: Sequence[Operand], axis: int = 0, *, name: str | None = None
     ) -> SDVariable:
         """The parts, which have one shape, joined along a new axis."""
-        return self.concat(
-            [self.expand_dims(part, axis) for part in self._variables(*parts)], axis, name=name
-        )
+        slices = [self.expand_dims(part, axis) for part in self._variables(*parts)]
+        return self.concat(slices, axis, name=name)

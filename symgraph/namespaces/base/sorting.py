@@ -5,7 +5,7 @@ from __future__ import annotations
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.composites.sorting import Sort, TopK
+from symgraph.ops.composites.gathering import Sort, TopK
 from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.sorting import ArgSort
 

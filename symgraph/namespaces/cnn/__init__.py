@@ -30,6 +30,5 @@ class Convolutions(ConvolutionOps, PoolingOps, RearrangingOps):
     ) -> SDVariable:
         """`x / (bias + alpha * s) ** beta`; `s` sums the squared channels within `radius`."""
         x, first, _ = read_images(self._variable(x), data_format)
-        return self._add(
-            LocalResponseNormalization(x, 1 if first else 3, [radius], bias, alpha, beta), name
-        )
+        op = LocalResponseNormalization(x, 1 if first else 3, [radius], bias, alpha, beta)
+        return self._add(op, name)

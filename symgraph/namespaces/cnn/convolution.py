@@ -7,11 +7,7 @@ from symgraph.core.shapes import is_static
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.cnn.arguments import Padding, PerAxis, per_axis, read_images, read_slides
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.composites.convolution import (
-    Convolution,
-    GreyscaleDilation,
-    TransposedConvolution,
-)
+from symgraph.ops.composites import convolution as ops
 from symgraph.ops.primitives.windows import Slide
 
 
@@ -43,7 +39,7 @@ class ConvolutionOps(Namespace):
         x, first, given = read_images(self._variable(x), data_format, rank)
         slides = read_slides(given, kernel, stride, dilation, padding)
         inputs = [x, w] if bias is None else [x, w, bias]
-        return self._add(Convolution(inputs, slides, first, groups), name)
+        return self._add(ops.Convolution(inputs, slides, first, groups), name)
 
     def _deconvolve(
         self,
@@ -69,7 +65,7 @@ class ConvolutionOps(Namespace):
         extra = per_axis(output_padding, rank, "output_padding", least=0)
         spatial = tuple(size + more for size, more in zip(least, extra, strict=True))
         inputs = [x, w] if bias is None else [x, w, bias]
-        return self._add(TransposedConvolution(inputs, slides, first, groups, spatial), name)
+        return self._add(ops.TransposedConvolution(inputs, slides, first, groups, spatial), name)
 
     def conv1d(
         self,
@@ -241,4 +237,4 @@ class ConvolutionOps(Namespace):
         if w.ndim != 3 or not is_static(w.shape[:2]):
             raise ShapeError("the weights must have 2 known kernel sizes, then the channels")
         slides = read_slides(spatial, w.shape[:2], stride, dilation, padding)  # type: ignore[arg-type]
-        return self._add(GreyscaleDilation(x, w, slides, first), name)
+        return self._add(ops.GreyscaleDilation(x, w, slides, first), name)

@@ -37,9 +37,8 @@ class PoolingOps(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """The largest element of each window. `stride` defaults to `kernel`."""
-        return self._add(
-            MaxPooling(*self._windows(1, x, kernel, stride, padding, data_format)), name
-        )
+        op = MaxPooling(*self._windows(1, x, kernel, stride, padding, data_format))
+        return self._add(op, name)
 
     def avg_pooling1d(
         self,
@@ -67,9 +66,8 @@ class PoolingOps(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """The largest element of each window. `stride` defaults to `kernel`."""
-        return self._add(
-            MaxPooling(*self._windows(2, x, kernel, stride, padding, data_format)), name
-        )
+        op = MaxPooling(*self._windows(2, x, kernel, stride, padding, data_format))
+        return self._add(op, name)
 
     def avg_pooling2d(
         self,
@@ -97,9 +95,8 @@ class PoolingOps(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """The largest element of each window. `stride` defaults to `kernel`."""
-        return self._add(
-            MaxPooling(*self._windows(3, x, kernel, stride, padding, data_format)), name
-        )
+        op = MaxPooling(*self._windows(3, x, kernel, stride, padding, data_format))
+        return self._add(op, name)
 
     def avg_pooling3d(
         self,

@@ -5,21 +5,13 @@ from __future__ import annotations
 from symgraph.core.errors import ShapeError
 from symgraph.core.shapes import ShapeLike, as_extents, is_static
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.namespaces.cnn.arguments import (
-    Padding,
-    Pairs,
-    PerAxis,
-    is_channels_first,
-    per_axis,
-    read_images,
-    read_pairs,
-    read_slides,
-)
+from symgraph.namespaces.cnn import arguments
+from symgraph.namespaces.cnn.arguments import Padding, Pairs, PerAxis, read_images, read_slides
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.composites.convolution import ColumnsToImage, ImageToColumns
 from symgraph.ops.expressions.blocks import rearrange, repeat
-from symgraph.ops.expressions.padding import pad
-from symgraph.ops.primitives.views import Reshape, slice_axis
+from symgraph.ops.expressions.padding import cropped, pad
+from symgraph.ops.primitives.views import Reshape
 
 
 class RearrangingOps(Namespace):
@@ -29,14 +21,14 @@ class RearrangingOps(Namespace):
         """From one NHWC layout to another, in which `i` and `j` count within a block."""
         order = (0, 3, 1, 2) if first else range(4)
         source, target = (" ".join(layout.split()[i] for i in order) for layout in layouts)
-        rows, columns = per_axis(block, 2, "block")
+        rows, columns = arguments.per_axis(block, 2, "block")
         return rearrange(x, source, target, i=rows, j=columns)
 
     def _upsample(
         self, rank: int, x: Operand, scale: PerAxis, data_format: str, name: str | None
     ) -> SDVariable:
         x, first, _ = read_images(self._variable(x), data_format, rank)
-        scales = per_axis(scale, rank, "scale")
+        scales = arguments.per_axis(scale, rank, "scale")
         return self._named(repeat(x, (1, 1, *scales) if first else (1, *scales, 1)), name)
 
     def im2col(
@@ -67,7 +59,7 @@ class RearrangingOps(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """The transpose of `im2col`: adds the windows into images of `size` (height, width)."""
-        columns, first = self._variable(columns), is_channels_first(data_format, 2)
+        columns, first = self._variable(columns), arguments.is_channels_first(data_format, 2)
         spatial, given = tuple(as_extents(size)), columns.shape
         kernel = given[2:4] if first else given[3:5]
         if len(given) != 6 or len(spatial) != 2 or not is_static(kernel):
@@ -120,7 +112,7 @@ class RearrangingOps(Namespace):
     ) -> SDVariable:
         """Pads with zeros; then each place in a block gives examples, by (row, column, example)."""
         x, first, _ = read_images(self._variable(x), data_format)
-        pairs, none = read_pairs(padding, 2, "padding"), (0, 0)
+        pairs, none = arguments.read_pairs(padding, 2, "padding"), (0, 0)
         x = pad(x, [none, none, *pairs] if first else [none, *pairs, none], "constant", 0)
         return self._named(self._move_blocks(x, first, block, "n hi wj c", "ijn h w c"), name)
 
@@ -136,9 +128,8 @@ class RearrangingOps(Namespace):
         """The inverse of `space_to_batch`; `crops` removes its padding."""
         x, first, _ = read_images(self._variable(x), data_format)
         x = self._move_blocks(x, first, block, "ijn h w c", "n hi wj c")
-        for axis, (before, after) in enumerate(read_pairs(crops, 2, "crops"), 2 if first else 1):
-            x = slice_axis(x, axis, before, x.shape[axis] - before - after)
-        return self._named(x, name)
+        y = cropped(x, arguments.read_pairs(crops, 2, "crops"), 2 if first else 1)
+        return self._named(y, name)
 
     def upsampling2d(
         self, x: Operand, scale: PerAxis = 2, *, data_format: str = "NCHW", name: str | None = None

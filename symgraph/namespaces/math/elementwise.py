@@ -16,8 +16,7 @@ from symgraph.ops.expressions.widening import widened
 from symgraph.ops.primitives import arithmetic, functions, logic
 from symgraph.ops.primitives.arithmetic import Add, Maximum, Square, TruncatedRemainder
 from symgraph.ops.primitives.elementwise import Cast, cast
-from symgraph.ops.primitives.functions import Relu, Tanh
-from symgraph.ops.primitives.gamma import LogGamma, Polygamma
+from symgraph.ops.primitives.functions import LogGamma, Polygamma, Relu, Tanh
 from symgraph.ops.primitives.views import Identity
 
 

@@ -105,9 +105,8 @@ class StatisticsOps(Namespace):
         """
         labels, predictions = self._variable(labels), self._variable(predictions)
         amounts = self._variable(1 if weights is None else weights)
-        return self._named(
-            statistics.confusion_matrix(labels, predictions, num_classes, amounts), name
-        )
+        y = statistics.confusion_matrix(labels, predictions, num_classes, amounts)
+        return self._named(y, name)
 
     def log_sum_exp(
         self, x: Operand, axis: Axes = None, keepdims: bool = False, *, name: str | None = None

@@ -17,14 +17,12 @@ from symgraph.ops.composites.moments import Mean
 from symgraph.ops.composites.normalization import Normalization
 from symgraph.ops.primitives import arithmetic, functions, reductions, views
 from symgraph.ops.primitives.elementwise import Cast, Where
-from symgraph.ops.primitives.functions import Relu
-from symgraph.ops.primitives.gamma import LogGamma, Polygamma
-from symgraph.ops.primitives.indexing import ScatterAlong, TakeAlong
+from symgraph.ops.primitives.functions import LogGamma, Polygamma, Relu
+from symgraph.ops.primitives.indexing import ScatterAlong, ScatterMax, ScatterMin, TakeAlong
 from symgraph.ops.primitives.linear_algebra import MatrixOp, TriangularSolve
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.products import Contract, MatMul
 from symgraph.ops.primitives.scans import CumSum, Cumulative
-from symgraph.ops.primitives.segments import ScatterMax, ScatterMin
 from symgraph.ops.primitives.sources import literal_value
 from symgraph.ops.primitives.windows import Overlap, Windows
 

@@ -10,11 +10,17 @@ import numpy as np
 
 from symgraph.core.dtypes import BOOL, FLOAT64
 from symgraph.core.op import DynamicCustomOp
-from symgraph.interop.onnx.export.builder import Builder, NotExportableError, Tensor
-from symgraph.interop.onnx.export.table import ENTRIES, Call, exports
+from symgraph.interop.onnx.export.nodes import (
+    ENTRIES,
+    Call,
+    NodeWriter,
+    NotExportableError,
+    OnnxValue,
+    exports,
+)
 from symgraph.ops.primitives import arithmetic, functions, logic
 from symgraph.ops.primitives.bounds import CheckRange
-from symgraph.ops.primitives.elementwise import Cast, Where
+from symgraph.ops.primitives.elementwise import Where
 
 _SAME_NAME = "Abs Floor Ceil Round Sqrt Exp Log Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh"
 _DIRECT: dict[type[DynamicCustomOp], str] = {
@@ -42,40 +48,40 @@ _NO_FLOAT64 = {
 }
 
 
-def _direct(kind: str, node: Builder, *inputs: Tensor) -> Tensor:
+def _direct(kind: str, node: NodeWriter, *inputs: OnnxValue) -> OnnxValue:
     is_whole = kind in ("Floor", "Ceil", "Round") and inputs[0].dtype.kind != "f"
     return inputs[0] if is_whole else node(kind, *inputs)
 
 
-def is_nan(node: Builder, x: Tensor) -> Tensor:
+def is_nan(node: NodeWriter, x: OnnxValue) -> OnnxValue:
     return node("IsNaN", x) if x.dtype.kind == "f" else node("Less", x, x)
 
 
-def _is_infinite(node: Builder, x: Tensor) -> Tensor:
+def _is_infinite(node: NodeWriter, x: OnnxValue) -> OnnxValue:
     return node("Equal", node("Abs", x), np.inf) if x.dtype.kind == "f" else node("Less", x, x)
 
 
-def _has_minus_sign(node: Builder, x: Tensor) -> Tensor:
+def _has_minus_sign(node: NodeWriter, x: OnnxValue) -> OnnxValue:
     return node("Less", node("Add", x, node("Div", 1, x)), 0)
 
 
-def _truncated_remainder(node: Builder, x: Tensor, y: Tensor) -> Tensor:
+def _truncated_remainder(node: NodeWriter, x: OnnxValue, y: OnnxValue) -> OnnxValue:
     if x.dtype.kind == "f":
         return node("Mod", x, y, fmod=1)
     y = node("Where", node("Equal", y, 0), 1, y)
     return node("Sub", x, node("Mul", node("Div", x, y), y))
 
 
-def _is_wrapped(node: Builder, rest: Tensor, y: Tensor) -> Tensor:
+def _is_wrapped(node: NodeWriter, rest: OnnxValue, y: OnnxValue) -> OnnxValue:
     return node("Less", node("Mul", node("Sign", rest), node("Sign", y)), 0)
 
 
-def _remainder(node: Builder, x: Tensor, y: Tensor) -> Tensor:
+def _remainder(node: NodeWriter, x: OnnxValue, y: OnnxValue) -> OnnxValue:
     rest = _truncated_remainder(node, x, y)
     return node("Where", _is_wrapped(node, rest, y), node("Add", rest, y), rest)
 
 
-def _floor_divide(node: Builder, x: Tensor, y: Tensor) -> Tensor:
+def _floor_divide(node: NodeWriter, x: OnnxValue, y: OnnxValue) -> OnnxValue:
     if x.dtype.kind != "f":
         return node.floor_divide(x, y)
     rest = _truncated_remainder(node, x, y)
@@ -84,13 +90,13 @@ def _floor_divide(node: Builder, x: Tensor, y: Tensor) -> Tensor:
     return node("Where", node("Equal", y, 0), node("Div", x, y), whole)
 
 
-def _power(node: Builder, x: Tensor, y: Tensor) -> Tensor:
+def _power(node: NodeWriter, x: OnnxValue, y: OnnxValue) -> OnnxValue:
     if x.dtype.kind != "f":
         raise NotExportableError("onnxruntime rounds integer powers")
     return node("Pow", x, y)
 
 
-def _expm1(node: Builder, x: Tensor) -> Tensor:
+def _expm1(node: NodeWriter, x: OnnxValue) -> OnnxValue:
     # Dividing by the logarithm of the rounded power cancels its rounding error.
     power = node("Exp", x)
     plain = node("Sub", power, 1)
@@ -99,16 +105,15 @@ def _expm1(node: Builder, x: Tensor) -> Tensor:
     return node("Where", node("Equal", power, 1), x, result)
 
 
-def _log1p(node: Builder, x: Tensor) -> Tensor:
+def _log1p(node: NodeWriter, x: OnnxValue) -> OnnxValue:
     total = node("Add", x, 1)
     plain = node("Log", total)
     small = node("Mul", plain, node("Div", x, node("Sub", total, 1)))
-    return node(
-        "Where", node("Equal", total, 1), x, node("Where", node("Less", x, 1), small, plain)
-    )
+    result = node("Where", node("Less", x, 1), small, plain)
+    return node("Where", node("Equal", total, 1), x, result)
 
 
-def _erfc(node: Builder, x: Tensor) -> Tensor:
+def _erfc(node: NodeWriter, x: OnnxValue) -> OnnxValue:
     """Laplace's continued fraction gives the tail, where `1 - erf(x)` cancels."""
     fraction = x
     for depth in range(12, 0, -1):
@@ -118,17 +123,15 @@ def _erfc(node: Builder, x: Tensor) -> Tensor:
     return node("Where", node("Greater", x, 2), tail, node("Sub", 1, node("Erf", x)))
 
 
-def _atan2(node: Builder, y: Tensor, x: Tensor) -> Tensor:
+def _atan2(node: NodeWriter, y: OnnxValue, x: OnnxValue) -> OnnxValue:
     height, width = node("Abs", y), node("Abs", x)
-    slope = node(
-        "Where", node("Equal", height, width), node("Sign", height), node("Div", height, width)
-    )
-    angle = node("Atan", slope)
+    is_diagonal, slope = node("Equal", height, width), node("Div", height, width)
+    angle = node("Atan", node("Where", is_diagonal, node("Sign", height), slope))
     angle = node("Where", _has_minus_sign(node, x), node("Sub", math.pi, angle), angle)
     return node("Where", _has_minus_sign(node, y), node("Neg", angle), angle)
 
 
-_FORMULAS: dict[type[DynamicCustomOp], Callable[..., Tensor]] = {
+_FORMULAS: dict[type[DynamicCustomOp], Callable[..., OnnxValue]] = {
     **{kind: partial(_direct, name) for kind, name in _DIRECT.items()},
     arithmetic.Square: lambda node, x: node("Mul", x, x),
     arithmetic.Sign: lambda node, x: node("Where", is_nan(node, x), x, node("Sign", x)),
@@ -150,12 +153,12 @@ _FORMULAS: dict[type[DynamicCustomOp], Callable[..., Tensor]] = {
 }
 
 
-def _promoted(node: Builder, call: Call) -> list[Tensor]:
+def _promoted(node: NodeWriter, call: Call) -> list[OnnxValue]:
     dtypes = call.op.signature([x.dtype for x in call.inputs])
     return [*map(node.cast, call.inputs, dtypes)]
 
 
-def _formula(node: Builder, call: Call) -> Tensor:
+def _formula(node: NodeWriter, call: Call) -> OnnxValue:
     if call.dtype == FLOAT64 and type(call.op) in _NO_FLOAT64:
         raise NotExportableError("onnxruntime has it only up to float32")
     return _FORMULAS[type(call.op)](node, *map(node.widened, _promoted(node, call)))
@@ -165,24 +168,19 @@ ENTRIES.update(dict.fromkeys(_FORMULAS, _formula))
 
 
 @exports(logic.And, logic.Or, logic.Xor, logic.Not)
-def _logical(node: Builder, call: Call) -> Tensor:
+def _logical(node: NodeWriter, call: Call) -> OnnxValue:
     prefix = "" if call.dtype == BOOL else "Bitwise"
     return node(prefix + type(call.op).__name__, *_promoted(node, call))
 
 
-@exports(Cast)
-def _cast(node: Builder, call: Call) -> Tensor:
-    return call.inputs[0]
-
-
 @exports(Where)
-def _where(node: Builder, call: Call) -> Tensor:
+def _where(node: NodeWriter, call: Call) -> OnnxValue:
     condition, *branches = _promoted(node, call)
     return node("Where", condition, *map(node.widened, branches))
 
 
 @exports(CheckRange)
-def _check_range(node: Builder, call: Call) -> Tensor:
+def _check_range(node: NodeWriter, call: Call) -> OnnxValue:
     op, x = call.op, node.cast(call.inputs[0], FLOAT64)
     is_within = node("And", node("GreaterOrEqual", x, op.low), node("LessOrEqual", x, op.high))
     message = op.what if call.dtype == BOOL else f"{op.what} is out of range"

@@ -13,9 +13,9 @@ from symgraph.core.errors import FeedError, InvalidArgumentError, UnsupportedOpe
 from symgraph.core.graph import Graph
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable, VariableType
-from symgraph.interop.onnx.export.builder import Builder, Tensor, element_type
 from symgraph.interop.onnx.export.layers import stays_whole
-from symgraph.interop.onnx.export.plans import PlanWriter
+from symgraph.interop.onnx.export.nodes import NodeWriter, OnnxValue, element_type
+from symgraph.interop.onnx.export.programs import ProgramWriter
 from symgraph.samediff import SameDiff
 from symgraph.storage.temporary import FilePath, replace_file
 from symgraph.transforms.planning import Plan, make_plan
@@ -35,8 +35,8 @@ def export_model(sd: SameDiff, path: FilePath, outputs: Sequence[SDVariable]) ->
     ]
     plan = _leanest_plan(graph, placeholders, outputs)
     _require_fits(sum(variable.value.nbytes for variable in plan.stored))
-    node, writer = Builder(graph.variables), PlanWriter()
-    arguments = [Tensor(v.name, v.dtype) for v in (*plan.fed, *plan.stored)]
+    node, writer = NodeWriter(graph.variables), ProgramWriter()
+    arguments = [OnnxValue(v.name, v.dtype) for v in (*plan.fed, *plan.stored)]
     results = writer.write(node, plan.program, arguments)
     problems = [*writer.problems]
     if plan.written:
@@ -47,7 +47,7 @@ def export_model(sd: SameDiff, path: FilePath, outputs: Sequence[SDVariable]) ->
         raise UnsupportedOperationError(f"these cannot be exported to ONNX:{listed}")
     for output, result in zip(outputs, results, strict=True):
         if output not in plan.fed and output not in plan.stored:
-            node.add("Identity", [result], [Tensor(output.name, output.dtype)])
+            node.add("Identity", [result], [OnnxValue(output.name, output.dtype)])
     main = helper.make_graph(
         node.nodes,
         "symgraph",

@@ -7,8 +7,7 @@ from typing import Any
 from symgraph.core.dtypes import FLOAT32
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import is_static
-from symgraph.interop.onnx.export.builder import Builder, Tensor
-from symgraph.interop.onnx.export.table import Call, exports
+from symgraph.interop.onnx.export.nodes import Call, NodeWriter, OnnxValue, exports
 from symgraph.ops.composites.convolution import Convolution, MaxPooling
 from symgraph.ops.composites.softmax import Softmax
 from symgraph.ops.primitives.windows import Sliding
@@ -31,8 +30,8 @@ def stays_whole(op: DynamicCustomOp) -> bool:
 
 
 def _sliding(
-    node: Builder, kind: str, op: Sliding, x: Tensor, *others: Tensor, **more: Any
-) -> Tensor:
+    node: NodeWriter, kind: str, op: Sliding, x: OnnxValue, *others: OnnxValue, **more: Any
+) -> OnnxValue:
     kernel, strides, dilations, before, after = zip(*op.slides, strict=True)
     more |= {"kernel_shape": kernel, "strides": strides, "dilations": dilations}
     last = op.spatial_rank + 1
@@ -42,14 +41,14 @@ def _sliding(
 
 
 @exports(Convolution)
-def _convolution(node: Builder, call: Call) -> Tensor:
+def _convolution(node: NodeWriter, call: Call) -> OnnxValue:
     (x, weights, *bias), rank = call.inputs, call.op.spatial_rank
     weights = node.permute(weights, [rank + 1, rank, *range(rank)])
     return _sliding(node, "Conv", call.op, x, weights, *bias, group=call.op.groups)
 
 
 @exports(MaxPooling)
-def _max_pooling(node: Builder, call: Call) -> Tensor:
+def _max_pooling(node: NodeWriter, call: Call) -> OnnxValue:
     """onnxruntime loses NaN and minus infinity, so a second pooling, of marks, finds those."""
     [x], lowest = call.inputs, float("-inf")
     marks = node("Where", node("IsNaN", x), 2, node.cast(node("Greater", x, lowest), x.dtype))
@@ -59,7 +58,7 @@ def _max_pooling(node: Builder, call: Call) -> Tensor:
 
 
 @exports(Softmax)
-def _softmax(node: Builder, call: Call) -> Tensor:
+def _softmax(node: NodeWriter, call: Call) -> OnnxValue:
     [x], axis = call.inputs, call.op.axis
     # A row that is wholly masked gives zeros here, and NaN in ONNX.
     is_open = node.cast(node("Not", node("Equal", x, float("-inf"))), x.dtype)

@@ -6,60 +6,45 @@ from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT32, INT64
 from symgraph.core.shapes import with_size
 from symgraph.core.sizes import Extent, Shape, Size
-from symgraph.interop.onnx.export.builder import Builder, Tensor
 from symgraph.interop.onnx.export.elementwise import is_nan
-from symgraph.interop.onnx.export.table import Call, exports
-from symgraph.ops.primitives import indexing, segments, views
+from symgraph.interop.onnx.export.nodes import ENTRIES, Call, NodeWriter, OnnxValue, exports
+from symgraph.ops.primitives import indexing, views
 from symgraph.ops.primitives.data_sizes import SizeFromValue
+from symgraph.ops.primitives.elementwise import Cast
 from symgraph.ops.primitives.sources import Arange, Scalar
 from symgraph.ops.primitives.windows import Overlap, Slide, Sliding, Windows
 
+ENTRIES |= {
+    Arange: lambda node, call: node.grid(call.op.length),
+    views.Identity: lambda node, call: call.inputs[0],
+    views.StopGradient: lambda node, call: call.inputs[0],
+    Cast: lambda node, call: call.inputs[0],
+    views.Reshape: lambda node, call: node.reshape(call.inputs[0], call.shape),
+    views.BroadcastTo: lambda node, call: node.expand(call.inputs[0], call.shape),
+    views.Permute: lambda node, call: node.permute(call.inputs[0], call.op.axes),
+}
+
 
 @exports(Scalar)
-def _scalar(node: Builder, call: Call) -> Tensor:
+def _scalar(node: NodeWriter, call: Call) -> OnnxValue:
     if isinstance(call.op.value, Size):
         return node.size(call.op.value)
     return node.constant(call.op.value, call.dtype)
 
 
-@exports(Arange)
-def _arange(node: Builder, call: Call) -> Tensor:
-    return node.grid(call.op.length)
-
-
 @exports(SizeFromValue)
-def _size_from_value(node: Builder, call: Call) -> Tensor:
+def _size_from_value(node: NodeWriter, call: Call) -> OnnxValue:
     size = node.reshape(node.cast(call.inputs[0], INT64), [1])
     return node("ConstantOfShape", node("Concat", size, node.constant([0]), axis=0), dtype=FLOAT32)
 
 
-@exports(views.Identity, views.StopGradient)
-def _identity(node: Builder, call: Call) -> Tensor:
-    return call.inputs[0]
-
-
-@exports(views.Reshape)
-def _reshape(node: Builder, call: Call) -> Tensor:
-    return node.reshape(call.inputs[0], call.shape)
-
-
-@exports(views.BroadcastTo)
-def _broadcast(node: Builder, call: Call) -> Tensor:
-    return node.expand(call.inputs[0], call.shape)
-
-
-@exports(views.Permute)
-def _permute(node: Builder, call: Call) -> Tensor:
-    return node.permute(call.inputs[0], call.op.axes)
-
-
 @exports(views.Concat)
-def _concat(node: Builder, call: Call) -> Tensor:
+def _concat(node: NodeWriter, call: Call) -> OnnxValue:
     return node("Concat", *(node.cast(x, call.dtype) for x in call.inputs), axis=call.op.axis)
 
 
 @exports(views.Slice)
-def _slice(node: Builder, call: Call) -> Tensor:
+def _slice(node: NodeWriter, call: Call) -> OnnxValue:
     [x], op = call.inputs, call.op
     for axis, (start, step, count) in enumerate(zip(op.starts, op.steps, op.shape, strict=True)):
         if step < 0:  # ONNX would count a stop of -1 from the end
@@ -71,17 +56,22 @@ def _slice(node: Builder, call: Call) -> Tensor:
 
 
 def _scatter_rows(
-    node: Builder, x: Tensor, shape: Shape, places: Tensor, axis: int, into: Tensor, how: str
-) -> Tensor:
+    node: NodeWriter,
+    x: OnnxValue,
+    shape: Shape,
+    places: OnnxValue,
+    axis: int,
+    into: OnnxValue,
+    how: str,
+) -> OnnxValue:
     """Send each slice of `x` on `axis` to the place in `into` that the vector `places` names."""
-    places = node.expand(
-        node.reshape(places, with_size((1,) * len(shape), axis, shape[axis])), shape
-    )
+    aligned = node.reshape(places, with_size((1,) * len(shape), axis, shape[axis]))
+    places = node.expand(aligned, shape)
     return node("ScatterElements", into, places, x, axis=axis, reduction=how)
 
 
 @exports(views.Pad)
-def _pad(node: Builder, call: Call) -> Tensor:
+def _pad(node: NodeWriter, call: Call) -> OnnxValue:
     x, op, shape = node.widened(call.inputs[0]), call.op, call.shapes[0]
     fill = node.constant(op.fill_as(call.dtype), x.dtype)
     for axis, (start, step, size) in enumerate(zip(op.starts, op.steps, op.shape, strict=True)):
@@ -100,11 +90,10 @@ def _pad(node: Builder, call: Call) -> Tensor:
     return x
 
 
-def _window_places(node: Builder, slide: Slide, size: Extent) -> Tensor:
+def _window_places(node: NodeWriter, slide: Slide, size: Extent) -> OnnxValue:
     """Of shape (positions, kernel)."""
-    starts = node(
-        "Unsqueeze", node.grid(slide.positions(size), 0, slide.stride), node.constant([1])
-    )
+    grid = node.grid(slide.positions(size), 0, slide.stride)
+    starts = node("Unsqueeze", grid, node.constant([1]))
     return node("Add", starts, node.constant(range(0, slide.reach, slide.dilation)))
 
 
@@ -117,7 +106,7 @@ def _window_order(op: Sliding) -> tuple[int, list[int]]:
 
 
 @exports(Windows)
-def _windows(node: Builder, call: Call) -> Tensor:
+def _windows(node: NodeWriter, call: Call) -> OnnxValue:
     [x], (first, order) = call.inputs, _window_order(call.op)
     for axis, slide in reversed([*enumerate(call.op.slides, first)]):
         x = node("Gather", x, _window_places(node, slide, call.shapes[0][axis]), axis=axis)
@@ -125,7 +114,7 @@ def _windows(node: Builder, call: Call) -> Tensor:
 
 
 @exports(Overlap)
-def _overlap(node: Builder, call: Call) -> Tensor:
+def _overlap(node: NodeWriter, call: Call) -> OnnxValue:
     first, order = _window_order(call.op)
     x = node.permute(node.widened(call.inputs[0]), views.inverse_permutation(order))
     slides, shape = [*enumerate(call.op.slides, first)], call.shape
@@ -133,17 +122,15 @@ def _overlap(node: Builder, call: Call) -> Tensor:
         shape = with_size(shape, axis, slide.positions(shape[axis]) * slide.kernel)
     x = node.reshape(x, shape)
     for axis, slide in slides:
-        places, summed = (
-            _window_places(node, slide, call.shape[axis]),
-            with_size(shape, axis, call.shape[axis]),
-        )
+        places = _window_places(node, slide, call.shape[axis])
+        summed = with_size(shape, axis, call.shape[axis])
         zeros = node.expand(node.constant(0, x.dtype), summed)
         x, shape = _scatter_rows(node, x, shape, places, axis, zeros, "add"), summed
     return x
 
 
 @exports(indexing.CheckIndex, indexing.CheckRow, indexing.CheckLength, indexing.CheckSegment)
-def _check_index(node: Builder, call: Call) -> Tensor:
+def _check_index(node: NodeWriter, call: Call) -> OnnxValue:
     x, size = node.cast(node.widened(call.inputs[0]), INT64), node.size(call.op.size)
     if not call.op.is_label:
         x = node("Where", node("Less", x, 0), node("Add", x, size), x)
@@ -152,19 +139,19 @@ def _check_index(node: Builder, call: Call) -> Tensor:
 
 
 @exports(indexing.TakeAlong)
-def _take_along(node: Builder, call: Call) -> Tensor:
+def _take_along(node: NodeWriter, call: Call) -> OnnxValue:
     x, indices, axis = call.inputs[0], node.cast(call.inputs[1], INT64), call.op.axis
     if all(size == 1 for size in with_size(call.shapes[1], axis, 1)):
         return node("Gather", x, node.reshape(indices, [call.shape[axis]]), axis=axis)
     return node("GatherElements", x, node.expand(indices, call.shape), axis=axis)
 
 
-@exports(indexing.ScatterAlong, segments.ScatterProd, segments.ScatterMax, segments.ScatterMin)
-def _scatter(node: Builder, call: Call) -> Tensor:
+@exports(indexing.ScatterAlong, indexing.ScatterProd, indexing.ScatterMax, indexing.ScatterMin)
+def _scatter(node: NodeWriter, call: Call) -> OnnxValue:
     op, x = call.op, node.widened(call.inputs[0])
     indices = node.expand(node.cast(call.inputs[1], INT64), call.shapes[0])
 
-    def scattered(values: Tensor, neutral: object, how: str) -> Tensor:
+    def scattered(values: OnnxValue, neutral: object, how: str) -> OnnxValue:
         into = node.expand(node.constant(neutral, x.dtype), call.shape)
         return node("ScatterElements", into, indices, values, axis=op.axis, reduction=how)
 
@@ -176,6 +163,6 @@ def _scatter(node: Builder, call: Call) -> Tensor:
 
 
 @exports(indexing.TruePositions)
-def _true_positions(node: Builder, call: Call) -> Tensor:
+def _true_positions(node: NodeWriter, call: Call) -> OnnxValue:
     flat = node.reshape(call.inputs[0], [sizes.product(call.shapes[0])])
     return node("Squeeze", node("NonZero", flat, dtype=INT64), node.constant([0]))

@@ -9,8 +9,7 @@ import numpy as np
 from symgraph.core import sizes
 from symgraph.core.dtypes import BOOL, FLOAT64, INT64
 from symgraph.core.sizes import Shape
-from symgraph.interop.onnx.export.builder import Builder, Tensor
-from symgraph.interop.onnx.export.table import Call, exports
+from symgraph.interop.onnx.export.nodes import Call, NodeWriter, OnnxValue, exports
 from symgraph.ops.primitives import reductions
 from symgraph.ops.primitives.fourier import FourierTransform
 from symgraph.ops.primitives.products import Contract, MatMul
@@ -19,29 +18,31 @@ from symgraph.ops.primitives.sorting import ArgSort
 from symgraph.ops.primitives.views import inverse_permutation
 
 
-def _as_rows(node: Builder, x: Tensor, shape: Shape, axes: Sequence[int]) -> tuple[Tensor, Shape]:
+def _as_rows(
+    node: NodeWriter, x: OnnxValue, shape: Shape, axes: Sequence[int]
+) -> tuple[OnnxValue, Shape]:
     """`x` as a matrix whose rows run over `axes`, and its shape."""
     others = [axis for axis in range(len(shape)) if axis not in axes]
     counts = tuple(sizes.product(shape[axis] for axis in group) for group in (others, axes))
     return node.reshape(node.permute(x, [*others, *axes]), counts), counts
 
 
-def _reduce(node: Builder, kind: str, x: Tensor, call: Call) -> Tensor:
+def _reduce(node: NodeWriter, kind: str, x: OnnxValue, call: Call) -> OnnxValue:
     if not call.op.axes:
         return x
     return node(kind, x, node.constant(call.op.axes), keepdims=int(call.op.keepdims))
 
 
 def _integer_sum(
-    node: Builder, x: Tensor, shape: Shape, axes: Sequence[int], kept: Shape
-) -> Tensor:
+    node: NodeWriter, x: OnnxValue, shape: Shape, axes: Sequence[int], kept: Shape
+) -> OnnxValue:
     """onnxruntime reduces integers in float64, which rounds large ones. Its `MatMul` is exact."""
     rows, (_, length) = _as_rows(node, x, shape, axes)
     ones = node.expand(node.constant(1, x.dtype), (length, 1))
     return node.reshape(node("MatMul", rows, ones), kept)
 
 
-def _integer_product(node: Builder, x: Tensor, call: Call) -> Tensor:
+def _integer_product(node: NodeWriter, x: OnnxValue, call: Call) -> OnnxValue:
     """A loop, since onnxruntime would multiply in float64."""
     rows, (count, length) = _as_rows(node, x, call.shapes[0], call.op.axes)
     start, inner = node.expand(node.constant(1, x.dtype), [count]), node.inner()
@@ -53,14 +54,14 @@ def _integer_product(node: Builder, x: Tensor, call: Call) -> Tensor:
     return node.reshape(result, call.shape)
 
 
-def _promoted(node: Builder, call: Call) -> list[Tensor]:
+def _promoted(node: NodeWriter, call: Call) -> list[OnnxValue]:
     # Unsigned sums have the bits of signed ones.
     dtype = INT64 if call.dtype == np.uint64 else call.dtype
     return [node.widened(node.cast(x, dtype)) for x in call.inputs]
 
 
 @exports(reductions.Sum, reductions.Prod)
-def _total(node: Builder, call: Call) -> Tensor:
+def _total(node: NodeWriter, call: Call) -> OnnxValue:
     [x] = _promoted(node, call)
     if x.dtype.kind == "f":
         return _reduce(node, f"Reduce{type(call.op).__name__}", x, call)
@@ -70,7 +71,7 @@ def _total(node: Builder, call: Call) -> Tensor:
 
 
 @exports(reductions.Max, reductions.Min)
-def _extreme(node: Builder, call: Call) -> Tensor:
+def _extreme(node: NodeWriter, call: Call) -> OnnxValue:
     x = node.widened(call.inputs[0])
     result = _reduce(node, f"Reduce{type(call.op).__name__}", x, call)
     if x.dtype.kind != "f":
@@ -80,14 +81,14 @@ def _extreme(node: Builder, call: Call) -> Tensor:
 
 
 @exports(reductions.AnyTrue, reductions.AllTrue)
-def _truth(node: Builder, call: Call) -> Tensor:
+def _truth(node: NodeWriter, call: Call) -> OnnxValue:
     x, is_any = node.cast(call.inputs[0], call.dtype), type(call.op) is reductions.AnyTrue
     count = _reduce(node, "ReduceSum", node.cast(x if is_any else node("Not", x), INT64), call)
     return node("Greater" if is_any else "Equal", count, 0)
 
 
 @exports(reductions.ArgMax, reductions.ArgMin)
-def _position(node: Builder, call: Call) -> Tensor:
+def _position(node: NodeWriter, call: Call) -> OnnxValue:
     rows, _ = _as_rows(node, node.widened(call.inputs[0]), call.shapes[0], call.op.axes)
     result = node(type(call.op).__name__, rows, dtype=INT64, axis=1)
     if rows.dtype.kind == "f":  # the first NaN wins
@@ -98,7 +99,7 @@ def _position(node: Builder, call: Call) -> Tensor:
 
 
 @exports(reductions.First)
-def _first(node: Builder, call: Call) -> Tensor:
+def _first(node: NodeWriter, call: Call) -> OnnxValue:
     x, axes = node.widened(call.inputs[0]), call.op.axes
     if axes:
         x = node("Slice", x, *map(node.constant, ([0] * len(axes), [1] * len(axes), axes)))
@@ -110,7 +111,7 @@ def _first(node: Builder, call: Call) -> Tensor:
 
 
 @exports(reductions.Unbroadcast)
-def _unbroadcast(node: Builder, call: Call) -> Tensor:
+def _unbroadcast(node: NodeWriter, call: Call) -> OnnxValue:
     # Each doubtful axis is split into (copies, size), and the copies are summed.
     split: list[sizes.Extent] = []
     axes = []
@@ -126,7 +127,7 @@ def _unbroadcast(node: Builder, call: Call) -> Tensor:
 
 
 @exports(CumSum)
-def _running_sum(node: Builder, call: Call) -> Tensor:
+def _running_sum(node: NodeWriter, call: Call) -> OnnxValue:
     op, [x] = call.op, _promoted(node, call)
     x = node.cast(x, FLOAT64) if x.dtype.kind == "f" else x
     axis = node.constant(op.axis)
@@ -134,13 +135,11 @@ def _running_sum(node: Builder, call: Call) -> Tensor:
 
 
 @exports(CumProd, LinearRecurrence)
-def _recurrence(node: Builder, call: Call) -> Tensor:
+def _recurrence(node: NodeWriter, call: Call) -> OnnxValue:
     op, length = call.op, call.shape[call.op.axis]
     order = [op.axis, *(axis for axis in range(len(call.shape)) if axis != op.axis)]
-    shape, dtype = (
-        [call.shape[axis] for axis in order],
-        FLOAT64 if call.dtype.kind == "f" else INT64,
-    )
+    shape = [call.shape[axis] for axis in order]
+    dtype = FLOAT64 if call.dtype.kind == "f" else INT64
     places = node.grid(length, length - 1, -1) if op.reverse else node.grid(length)
     rows = [node("Gather", node.permute(node.cast(x, dtype), order), places) for x in call.inputs]
     start, inner = node.expand(node.constant(1, dtype), shape[1:]), node.inner()
@@ -158,10 +157,10 @@ def _recurrence(node: Builder, call: Call) -> Tensor:
 
 
 @exports(ArgSort)
-def _sort(node: Builder, call: Call) -> Tensor:
+def _sort(node: NodeWriter, call: Call) -> OnnxValue:
     op, x, length = call.op, node.widened(call.inputs[0]), call.shapes[0][call.op.axis]
 
-    def order(keys: Tensor, count: sizes.Extent) -> Tensor:
+    def order(keys: OnnxValue, count: sizes.Extent) -> OnnxValue:
         outputs = [node.fresh(keys.dtype), node.fresh(INT64)]
         largest = int(op.descending)
         node.add("TopK", [keys, node.shape([count])], outputs, axis=op.axis, largest=largest)
@@ -177,7 +176,7 @@ def _sort(node: Builder, call: Call) -> Tensor:
 
 
 @exports(MatMul)
-def _matmul(node: Builder, call: Call) -> Tensor:
+def _matmul(node: NodeWriter, call: Call) -> OnnxValue:
     left, right = _promoted(node, call)
     if len(call.shapes[0]) > 1 and len(call.shapes[1]) > 1:
         return node("MatMul", left, right)
@@ -188,14 +187,14 @@ def _matmul(node: Builder, call: Call) -> Tensor:
 
 
 @exports(Contract)
-def _contract(node: Builder, call: Call) -> Tensor:
+def _contract(node: NodeWriter, call: Call) -> OnnxValue:
     left, right, result = call.op.labels
     size = dict(zip(left + right, call.shapes[0] + call.shapes[1], strict=True))
     batch = [letter for letter in result if letter in left and letter in right]
     rows, columns = ([c for c in result if c not in other] for other in (right, left))
     summed = [letter for letter in left if letter not in result]
 
-    def matrices(x: Tensor, labels: str, *groups: Sequence[str]) -> Tensor:
+    def matrices(x: OnnxValue, labels: str, *groups: Sequence[str]) -> OnnxValue:
         moved = node.permute(x, [labels.index(letter) for group in groups for letter in group])
         return node.reshape(moved, [sizes.product(size[c] for c in group) for group in groups])
 
@@ -207,7 +206,7 @@ def _contract(node: Builder, call: Call) -> Tensor:
 
 
 @exports(FourierTransform)
-def _fourier_transform(node: Builder, call: Call) -> Tensor:
+def _fourier_transform(node: NodeWriter, call: Call) -> OnnxValue:
     """In float64: in float32, onnxruntime keeps three digits at a length such as 48,000."""
     rows = (sizes.product(call.shape[:-2]), *call.shapes[0][-2:])
     x = node.reshape(node.cast(call.inputs[0], FLOAT64), rows)

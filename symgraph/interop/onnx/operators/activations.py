@@ -8,7 +8,7 @@ from symgraph.core import sizes
 from symgraph.core.dtypes import BOOL, FLOAT64
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import SDVariable
-from symgraph.interop.onnx.node import Node, imports
+from symgraph.interop.onnx.node import OnnxNode, imports
 from symgraph.ops.composites.activations import NAMED_ACTIVATIONS, ParametricRelu
 from symgraph.ops.composites.random import drop, random_bits
 from symgraph.ops.primitives.bounds import within
@@ -42,41 +42,36 @@ ACTIVATIONS: dict[str, tuple[Callable[..., SDVariable], dict[str, float]]] = {
 
 
 @imports(*ACTIVATIONS)
-def activation(node: Node, x: SDVariable) -> SDVariable:
+def activation(node: OnnxNode, x: SDVariable) -> SDVariable:
     function, defaults = ACTIVATIONS[node.kind]
     return function(x, *(node.attribute(*item) for item in defaults.items()))
 
 
 @imports("PRelu")
-def parametric_relu(node: Node, x: SDVariable, slope: SDVariable) -> SDVariable:
+def parametric_relu(node: OnnxNode, x: SDVariable, slope: SDVariable) -> SDVariable:
     return ParametricRelu.of(x, slope)
 
 
 @imports("Gelu")
-def gelu(node: Node, x: SDVariable) -> SDVariable:
+def gelu(node: OnnxNode, x: SDVariable) -> SDVariable:
     return node.sd.nn.gelu(x, approximate=node.choice("approximate", "none", "tanh") == "tanh")
 
 
-def _class_axis(node: Node, x: SDVariable) -> tuple[int, bool]:
+def _class_axis(node: OnnxNode, x: SDVariable) -> tuple[int, bool]:
     """The axis, and whether all axes from it on count as one, as they do before opset 13."""
     flattens = node.opset < 13
     return normalize_axis(node.attribute("axis", 1 if flattens else -1), x.ndim), flattens
 
 
-@imports("Softmax")
-def softmax(node: Node, x: SDVariable) -> SDVariable:
+@imports("Softmax", "LogSoftmax")
+def softmax(node: OnnxNode, x: SDVariable) -> SDVariable:
     axis, flattens = _class_axis(node, x)
-    return node.sd.nn.softmax(x, axis, flatten=flattens)
-
-
-@imports("LogSoftmax")
-def log_softmax(node: Node, x: SDVariable) -> SDVariable:
-    axis, flattens = _class_axis(node, x)
-    return node.sd.nn.log_softmax(x, axis, flatten=flattens)
+    method = node.sd.nn.softmax if node.kind == "Softmax" else node.sd.nn.log_softmax
+    return method(x, axis, flatten=flattens)
 
 
 @imports("Hardmax")
-def hardmax(node: Node, x: SDVariable) -> SDVariable:
+def hardmax(node: OnnxNode, x: SDVariable) -> SDVariable:
     axis, flattens = _class_axis(node, x)
     rows = x.reshape((*x.shape[:axis], sizes.product(x.shape[axis:]))) if flattens else x
     return node.sd.math.is_max(rows, axis).reshape(x.shape)
@@ -84,13 +79,16 @@ def hardmax(node: Node, x: SDVariable) -> SDVariable:
 
 @imports("Dropout")
 def dropout(
-    node: Node, x: SDVariable, ratio: SDVariable | None = None, training: SDVariable | None = None
+    node: OnnxNode,
+    x: SDVariable,
+    ratio: SDVariable | None = None,
+    training: SDVariable | None = None,
 ) -> list[SDVariable]:
     sd = node.sd
     # The draws come from the graph's generator; the standard fixes no stream for a seed.
     node.attribute("seed", None)
     node.attribute("ratio", None)  # before opset 12, which has no training mode
-    known = False if training is None else node.builder.numbers(training)
+    known = False if training is None else node.target.numbers(training)
     if training is None or (known is not None and not known):
         return [x, sd.fill(x.shape, 1, BOOL if node.opset >= 10 else x.dtype)]
     rate = sd.where(training, 0.5 if ratio is None else ratio, 0)

@@ -11,16 +11,16 @@ from symgraph.core.dtypes import BOOL, INT64
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import SDVariable
-from symgraph.interop.onnx.node import Node, imports
+from symgraph.interop.onnx.node import OnnxNode, imports
 from symgraph.ops import control_flow
 from symgraph.ops.primitives.views import Identity, move_axis
 from symgraph.samediff import SameDiff
 
 
 @imports("If")
-def branch(node: Node, condition: SDVariable) -> list[SDVariable]:
+def branch(node: OnnxNode, condition: SDVariable) -> list[SDVariable]:
     if_true, if_false = node.attribute("then_branch"), node.attribute("else_branch")
-    known = node.builder.numbers(condition)
+    known = node.target.numbers(condition)
     if known is not None:  # exporters branch on shapes, and then the ranks may differ
         return list(if_true() if known.item() else if_false())
     return control_flow.if_cond(condition, lambda _: if_true(), lambda _: if_false())
@@ -28,7 +28,7 @@ def branch(node: Node, condition: SDVariable) -> list[SDVariable]:
 
 @imports("Loop")
 def loop(
-    node: Node,
+    node: OnnxNode,
     limit: SDVariable | None = None,
     condition: SDVariable | None = None,
     *carries: SDVariable,
@@ -117,7 +117,7 @@ def _held_to(value: SDVariable, shape: Shape) -> SDVariable:
 
 
 @imports("Scan")
-def scan(node: Node, *inputs: SDVariable) -> list[SDVariable]:
+def scan(node: OnnxNode, *inputs: SDVariable) -> list[SDVariable]:
     if node.opset >= 9:
         return _scan(node, list(inputs), "scan_input_directions")
     # Opset 8 has a batch axis in front of everything.
@@ -129,7 +129,7 @@ def scan(node: Node, *inputs: SDVariable) -> list[SDVariable]:
     )
 
 
-def _scan(node: Node, inputs: list[SDVariable], directions: str) -> list[SDVariable]:
+def _scan(node: OnnxNode, inputs: list[SDVariable], directions: str) -> list[SDVariable]:
     sd, body = node.sd, node.attribute("body")
     count = len(inputs) - node.attribute("num_scan_inputs")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from symgraph.core.dtypes import FLOAT64, INT64
 from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import never_empty
-from symgraph.interop.onnx.node import Node, imports
+from symgraph.interop.onnx.node import OnnxNode, imports
 from symgraph.ops.control_flow import while_loop
 from symgraph.ops.primitives.bounds import within
 from symgraph.ops.primitives.elementwise import cast
@@ -14,7 +14,7 @@ from symgraph.ops.primitives.sources import Arange
 
 @imports("NonMaxSuppression")
 def non_max_suppression(
-    node: Node, boxes: SDVariable, scores: SDVariable, *_optional: object
+    node: OnnxNode, boxes: SDVariable, scores: SDVariable, *_optional: object
 ) -> SDVariable:
     """A loop rather than `sd.image`'s op, because the thresholds may be fed."""
     sd, (batch, classes, count) = node.sd, scores.shape
@@ -46,16 +46,12 @@ def non_max_suppression(
         chosen = sd.where(sd.any(waiting, -1), best[..., 0], -1)
         return [taken + 1, waiting & ~is_best & ~overlaps, chosen]
 
-    start = [
-        sd.scalar(0, INT64),
-        scores.eq(scores) if least_score is None else scores > least_score,
-    ]
+    is_eligible = scores.eq(scores) if least_score is None else scores > least_score
+    start = [sd.scalar(0, INT64), is_eligible]
     limit = sd.scalar(0, INT64) if limit is None else limit
     *_, chosen = while_loop(sd.graph, lambda v: [(v[0] < limit) & sd.any(v[1])], step, start)
     chosen = chosen.permute([1, 2, 0])
-    columns = (
-        Arange.of(batch, INT64, sd.graph)[:, None, None],
-        Arange.of(classes, INT64, sd.graph)[:, None],
-    )
+    examples, labels = (Arange.of(size, INT64, sd.graph) for size in (batch, classes))
+    columns = examples[:, None, None], labels[:, None]
     rows = sd.stack([*(sd.broadcast_to(column, chosen.shape) for column in columns), chosen], -1)
     return rows[chosen >= 0]

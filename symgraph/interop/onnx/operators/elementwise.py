@@ -14,17 +14,13 @@ from symgraph.core.dtypes import FLOAT32, FLOAT64, INT64, accumulator
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import divisor, truncated_quotient
-from symgraph.interop.onnx.node import Node, imports
+from symgraph.interop.onnx.node import OPERATORS, OnnxNode, imports
 from symgraph.interop.onnx.tensors import dtype_of
 from symgraph.ops.primitives.elementwise import cast
 
-_MATH = {
-    "Abs": "abs", "Acos": "acos", "Acosh": "acosh", "Asin": "asin", "Asinh": "asinh",
-    "Atan": "atan", "Atanh": "atanh", "Ceil": "ceil", "Cos": "cos", "Cosh": "cosh", "Erf": "erf",
-    "Exp": "exp", "Expm1": "expm1", "Floor": "floor", "IsNaN": "is_nan", "Log": "log",
-    "Log1p": "log1p", "Neg": "neg", "Reciprocal": "reciprocal", "Round": "round", "Sign": "sign",
-    "Sin": "sin", "Sinh": "sinh", "Sqrt": "sqrt", "Tan": "tan",
-}  # fmt: skip
+_SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor Log Log1p
+    Neg Reciprocal Round Sign Sin Sinh Sqrt Tan"""
+_MATH = {kind: kind.lower() for kind in _SAME_NAME.split()} | {"IsNaN": "is_nan"}
 _OPERATORS: dict[str, Callable[..., SDVariable]] = {
     "Add": operator.add, "Sub": operator.sub, "Mul": operator.mul,
     "And": operator.and_, "Or": operator.or_, "Xor": operator.xor, "Not": operator.invert,
@@ -42,49 +38,49 @@ _CONSTANT_FORMS = {
     "value_ints": INT64,
 }
 
+OPERATORS.update(
+    Identity=lambda node, x: node.sd.identity(x),
+    Where=lambda node, condition, a, b: node.sd.where(condition, a, b),
+)
+
 
 @imports("Constant")
-def constant(node: Node) -> SDVariable:
+def constant(node: OnnxNode) -> SDVariable:
     for name, dtype in _CONSTANT_FORMS.items():
         if name in node.attributes:
-            return node.builder.constant(np.asarray(node.attribute(name), dtype))
+            return node.target.constant(np.asarray(node.attribute(name), dtype))
     raise UnsupportedOperationError("only a constant of numbers can be imported")
 
 
-@imports("Identity")
-def identity(node: Node, x: SDVariable) -> SDVariable:
-    return node.sd.identity(x)
-
-
 @imports("Cast", "CastLike")
-def cast_to(node: Node, x: SDVariable, model: SDVariable | None = None) -> SDVariable:
+def cast_to(node: OnnxNode, x: SDVariable, model: SDVariable | None = None) -> SDVariable:
     node.read |= {"saturate", "round_mode"}  # they concern only 8-bit floats, which are refused
     return cast(x, dtype_of(node.attribute("to")) if model is None else model.dtype)
 
 
 @imports("BitCast")
-def bit_cast(node: Node, x: SDVariable) -> SDVariable:
+def bit_cast(node: OnnxNode, x: SDVariable) -> SDVariable:
     dtype = dtype_of(node.attribute("to"))
     return node.sd.bitwise.bitcast(node.sd.cast_to(x, "uint8") if x.dtype.kind == "b" else x, dtype)
 
 
 @imports(*_MATH)
-def function(node: Node, x: SDVariable) -> SDVariable:
+def function(node: OnnxNode, x: SDVariable) -> SDVariable:
     compute: Callable[[SDVariable], SDVariable] = getattr(node.sd.math, _MATH[node.kind])
     return compute(x)
 
 
 @imports(*_OPERATORS)
-def python_operator(node: Node, *inputs: SDVariable) -> SDVariable:
+def python_operator(node: OnnxNode, *inputs: SDVariable) -> SDVariable:
     return _OPERATORS[node.kind](*inputs)
 
 
 @imports("Div")
-def divide(node: Node, a: SDVariable, b: SDVariable) -> SDVariable:
+def divide(node: OnnxNode, a: SDVariable, b: SDVariable) -> SDVariable:
     if a.dtype.kind == "f":
         return a / b
     # Sizes round the same way down as towards zero, and a plain `//` keeps their names.
-    known, b = node.builder.known, divisor(node.builder, b)
+    known, b = node.target.known, divisor(node.target, b)
     if all(known.peek(x) is not None for x in (a, b)):
         values: list[Any] = [known(a), known(b)]
         if all(all(map(sizes.is_never_negative, value.ravel().tolist())) for value in values):
@@ -93,38 +89,36 @@ def divide(node: Node, a: SDVariable, b: SDVariable) -> SDVariable:
 
 
 @imports("Mod")
-def modulo(node: Node, a: SDVariable, b: SDVariable) -> SDVariable:
-    b = divisor(node.builder, b)
+def modulo(node: OnnxNode, a: SDVariable, b: SDVariable) -> SDVariable:
+    b = divisor(node.target, b)
     return node.sd.math.mod(a, b) if node.attribute("fmod", 0) else a % b
 
 
 @imports("Pow")
-def power(node: Node, x: SDVariable, exponent: SDVariable) -> SDVariable:
+def power(node: OnnxNode, x: SDVariable, exponent: SDVariable) -> SDVariable:
     if x.dtype.kind != "f" and exponent.dtype.kind == "f":
         return cast(x, FLOAT64) ** exponent
     is_literal = x.dtype.kind == "f" and exponent.ndim == 0
-    if is_literal and (number := node.builder.numbers(exponent)) is not None:
+    if is_literal and (number := node.target.numbers(exponent)) is not None:
         return x ** float(number)  # a literal lets a square become a product
-    if x.dtype.kind == "f":
-        return x**exponent
-    return x ** cast(exponent, x.dtype)
+    return x ** (exponent if x.dtype.kind == "f" else cast(exponent, x.dtype))
 
 
 @imports("BitShift")
-def bit_shift(node: Node, x: SDVariable, count: SDVariable) -> SDVariable:
+def bit_shift(node: OnnxNode, x: SDVariable, count: SDVariable) -> SDVariable:
     shifts = {"LEFT": node.sd.bitwise.left_shift, "RIGHT": node.sd.bitwise.right_shift}
     return shifts[node.attribute("direction")](x, count)
 
 
 @imports("IsInf")
-def is_infinite(node: Node, x: SDVariable) -> SDVariable:
+def is_infinite(node: OnnxNode, x: SDVariable) -> SDVariable:
     above = x.eq(np.inf) & bool(node.attribute("detect_positive", 1))
     return above | (x.eq(-np.inf) & bool(node.attribute("detect_negative", 1)))
 
 
 @imports("Clip")
 def clip(
-    node: Node, x: SDVariable, low: SDVariable | None = None, high: SDVariable | None = None
+    node: OnnxNode, x: SDVariable, low: SDVariable | None = None, high: SDVariable | None = None
 ) -> SDVariable:
     """A bound that is left out is the largest finite number, so an infinity is clipped too."""
     math = node.sd.math
@@ -141,18 +135,13 @@ def clip(
     )
 
 
-@imports("Where")
-def where(node: Node, condition: SDVariable, a: SDVariable, b: SDVariable) -> SDVariable:
-    return node.sd.where(condition, a, b)
-
-
 @imports("Sum", "Min", "Max")
-def combine(node: Node, *parts: SDVariable) -> SDVariable:
+def combine(node: OnnxNode, *parts: SDVariable) -> SDVariable:
     math = node.sd.math
     return reduce({"Sum": math.add, "Min": math.min, "Max": math.max}[node.kind], parts)
 
 
 @imports("Mean")
-def mean(node: Node, *parts: SDVariable) -> SDVariable:
+def mean(node: OnnxNode, *parts: SDVariable) -> SDVariable:
     wide = [cast(part, accumulator(part.dtype)) for part in parts]
     return reduce(node.sd.math.add, wide) / len(parts)

@@ -10,29 +10,38 @@ from symgraph.core.errors import ModelError
 from symgraph.core.shapes import normalize_axis, with_size
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
-from symgraph.interop.onnx.node import Node, imports
-from symgraph.interop.onnx.operators.shapes import by_axis, integers, vector
+from symgraph.interop.conventions import padded_with
+from symgraph.interop.onnx.node import OPERATORS, OnnxNode, imports
+from symgraph.interop.onnx.operators.shapes import by_axis, integers
 from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.composites.gathering import scatter
+from symgraph.ops.expressions.padding import cropped
 from symgraph.ops.expressions.ranges import true_coordinates
 from symgraph.ops.expressions.scattering import merge_indexed_axes
 from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.indexing import CheckIndex, TruePositions
 from symgraph.ops.primitives.sources import Arange
-from symgraph.ops.primitives.views import along, move_axis, slice_axis
+from symgraph.ops.primitives.views import along, flattened, move_axis, slice_axis
 
 _FAR = 2**31 - 1  # exporters write "to the end" as the largest int32 or int64
 
+OPERATORS.update(
+    Gather=lambda node, x, indices: node.sd.gather(x, indices, node.attribute("axis", 0)),
+    NonZero=lambda node, x: true_coordinates(x.neq(0)),
+)
 
-def _positions(node: Node, x: SDVariable, axis: int) -> SDVariable:
+
+def _positions(node: OnnxNode, x: SDVariable, axis: int) -> SDVariable:
     return along(node.sd.range(x.shape[axis]), axis, x.ndim)
 
 
-def _sliced(node: Node, x: SDVariable, axis: int, start: Any, end: Any, step: Any) -> SDVariable:
+def _sliced(
+    node: OnnxNode, x: SDVariable, axis: int, start: Any, end: Any, step: Any
+) -> SDVariable:
     sd, size = node.sd, x.shape[axis]
     if isinstance(start, SDVariable) or isinstance(end, SDVariable) or not isinstance(step, int):
-        start, end, step, length = vector(node, [start, end, step, size])
+        start, end, step, length = node.target.vector([start, end, step, size])
         start, end = (sd.where(bound < 0, bound + length, bound) for bound in (start, end))
         back = cast(step < 0, INT64)
         start = sd.math.clip_by_value(start, 0, length - back)
@@ -47,7 +56,7 @@ def _sliced(node: Node, x: SDVariable, axis: int, start: Any, end: Any, step: An
 
 
 @imports("Slice")
-def slice_(node: Node, x: SDVariable, *_: SDVariable | None) -> SDVariable:
+def slice_(node: OnnxNode, x: SDVariable, *_: SDVariable | None) -> SDVariable:
     starts, ends = integers(node, "starts", node.input(1)), integers(node, "ends", node.input(2))
     if starts is None or ends is None:
         raise ModelError("the starts or the ends are missing")
@@ -62,7 +71,11 @@ def slice_(node: Node, x: SDVariable, *_: SDVariable | None) -> SDVariable:
 
 
 def _padded(
-    node: Node, x: SDVariable, widths: list[tuple[Any, Any]], mode: str, value: SDVariable | float
+    node: OnnxNode,
+    x: SDVariable,
+    widths: list[tuple[Any, Any]],
+    mode: str,
+    value: SDVariable | float,
 ) -> SDVariable:
     """A negative width crops. Only what is left is repeated, but a constant can be cropped too."""
     sd = node.sd
@@ -71,10 +84,9 @@ def _padded(
     )
     if mode == "constant":
         if not isinstance(value, SDVariable):
-            return _cropped(sd.nn.pad(x, pairs, value=value), cuts)
-        is_inside = sd.nn.pad(sd.fill(x.shape, True, "bool"), pairs)
-        return _cropped(sd.where(is_inside, sd.nn.pad(x, pairs), value), cuts)
-    x = _cropped(x, cuts)
+            return cropped(sd.nn.pad(x, pairs, value=value), cuts)
+        return cropped(padded_with(x, pairs, value), cuts)
+    x = cropped(x, cuts)
     if mode != "wrap":
         return sd.nn.pad(x, pairs, mode)
     for axis, ((before, after), size) in enumerate(zip(pairs, x.shape, strict=True)):
@@ -83,27 +95,20 @@ def _padded(
     return x
 
 
-def _cropped(x: SDVariable, cuts: list[list[Extent]]) -> SDVariable:
-    for axis, (before, after) in enumerate(cuts):
-        if (before, after) != (0, 0):
-            x = slice_axis(x, axis, before, x.shape[axis] - before - after)
-    return x
-
-
-def _above_zero(node: Node, width: Any) -> Extent:
+def _above_zero(node: OnnxNode, width: Any) -> Extent:
     if isinstance(width, SDVariable):
         return as_size(node.sd.math.max(width, 0))
     return sizes.maximum(width, 0)
 
 
 @imports("Pad")
-def pad(node: Node, x: SDVariable, *_: SDVariable | None) -> SDVariable:
+def pad(node: OnnxNode, x: SDVariable, *_: SDVariable | None) -> SDVariable:
     pads = integers(node, "pads", node.input(1)) or []
     axes = integers(node, "axes", node.input(3))
     axes = list(range(x.ndim)) if axes is None or (pads and not axes) else axes
     value, given = node.attribute("value", 0), node.input(2)
     if given is not None and given.shape != (0,):
-        number = node.builder.numbers(given)
+        number = node.target.numbers(given)
         is_plain = number is not None and given.dtype.kind == "f"
         value = number.item() if is_plain and number is not None else given.reshape(())
     halves = (by_axis(node, [0] * x.ndim, axes, h) for h in (pads[: len(axes)], pads[len(axes) :]))
@@ -111,24 +116,17 @@ def pad(node: Node, x: SDVariable, *_: SDVariable | None) -> SDVariable:
 
 
 @imports("CenterCropPad")
-def center_crop_pad(node: Node, x: SDVariable, shape: SDVariable) -> SDVariable:
+def center_crop_pad(node: OnnxNode, x: SDVariable, shape: SDVariable) -> SDVariable:
     axes = node.attribute("axes", list(range(x.ndim)))
-    widths = []
-    for own, wanted in zip(
-        x.shape, by_axis(node, list(x.shape), axes, node.builder.sizes(shape)), strict=True
-    ):
+    widths, target = [], by_axis(node, list(x.shape), axes, node.target.sizes(shape))
+    for own, wanted in zip(x.shape, target, strict=True):
         before = sizes.maximum(wanted - own, 0) // 2 - sizes.maximum(own - wanted, 0) // 2
         widths.append((before, wanted - own - before))
     return _padded(node, x, widths, "constant", 0)
 
 
-@imports("Gather")
-def gather(node: Node, x: SDVariable, indices: SDVariable) -> SDVariable:
-    return node.sd.gather(x, indices, node.attribute("axis", 0))
-
-
 @imports("GatherElements")
-def gather_elements(node: Node, x: SDVariable, indices: SDVariable) -> SDVariable:
+def gather_elements(node: OnnxNode, x: SDVariable, indices: SDVariable) -> SDVariable:
     axis = normalize_axis(node.attribute("axis", 0), x.ndim)
     for other, size in enumerate(indices.shape):
         if other != axis and size != x.shape[other]:
@@ -137,7 +135,7 @@ def gather_elements(node: Node, x: SDVariable, indices: SDVariable) -> SDVariabl
 
 
 @imports("GatherND")
-def gather_nd(node: Node, x: SDVariable, indices: SDVariable) -> SDVariable:
+def gather_nd(node: OnnxNode, x: SDVariable, indices: SDVariable) -> SDVariable:
     coordinates = node.sd.unstack(indices, -1)
     shared = node.attribute("batch_dims", 0)
     x = expect_shape(x, (*indices.shape[:shared], *x.shape[shared:]), "the data")
@@ -145,7 +143,9 @@ def gather_nd(node: Node, x: SDVariable, indices: SDVariable) -> SDVariable:
     return x[(*batch, *coordinates)]
 
 
-def _scattered(node: Node, rows: SDVariable, places: SDVariable, updates: SDVariable) -> SDVariable:
+def _scattered(
+    node: OnnxNode, rows: SDVariable, places: SDVariable, updates: SDVariable
+) -> SDVariable:
     sd, reduction = node.sd, node.attribute("reduction", "none")
     if reduction == "mean":  # the original value counts as one more term
         wide = FLOAT64 if rows.dtype.kind == "f" else rows.sum(()).dtype
@@ -162,18 +162,18 @@ def _scattered(node: Node, rows: SDVariable, places: SDVariable, updates: SDVari
 
 
 def _scattered_along(
-    node: Node, x: SDVariable, indices: SDVariable, updates: SDVariable, axis: int
+    node: OnnxNode, x: SDVariable, indices: SDVariable, updates: SDVariable, axis: int
 ) -> SDVariable:
     flat = node.sd.scalar(0, INT64)
     for other, size in enumerate(x.shape):
         places = indices if other == axis else _positions(node, updates, other)
         flat = flat * size + CheckIndex.of(places, size)
-    return _scattered(node, x.reshape((sizes.product(x.shape),)), flat, updates).reshape(x.shape)
+    return _scattered(node, flattened(x), flat, updates).reshape(x.shape)
 
 
 @imports("Scatter", "ScatterElements")
 def scatter_elements(
-    node: Node, x: SDVariable, indices: SDVariable, updates: SDVariable
+    node: OnnxNode, x: SDVariable, indices: SDVariable, updates: SDVariable
 ) -> SDVariable:
     axis = normalize_axis(node.attribute("axis", 0), x.ndim)
     updates = expect_shape(updates, indices.shape, "the updates")
@@ -181,7 +181,9 @@ def scatter_elements(
 
 
 @imports("ScatterND")
-def scatter_nd(node: Node, x: SDVariable, indices: SDVariable, updates: SDVariable) -> SDVariable:
+def scatter_nd(
+    node: OnnxNode, x: SDVariable, indices: SDVariable, updates: SDVariable
+) -> SDVariable:
     rows, places = merge_indexed_axes(x, indices)
     updates = expect_shape(updates, (*places.shape, *rows.shape[1:]), "the updates")
     return _scattered(node, rows, places, updates).reshape(x.shape)
@@ -189,51 +191,45 @@ def scatter_nd(node: Node, x: SDVariable, indices: SDVariable, updates: SDVariab
 
 @imports("TensorScatter")
 def tensor_scatter(
-    node: Node, cache: SDVariable, update: SDVariable, starts: SDVariable | None = None
+    node: OnnxNode, cache: SDVariable, update: SDVariable, starts: SDVariable | None = None
 ) -> SDVariable:
     axis = normalize_axis(node.attribute("axis", -2), cache.ndim)
     places = _positions(node, update, axis)
     if starts is not None:
         places = places + along(starts, 0, cache.ndim)
-    places = {"linear": places, "circular": places % cache.shape[axis]}[
-        node.attribute("mode", "linear")
-    ]
-    return _scattered_along(node, cache, places, update, axis)
+    modes = {"linear": places, "circular": places % cache.shape[axis]}
+    return _scattered_along(node, cache, modes[node.attribute("mode", "linear")], update, axis)
 
 
 @imports("OneHot")
-def one_hot(node: Node, indices: SDVariable, depth: SDVariable, values: SDVariable) -> SDVariable:
-    sd, [count] = node.sd, node.builder.sizes(cast(depth, INT64))
+def one_hot(
+    node: OnnxNode, indices: SDVariable, depth: SDVariable, values: SDVariable
+) -> SDVariable:
+    sd, [count] = node.sd, node.target.sizes(cast(depth, INT64))
     axis = normalize_axis(node.attribute("axis", -1), indices.ndim + 1)
     values = expect_shape(values, (2,), "the values")
     labels = sd.expand_dims(cast(indices, INT64), axis)
     if node.opset >= 11:
         labels = sd.where(labels < 0, labels + count, labels)
-    return sd.where(
-        labels.eq(along(Arange.of(count, INT64, sd.graph), axis, labels.ndim)), values[1], values[0]
-    )
+    is_on = labels.eq(along(Arange.of(count, INT64, sd.graph), axis, labels.ndim))
+    return sd.where(is_on, values[1], values[0])
 
 
-def _flat_or_axis(node: Node, x: SDVariable) -> tuple[SDVariable, int]:
+def _flat_or_axis(node: OnnxNode, x: SDVariable) -> tuple[SDVariable, int]:
     axis = node.attribute("axis", None)
     if axis is None:
-        return x.reshape((sizes.product(x.shape),)), 0
+        return flattened(x), 0
     return x, normalize_axis(axis, x.ndim)
 
 
 @imports("Compress")
-def compress(node: Node, x: SDVariable, condition: SDVariable) -> SDVariable:
+def compress(node: OnnxNode, x: SDVariable, condition: SDVariable) -> SDVariable:
     x, axis = _flat_or_axis(node, x)
     return node.sd.gather(x, TruePositions.of(condition), axis)
 
 
-@imports("NonZero")
-def non_zero(node: Node, x: SDVariable) -> SDVariable:
-    return true_coordinates(x.neq(0))
-
-
 @imports("Unique")
-def unique(node: Node, x: SDVariable) -> list[SDVariable]:
+def unique(node: OnnxNode, x: SDVariable) -> list[SDVariable]:
     sd, (x, axis) = node.sd, _flat_or_axis(node, x)
     count, width = x.shape[axis], sizes.product(with_size(x.shape, axis, 1))
     rows, steps = move_axis(x, axis, 0).reshape((count, width)), sd.range(count)
@@ -258,14 +254,14 @@ def unique(node: Node, x: SDVariable) -> list[SDVariable]:
 
 
 @imports("TopK")
-def top_k(node: Node, x: SDVariable, k: SDVariable | None = None) -> tuple[SDVariable, ...]:
+def top_k(node: OnnxNode, x: SDVariable, k: SDVariable | None = None) -> tuple[SDVariable, ...]:
     node.read.add("sorted")  # 0 allows any order
-    count = node.attribute("k") if k is None else node.builder.sizes(k)[0]
+    count = node.attribute("k") if k is None else node.target.sizes(k)[0]
     largest = bool(node.attribute("largest", 1))
     return node.sd.top_k(x, count, node.attribute("axis", -1), largest=largest)
 
 
 @imports("ReverseSequence")
-def reverse_sequence(node: Node, x: SDVariable, lengths: SDVariable) -> SDVariable:
+def reverse_sequence(node: OnnxNode, x: SDVariable, lengths: SDVariable) -> SDVariable:
     time, batch = node.attribute("time_axis", 0), node.attribute("batch_axis", 1)
     return node.sd.reverse_sequence(x, lengths, time, batch)

@@ -11,7 +11,7 @@ from symgraph.core.graph import Graph
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import SDVariable
 from symgraph.editing.batch_norm import follow_the_flag, stored_behind
-from symgraph.interop.onnx.node import Node, imports
+from symgraph.interop.onnx.node import OnnxNode, imports
 from symgraph.ops.composites.convolution import LocalResponseNormalization
 from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm
 from symgraph.ops.primitives.elementwise import cast
@@ -19,7 +19,7 @@ from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.views import along
 
 
-def _affine(node: Node, gamma: SDVariable, beta: SDVariable | None) -> list[SDVariable | None]:
+def _affine(node: OnnxNode, gamma: SDVariable, beta: SDVariable | None) -> list[SDVariable | None]:
     """The gain and the bias, without those that only stand in for none.
 
     The operators demand a gain, so for a layer without one PyTorch writes a `Constant` node of
@@ -27,16 +27,16 @@ def _affine(node: Node, gamma: SDVariable, beta: SDVariable | None) -> list[SDVa
     """
 
     def kept(given: SDVariable | None, neutral: int) -> SDVariable | None:
-        if given is None or given not in node.builder.literals or (given.value != neutral).any():
+        if given is None or given not in node.target.literals or (given.value != neutral).any():
             return given
-        node.builder.known(given)
+        node.target.known(given)
         return None
 
     return [kept(gamma, 1), kept(beta, 0)]
 
 
 def batch_normalization(
-    node: Node,
+    node: OnnxNode,
     x: SDVariable,
     gamma: SDVariable,
     beta: SDVariable,
@@ -96,7 +96,7 @@ def switch_training_norms(graph: Graph, norms: list[list[SDVariable]]) -> None:
 
 @imports("LayerNormalization")
 def layer_normalization(
-    node: Node, x: SDVariable, gamma: SDVariable, beta: SDVariable | None = None
+    node: OnnxNode, x: SDVariable, gamma: SDVariable, beta: SDVariable | None = None
 ) -> list[SDVariable]:
     sd, epsilon = node.sd, node.attribute("epsilon", 1e-5)
     first = normalize_axis(node.attribute("axis", -1), x.ndim)
@@ -115,7 +115,7 @@ def layer_normalization(
 
 @imports("InstanceNormalization", "GroupNormalization")
 def group_normalization(
-    node: Node, x: SDVariable, gamma: SDVariable, beta: SDVariable
+    node: OnnxNode, x: SDVariable, gamma: SDVariable, beta: SDVariable
 ) -> SDVariable:
     has_groups = node.kind == "GroupNormalization"
     groups = node.attribute("num_groups") if has_groups else x.shape[1]
@@ -129,14 +129,14 @@ def group_normalization(
 
 
 @imports("LpNormalization")
-def lp_normalization(node: Node, x: SDVariable) -> SDVariable:
+def lp_normalization(node: OnnxNode, x: SDVariable) -> SDVariable:
     function = node.sd.norm2 if node.choice("p", 2, 1) == 2 else node.sd.norm1
     norm = function(x, node.attribute("axis", -1), keepdims=True)
     return x / node.sd.where(norm.eq(0), 1, norm)
 
 
 @imports("LRN")
-def local_response_normalization(node: Node, x: SDVariable) -> SDVariable:
+def local_response_normalization(node: OnnxNode, x: SDVariable) -> SDVariable:
     size, bias = node.attribute("size"), node.attribute("bias", 1.0)
     alpha, beta = node.attribute("alpha", 1e-4) / size, node.attribute("beta", 0.75)
     return LocalResponseNormalization.of(x, 1, [(size - 1) // 2, size // 2], bias, alpha, beta)

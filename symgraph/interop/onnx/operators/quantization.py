@@ -7,6 +7,7 @@ Where the integers become floats again, the gradient goes straight through to th
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,10 +16,9 @@ from symgraph.core.dtypes import FLOAT32, FLOAT64, INT32, DType, as_dtype, is_fl
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import SDVariable
-from symgraph.interop.onnx.node import OPERATORS, Node, imports
+from symgraph.interop.onnx.node import OPERATORS, OnnxNode, imports
 from symgraph.interop.onnx.operators.convolution import convolution
-from symgraph.interop.onnx.tensors import dtype_of
-from symgraph.ops.composites.straight_through import StraightThrough
+from symgraph.ops.composites.elementwise import StraightThrough
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.sources import Arange
 from symgraph.ops.primitives.views import StopGradient, along
@@ -32,14 +32,16 @@ _ON_QUANTIZED = {
 }  # fmt: skip
 
 
-def _as_floats(node: Node, x: SDVariable, dtype: DType) -> SDVariable:
-    surrogate = node.builder.surrogates.get(x)
+def _as_floats(node: OnnxNode, x: SDVariable, dtype: DType) -> SDVariable:
+    surrogate = node.target.surrogates.get(x)
     return cast(x, dtype) if surrogate is None else StraightThrough.of(cast(x, dtype), surrogate)
 
 
-def keep_surrogates(node: Node, results: Sequence[SDVariable | None]) -> list[SDVariable | None]:
+def keep_surrogates(
+    node: OnnxNode, results: Sequence[SDVariable | None]
+) -> list[SDVariable | None]:
     """The results of an ordinary operator, with the gradients of its quantised inputs kept."""
-    surrogates = node.builder.surrogates
+    surrogates = node.target.surrogates
     count = 1 if node.kind.startswith("Gather") else len(node.inputs)  # indices stay integers
     if node.kind not in _ON_QUANTIZED or surrogates.keys().isdisjoint(node.inputs[:count]):
         return list(results)
@@ -47,7 +49,7 @@ def keep_surrogates(node: Node, results: Sequence[SDVariable | None]) -> list[SD
     if node.kind.startswith("Cast"):
         twins: Sequence[SDVariable | None] = floats[:1]
     else:
-        again = node.with_inputs([*floats, *node.inputs[count:]])
+        again = replace(node, inputs=[*floats, *node.inputs[count:]])
         made = OPERATORS[node.kind](again, *again.inputs)
         twins = [made] if isinstance(made, SDVariable) else made
     kept = list(results)
@@ -69,7 +71,7 @@ def _on_axis(parameter: SDVariable, axis: int, rank: int) -> SDVariable:
     return along(parameter, normalize_axis(axis, rank), rank) if parameter.ndim == 1 else parameter
 
 
-def _spread(node: Node, parameter: SDVariable, x: SDVariable) -> SDVariable:
+def _spread(node: OnnxNode, parameter: SDVariable, x: SDVariable) -> SDVariable:
     """A scale or zero point for the whole of `x`, for each place on an axis, or for each block."""
     axis, block = node.attribute("axis", 1), node.attribute("block_size", 0)
     if not block:
@@ -77,12 +79,7 @@ def _spread(node: Node, parameter: SDVariable, x: SDVariable) -> SDVariable:
     return node.sd.gather(parameter, Arange.of(x.shape[axis], INT32, node.sd.graph) // block, axis)
 
 
-def _stated_dtype(node: Node, name: str, default: DType) -> DType:
-    code = node.attribute(name, 0)
-    return dtype_of(code) if code else default
-
-
-def _quantized(node: Node, x: SDVariable, zero: SDVariable | None, dtype: DType) -> SDVariable:
+def _quantized(node: OnnxNode, x: SDVariable, zero: SDVariable | None, dtype: DType) -> SDVariable:
     if dtype.kind not in "iu":
         raise UnsupportedOperationError(f"quantising to {dtype} is not implemented")
     sd, limits, wide = node.sd, np.iinfo(dtype), FLOAT64 if x.dtype == FLOAT64 else FLOAT32
@@ -92,44 +89,44 @@ def _quantized(node: Node, x: SDVariable, zero: SDVariable | None, dtype: DType)
     clipped = sd.math.clip_by_value(rounded, limits.min, limits.max)
     result = cast(clipped, dtype)
     is_saturated = (rounded < limits.min) | (rounded > limits.max)
-    node.builder.surrogates[result] = sd.where(is_saturated, StopGradient.of(clipped), x)
+    node.target.surrogates[result] = sd.where(is_saturated, StopGradient.of(clipped), x)
     return result
 
 
-def _centred(node: Node, x: SDVariable, zero: SDVariable | None, axis: int) -> SDVariable:
+def _centred(node: OnnxNode, x: SDVariable, zero: SDVariable | None, axis: int) -> SDVariable:
     """In float64, where sums of products of bytes are exact and as fast as BLAS."""
     x = _as_floats(node, x, FLOAT64)
     return x if zero is None else x - _on_axis(cast(zero, FLOAT64), axis, x.ndim)
 
 
-def _accumulated(node: Node, total: SDVariable) -> SDVariable:
+def _accumulated(node: OnnxNode, total: SDVariable) -> SDVariable:
     result = cast(total, INT32)
-    node.builder.surrogates[result] = total
+    node.target.surrogates[result] = total
     return result
 
 
 @imports("QuantizeLinear")
 def quantize(
-    node: Node, x: SDVariable, scale: SDVariable, zero: SDVariable | None = None
+    node: OnnxNode, x: SDVariable, scale: SDVariable, zero: SDVariable | None = None
 ) -> SDVariable:
     node.attribute("saturate", 1)  # concerns only 8-bit floats
-    dtype = _stated_dtype(node, "output_dtype", as_dtype("uint8") if zero is None else zero.dtype)
-    precision = _stated_dtype(node, "precision", scale.dtype)
+    dtype = node.dtype("output_dtype", as_dtype("uint8") if zero is None else zero.dtype)
+    precision = node.dtype("precision", scale.dtype)
     ratio = cast(x, precision) / cast(_spread(node, scale, x), precision)
     return _quantized(node, ratio, None if zero is None else _spread(node, zero, x), dtype)
 
 
 @imports("DequantizeLinear")
 def dequantize(
-    node: Node, x: SDVariable, scale: SDVariable, zero: SDVariable | None = None
+    node: OnnxNode, x: SDVariable, scale: SDVariable, zero: SDVariable | None = None
 ) -> SDVariable:
     y = _as_floats(node, x, FLOAT32)
     y = y if zero is None else y - cast(_spread(node, zero, x), FLOAT32)
-    return cast(y * _spread(node, scale, x), _stated_dtype(node, "output_dtype", scale.dtype))
+    return cast(y * _spread(node, scale, x), node.dtype("output_dtype", scale.dtype))
 
 
 @imports("DynamicQuantizeLinear")
-def quantize_by_range(node: Node, x: SDVariable) -> list[SDVariable]:
+def quantize_by_range(node: OnnxNode, x: SDVariable) -> list[SDVariable]:
     sd, dtype = node.sd, as_dtype("uint8")
     # A gradient through the range would hand the sum of all rounding errors to two elements.
     with_zero = sd.nn.pad(StopGradient.of(x).reshape((sizes.product(x.shape),)), [(0, 1)])
@@ -137,26 +134,26 @@ def quantize_by_range(node: Node, x: SDVariable) -> list[SDVariable]:
     scale = sd.where(high.eq(low), 1, (high - low) / 255)
     zero = _quantized(node, -low / scale, None, dtype)
     result = _quantized(node, x / scale, zero, dtype)
-    node.builder.surrogates[result] = x / scale + cast(zero, x.dtype)  # the range holds them all
+    node.target.surrogates[result] = x / scale + cast(zero, x.dtype)  # the range holds them all
     return [result, scale, zero]
 
 
 @imports("MatMulInteger")
-def integer_product(node: Node, a: SDVariable, b: SDVariable, *_zeros: object) -> SDVariable:
+def integer_product(node: OnnxNode, a: SDVariable, b: SDVariable, *_zeros: object) -> SDVariable:
     a, b = _centred(node, a, node.input(2), -2), _centred(node, b, node.input(3), -1)
     return _accumulated(node, a @ b)
 
 
 @imports("ConvInteger")
 def integer_convolution(
-    node: Node, x: SDVariable, weights: SDVariable, *_zeros: object
+    node: OnnxNode, x: SDVariable, weights: SDVariable, *_zeros: object
 ) -> SDVariable:
     x, weights = _centred(node, x, node.input(2), 1), _centred(node, weights, node.input(3), 0)
     return _accumulated(node, convolution(node, x, weights))
 
 
 @imports("QLinearMatMul")
-def quantized_product(node: Node, *inputs: SDVariable) -> SDVariable:
+def quantized_product(node: OnnxNode, *inputs: SDVariable) -> SDVariable:
     a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = inputs
     factor = _on_axis(a_scale, -2, a.ndim) * _on_axis(b_scale, -1, b.ndim) / scale
     y = _centred(node, a, a_zero, -2) @ _centred(node, b, b_zero, -1)
@@ -164,7 +161,7 @@ def quantized_product(node: Node, *inputs: SDVariable) -> SDVariable:
 
 
 @imports("QLinearConv")
-def quantized_convolution(node: Node, *inputs: SDVariable) -> SDVariable:
+def quantized_convolution(node: OnnxNode, *inputs: SDVariable) -> SDVariable:
     x, x_scale, x_zero, weights, weight_scale, weight_zero, scale, zero = inputs[:8]
     bias = None if (given := node.input(8)) is None else _as_floats(node, given, FLOAT64)
     x, weights = _centred(node, x, x_zero, 1), _centred(node, weights, weight_zero, 0)

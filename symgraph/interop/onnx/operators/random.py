@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from symgraph.core.dtypes import FLOAT32, FLOAT64, INT64
+from symgraph.core.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from symgraph.core.variable import SDVariable
-from symgraph.interop.onnx.node import Node, imports
-from symgraph.interop.onnx.tensors import dtype_of
+from symgraph.interop.onnx.node import OnnxNode, imports
 from symgraph.ops.primitives.elementwise import cast
 
 
 @imports("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
-def draw(node: Node, model: SDVariable | None = None) -> SDVariable:
-    shape, dtype = (
-        (node.attribute("shape"), FLOAT32) if model is None else (model.shape, model.dtype)
-    )
-    dtype = dtype_of(code) if (code := node.attribute("dtype", None)) else dtype
+def draw(node: OnnxNode, model: SDVariable | None = None) -> SDVariable:
+    shape = node.attribute("shape") if model is None else model.shape
+    dtype = node.dtype("dtype", FLOAT32 if model is None else model.dtype)
     if node.kind.startswith("RandomNormal"):
         mean, scale = node.attribute("mean", 0.0), node.attribute("scale", 1.0)
         return node.sd.random.normal(mean, scale, shape, dtype)
@@ -23,16 +20,14 @@ def draw(node: Node, model: SDVariable | None = None) -> SDVariable:
 
 
 @imports("Bernoulli")
-def bernoulli(node: Node, probabilities: SDVariable) -> SDVariable:
-    code = node.attribute("dtype", None)
+def bernoulli(node: OnnxNode, probabilities: SDVariable) -> SDVariable:
     draws = node.sd.random.bernoulli(probabilities)
-    return cast(draws, dtype_of(code) if code else probabilities.dtype)
+    return cast(draws, node.dtype("dtype", probabilities.dtype))
 
 
 @imports("Multinomial")
-def multinomial(node: Node, logits: SDVariable) -> SDVariable:
+def multinomial(node: OnnxNode, logits: SDVariable) -> SDVariable:
     sd, count = node.sd, node.attribute("sample_size", 1)
     limits = sd.cumsum(sd.nn.softmax(cast(logits, FLOAT64)), 1)[:, None, :-1]
     draws = sd.random.uniform(0.0, 1.0, (logits.shape[0], count, 1), FLOAT64)
-    code = node.attribute("dtype", None)
-    return sd.cast_to(cast(draws >= limits, INT64).sum(2), dtype_of(code) if code else "int32")
+    return sd.cast_to(cast(draws >= limits, INT64).sum(2), node.dtype("dtype", INT32))

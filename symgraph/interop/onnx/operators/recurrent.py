@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from symgraph.core.errors import ModelError, UnsupportedOperationError
 from symgraph.core.variable import SDVariable
-from symgraph.interop.onnx.node import Node, imports
+from symgraph.interop.onnx.node import OnnxNode, imports
 from symgraph.ops.composites.activations import NAMED_ACTIVATIONS
 from symgraph.ops.composites.recurrent import GRU, LSTM, SimpleRNN
 
@@ -12,7 +12,7 @@ _LAYERS = {"RNN": (SimpleRNN, "h"), "GRU": (GRU, "zrn"), "LSTM": (LSTM, "iofg")}
 _NAMES = {name.replace("_", ""): name for name in NAMED_ACTIVATIONS}
 
 
-def _activations(node: Node, usual: tuple[str, ...]) -> list[tuple[str, list[float]]]:
+def _activations(node: OnnxNode, usual: tuple[str, ...]) -> list[tuple[str, list[float]]]:
     """Each takes its alpha and beta from the front of the node's lists, if it has such a one."""
     given = {key: iter(node.attribute(f"activation_{key}", [])) for key in ("alpha", "beta")}
     found = []
@@ -28,7 +28,7 @@ def _activations(node: Node, usual: tuple[str, ...]) -> list[tuple[str, list[flo
 
 @imports(*_LAYERS)
 def recurrent(
-    node: Node, x: SDVariable, weights: SDVariable, recurrent_weights: SDVariable, *_: object
+    node: OnnxNode, x: SDVariable, weights: SDVariable, recurrent_weights: SDVariable, *_: object
 ) -> list[SDVariable]:
     sd, (bias, lengths, hidden, cell, peepholes) = node.sd, map(node.input, range(3, 8))
     direction = node.choice("direction", "forward", "reverse", "bidirectional")

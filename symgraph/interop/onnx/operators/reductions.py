@@ -11,21 +11,27 @@ from symgraph.core.dtypes import accumulator
 from symgraph.core.shapes import normalize_axes, normalize_axis
 from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import extreme, mean, never_empty
-from symgraph.interop.onnx.node import Node, imports
+from symgraph.interop.onnx.node import OPERATORS, OnnxNode, imports
 from symgraph.interop.onnx.operators.shapes import are_fixed, by_axis, integers, squeezed
 from symgraph.ops.expressions.matrices import transposed
 from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.indexing import CheckIndex
+from symgraph.ops.primitives.views import flattened
 
 Reduce = Callable[[SDVariable, tuple[int, ...], bool], SDVariable]
+
+OPERATORS.update(
+    MatMul=lambda node, a, b: a @ b,
+    Det=lambda node, x: node.sd.linalg.matrix_determinant(x),
+)
 
 
 def _log_sum_exp(x: SDVariable, axes: tuple[int, ...], keepdims: bool) -> SDVariable:
     return x.sd.math.log_sum_exp(never_empty(x, axes, fills_low=True), axes, keepdims)
 
 
-def _over_fed_axes(node: Node, reduce: Reduce, x: SDVariable, axes: list[Any]) -> SDVariable:
+def _over_fed_axes(node: OnnxNode, reduce: Reduce, x: SDVariable, axes: list[Any]) -> SDVariable:
     """Moves the listed axes to the end by a gather, so that one fixed axis can be reduced."""
     sd, is_listed = node.sd, by_axis(node, [0] * x.ndim, axes, [1] * len(axes))
     kept, rows, columns = [], sd.range(1), sd.range(1)
@@ -34,13 +40,9 @@ def _over_fed_axes(node: Node, reduce: Reduce, x: SDVariable, axes: list[Any]) -
         length = sd.scalar(size, "int64")
         kept.append(as_size(sd.where(flag, 1, length)))
         reduced = as_size(sd.where(flag, length, 1))
-        rows = _flat(rows[:, None] + sd.range(kept[-1]) * stride)
-        columns = _flat(columns[:, None] + sd.range(reduced) * stride)
-    return reduce(_flat(x)[rows[:, None] + columns], (1,), False).reshape(kept)
-
-
-def _flat(x: SDVariable) -> SDVariable:
-    return x.reshape((sizes.product(x.shape),))
+        rows = flattened(rows[:, None] + sd.range(kept[-1]) * stride)
+        columns = flattened(columns[:, None] + sd.range(reduced) * stride)
+    return reduce(flattened(x)[rows[:, None] + columns], (1,), False).reshape(kept)
 
 
 def _log_sum(x: SDVariable, axes: tuple[int, ...], keepdims: bool) -> SDVariable:
@@ -67,7 +69,7 @@ _REDUCTIONS: dict[str, Reduce] = {
 
 
 @imports(*_REDUCTIONS)
-def reduction(node: Node, x: SDVariable, given: SDVariable | None = None) -> SDVariable:
+def reduction(node: OnnxNode, x: SDVariable, given: SDVariable | None = None) -> SDVariable:
     reduce, keepdims = _REDUCTIONS[node.kind], bool(node.attribute("keepdims", 1))
     everything = [] if node.attribute("noop_with_empty_axes", 0) else list(range(x.ndim))
     axes = integers(node, "axes", given) or everything
@@ -78,7 +80,7 @@ def reduction(node: Node, x: SDVariable, given: SDVariable | None = None) -> SDV
 
 
 @imports("ArgMax", "ArgMin")
-def position_of_extreme(node: Node, x: SDVariable) -> SDVariable:
+def position_of_extreme(node: OnnxNode, x: SDVariable) -> SDVariable:
     find = node.sd.argmax if node.kind == "ArgMax" else node.sd.argmin
     axis = normalize_axis(node.attribute("axis", 0), x.ndim)
     keepdims = bool(node.attribute("keepdims", 1))
@@ -88,13 +90,13 @@ def position_of_extreme(node: Node, x: SDVariable) -> SDVariable:
 
 
 @imports("CumSum", "CumProd")
-def running_total(node: Node, x: SDVariable, given: SDVariable) -> SDVariable:
+def running_total(node: OnnxNode, x: SDVariable, given: SDVariable) -> SDVariable:
     total = partial(
         node.sd.cumsum if node.kind == "CumSum" else node.sd.cumprod,
         exclusive=bool(node.attribute("exclusive", 0)),
         reverse=bool(node.attribute("reverse", 0)),
     )
-    [axis] = node.builder.entries(given)
+    [axis] = node.target.entries(given)
     if not isinstance(axis, SDVariable):
         return total(x, axis)
     chosen = CheckIndex.of(axis, x.ndim)
@@ -104,13 +106,8 @@ def running_total(node: Node, x: SDVariable, given: SDVariable) -> SDVariable:
     return x
 
 
-@imports("MatMul")
-def matmul(node: Node, a: SDVariable, b: SDVariable) -> SDVariable:
-    return a @ b
-
-
 @imports("Gemm")
-def gemm(node: Node, a: SDVariable, b: SDVariable, c: SDVariable | None = None) -> SDVariable:
+def gemm(node: OnnxNode, a: SDVariable, b: SDVariable, c: SDVariable | None = None) -> SDVariable:
     alpha, beta = node.attribute("alpha", 1.0), node.attribute("beta", 1.0)
     a = transposed(a) if node.attribute("transA", 0) and a.ndim > 1 else a
     product = a @ (b.T if node.attribute("transB", 0) else b)
@@ -123,10 +120,5 @@ def gemm(node: Node, a: SDVariable, b: SDVariable, c: SDVariable | None = None) 
 
 
 @imports("Einsum")
-def einsum(node: Node, *operands: SDVariable) -> SDVariable:
+def einsum(node: OnnxNode, *operands: SDVariable) -> SDVariable:
     return node.sd.einsum(node.attribute("equation").replace(" ", ""), *operands)
-
-
-@imports("Det")
-def determinant(node: Node, x: SDVariable) -> SDVariable:
-    return node.sd.linalg.matrix_determinant(x)

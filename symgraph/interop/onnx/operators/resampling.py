@@ -13,15 +13,10 @@ from symgraph.core.errors import ModelError, UnsupportedOperationError
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
-from symgraph.interop.onnx.node import Node, imports
+from symgraph.interop.onnx.node import OnnxNode, imports
 from symgraph.interop.onnx.operators.convolution import stated_slides
 from symgraph.ops.composites.resampling import grid_sample, roi_align
-from symgraph.ops.expressions.interpolation import (
-    resample,
-    resample_smoothly,
-    sample,
-    source_coordinates,
-)
+from symgraph.ops.expressions import interpolation
 from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.sources import Arange
@@ -38,16 +33,16 @@ _TRANSFORMATIONS = (
 )
 
 
-def _size(node: Node, value: SDVariable) -> Extent:
-    return node.builder.sizes(cast(node.sd.math.floor(value), INT64))[0]
+def _size(node: OnnxNode, value: SDVariable) -> Extent:
+    return node.target.sizes(cast(node.sd.math.floor(value), INT64))[0]
 
 
-def _is_whole(node: Node, scale: SDVariable) -> bool:
-    known = node.builder.numbers(scale)
+def _is_whole(node: OnnxNode, scale: SDVariable) -> bool:
+    known = node.target.numbers(scale)
     return known is not None and float(known).is_integer()
 
 
-def _scaled(node: Node, size: Extent, scale: SDVariable) -> Extent:
+def _scaled(node: OnnxNode, size: Extent, scale: SDVariable) -> Extent:
     if _is_whole(node, scale):
         return size * _size(node, scale)  # keeps a named size
     # In float32, 10 * 0.7 is 7, as the model's author meant.
@@ -55,7 +50,7 @@ def _scaled(node: Node, size: Extent, scale: SDVariable) -> Extent:
 
 
 def _targets(
-    node: Node, before: list[Extent], scales: SDVariable | None, wanted: SDVariable | None
+    node: OnnxNode, before: list[Extent], scales: SDVariable | None, wanted: SDVariable | None
 ) -> list[tuple[Extent, SDVariable]]:
     """The new size and the scale of each axis."""
     sd = node.sd
@@ -67,12 +62,12 @@ def _targets(
         factors = cast(provided(scales, is_valid), FLOAT64).reshape((len(before),))
         after = [_scaled(node, size, scale) for size, scale in zip(before, factors, strict=True)]
         # onnxruntime and PyTorch copy an image whose shape stays, also under a scale of 1.01.
-        stays = sd.all(node.builder.size_vector(after).eq(node.builder.size_vector(before)))
+        stays = sd.all(node.target.size_vector(after).eq(node.target.size_vector(before)))
         return [
             (count, scale if _is_whole(node, scale) else sd.where(stays, 1, scale))
             for count, scale in zip(after, factors, strict=True)
         ]
-    after = node.builder.sizes(wanted)
+    after = node.target.sizes(wanted)
     ratios = [sd.scalar(new, FLOAT64) / old for new, old in zip(after, before, strict=True)]
     if policy == "stretch":
         return list(zip(after, ratios, strict=True))
@@ -84,12 +79,10 @@ def _coordinates(
     mode: str, size: Extent, count: Extent, scale: SDVariable, region: list[SDVariable]
 ) -> SDVariable:
     """In the dtype of `scale`. The order of the arithmetic is onnxruntime's, to round alike."""
-    steps, last = (
-        Arange.of(count, scale.dtype, scale.graph),
-        scale.sd.scalar(count - 1, scale.dtype),
-    )
+    steps = Arange.of(count, scale.dtype, scale.graph)
+    last = scale.sd.scalar(count - 1, scale.dtype)
     if mode != "tf_crop_and_resize":
-        return source_coordinates(mode, steps, size, (1, scale))
+        return interpolation.source_coordinates(mode, steps, size, (1, scale))
     start, end = (cast(edge, scale.dtype) for edge in region)
     spread = start * (size - 1) + steps * (end - start) * (size - 1) / scale.sd.math.max(last, 1)
     return scale.sd.where(last > 0, spread, 0.5 * (start + end) * (size - 1))
@@ -105,7 +98,7 @@ def _rounded(coordinates: SDVariable, rounding: str) -> SDVariable:
 
 
 @imports("Resize", "Upsample")
-def resize(node: Node, x: SDVariable, *_optional: object) -> SDVariable:
+def resize(node: OnnxNode, x: SDVariable, *_optional: object) -> SDVariable:
     sd, dtype, is_old = node.sd, x.dtype, node.opset < 11 or node.kind == "Upsample"
     method = node.choice("mode", "nearest", "linear", "cubic")
     mode = (
@@ -119,13 +112,13 @@ def resize(node: Node, x: SDVariable, *_optional: object) -> SDVariable:
     axes = [normalize_axis(axis, x.ndim) for axis in node.attribute("axes", range(x.ndim))]
     scales = node.input(1 if is_old else 2)
     if node.opset < 9:
-        scales = node.builder.constant(np.array(node.attribute("scales")))
+        scales = node.target.constant(np.array(node.attribute("scales")))
     targets = _targets(node, [x.shape[axis] for axis in axes], scales, node.input(3))
     crops, outside = mode == "tf_crop_and_resize", []
     if method != "nearest":
         x = cast(x, accumulator(floating(dtype)))
     for index, (axis, (count, scale)) in enumerate(zip(axes, targets, strict=True)):
-        size, known = x.shape[axis], node.builder.numbers(scale)
+        size, known = x.shape[axis], node.target.numbers(scale)
         is_stretched = (
             node.input(3) is not None and "keep_aspect_ratio_policy" not in node.attributes
         )
@@ -147,9 +140,11 @@ def resize(node: Node, x: SDVariable, *_optional: object) -> SDVariable:
         if antialias and method != "nearest":
             scale = sd.math.min(scale, 1)
             radius = _size(node, sd.math.ceil((1 if method == "linear" else 2) / scale))
-            x = resample_smoothly(x, axis, coordinates, method, slope, excludes, scale, radius)
+            x = interpolation.resample_smoothly(
+                x, axis, coordinates, method, slope, excludes, scale, radius
+            )
         else:
-            x = resample(x, axis, coordinates, method, slope, excludes)
+            x = interpolation.resample(x, axis, coordinates, method, slope, excludes)
     if outside:
         x = sd.where(functools.reduce(operator.or_, outside), fill, x)
     if is_floating(x.dtype) and dtype.kind in "iu":
@@ -159,7 +154,7 @@ def resize(node: Node, x: SDVariable, *_optional: object) -> SDVariable:
 
 
 @imports("GridSample")
-def sample_grid(node: Node, x: SDVariable, grid: SDVariable) -> SDVariable:
+def sample_grid(node: OnnxNode, x: SDVariable, grid: SDVariable) -> SDVariable:
     method = node.choice("mode", "linear", "nearest", "cubic", "bilinear", "bicubic")
     method = f"bi{method}" if method in ("linear", "cubic") else method
     padding, aligns = node.attribute("padding_mode", "zeros"), node.attribute("align_corners", 0)
@@ -167,8 +162,8 @@ def sample_grid(node: Node, x: SDVariable, grid: SDVariable) -> SDVariable:
 
 
 @imports("AffineGrid")
-def affine_grid(node: Node, theta: SDVariable, size: SDVariable) -> SDVariable:
-    sd, spatial = node.sd, node.builder.sizes(size)[2:]
+def affine_grid(node: OnnxNode, theta: SDVariable, size: SDVariable) -> SDVariable:
+    sd, spatial = node.sd, node.target.sizes(size)[2:]
     rank, aligns = len(spatial), node.attribute("align_corners", 0)
     theta = theta.reshape((theta.shape[0], *[1] * rank, rank, rank + 1))
     grid = theta[..., rank]
@@ -180,21 +175,22 @@ def affine_grid(node: Node, theta: SDVariable, size: SDVariable) -> SDVariable:
 
 
 @imports("RoiAlign")
-def align_regions(node: Node, x: SDVariable, boxes: SDVariable, indices: SDVariable) -> SDVariable:
+def align_regions(
+    node: OnnxNode, x: SDVariable, boxes: SDVariable, indices: SDVariable
+) -> SDVariable:
     if node.choice("mode", "avg", "max") == "max":
         raise UnsupportedOperationError("the mode 'max' is not implemented")
     mode = node.choice("coordinate_transformation_mode", "half_pixel", "output_half_pixel")
     aligned = node.opset >= 16 and mode == "half_pixel"
     shape = [node.attribute(name, 1) for name in ("output_height", "output_width")]
     scale, ratio = node.attribute("spatial_scale", 1.0), node.attribute("sampling_ratio", 0)
-    return move_axis(
-        roi_align(move_axis(x, 1, -1), boxes, indices, shape, scale, ratio, aligned), -1, 1
-    )
+    y = roi_align(move_axis(x, 1, -1), boxes, indices, shape, scale, ratio, aligned)
+    return move_axis(y, -1, 1)
 
 
 @imports("DeformConv")
 def deformable_convolution(
-    node: Node,
+    node: OnnxNode,
     x: SDVariable,
     weights: SDVariable,
     offsets: SDVariable,
@@ -206,17 +202,17 @@ def deformable_convolution(
     (batch, channels), rank = x.shape[:2], len(kernel)
     rows = batch * offset_groups
     offsets = move_axis(offsets.reshape((rows, *kernel, rank, *counts)), 1 + rank, 0)
-    coordinates = [
-        offsets[axis]
-        + along(Arange.of(slide.kernel, x.dtype, sd.graph) * slide.dilation, 1 + axis, 1 + 2 * rank)
-        + along(
-            Arange.of(counts[axis], x.dtype, sd.graph) * slide.stride - slide.before, axis, rank
-        )
-        for axis, slide in enumerate(stated_slides(node, kernel))
-    ]
+    coordinates = []
+    for axis, slide in enumerate(stated_slides(node, kernel)):
+        within = Arange.of(slide.kernel, x.dtype, sd.graph) * slide.dilation
+        starts = Arange.of(counts[axis], x.dtype, sd.graph) * slide.stride - slide.before
+        place = offsets[axis] + along(within, 1 + axis, 1 + 2 * rank)
+        coordinates.append(place + along(starts, axis, rank))
     examples = along(Arange.of(rows, INT64, sd.graph), 0, 1 + 2 * rank)
     images = x.reshape((rows, channels // offset_groups, *x.shape[2:]))
-    windows = sample(move_axis(images, 1, -1), examples, coordinates, "linear", "zeros")
+    windows = interpolation.sample(
+        move_axis(images, 1, -1), examples, coordinates, "linear", "zeros"
+    )
     if mask is not None:
         windows = windows * mask.reshape((rows, *kernel, *counts, 1))
     depth, out = sizes.product(weights.shape[1:]), weights.shape[0]

@@ -13,8 +13,7 @@ from symgraph.core.errors import ModelError, ShapeError, UnsupportedOperationErr
 from symgraph.core.shapes import is_static, normalize_axes, normalize_axis
 from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import real_range
-from symgraph.interop.onnx.node import Node, imports
-from symgraph.interop.onnx.tensors import dtype_of
+from symgraph.interop.onnx.node import OPERATORS, OnnxNode, imports
 from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.expressions.blocks import rearrange
 from symgraph.ops.expressions.matrices import keep, offsets_like
@@ -22,79 +21,73 @@ from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.views import slice_axis
 
+OPERATORS.update(
+    Size=lambda node, x: node.sd.scalar(sizes.product(x.shape), INT64),
+    Concat=lambda node, *parts: node.sd.concat(parts, node.attribute("axis")),
+)
 
-def integers(node: Node, name: str, given: SDVariable | None) -> list[Any] | None:
+
+def integers(node: OnnxNode, name: str, given: SDVariable | None) -> list[Any] | None:
     """The entries of what is an attribute in older opsets and an input in newer ones."""
-    return node.attribute(name, None) if given is None else node.builder.entries(given)
+    return node.attribute(name, None) if given is None else node.target.entries(given)
 
 
 def are_fixed(entries: list[Any]) -> bool:
     return all(isinstance(entry, int) for entry in entries)
 
 
-def vector(node: Node, entries: list[Any]) -> SDVariable:
-    if not any(isinstance(entry, SDVariable) for entry in entries):
-        return node.builder.size_vector(entries)
-    sd = node.sd
-    return sd.stack([e if isinstance(e, SDVariable) else sd.scalar(e, INT64) for e in entries])
-
-
-def by_axis(node: Node, defaults: list[Any], axes: list[Any], entries: list[Any]) -> list[Any]:
+def by_axis(node: OnnxNode, defaults: list[Any], axes: list[Any], entries: list[Any]) -> list[Any]:
     """One entry for each axis: those given for `axes`, which may be fed, and else the default."""
     if not are_fixed(axes):
-        return list(node.sd.scatter_update(*(vector(node, v) for v in (defaults, axes, entries))))  # type: ignore[arg-type]
+        vectors = [*map(node.target.vector, (defaults, axes, entries))]
+        return list(node.sd.scatter_update(vectors[0], vectors[1], vectors[2]))
     given = dict(zip((normalize_axis(a, len(defaults)) for a in axes), entries, strict=True))
     if len(given) != len(axes):
         raise ModelError(f"the axes {axes} hold a repeat")
     return [given.get(axis, default) for axis, default in enumerate(defaults)]
 
 
-def _other_axes(node: Node, axes: list[Any], rank: int) -> SDVariable:
-    is_listed = vector(node, by_axis(node, [0] * rank, axes, [1] * len(axes)))
+def _other_axes(node: OnnxNode, axes: list[Any], rank: int) -> SDVariable:
+    is_listed = node.target.vector(by_axis(node, [0] * rank, axes, [1] * len(axes)))
     return node.sd.argsort(is_listed)[: rank - len(axes)]
 
 
-def squeezed(node: Node, x: SDVariable, axes: list[Any]) -> SDVariable:
+def squeezed(node: OnnxNode, x: SDVariable, axes: list[Any]) -> SDVariable:
     if are_fixed(axes):
         return node.sd.squeeze(x, axes)
-    return x.reshape(node.builder.sizes(node.sd.shape(x)[_other_axes(node, axes, x.ndim)]))
+    return x.reshape(node.target.sizes(node.sd.shape(x)[_other_axes(node, axes, x.ndim)]))
 
 
 @imports("Shape")
-def shape(node: Node, x: SDVariable) -> SDVariable:
+def shape(node: OnnxNode, x: SDVariable) -> SDVariable:
     start, end = node.attribute("start", 0), node.attribute("end", None)
-    return node.builder.size_vector(x.shape[start:end])
-
-
-@imports("Size")
-def size(node: Node, x: SDVariable) -> SDVariable:
-    return node.sd.scalar(sizes.product(x.shape), INT64)
+    return node.target.size_vector(x.shape[start:end])
 
 
 @imports("Reshape")
-def reshape(node: Node, x: SDVariable, target: SDVariable) -> SDVariable:
-    entries = node.builder.entries(target)
+def reshape(node: OnnxNode, x: SDVariable, target: SDVariable) -> SDVariable:
+    entries = node.target.entries(target)
     if not node.attribute("allowzero", 0):
         for axis, (entry, own) in enumerate(zip(entries, x.shape, strict=False)):
             if isinstance(entry, SDVariable):
                 entries[axis] = node.sd.where(entry.eq(0), node.sd.scalar(own, INT64), entry)
             elif entry == 0:
                 entries[axis] = own
-    return node.builder.reshaped(x, entries)
+    return node.target.reshaped(x, entries)
 
 
 @imports("Flatten")
-def flatten(node: Node, x: SDVariable) -> SDVariable:
+def flatten(node: OnnxNode, x: SDVariable) -> SDVariable:
     axis = node.attribute("axis", 1)
     axis = axis if axis == x.ndim else normalize_axis(axis, x.ndim)
     return x.reshape((sizes.product(x.shape[:axis]), sizes.product(x.shape[axis:])))
 
 
 @imports("Squeeze")
-def squeeze(node: Node, x: SDVariable, given: SDVariable | None = None) -> SDVariable:
+def squeeze(node: OnnxNode, x: SDVariable, given: SDVariable | None = None) -> SDVariable:
     axes = integers(node, "axes", given)
     if axes is None:
-        if not are_fixed(list(x.shape)):
+        if not is_static(x.shape):
             raise UnsupportedOperationError(
                 f"without axes, the rank depends on the unknown sizes of {x.describe()}"
             )
@@ -103,8 +96,8 @@ def squeeze(node: Node, x: SDVariable, given: SDVariable | None = None) -> SDVar
 
 
 @imports("Unsqueeze")
-def unsqueeze(node: Node, x: SDVariable, given: SDVariable | None = None) -> SDVariable:
-    axes = node.attribute("axes") if given is None else node.builder.entries(given)
+def unsqueeze(node: OnnxNode, x: SDVariable, given: SDVariable | None = None) -> SDVariable:
+    axes = node.attribute("axes") if given is None else node.target.entries(given)
     rank = x.ndim + len(axes)
     if are_fixed(axes):
         new, old = normalize_axes(axes, rank), iter(x.shape)
@@ -114,17 +107,12 @@ def unsqueeze(node: Node, x: SDVariable, given: SDVariable | None = None) -> SDV
 
 
 @imports("Transpose")
-def transpose(node: Node, x: SDVariable) -> SDVariable:
+def transpose(node: OnnxNode, x: SDVariable) -> SDVariable:
     return node.sd.permute(x, node.attribute("perm", list(reversed(range(x.ndim)))))
 
 
-@imports("Concat")
-def concat(node: Node, *parts: SDVariable) -> SDVariable:
-    return node.sd.concat(parts, node.attribute("axis"))
-
-
 @imports("Split")
-def split(node: Node, x: SDVariable, given: SDVariable | None = None) -> tuple[SDVariable, ...]:
+def split(node: OnnxNode, x: SDVariable, given: SDVariable | None = None) -> tuple[SDVariable, ...]:
     axis, parts = normalize_axis(node.attribute("axis", 0), x.ndim), integers(node, "split", given)
     if parts is not None or node.opset < 18:
         return node.sd.split(x, node.output_count if parts is None else parts, axis)
@@ -137,8 +125,8 @@ def split(node: Node, x: SDVariable, given: SDVariable | None = None) -> tuple[S
 
 
 @imports("Expand")
-def expand(node: Node, x: SDVariable, given: SDVariable) -> SDVariable:
-    target = node.builder.sizes(given)
+def expand(node: OnnxNode, x: SDVariable, given: SDVariable) -> SDVariable:
+    target = node.target.sizes(given)
     rank = max(x.ndim, len(target))
     own, wanted = ((1,) * (rank - len(s)) + s for s in (x.shape, tuple(target)))
     pairs = [pair for pair in zip(own, wanted, strict=True) if is_static(pair)]
@@ -148,33 +136,32 @@ def expand(node: Node, x: SDVariable, given: SDVariable) -> SDVariable:
 
 
 @imports("Tile")
-def tile(node: Node, x: SDVariable, repeats: SDVariable) -> SDVariable:
-    return node.sd.tile(x, node.builder.sizes(expect_shape(repeats, (x.ndim,), "the repeats")))
+def tile(node: OnnxNode, x: SDVariable, repeats: SDVariable) -> SDVariable:
+    return node.sd.tile(x, node.target.sizes(expect_shape(repeats, (x.ndim,), "the repeats")))
 
 
 @imports("DepthToSpace", "SpaceToDepth")
-def move_blocks(node: Node, x: SDVariable) -> SDVariable:
+def move_blocks(node: OnnxNode, x: SDVariable) -> SDVariable:
     deep = "n ijc h w" if node.choice("mode", "DCR", "CRD") == "DCR" else "n cij h w"
     source, target = (deep, "n c hi wj")[:: 1 if node.kind == "DepthToSpace" else -1]
     return rearrange(x, source, target, **dict.fromkeys("ij", node.attribute("blocksize")))
 
 
 @imports("ConstantOfShape")
-def constant_of_shape(node: Node, target: SDVariable) -> SDVariable:
+def constant_of_shape(node: OnnxNode, target: SDVariable) -> SDVariable:
     value = node.attribute("value", np.zeros((), FLOAT32))
-    return node.sd.broadcast_to(
-        node.sd.scalar(value.item(), value.dtype), node.builder.sizes(target)
-    )
+    scalar = node.sd.scalar(value.item(), value.dtype)
+    return node.sd.broadcast_to(scalar, node.target.sizes(target))
 
 
 @imports("Range")
-def range_(node: Node, start: SDVariable, limit: SDVariable, delta: SDVariable) -> SDVariable:
+def range_(node: OnnxNode, start: SDVariable, limit: SDVariable, delta: SDVariable) -> SDVariable:
     node.read.add("stash_type")  # float16 is counted in float32, whatever it asks for
     if start.dtype.kind == "f":
-        return real_range(node.builder, start, limit, delta)
+        return real_range(node.target, start, limit, delta)
     bounds: list[Any] = []
     for bound in (start, limit, delta):
-        value = node.builder.known(bound)
+        value = node.target.known(bound)
         bounds.append(bound.reshape(()) if value is None else value.item())
     if isinstance(bounds[2], sizes.Size):
         bounds[2] = delta.reshape(())
@@ -182,12 +169,11 @@ def range_(node: Node, start: SDVariable, limit: SDVariable, delta: SDVariable) 
 
 
 @imports("EyeLike")
-def eye_like(node: Node, x: SDVariable) -> SDVariable:
-    code = node.attribute("dtype", None)
-    return cast(offsets_like(x).eq(node.attribute("k", 0)), dtype_of(code) if code else x.dtype)
+def eye_like(node: OnnxNode, x: SDVariable) -> SDVariable:
+    return cast(offsets_like(x).eq(node.attribute("k", 0)), node.dtype("dtype", x.dtype))
 
 
 @imports("Trilu")
-def triangle(node: Node, x: SDVariable, k: SDVariable | None = None) -> SDVariable:
+def triangle(node: OnnxNode, x: SDVariable, k: SDVariable | None = None) -> SDVariable:
     diagonals, edge = offsets_like(x), 0 if k is None else k
     return keep(diagonals >= edge if node.attribute("upper", 1) else diagonals <= edge, x)

@@ -1,27 +1,7 @@
-"""The table of TensorFlow ops. Importing a family enters its ops."""
+"""The operator table, one family a file. Importing this package fills it."""
 
-from symgraph.interop.tensorflow.node import OPERATORS
-from symgraph.interop.tensorflow.operators import (
-    elementwise,
-    images,
-    indexing,
-    linear_algebra,
-    normalization,
-    reductions,
-    shaping,
-    sources,
-    windows,
-)
+import importlib
+import pkgutil
 
-__all__ = [
-    "OPERATORS",
-    "elementwise",
-    "images",
-    "indexing",
-    "linear_algebra",
-    "normalization",
-    "reductions",
-    "shaping",
-    "sources",
-    "windows",
-]
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -6,7 +6,7 @@ from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT32
 from symgraph.core.errors import ModelError
 from symgraph.core.variable import SDVariable
-from symgraph.interop.tensorflow.node import Node, imports, imports_methods
+from symgraph.interop.tensorflow.node import TensorFlowNode, imports, imports_methods
 from symgraph.interop.tensorflow.operators.indexing import checked_indices
 from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.composites.resampling import box_coordinates, crop
@@ -14,29 +14,20 @@ from symgraph.ops.expressions.interpolation import resample, source_coordinates
 from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.elementwise import cast
 
-imports_methods(
-    "image",
-    {
-        "AdjustContrastv2": "adjust_contrast",
-        "AdjustHue": "adjust_hue",
-        "AdjustSaturation": "adjust_saturation",
-        "HSVToRGB": "hsv_to_rgb",
-        "RGBToHSV": "rgb_to_hsv",
-    },
-)
+imports_methods("image", AdjustHue="adjust_hue", AdjustSaturation="adjust_saturation")
+imports_methods("image", AdjustContrastv2="adjust_contrast")
+imports_methods("image", HSVToRGB="hsv_to_rgb", RGBToHSV="rgb_to_hsv")
 
 
 @imports("ResizeNearestNeighbor", "ResizeBilinear", result="")
-def resize(node: Node, x: SDVariable, size: SDVariable) -> SDVariable:
+def resize(node: TensorFlowNode, x: SDVariable, size: SDVariable) -> SDVariable:
     """By default TensorFlow lines up the first pixels only, which `image_resize` never does."""
     sd, is_nearest = node.sd, node.kind == "ResizeNearestNeighbor"
-    aligned, centred = (
-        node.attribute("align_corners", False),
-        node.attribute("half_pixel_centers", False),
-    )
+    aligned = node.attribute("align_corners", False)
+    centred = node.attribute("half_pixel_centers", False)
     if aligned and centred:
         raise ModelError("align_corners and half_pixel_centers exclude each other")
-    x, counts = x if is_nearest else cast(x, FLOAT32), node.builder.sizes(size)
+    x, counts = x if is_nearest else cast(x, FLOAT32), node.target.sizes(size)
     if tuple(counts) == x.shape[1:3]:
         return x
     is_positive = checked(size > 0, "the new height and width must be above 0")
@@ -53,26 +44,20 @@ def resize(node: Node, x: SDVariable, size: SDVariable) -> SDVariable:
 
 
 @imports("ResizeArea", result="")
-def resize_area(node: Node, x: SDVariable, size: SDVariable) -> SDVariable:
+def resize_area(node: TensorFlowNode, x: SDVariable, size: SDVariable) -> SDVariable:
     node.choice("align_corners", False)
-    return node.sd.image.image_resize(cast(x, FLOAT32), node.builder.sizes(size), method="area")
+    return node.sd.image.image_resize(cast(x, FLOAT32), node.target.sizes(size), method="area")
 
 
 @imports("CropAndResize", result="")
 def crop_and_resize(
-    node: Node, x: SDVariable, boxes: SDVariable, indices: SDVariable, size: SDVariable
+    node: TensorFlowNode, x: SDVariable, boxes: SDVariable, indices: SDVariable, size: SDVariable
 ) -> SDVariable:
     """TensorFlow's float32 rounding also decides which samples lie inside the image."""
     boxes, samples = expect_shape(boxes, (*indices.shape, 4), "the boxes"), []
-    for axis, (length, count) in enumerate(
-        zip(x.shape[1:3], node.builder.sizes(size), strict=True)
-    ):
+    for axis, (length, count) in enumerate(zip(x.shape[1:3], node.target.sizes(size), strict=True)):
         places = box_coordinates(boxes, axis, length, count)
         samples.append((places, (places >= 0) & (places <= length - 1)))
-    return crop(
-        cast(x, FLOAT32),
-        checked_indices(indices, x.shape[0]),
-        samples,
-        node.choice("method", "bilinear", "nearest"),
-        node.attribute("extrapolation_value", 0.0),
-    )
+    method = node.choice("method", "bilinear", "nearest")
+    fill = node.attribute("extrapolation_value", 0.0)
+    return crop(cast(x, FLOAT32), checked_indices(indices, x.shape[0]), samples, method, fill)

@@ -10,7 +10,7 @@ from symgraph.core.dtypes import BOOL, INT32, INT64
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
-from symgraph.interop.tensorflow.node import Node, imports
+from symgraph.interop.tensorflow.node import TensorFlowNode, imports
 from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.expressions.ranges import true_coordinates
 from symgraph.ops.primitives.data_sizes import as_size
@@ -25,11 +25,11 @@ def checked_indices(indices: SDVariable, size: Extent) -> SDVariable:
 
 
 @imports("InvertPermutation")
-def invert_permutation(node: Node, x: SDVariable) -> SDVariable:
+def invert_permutation(node: TensorFlowNode, x: SDVariable) -> SDVariable:
     return node.sd.invert_permutation(checked_indices(x, x.shape[0]))
 
 
-def _signed(node: Node, entry: Any) -> Extent:
+def _signed(node: TensorFlowNode, entry: Any) -> Extent:
     """An entry as a size that may be negative."""
     if not isinstance(entry, SDVariable):
         return entry  # type: ignore[no-any-return]
@@ -38,11 +38,11 @@ def _signed(node: Node, entry: Any) -> Extent:
 
 @imports("StridedSlice")
 def strided_slice(
-    node: Node, x: SDVariable, begin: SDVariable, end: SDVariable, strides: SDVariable
+    node: TensorFlowNode, x: SDVariable, begin: SDVariable, end: SDVariable, strides: SDVariable
 ) -> SDVariable:
     names = ("ellipsis", "new_axis", "shrink_axis", "begin", "end")
     masks = [node.attribute(f"{name}_mask", 0) for name in names]
-    starts, stops = node.builder.entries(begin), node.builder.entries(end)
+    starts, stops = node.target.entries(begin), node.target.entries(end)
     key: list[Any] = []
     for i, step in enumerate(node.integers(strides)):
         is_ellipsis, is_new, is_index, no_start, no_stop = (mask >> i & 1 for mask in masks)
@@ -57,21 +57,19 @@ def strided_slice(
 
 
 @imports("Slice")
-def block(node: Node, x: SDVariable, begin: SDVariable, size: SDVariable) -> SDVariable:
-    starts, counts = node.builder.sizes(begin), []
-    for entry, start, whole in zip(node.builder.entries(size), starts, x.shape, strict=True):
+def block(node: TensorFlowNode, x: SDVariable, begin: SDVariable, size: SDVariable) -> SDVariable:
+    starts, counts = node.target.sizes(begin), []
+    for entry, start, whole in zip(node.target.entries(size), starts, x.shape, strict=True):
         if isinstance(entry, SDVariable):
-            counts.append(
-                as_size(node.sd.where(entry.eq(-1), node.sd.scalar(whole - start, INT64), entry))
-            )
-        else:
-            counts.append(entry)
+            rest = node.sd.scalar(whole - start, INT64)
+            entry = as_size(node.sd.where(entry.eq(-1), rest, entry))
+        counts.append(entry)
     return node.sd.slice(x, starts, counts)
 
 
 @imports("Gather", "GatherV2", result="Tparams")
 def gather(
-    node: Node, x: SDVariable, indices: SDVariable, axis: SDVariable | None = None
+    node: TensorFlowNode, x: SDVariable, indices: SDVariable, axis: SDVariable | None = None
 ) -> SDVariable:
     along = range(x.ndim)[0 if axis is None else node.integer(axis)]
     shared = node.attribute("batch_dims", 0)
@@ -85,7 +83,9 @@ def gather(
     return node.sd.take_along_axis(x, spread, along).reshape([*before, *own, *after])
 
 
-def _rows(node: Node, x: SDVariable, indices: SDVariable) -> tuple[SDVariable, SDVariable]:
+def _rows(
+    node: TensorFlowNode, x: SDVariable, indices: SDVariable
+) -> tuple[SDVariable, SDVariable]:
     """`x` with the indexed axes merged into one, and the positions on that axis.
 
     Under the policy "IGNORE" there is one more row, of zeros, and bad indices point at it.
@@ -108,12 +108,14 @@ def _rows(node: Node, x: SDVariable, indices: SDVariable) -> tuple[SDVariable, S
 
 
 @imports("GatherNd", result="Tparams")
-def gather_nd(node: Node, x: SDVariable, indices: SDVariable) -> SDVariable:
+def gather_nd(node: TensorFlowNode, x: SDVariable, indices: SDVariable) -> SDVariable:
     return node.sd.gather(*_rows(node, x, indices))
 
 
 @imports("TensorScatterAdd", "TensorScatterUpdate")
-def scatter_into(node: Node, x: SDVariable, indices: SDVariable, updates: SDVariable) -> SDVariable:
+def scatter_into(
+    node: TensorFlowNode, x: SDVariable, indices: SDVariable, updates: SDVariable
+) -> SDVariable:
     sd, (rows, places) = node.sd, _rows(node, x, indices)
     updates = expect_shape(updates, (*places.shape, *rows.shape[1:]), "the updates")
     method = sd.scatter_update if node.kind == "TensorScatterUpdate" else sd.scatter_add
@@ -122,36 +124,38 @@ def scatter_into(node: Node, x: SDVariable, indices: SDVariable, updates: SDVari
 
 
 @imports("ScatterNd")
-def scatter_nd(node: Node, indices: SDVariable, updates: SDVariable, shape: SDVariable) -> Any:
-    zeros = node.sd.fill(node.builder.sizes(shape), 0, updates.dtype)
+def scatter_nd(
+    node: TensorFlowNode, indices: SDVariable, updates: SDVariable, shape: SDVariable
+) -> Any:
+    zeros = node.sd.fill(node.target.sizes(shape), 0, updates.dtype)
     return scatter_into(node, zeros, indices, updates)
 
 
 @imports("SparseTensorDenseAdd")
 def add_sparse(
-    node: Node, indices: SDVariable, values: SDVariable, shape: SDVariable, x: SDVariable
+    node: TensorFlowNode, indices: SDVariable, values: SDVariable, shape: SDVariable, x: SDVariable
 ) -> Any:
-    x = expect_shape(x, tuple(node.builder.sizes(shape)), "the dense tensor")
+    x = expect_shape(x, tuple(node.target.sizes(shape)), "the dense tensor")
     return scatter_into(node, x, indices, values)
 
 
 @imports("Where", result="")
-def true_positions(node: Node, condition: SDVariable) -> SDVariable:
+def true_positions(node: TensorFlowNode, condition: SDVariable) -> SDVariable:
     return true_coordinates(cast(condition, BOOL)).T
 
 
 @imports("DynamicPartition")
-def partition(node: Node, x: SDVariable, ids: SDVariable) -> Sequence[SDVariable]:
+def partition(node: TensorFlowNode, x: SDVariable, ids: SDVariable) -> Sequence[SDVariable]:
     return node.sd.dynamic_partition(x, ids, node.attribute("num_partitions"))
 
 
 @imports("DynamicStitch", "ParallelDynamicStitch")
-def stitch(node: Node, *inputs: SDVariable) -> SDVariable:
+def stitch(node: TensorFlowNode, *inputs: SDVariable) -> SDVariable:
     half = len(inputs) // 2
     return node.sd.dynamic_stitch(inputs[:half], inputs[half:])
 
 
 @imports("ListDiff")
-def list_diff(node: Node, x: SDVariable, y: SDVariable) -> list[SDVariable]:
+def list_diff(node: TensorFlowNode, x: SDVariable, y: SDVariable) -> list[SDVariable]:
     values, positions = node.sd.math.list_diff(x, y)
     return [values, cast(positions, node.attribute("out_idx", INT32))]

@@ -4,85 +4,69 @@ from __future__ import annotations
 
 from symgraph.core import sizes
 from symgraph.core.variable import SDVariable
-from symgraph.interop.tensorflow.node import Node, imports, imports_methods
+from symgraph.interop.tensorflow.node import OPERATORS, TensorFlowNode, imports, imports_methods
 from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.expressions.matrices import transposed
 
-imports_methods(
-    "linalg",
-    {
-        "MatrixDiag": "diag",
-        "MatrixDiagPart": "diag_part",
-        "MatrixSetDiag": "set_diag",
-        "MatrixDeterminant": "matrix_determinant",
-        "Cross": "cross",
-    },
+imports_methods("linalg", MatrixDiag="diag", MatrixDiagPart="diag_part", MatrixSetDiag="set_diag")
+imports_methods("linalg", Cross="cross", MatrixDeterminant="matrix_determinant")
+
+OPERATORS.update(
+    Einsum=lambda node, *operands: node.sd.einsum(node.attribute("equation"), *operands),
+    MatrixInverse=lambda node, x: node.sd.linalg.matrix_inverse(_oriented(node, x, "adjoint")),
+    Diag=lambda node, x: node.sd.linalg.diag(x.reshape([-1])).reshape([*x.shape, *x.shape]),
 )
 
 
-def _oriented(node: Node, x: SDVariable, attribute: str) -> SDVariable:
+def _oriented(node: TensorFlowNode, x: SDVariable, attribute: str) -> SDVariable:
     return transposed(x) if node.attribute(attribute, False) else x
 
 
 @imports("MatMul")
-def matmul(node: Node, x: SDVariable, y: SDVariable) -> SDVariable:
+def matmul(node: TensorFlowNode, x: SDVariable, y: SDVariable) -> SDVariable:
     return _oriented(node, x, "transpose_a") @ _oriented(node, y, "transpose_b")
 
 
 @imports("BatchMatMul", "BatchMatMulV2")
-def batch_matmul(node: Node, x: SDVariable, y: SDVariable) -> SDVariable:
+def batch_matmul(node: TensorFlowNode, x: SDVariable, y: SDVariable) -> SDVariable:
     return _oriented(node, x, "adj_x") @ _oriented(node, y, "adj_y")
 
 
-@imports("Einsum")
-def einsum(node: Node, *operands: SDVariable) -> SDVariable:
-    return node.sd.einsum(node.attribute("equation"), *operands)
-
-
-@imports("MatrixInverse")
-def inverse(node: Node, x: SDVariable) -> SDVariable:
-    return node.sd.linalg.matrix_inverse(_oriented(node, x, "adjoint"))
-
-
 @imports("MatrixSolve")
-def solve(node: Node, matrix: SDVariable, right: SDVariable) -> SDVariable:
+def solve(node: TensorFlowNode, matrix: SDVariable, right: SDVariable) -> SDVariable:
     return node.sd.linalg.solve(_oriented(node, matrix, "adjoint"), right)
 
 
 @imports("MatrixTriangularSolve")
-def triangular_solve(node: Node, matrix: SDVariable, right: SDVariable) -> SDVariable:
+def triangular_solve(node: TensorFlowNode, matrix: SDVariable, right: SDVariable) -> SDVariable:
     lower = node.attribute("lower", True) != node.attribute("adjoint", False)
     return node.sd.linalg.triangular_solve(_oriented(node, matrix, "adjoint"), right, lower=lower)
 
 
 @imports("Cholesky")
-def cholesky(node: Node, x: SDVariable) -> SDVariable:
+def cholesky(node: TensorFlowNode, x: SDVariable) -> SDVariable:
     """TensorFlow reads only the lower triangle."""
     linalg = node.sd.linalg
     return linalg.cholesky(linalg.matrix_band_part(x, -1, 0) + linalg.triu(transposed(x), 1))
 
 
 @imports("MatrixBandPart")
-def band_part(node: Node, x: SDVariable, lower: SDVariable, upper: SDVariable) -> SDVariable:
-    return node.sd.linalg.matrix_band_part(
-        x, max(node.integer(lower), -1), max(node.integer(upper), -1)
-    )
-
-
-@imports("Diag")
-def diagonal_tensor(node: Node, x: SDVariable) -> SDVariable:
-    return node.sd.linalg.diag(x.reshape([-1])).reshape([*x.shape, *x.shape])
+def band_part(
+    node: TensorFlowNode, x: SDVariable, lower: SDVariable, upper: SDVariable
+) -> SDVariable:
+    below, above = (max(node.integer(count), -1) for count in (lower, upper))
+    return node.sd.linalg.matrix_band_part(x, below, above)
 
 
 @imports("DiagPart")
-def tensor_diagonal(node: Node, x: SDVariable) -> SDVariable:
+def tensor_diagonal(node: TensorFlowNode, x: SDVariable) -> SDVariable:
     half = x.shape[: x.ndim // 2]
     x = expect_shape(x, half * 2, "the input")
     return node.sd.linalg.diag_part(x.reshape([sizes.product(half)] * 2)).reshape(half)
 
 
 @imports("Svd")
-def singular_values(node: Node, x: SDVariable) -> SDVariable:
+def singular_values(node: TensorFlowNode, x: SDVariable) -> SDVariable:
     """Only the values: the signs of the vectors would differ from TensorFlow's."""
     node.attribute("compute_uv", True)
     node.attribute("full_matrices", False)

@@ -7,43 +7,42 @@ from collections.abc import Sequence
 from symgraph.core.dtypes import FLOAT16, FLOAT32
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.variable import SDVariable
-from symgraph.interop.tensorflow.node import Node, imports
+from symgraph.interop.tensorflow.node import TensorFlowNode, imports
 from symgraph.ops.composites.fused_batch_norm import FusedBatchNorm
 from symgraph.ops.composites.losses import SparseSoftmaxCrossEntropy
 
 
 @imports("Softmax", "LogSoftmax")
-def softmax(node: Node, x: SDVariable) -> SDVariable:
+def softmax(node: TensorFlowNode, x: SDVariable) -> SDVariable:
     method = node.sd.nn.softmax if node.kind == "Softmax" else node.sd.nn.log_softmax
     return x if x.shape[-1] == 0 else method(x)
 
 
 @imports("SoftmaxCrossEntropyWithLogits")
-def cross_entropy(node: Node, logits: SDVariable, labels: SDVariable) -> list[SDVariable]:
+def cross_entropy(node: TensorFlowNode, logits: SDVariable, labels: SDVariable) -> list[SDVariable]:
     nn = node.sd.nn
     return [-(labels * nn.log_softmax(logits)).sum(-1), nn.softmax(logits) - labels]
 
 
 @imports("SparseSoftmaxCrossEntropyWithLogits")
-def sparse_cross_entropy(node: Node, logits: SDVariable, labels: SDVariable) -> list[SDVariable]:
+def sparse_cross_entropy(
+    node: TensorFlowNode, logits: SDVariable, labels: SDVariable
+) -> list[SDVariable]:
     wanted = node.sd.one_hot(labels, logits.shape[1], dtype=logits.dtype)
     return [SparseSoftmaxCrossEntropy.of(labels, logits, 1, 0), node.sd.nn.softmax(logits) - wanted]
 
 
 @imports("LRN")
-def local_response(node: Node, x: SDVariable) -> SDVariable:
-    numbers = {"bias": 1.0, "alpha": 1.0, "beta": 0.5}
-    return node.sd.cnn.local_response_normalization(
-        x,
-        node.attribute("depth_radius", 5),
-        data_format="NHWC",
-        **{name: node.attribute(name, default) for name, default in numbers.items()},
-    )
+def local_response(node: TensorFlowNode, x: SDVariable) -> SDVariable:
+    defaults = {"bias": 1.0, "alpha": 1.0, "beta": 0.5}
+    numbers = {name: node.attribute(name, default) for name, default in defaults.items()}
+    radius = node.attribute("depth_radius", 5)
+    return node.sd.cnn.local_response_normalization(x, radius, data_format="NHWC", **numbers)
 
 
 @imports(*FusedBatchNorm.tensorflowNames)
 def fused_batch_norm(
-    node: Node,
+    node: TensorFlowNode,
     x: SDVariable,
     scale: SDVariable,
     offset: SDVariable,

@@ -12,7 +12,7 @@ from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.shapes import normalize_axes
 from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import extreme, mean
-from symgraph.interop.tensorflow.node import Node, imports
+from symgraph.interop.tensorflow.node import TensorFlowNode, imports
 from symgraph.interop.tensorflow.operators.indexing import checked_indices
 from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.elementwise import cast
@@ -20,7 +20,7 @@ from symgraph.ops.primitives.views import slice_axis
 
 
 @imports("Sum", "Prod", "Max", "Min", "All", "Any", "Mean")
-def reduce(node: Node, x: SDVariable, axes: SDVariable) -> Any:
+def reduce(node: TensorFlowNode, x: SDVariable, axes: SDVariable) -> Any:
     chosen = normalize_axes(np.ravel(node.integers(axes)).tolist(), x.ndim)
     keepdims = node.attribute("keep_dims", False)
     if not chosen:
@@ -33,19 +33,19 @@ def reduce(node: Node, x: SDVariable, axes: SDVariable) -> Any:
 
 
 @imports("ArgMax", "ArgMin", result="output_type")
-def position(node: Node, x: SDVariable, axis: SDVariable) -> Any:
+def position(node: TensorFlowNode, x: SDVariable, axis: SDVariable) -> Any:
     return getattr(node.sd, node.kind.lower())(x, node.integer(axis))
 
 
 @imports("Cumsum", "Cumprod")
-def running(node: Node, x: SDVariable, axis: SDVariable) -> Any:
+def running(node: TensorFlowNode, x: SDVariable, axis: SDVariable) -> Any:
     flags = {name: node.attribute(name, False) for name in ("exclusive", "reverse")}
     return getattr(node.sd, node.kind.lower())(x, node.integer(axis), **flags)
 
 
 @imports("TopKV2")
-def top_k(node: Node, x: SDVariable, k: SDVariable) -> list[SDVariable]:
-    count = node.builder.sizes(k)[0]
+def top_k(node: TensorFlowNode, x: SDVariable, k: SDVariable) -> list[SDVariable]:
+    count = node.target.sizes(k)[0]
     if not node.attribute("sorted", True) and count != 1:
         raise UnsupportedOperationError("sorted=False leaves the order to TensorFlow's kernel")
     values, positions = node.sd.top_k(x, count)
@@ -53,27 +53,28 @@ def top_k(node: Node, x: SDVariable, k: SDVariable) -> list[SDVariable]:
 
 
 @imports("NthElement")
-def nth_element(node: Node, x: SDVariable, n: SDVariable) -> SDVariable:
+def nth_element(node: TensorFlowNode, x: SDVariable, n: SDVariable) -> SDVariable:
     ordered = node.sd.sort(x, descending=node.attribute("reverse", False))
     return node.sd.gather(ordered, checked_indices(n, x.shape[-1]), -1)
 
 
 @imports("SegmentSum", "SegmentProd", "SegmentMean", "SegmentMax", "SegmentMin")
-def segments(node: Node, x: SDVariable, ids: SDVariable) -> Any:
+def segments(node: TensorFlowNode, x: SDVariable, ids: SDVariable) -> Any:
     sd, kind = node.sd, node.kind.removeprefix("Segment").lower()
     ids = provided(ids, checked(ids[1:] >= ids[:-1], "the segment ids are not sorted"))
     result = getattr(sd, f"segment_{kind}")(x, ids)
     if kind not in ("max", "min"):
         return result
-    return sd.where(
-        sd.segment_sum(sd.ones_like(cast(x, INT64)), ids, result.shape[0]) > 0, result, 0
-    )
+    counts = sd.segment_sum(sd.ones_like(cast(x, INT64)), ids, result.shape[0])
+    return sd.where(counts > 0, result, 0)
 
 
 @imports("UnsortedSegmentSum", "UnsortedSegmentProd", "UnsortedSegmentMax", "UnsortedSegmentMin")
-def unsorted_segments(node: Node, x: SDVariable, ids: SDVariable, number: SDVariable) -> Any:
+def unsorted_segments(
+    node: TensorFlowNode, x: SDVariable, ids: SDVariable, number: SDVariable
+) -> Any:
     sd, kind = node.sd, node.kind.removeprefix("UnsortedSegment").lower()
-    count, rows = node.builder.sizes(number)[0], sizes.product(ids.shape)
+    count, rows = node.target.sizes(number)[0], sizes.product(ids.shape)
     # Rows with a negative id are dropped: they go to an extra segment at the front.
     shifted = sd.math.max(cast(ids, INT64) + 1, 0).reshape([rows])
     method = getattr(sd, f"segment_{kind}")
@@ -86,8 +87,10 @@ def unsorted_segments(node: Node, x: SDVariable, ids: SDVariable, number: SDVari
 
 
 @imports("Bincount")
-def bincount(node: Node, ids: SDVariable, number: SDVariable, weights: SDVariable) -> SDVariable:
-    sd, count, flat = node.sd, node.builder.sizes(number)[0], ids.reshape([-1])
+def bincount(
+    node: TensorFlowNode, ids: SDVariable, number: SDVariable, weights: SDVariable
+) -> SDVariable:
+    sd, count, flat = node.sd, node.target.sizes(number)[0], ids.reshape([-1])
     if not isinstance(sizes.product(weights.shape), int):
         raise UnsupportedOperationError("the number of weights must be known")
     amounts = sd.fill(flat.shape, 1, weights.dtype) if 0 in weights.shape else weights.reshape([-1])

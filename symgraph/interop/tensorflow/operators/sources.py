@@ -8,29 +8,29 @@ from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.sizes import Size
 from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import real_range
-from symgraph.interop.tensorflow.node import Node, imports, imports_methods
+from symgraph.interop.tensorflow.node import OPERATORS, TensorFlowNode, imports, imports_methods
 from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.sources import Arange
 from symgraph.ops.primitives.views import move_axis
 
-imports_methods("", {"ZerosLike": "zeros_like", "OnesLike": "ones_like"})
+imports_methods("", ZerosLike="zeros_like", OnesLike="ones_like")
 
-
-@imports("Const")
-def constant(node: Node) -> SDVariable:
-    return node.builder.constant(node.attribute("value"))
+OPERATORS.update(
+    Const=lambda node: node.target.constant(node.attribute("value")),
+    Fill=lambda node, shape, value: node.sd.fill(node.target.sizes(shape), value),
+)
 
 
 @imports("Placeholder")
-def placeholder(node: Node) -> SDVariable:
+def placeholder(node: TensorFlowNode) -> SDVariable:
     if (shape := node.attribute("shape", None)) is None:
         raise UnsupportedOperationError("its rank is unknown: give it a shape before freezing")
     return node.sd.placeholder(None, shape, node.attribute("dtype"))
 
 
 @imports("PlaceholderWithDefault")
-def placeholder_with_default(node: Node, default: SDVariable) -> SDVariable:
+def placeholder_with_default(node: TensorFlowNode, default: SDVariable) -> SDVariable:
     """A size that the node leaves open is the feed's if there is one, and else the default's."""
     sd, declared = node.sd, node.attribute("shape", list(default.shape))
     if declared is None:
@@ -49,26 +49,26 @@ def placeholder_with_default(node: Node, default: SDVariable) -> SDVariable:
                 "the default's shape does not fit the nodes that read it: feed the placeholder"
             )
             default = provided(default, checked(fits, message))
-    return node.builder.known.leave_open(sd.identity(default.reshape(shape)))
+    return node.target.known.leave_open(sd.identity(default.reshape(shape)))
 
 
 @imports("Shape", "ShapeN", result="out_type")
-def shape(node: Node, *inputs: SDVariable) -> list[SDVariable]:
-    return [node.builder.size_vector(x.shape, node.attribute("out_type", INT32)) for x in inputs]
+def shape(node: TensorFlowNode, *inputs: SDVariable) -> list[SDVariable]:
+    return [node.target.size_vector(x.shape, node.attribute("out_type", INT32)) for x in inputs]
 
 
 @imports("Size", result="out_type", default="int32")
-def size(node: Node, x: SDVariable) -> SDVariable:
+def size(node: TensorFlowNode, x: SDVariable) -> SDVariable:
     return node.sd.scalar(sizes.product(x.shape), INT64)
 
 
 @imports("Rank", result="out_type", default="int32")
-def rank(node: Node, x: SDVariable) -> SDVariable:
+def rank(node: TensorFlowNode, x: SDVariable) -> SDVariable:
     return node.sd.scalar(x.ndim, INT64)
 
 
 @imports("BroadcastArgs")
-def broadcast_shapes(node: Node, *shapes: SDVariable) -> SDVariable:
+def broadcast_shapes(node: TensorFlowNode, *shapes: SDVariable) -> SDVariable:
     longest = sizes.maximum(shapes[0].shape[0], shapes[1].shape[0])
     first, second = (
         node.sd.concat([node.sd.fill([longest - x.shape[0]], 1, x.dtype), x]) for x in shapes
@@ -78,34 +78,33 @@ def broadcast_shapes(node: Node, *shapes: SDVariable) -> SDVariable:
     return provided(node.sd.where(first.eq(1), second, first), check)
 
 
-@imports("Fill")
-def fill(node: Node, shape: SDVariable, value: SDVariable) -> SDVariable:
-    return node.sd.fill(node.builder.sizes(shape), value)
-
-
 @imports("Range", result="Tidx", default="int32")
-def arange(node: Node, start: SDVariable, limit: SDVariable, step: SDVariable) -> SDVariable:
+def arange(
+    node: TensorFlowNode, start: SDVariable, limit: SDVariable, step: SDVariable
+) -> SDVariable:
     sd = node.sd
     if is_floating(start.dtype):
-        result = real_range(node.builder, start, limit, step)
+        result = real_range(node.target, start, limit, step)
     else:
-        first, last, stride = (node.builder.entries(x)[0] for x in (start, limit, step))
+        first, last, stride = (node.target.entries(x)[0] for x in (start, limit, step))
         result = sd.range(first, last, step if isinstance(stride, Size) else stride, start.dtype)
     leads_on = sd.where(step > 0, start <= limit, start >= limit)
     return provided(result, checked(leads_on, "the step of a range leads away from its limit"))
 
 
 @imports("LinSpace")
-def linspace(node: Node, start: SDVariable, stop: SDVariable, count: SDVariable) -> SDVariable:
-    result = node.sd.linspace(start, stop, node.builder.sizes(count)[0])
+def linspace(
+    node: TensorFlowNode, start: SDVariable, stop: SDVariable, count: SDVariable
+) -> SDVariable:
+    result = node.sd.linspace(start, stop, node.target.sizes(count)[0])
     return provided(result, checked(count > 0, "the number of points must be above 0"))
 
 
 @imports("OneHot")
 def one_hot(
-    node: Node, labels: SDVariable, depth: SDVariable, on: SDVariable, off: SDVariable
+    node: TensorFlowNode, labels: SDVariable, depth: SDVariable, on: SDVariable, off: SDVariable
 ) -> SDVariable:
     sd = node.sd
-    is_on = sd.expand_dims(labels, -1).eq(Arange.of(node.builder.sizes(depth)[0], INT64, sd.graph))
+    is_on = sd.expand_dims(labels, -1).eq(Arange.of(node.target.sizes(depth)[0], INT64, sd.graph))
     axis = range(is_on.ndim)[node.attribute("axis", -1)]
     return sd.where(move_axis(is_on, is_on.ndim - 1, axis), on, off)

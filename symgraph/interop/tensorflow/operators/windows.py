@@ -10,7 +10,7 @@ from symgraph.core.dtypes import INT64
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
-from symgraph.interop.tensorflow.node import Node, imports
+from symgraph.interop.tensorflow.node import TensorFlowNode, imports
 from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.primitives.elementwise import cast
 
@@ -23,7 +23,7 @@ def _spatial(layout: str, values: Sequence[Any], neutral: Any = 1) -> list[Any]:
     return [value for axis, value in pairs if axis not in "NC"]
 
 
-def _window(node: Node, rank: int, dilations: str | None = None) -> dict[str, Any]:
+def _window(node: TensorFlowNode, rank: int, dilations: str | None = None) -> dict[str, Any]:
     """The keyword arguments that our sliding ops share."""
     axes = "DHW"[-rank:]
     layout = node.choice("data_format", f"N{axes}C", f"NC{axes}")
@@ -42,7 +42,7 @@ def _window(node: Node, rank: int, dilations: str | None = None) -> dict[str, An
 
 
 @imports("Conv2D", "Conv3D")
-def convolution(node: Node, x: SDVariable, w: SDVariable) -> SDVariable:
+def convolution(node: TensorFlowNode, x: SDVariable, w: SDVariable) -> SDVariable:
     rank = 2 if node.kind == "Conv2D" else 3
     window = _window(node, rank, "dilations")
     channels = x.shape[window["data_format"].index("C")]
@@ -52,17 +52,17 @@ def convolution(node: Node, x: SDVariable, w: SDVariable) -> SDVariable:
 
 
 @imports("DepthwiseConv2dNative")
-def depthwise(node: Node, x: SDVariable, w: SDVariable) -> SDVariable:
+def depthwise(node: TensorFlowNode, x: SDVariable, w: SDVariable) -> SDVariable:
     return node.sd.cnn.depth_wise_conv2d(x, w, **_window(node, 2, "dilations"))
 
 
 @imports("Conv2DBackpropInput", "Conv3DBackpropInputV2")
 def transposed_convolution(
-    node: Node, shape: SDVariable, w: SDVariable, x: SDVariable
+    node: TensorFlowNode, shape: SDVariable, w: SDVariable, x: SDVariable
 ) -> SDVariable:
     """The whole transposed convolution, cut or padded to the size that the node asks for."""
     rank = 2 if node.kind == "Conv2DBackpropInput" else 3
-    window, wanted = _window(node, rank, "dilations"), node.builder.sizes(shape)
+    window, wanted = _window(node, rank, "dilations"), node.target.sizes(shape)
     padding, layout = window.pop("padding"), window["data_format"]
     if len(wanted) != rank + 2:
         raise UnsupportedOperationError("input_sizes must have a size for each axis")
@@ -90,7 +90,7 @@ def transposed_convolution(
 
 
 @imports("MaxPool", "AvgPool", "MaxPool3D", "AvgPool3D")
-def pooling(node: Node, x: SDVariable) -> Any:
+def pooling(node: TensorFlowNode, x: SDVariable) -> Any:
     rank = 3 if node.kind.endswith("3D") else 2
     window = _window(node, rank)
     method = getattr(node.sd.cnn, f"{node.kind[:3].lower()}_pooling{rank}d")
@@ -98,7 +98,7 @@ def pooling(node: Node, x: SDVariable) -> Any:
 
 
 @imports("MaxPoolWithArgmax")
-def pooling_with_positions(node: Node, x: SDVariable) -> list[SDVariable]:
+def pooling_with_positions(node: TensorFlowNode, x: SDVariable) -> list[SDVariable]:
     sd, kernel = node.sd, _spatial("NHWC", node.attribute("ksize"))
     values, positions = sd.cnn.max_pool_with_argmax(x, kernel, **_window(node, 2))
     if node.attribute("include_batch_in_index", False):
@@ -107,7 +107,7 @@ def pooling_with_positions(node: Node, x: SDVariable) -> list[SDVariable]:
 
 
 @imports("ExtractImagePatches")
-def patches(node: Node, x: SDVariable) -> SDVariable:
+def patches(node: TensorFlowNode, x: SDVariable) -> SDVariable:
     window = _window(node, 2, "rates")
     kernel = _spatial(window.pop("data_format"), node.attribute("ksizes"))
     return node.sd.cnn.extract_image_patches(x, kernel, **window)

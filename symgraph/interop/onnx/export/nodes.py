@@ -1,9 +1,9 @@
-"""Writing the nodes of one ONNX graph, with arithmetic on values and on sizes."""
+"""Writing the nodes of one ONNX graph, and the table of the functions that write each op."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
-from functools import reduce
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial, reduce
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,6 +13,8 @@ from onnx import helper, numpy_helper
 
 from symgraph.core import sizes
 from symgraph.core.dtypes import BOOL, INT64, DType
+from symgraph.core.op import DynamicCustomOp
+from symgraph.core.registry import register_in
 from symgraph.core.shapes import is_static
 from symgraph.core.sizes import Extent, Shape, Size
 
@@ -23,12 +25,9 @@ class NotExportableError(Exception):
     """Raised by an entry, with the reason. The exporter collects these into one error."""
 
 
-class Tensor(NamedTuple):
+class OnnxValue(NamedTuple):
     name: str
     dtype: DType
-
-
-Operand: TypeAlias = Tensor | float
 
 
 def element_type(dtype: DType) -> int:
@@ -44,24 +43,24 @@ def working_dtype(dtype: DType) -> DType:
     return np.result_type(dtype, np.int32)
 
 
-class Builder:
-    """`builder("Add", x, 1)` adds a node. A number takes the dtype of the last tensor given."""
+class NodeWriter:
+    """`node("Add", x, 1)` adds a node. A number takes the dtype of the last tensor given."""
 
-    def __init__(self, reserved: Collection[str], outer: Builder | None = None) -> None:
+    def __init__(self, reserved: Collection[str], outer: NodeWriter | None = None) -> None:
         self.reserved = reserved
         self.nodes: list[onnx.NodeProto] = []
         self._numbers: count[int] = outer._numbers if outer else count()
-        self._sizes: dict[Any, Tensor] = dict(outer._sizes) if outer else {}
-        self._axes: dict[str, tuple[Tensor, int, Size]] = dict(outer._axes) if outer else {}
-        self._constants: dict[object, Tensor] = {}
-        self._ones: set[Tensor] = outer._ones if outer else set()
+        self._sizes: dict[Any, OnnxValue] = dict(outer._sizes) if outer else {}
+        self._axes: dict[str, tuple[OnnxValue, int, Size]] = dict(outer._axes) if outer else {}
+        self._constants: dict[object, OnnxValue] = {}
+        self._ones: set[OnnxValue] = outer._ones if outer else set()
 
-    def inner(self) -> Builder:
-        """The builder of a subgraph, which sees what this one has made so far."""
-        return Builder(self.reserved, self)
+    def inner(self) -> NodeWriter:
+        """The writer of a subgraph, which sees what this one has made so far."""
+        return NodeWriter(self.reserved, self)
 
     def subgraph(
-        self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], scalars: int = 0
+        self, inputs: Sequence[OnnxValue], outputs: Sequence[OnnxValue], scalars: int = 0
     ) -> onnx.GraphProto:
         """These nodes as a body, whose first `scalars` inputs have rank 0."""
         # Each output must be made within the graph, under a name of its own.
@@ -74,21 +73,25 @@ class Builder:
             scalar.type.tensor_type.shape.SetInParent()
         return helper.make_graph(self.nodes, "body", given, returned)
 
-    def fresh(self, dtype: DType, stem: str = "value") -> Tensor:
+    def fresh(self, dtype: DType, stem: str = "value") -> OnnxValue:
         names = (f"{stem}_{number}" for number in self._numbers)
-        return Tensor(next(name for name in names if name not in self.reserved), dtype)
+        return OnnxValue(next(name for name in names if name not in self.reserved), dtype)
 
     def add(
-        self, kind: str, inputs: Iterable[Tensor], outputs: Sequence[Tensor], **attributes: Any
+        self,
+        kind: str,
+        inputs: Iterable[OnnxValue],
+        outputs: Sequence[OnnxValue],
+        **attributes: Any,
     ) -> None:
         names = [tensor.name for tensor in inputs], [tensor.name for tensor in outputs]
         self.nodes.append(helper.make_node(kind, *names, **attributes))
 
     def __call__(
-        self, kind: str, *operands: Operand, dtype: DType | None = None, **attributes: Any
-    ) -> Tensor:
-        given = [operand.dtype for operand in operands if isinstance(operand, Tensor)]
-        inputs = [x if isinstance(x, Tensor) else self.constant(x, given[-1]) for x in operands]
+        self, kind: str, *operands: OnnxValue | float, dtype: DType | None = None, **attributes: Any
+    ) -> OnnxValue:
+        given = [operand.dtype for operand in operands if isinstance(operand, OnnxValue)]
+        inputs = [x if isinstance(x, OnnxValue) else self.constant(x, given[-1]) for x in operands]
         if kind == "Div" and given[0].kind == "f" and inputs[0] in self._ones:
             kind, inputs = "Reciprocal", inputs[1:]  # onnxruntime rewrites `1 / x * y` unsafely
         if dtype is None:
@@ -97,7 +100,7 @@ class Builder:
         self.add(kind, inputs, [output], **attributes)
         return output
 
-    def constant(self, value: Any, dtype: DType = INT64) -> Tensor:
+    def constant(self, value: Any, dtype: DType = INT64) -> OnnxValue:
         with np.errstate(over="ignore"):
             array = np.asarray(value, dtype)
         key = dtype, array.shape, array.tobytes()
@@ -108,29 +111,29 @@ class Builder:
                 self._ones.add(self._constants[key])
         return self._constants[key]
 
-    def cast(self, x: Tensor, dtype: DType) -> Tensor:
+    def cast(self, x: OnnxValue, dtype: DType) -> OnnxValue:
         return x if x.dtype == dtype else self("Cast", x, dtype=dtype, to=element_type(dtype))
 
-    def widened(self, x: Tensor) -> Tensor:
+    def widened(self, x: OnnxValue) -> OnnxValue:
         return self.cast(x, working_dtype(x.dtype))
 
-    def reshape(self, x: Tensor, shape: Sequence[Extent]) -> Tensor:
+    def reshape(self, x: OnnxValue, shape: Sequence[Extent]) -> OnnxValue:
         if 0 in shape:  # onnxruntime forgets `allowzero` when it merges reshapes
             return self.expand(self.constant(0, x.dtype), shape)
         return self("Reshape", x, self.shape(shape), allowzero=1)
 
-    def expand(self, x: Tensor, shape: Sequence[Extent]) -> Tensor:
+    def expand(self, x: OnnxValue, shape: Sequence[Extent]) -> OnnxValue:
         return self("Expand", x, self.shape(shape))
 
-    def permute(self, x: Tensor, axes: Sequence[int]) -> Tensor:
+    def permute(self, x: OnnxValue, axes: Sequence[int]) -> OnnxValue:
         return x if list(axes) == sorted(axes) else self("Transpose", x, perm=list(axes))
 
-    def grid(self, length: Extent, start: Extent = 0, step: int = 1) -> Tensor:
+    def grid(self, length: Extent, start: Extent = 0, step: int = 1) -> OnnxValue:
         if step < 0:  # onnxruntime turns a gathered range into a slice, where -1 is the far end
             return self("Sub", self.size(start), self.grid(length, 0, -step))
         return self("Range", self.size(start), self.size(start + step * length), step)
 
-    def checked(self, x: Tensor, is_bad: Tensor, what: str) -> Tensor:
+    def checked(self, x: OnnxValue, is_bad: OnnxValue, what: str) -> OnnxValue:
         """`x`, in a run that fails at a node named after `what` if any of `is_bad` holds."""
         # ONNX has no assertion, but an index out of range is an error.
         faults = self("ReduceSum", self.cast(is_bad, INT64), keepdims=0)
@@ -138,7 +141,7 @@ class Builder:
         self.nodes[-1].name = f"{what} ({zero.name})"
         return self("Reshape", x, self("Add", self("Shape", x, dtype=INT64), zero), allowzero=1)
 
-    def floor_divide(self, dividend: Tensor, divisor: Tensor) -> Tensor:
+    def floor_divide(self, dividend: OnnxValue, divisor: OnnxValue) -> OnnxValue:
         """Of integers. Dividing by 0 gives 0."""
         is_zero = self("Equal", divisor, 0)
         divisor = self("Where", is_zero, 1, divisor)
@@ -149,13 +152,13 @@ class Builder:
 
     # Sizes
 
-    def learn(self, x: Tensor, shape: Shape) -> None:
+    def learn(self, x: OnnxValue, shape: Shape) -> None:
         """Note the symbols that the shape of `x` tells."""
         for axis, size in enumerate(shape):
             if isinstance(size, Size) and size.base.is_symbol and not size.line.bends:
                 self._axes.setdefault(size.base.text, (x, axis, size))
 
-    def define(self, size: Extent, value: Tensor) -> None:
+    def define(self, size: Extent, value: OnnxValue) -> None:
         self._sizes[size] = value
 
     def knows(self, size: Extent) -> bool:
@@ -163,7 +166,7 @@ class Builder:
             name in self._axes or sizes.symbol(name) in self._sizes for name in sizes.symbols(size)
         )
 
-    def shape(self, shape: Sequence[Extent]) -> Tensor:
+    def shape(self, shape: Sequence[Extent]) -> OnnxValue:
         if is_static(shape):
             return self.constant(shape)
         key = tuple(shape)
@@ -177,7 +180,7 @@ class Builder:
             self._sizes[key] = self("Concat", *parts, axis=0)
         return self._sizes[key]
 
-    def size(self, size: Extent) -> Tensor:
+    def size(self, size: Extent) -> OnnxValue:
         """As an int64 scalar."""
         if isinstance(size, int):
             return self.constant(size)
@@ -185,10 +188,10 @@ class Builder:
             self._sizes[part] = self._symbol(part) if part.is_symbol else self._computed(part)
         return self._sizes[size]
 
-    def fold(self, kind: str, operands: Iterable[Tensor]) -> Tensor:
+    def fold(self, kind: str, operands: Iterable[OnnxValue]) -> OnnxValue:
         return reduce(lambda left, right: self(kind, left, right), operands)
 
-    def _computed(self, size: Size) -> Tensor:
+    def _computed(self, size: Size) -> OnnxValue:
         operands = [*map(self.size, size.operands)]
         if size.function == "floordiv":
             return self.floor_divide(*operands)
@@ -199,7 +202,7 @@ class Builder:
         terms = ([self.size(factor), *map(self.size, m)] for m, factor in size.terms.items())
         return self.fold("Add", (self.fold("Mul", term) for term in terms))
 
-    def _symbol(self, symbol: Size) -> Tensor:
+    def _symbol(self, symbol: Size) -> OnnxValue:
         if symbol.text not in self._axes:
             raise NotExportableError(f"no input's shape tells the size {symbol}")
         x, axis, size = self._axes[symbol.text]
@@ -207,3 +210,19 @@ class Builder:
         if size.is_symbol:
             return value
         return self("Div", self("Sub", value, size.line.offset), size.line.slope)
+
+
+class Call(NamedTuple):
+    """One instruction of a program."""
+
+    op: Any
+    inputs: list[OnnxValue]
+    shapes: list[Shape]
+    dtype: DType
+    """Of the result. An entry may return another, which is then cast."""
+    shape: Shape
+
+
+Entry: TypeAlias = Callable[[NodeWriter, Call], OnnxValue]
+ENTRIES: dict[type[DynamicCustomOp], Entry] = {}
+exports = partial(register_in, ENTRIES)

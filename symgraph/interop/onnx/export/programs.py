@@ -1,4 +1,4 @@
-"""Writing a plan as ONNX nodes, with its loops and branches as subgraphs."""
+"""Writing a program as ONNX nodes, with its loops and branches as subgraphs."""
 
 from __future__ import annotations
 
@@ -9,37 +9,40 @@ from symgraph.core.program import Instruction, Program, evaluate
 from symgraph.core.shapes import Condition
 from symgraph.core.sizes import Shape
 from symgraph.interop.onnx.export import elementwise, movement, reductions  # noqa: F401
-from symgraph.interop.onnx.export.builder import Builder, NotExportableError, Tensor
-from symgraph.interop.onnx.export.table import ENTRIES, Call
+from symgraph.interop.onnx.export.nodes import (
+    ENTRIES,
+    Call,
+    NodeWriter,
+    NotExportableError,
+    OnnxValue,
+)
 from symgraph.ops.control_flow import IfCond, Loop, Scan
 
 
-def _is_violated(node: Builder, condition: Condition) -> Tensor:
-    left, relation, right = (
-        node.size(condition.left),
-        condition.relation,
-        node.size(condition.right),
-    )
-    if relation == "be at least":
+def _is_violated(node: NodeWriter, condition: Condition) -> OnnxValue:
+    left, right = node.size(condition.left), node.size(condition.right)
+    if condition.relation == "be at least":
         return node("Less", left, right)
-    if relation == "index":
+    if condition.relation == "index":
         return node("Or", node("Less", left, 0), node("GreaterOrEqual", left, right))
     holds = node("Equal", left, right)
-    if relation == "broadcast to":
+    if condition.relation == "broadcast to":
         holds = node("Or", holds, node("Equal", left, 1))
     return node("Not", holds)
 
 
-class PlanWriter:
+class ProgramWriter:
     def __init__(self) -> None:
         self.problems: dict[str, None] = {}
 
-    def write(self, node: Builder, program: Program, arguments: Sequence[Tensor]) -> list[Tensor]:
-        """The plan's results. What cannot be written is noted in `problems`."""
+    def write(
+        self, node: NodeWriter, program: Program, arguments: Sequence[OnnxValue]
+    ) -> list[OnnxValue]:
+        """The program's results. What cannot be written is noted in `problems`."""
         for number, tensor in zip(program.parameters, arguments, strict=True):
             node.learn(tensor, program.shapes[number])
 
-        def apply(instruction: Instruction, inputs: list[Tensor]) -> list[Tensor]:
+        def apply(instruction: Instruction, inputs: list[OnnxValue]) -> list[OnnxValue]:
             op, _, outputs = instruction
             try:
                 made = self._instruction(node, program, instruction, inputs)
@@ -53,7 +56,7 @@ class PlanWriter:
                 made[number] = node.cast(tensor, program.dtypes[number])
                 if op.has_data_dependent_shape or not op.is_built_in:
                     node.learn(made[number], program.shapes[number])
-            return [made.get(number, Tensor("", program.dtypes[number])) for number in outputs]
+            return [made.get(number, OnnxValue("", program.dtypes[number])) for number in outputs]
 
         results = evaluate(
             program, arguments, apply, lambda array: node.constant(array, array.dtype)
@@ -68,13 +71,13 @@ class PlanWriter:
         return results
 
     def _instruction(
-        self, node: Builder, program: Program, instruction: Instruction, inputs: list[Tensor]
-    ) -> dict[int, Tensor]:
+        self, node: NodeWriter, program: Program, instruction: Instruction, inputs: list[OnnxValue]
+    ) -> dict[int, OnnxValue]:
         op, numbers, outputs = instruction
         if isinstance(op, IfCond):
             return self._branch(node, program, instruction, inputs)
         if isinstance(op, Loop):
-            return self._loop(node, program, op, outputs, inputs)
+            return self._loop(node, program, instruction, inputs)
         if type(op) not in ENTRIES:
             raise NotExportableError(
                 "it has no ONNX form" if op.is_built_in else "it is a custom op"
@@ -84,8 +87,8 @@ class PlanWriter:
         return {outputs[0]: ENTRIES[type(op)](node, call)}
 
     def _branch(
-        self, node: Builder, program: Program, instruction: Instruction, inputs: list[Tensor]
-    ) -> dict[int, Tensor]:
+        self, node: NodeWriter, program: Program, instruction: Instruction, inputs: list[OnnxValue]
+    ) -> dict[int, OnnxValue]:
         graphs = []
         for body in instruction.op.bodies:
             inner = node.inner()
@@ -95,14 +98,11 @@ class PlanWriter:
         return made
 
     def _loop(
-        self,
-        node: Builder,
-        program: Program,
-        op: Loop,
-        outputs: tuple[int, ...],
-        inputs: list[Tensor],
-    ) -> dict[int, Tensor]:
+        self, node: NodeWriter, program: Program, instruction: Instruction, inputs: list[OnnxValue]
+    ) -> dict[int, OnnxValue]:
         """Every loop also carries a count of its steps, which tells the length of a `While`."""
+        op, _, outputs = instruction
+        assert isinstance(op, Loop)
         *tests, body = op.bodies
         count, inner = op.carry_count, node.inner()
         step, is_running, counter = inner.fresh(INT64), inner.fresh(BOOL), inner.fresh(INT64)
@@ -114,7 +114,7 @@ class PlanWriter:
             limit, starts, goes_on = node.size(op.length), node.constant(True, BOOL), is_running
         else:
             results = self.write(inner, body, [*carries, *others])
-            limit = Tensor("", INT64)
+            limit = OnnxValue("", INT64)
             starts = self._test(node, tests[0], inputs)
             goes_on = self._test(inner, tests[0], [*results[:count], *others])
         stacked = dict(zip(outputs[count:], results[count:], strict=False))
@@ -138,7 +138,7 @@ class PlanWriter:
                 made[number] = node("Gather", made[number], node.grid(op.length, op.length - 1, -1))
         return made
 
-    def _test(self, node: Builder, test: Program, parameters: Sequence[Tensor]) -> Tensor:
+    def _test(self, node: NodeWriter, test: Program, parameters: Sequence[OnnxValue]) -> OnnxValue:
         inner = node.inner()  # keeps the sizes that the test finds to itself
         result = inner.reshape(self.write(inner, test, parameters)[0], ())
         node.nodes += inner.nodes
