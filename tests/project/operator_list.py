@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 
 from symgraph.interop.onnx import importer as onnx_importer
-from symgraph.interop.tensorflow.node import OPERATORS
+from symgraph.interop.tensorflow.importer import OPERATORS
 
 PAGE = Path(__file__).parents[2] / "docs" / "operators.md"
 TEXT = """# Supported operators

@@ -194,7 +194,7 @@ def tensorflow_graph():
 
 
 def tensorflow_files(random, path):
-    from symgraph.interop.tensorflow.node import OPERATORS
+    from symgraph.interop.tensorflow.importer import OPERATORS
 
     def encoded(graph):
         if path.suffix == ".pbtxt":
