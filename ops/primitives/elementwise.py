@@ -4,18 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from symgraph.core.arguments import Argument, OptionalArgument
+from symgraph.core.builder import ACTIVE
 from symgraph.core.dtypes import BOOL, FLOAT16, Array, DType, require_kind
 from symgraph.core.errors import DataTypeError, InvalidArgumentError
+from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
+from symgraph.core.operands import literal
+from symgraph.core.origin import user_origin
 from symgraph.core.sizes import Shape, Size
-from symgraph.core.variable import Operand, SDVariable
+from symgraph.core.variable import Operand, SDVariable, VariableType
 from symgraph.ops.primitives.base import Primitive
+
+_ARRAY = VariableType.ARRAY
+_KEEP_FLOAT_TYPE: set[type] = set()
+"""The ufunc ops that take floats of any one dtype to that dtype."""
 
 
 @cache
@@ -35,6 +43,9 @@ class Elementwise(Primitive):
         super().__init_subclass__()
         if cls.ufunc is not None:
             cls.arity = cls.ufunc.nin
+            has_own_rules = {"signature", "prepare", "scalar_dtype"} & vars(cls).keys()
+            if cls.is_built_in and not has_own_rules and f"{'e' * cls.arity}->e" in cls.ufunc.types:
+                _KEEP_FLOAT_TYPE.add(cls)
 
     def __init__(self, *inputs: Operand) -> None:
         if self.is_built_in:
@@ -62,12 +73,31 @@ class Elementwise(Primitive):
             raise InvalidArgumentError(f"takes {self.arity} inputs, not {len(dtypes)}")
         return [self.signature(dtypes)[-1]]
 
-    def infer(self) -> list[tuple[DType, Shape]]:
-        """A shortcut for the commonest nodes of all."""
-        if self.ufunc is None or len(self.inputs) != self.ufunc.nin or not self.is_built_in:
-            return super().infer()
-        dtype = self.signature([variable.dtype for variable in self.inputs])[-1]
-        return [(dtype, self.broadcast(*[variable.shape for variable in self.inputs]))]
+    def join(
+        self, graph: Graph, name: str | None = None, like: Sequence[Shape] | None = None
+    ) -> tuple[SDVariable, ...]:
+        """A shortcut for the commonest nodes: floats of one type, or those and a Python number."""
+        operands: Any = self.operands
+        builder, count = ACTIVE.get().get(graph, graph), len(operands)
+        if name is not None or count != self.arity or type(self) not in _KEEP_FLOAT_TYPE:
+            return super().join(graph, name, like)
+        x, y = operands[0], operands[-1]
+        if is_swapped := type(x) is not SDVariable:
+            x, y = y, x
+        is_plain = type(x) is SDVariable and x.graph is graph and x.builder.is_open
+        if not is_plain or (dtype := x._dtype).kind != "f" or graph.sizes.unified:
+            return super().join(graph, name, like)
+        origin = builder.origin or user_origin()
+        if type(y) is float or type(y) is int:
+            y = literal(builder, y, dtype, origin)
+        is_plain = type(y) is SDVariable and y.graph is graph and y.builder.is_open
+        if not is_plain or y._dtype is not dtype or (y._shape and y._shape != x._shape):
+            return super().join(graph, name, like)
+        self.graph, self.origin, self.operands = graph, origin, ()
+        self.inputs = (x,) if count == 1 else (y, x) if is_swapped else (x, y)
+        self.outputs = (SDVariable(graph, self.opName, _ARRAY, dtype, x._shape, origin[0], self),)
+        builder.add(self.outputs, None, self.opName)
+        return self.outputs
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
         return [self.broadcast(*shapes)]

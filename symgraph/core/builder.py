@@ -13,6 +13,7 @@ from symgraph.core.origin import Origin, user_origin
 if TYPE_CHECKING:
     from symgraph.core.derivations import Derivation
     from symgraph.core.graph import Graph
+    from symgraph.core.op import DynamicCustomOp
     from symgraph.core.shapes import SizeTable
     from symgraph.core.variable import SDVariable
 
@@ -47,8 +48,15 @@ class Builder:
         self.is_open, self.is_private = True, False
         self.made: list[SDVariable] = []
         self.variables: dict[str, SDVariable] = {}  # those that were given a name
-        self.literals: dict[object, SDVariable] | None = {}
+        self.literals: dict[object, tuple[SDVariable, DynamicCustomOp]] = {}
         self.derivations: dict[SDVariable, Derivation] = {}
+
+    @classmethod
+    def closed(cls) -> Builder:
+        """The builder of the variables that have left their graph."""
+        builder = object.__new__(cls)
+        builder.is_open = False
+        return builder
 
     def run(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Call `function`, once. Afterwards, the variables that were not kept are void."""
@@ -57,15 +65,12 @@ class Builder:
         try:
             return context.run(function, *arguments)
         finally:
-            self.is_open, self.made, self.literals = False, [], None
+            self.is_open, self.made, self.literals = False, [], {}
 
     @property
     def count(self) -> int:
         """How many variables it holds."""
         return len(self.made if self.outer is not self else self.variables)
-
-    def holds(self, variable: SDVariable) -> bool:
-        return self.is_open
 
     def add(
         self,
@@ -92,17 +97,17 @@ class Builder:
     def keep(self, results: Sequence[SDVariable], scope: str | None = None) -> None:
         """Hand the nodes that `results` need to the builder around this one."""
         needed = {*results, *self.size_finders()}
-        kept: list[tuple[Sequence[SDVariable], str]] = []
+        kept: list[SDVariable] = []
         for variable in reversed(self.made):  # each comes after its inputs
             op = variable._op
             if op is None:
-                if variable in needed:
-                    kept.append(((variable,), variable._name))
+                kept += needed.intersection([variable])
             elif variable is op.outputs[0] and not needed.isdisjoint(op.outputs):
                 needed.update(op.inputs)
-                kept.append((op.outputs, op.opName))
-        for variables, default in reversed(kept):
-            self.outer.add(variables, None, default, scope)
+                kept.append(variable)
+        for variable in reversed(kept):
+            op = variable._op
+            self.outer.add(op.outputs if op else [variable], None, variable._name, scope)
 
 
 def private(

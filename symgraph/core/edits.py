@@ -74,6 +74,7 @@ def _detach(variable: SDVariable, variable_type: VariableType, array: Array | No
             variable.line,
             op,
         )
+        spare.builder = Builder.closed()
         outputs = tuple(spare if output is variable else output for output in op.outputs)
         graph.journal.set_attribute(op, "outputs", outputs)
     for name, value in (("_op", None), ("_variable_type", variable_type), ("array", array)):

@@ -47,10 +47,10 @@ class Graph(Builder):
         self._sd = sd
         self.journal = Journal()
         self.graph = self.outer = self.constant_owner = self
-        self.origin = self.literals = None
+        self.origin, self.is_open = None, True
         self.is_conditional = self.is_private = self.is_redefining = False
         self.sizes = SizeTable(self.journal, self.revise)
-        self.variables, self.derivations = {}, {}
+        self.variables, self.derivations, self.literals = {}, {}, {}
         self.random = RandomState.from_seed(seed)
         self.generator: SDVariable | None = None  # the state that random nodes draw from
         self.state_lock = threading.RLock()  # makes runs that write state take turns
@@ -90,9 +90,6 @@ class Graph(Builder):
         self.journal.set_attribute(self, "random", self.random._replace(streams=stream + 1))
         return stream
 
-    def holds(self, variable: SDVariable) -> bool:
-        return self.variables.get(variable._name) is variable
-
     def _named(self, name: str) -> SDVariable | None:
         builder = self.builder
         while name not in builder.variables and builder is not self:
@@ -101,7 +98,7 @@ class Graph(Builder):
 
     def has(self, key: object) -> bool:
         if isinstance(key, SDVariable):
-            return key.graph is self and key.builder.holds(key.resolved())
+            return key.graph is self and key.resolved().builder.is_open
         names = (key, key.removesuffix(":0")) if isinstance(key, str) else ()
         return any(self._named(name) is not None for name in names)
 
@@ -111,7 +108,7 @@ class Graph(Builder):
             if key.graph is not self:
                 raise GraphError(f"{key.name!r} belongs to another graph")
             key = key.resolved()
-            if not key.builder.holds(key):
+            if not key.builder.is_open:
                 raise GraphError(f"this {key.name!r} is no longer in the graph: look it up again")
             return key
         if not isinstance(key, str):
@@ -169,12 +166,31 @@ class Graph(Builder):
         default: str,
         scope: str | None = None,
     ) -> None:
-        names = self.claim_names(name, default, len(variables), scope)
-        for variable, own in zip(variables, names):  # noqa: B905  (the keyword is slow)
-            variable._name, variable.builder = own, self
-            self.journal.set_item(self.variables, own, variable)
-            if variable._op is None or variable._op.may_find_sizes:
-                self.sizes.note_source(variable)
+        first = variables[0]
+        with self.journal.lock:
+            base = (self.scope if scope is None else scope) + default
+            number = self.name_counts.get(base, 0)
+            own = f"{base}_{number}"
+            if number and name is None and len(variables) == 1 and own not in self.variables:
+                self.journal.on_undo(Graph._take_back, self, variables, base, number)
+                first._name, first.builder = own, self
+                self.variables[own], self.name_counts[base] = first, number + 1
+            else:
+                names = self.claim_names(name, default, len(variables), scope)
+                self.journal.on_undo(Graph._take_back, self, variables, base, 0)
+                for variable, own in zip(variables, names, strict=True):
+                    variable._name, variable.builder, self.variables[own] = own, self, variable
+            if first._op is None or first._op.may_find_sizes:
+                for variable in variables:
+                    self.sizes.note_source(variable)
+
+    def _take_back(self, variables: Sequence[SDVariable], base: str, number: int) -> None:
+        if number:
+            self.name_counts[base] = number
+        for variable in variables:
+            if self.variables.get(variable._name) is variable:
+                del self.variables[variable._name]
+            variable.builder = Builder.closed()
 
     @contextmanager
     def redefining(self) -> Iterator[None]:

@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 Owner = TypeVar("Owner")
 
 _ABSENT = object()
+_MANY_OBJECTS = 20_000
 
 
 def _restore_item(mapping: dict[Any, Any], key: object, value: object) -> None:
@@ -36,22 +37,24 @@ class Journal:
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self._undo: list[tuple[Callable[[Any, Any, Any], None], Any, Any, Any]] = []
+        self._undo: list[tuple[Any, ...]] = []
+
+    def on_undo(self, *entry: Any) -> None:
+        """Given a function and its arguments, call it if the open transaction is undone."""
+        if self._undo:
+            self._undo.append(entry)
 
     def set_item(self, mapping: dict[Any, Any], key: object, value: object) -> None:
-        if self._undo:
-            self._undo.append((_restore_item, mapping, key, mapping.get(key, _ABSENT)))
+        self.on_undo(_restore_item, mapping, key, mapping.get(key, _ABSENT))
         mapping[key] = value
 
     def remove_item(self, mapping: dict[Any, Any], key: object) -> None:
         """Undoing this puts the key back at the end of the mapping's order."""
-        if self._undo:
-            self._undo.append((_restore_item, mapping, key, mapping[key]))
+        self.on_undo(_restore_item, mapping, key, mapping[key])
         del mapping[key]
 
     def set_attribute(self, owner: object, name: str, value: object) -> None:
-        if self._undo:
-            self._undo.append((setattr, owner, name, getattr(owner, name)))
+        self.on_undo(setattr, owner, name, getattr(owner, name))
         setattr(owner, name, value)
 
     def run(self, function: Callable[..., Result], *arguments: Any) -> Result:
@@ -87,8 +90,8 @@ class Journal:
 
     def _roll_back(self, mark: int) -> None:
         while len(self._undo) > mark:
-            restore, owner, key, value = self._undo[-1]
-            restore(owner, key, value)
+            restore, *arguments = self._undo[-1]
+            restore(*arguments)
             self._undo.pop()
 
     def recover_from_fork(self) -> None:
@@ -124,6 +127,10 @@ def without_collection(function: Callable[Parameters, Result]) -> Callable[Param
             return function(*arguments, **options)
         finally:
             if was_enabled:
+                if gc.get_count()[0] > _MANY_OBJECTS and not gc.get_freeze_count():
+                    # This files them as old at once, which spares scanning them three times.
+                    gc.freeze()
+                    gc.unfreeze()
                 gc.enable()
 
     return wrapper

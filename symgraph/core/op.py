@@ -384,7 +384,7 @@ class DynamicCustomOp:
         """The origin of nodes that stand for this op, or for its gradient."""
         line, source, was_backward = self.origin
         own = self.outputs[0]._op if self.outputs else None  # `self` may be a twin of that
-        return Origin(line, source or own or self, was_backward or is_backward)
+        return tuple.__new__(Origin, (line, source or own or self, was_backward or is_backward))
 
     def blame(self, error: BaseException, *, is_backward: bool = False) -> None:
         """Make an error name the user's op that this op is, or was derived from."""

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from symgraph.core.builder import Builder
 from symgraph.core.dtypes import DType, as_array, as_dtype
 from symgraph.core.graph import Graph
+from symgraph.core.origin import Origin, user_origin
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.core.sizes import Size
 from symgraph.core.variable import Operand, SDVariable
@@ -31,15 +33,18 @@ def _promotions(kinds: tuple[Any, ...], index_positions: tuple[int, ...]) -> lis
     ]
 
 
-def _literal(graph: Graph, value: Any, dtype: DType) -> SDVariable:
-    scalar: Any = BUILT_IN_OPS["scalar"]
-    shared, key = graph.builder.literals, (repr(value), dtype)  # the repr tells -0.0 from 0.0
-    if shared is not None and key in shared:
-        return shared[key]
-    variable: SDVariable = scalar(value, dtype).join(graph)[0]
-    if shared is not None and variable.op is not None:
-        shared[key] = variable
-        variable.op.origin = variable.op.origin._replace(source=None)  # it is no one op's now
+def literal(builder: Builder, value: Any, dtype: DType, origin: Origin | None = None) -> SDVariable:
+    """A node for a Python number. Equal numbers share one, on the same line of the user's code."""
+    graph, (line, _, is_backward) = builder.graph, origin or builder.origin or user_origin()
+    # The repr tells -0.0 from 0.0.
+    key = value or repr(value), type(value), dtype, line, is_backward, graph.scope
+    variable, op = builder.literals.get(key, (None, None))
+    if variable is None or not variable.builder.is_open or variable._op is not op:
+        scalar: Any = BUILT_IN_OPS["scalar"]
+        op = scalar(value, dtype)
+        [variable] = op.join(graph)
+        op.origin = Origin(line, None, is_backward)  # it belongs to no one op
+        builder.literals[key] = variable, op
     return variable
 
 
@@ -53,11 +58,7 @@ def as_variables(
     results: list[Any] = []
     has_scalars = False
     for operand in operands:
-        if (
-            type(operand) is SDVariable
-            and operand.graph is graph
-            and operand.builder.holds(operand)
-        ):
+        if type(operand) is SDVariable and operand.graph is graph and operand.builder.is_open:
             results.append(operand)
         elif isinstance(operand, (SDVariable, str)):
             results.append(graph[operand])
@@ -69,7 +70,7 @@ def as_variables(
             results.append(
                 graph.add_constant(array)
                 if array.ndim
-                else _literal(graph, array.item(), array.dtype)
+                else literal(graph.builder, array.item(), array.dtype)
             )
     if has_scalars:
         # Only a scalar's type counts in promotion, and a size is an int.
@@ -80,5 +81,5 @@ def as_variables(
         for position, item in enumerate(results):
             if type(item) in _WEAK:
                 dtype = op.scalar_dtype(item, promoted[position]) if op else promoted[position]
-                results[position] = _literal(graph, item, dtype)
+                results[position] = literal(graph.builder, item, dtype)
     return tuple(results)

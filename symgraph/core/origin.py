@@ -37,8 +37,8 @@ def _origin(file: str, number: int) -> Origin:
 
 def user_origin() -> Origin:
     """The innermost line of the call stack that is not symgraph's own."""
-    frame: FrameType = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OURS):
+    frame: FrameType = sys._getframe(2)
+    while frame.f_globals.get("__name__", "").startswith(_OURS) and frame.f_back:
         frame = frame.f_back
     return _origin(frame.f_code.co_filename, frame.f_lineno)
 

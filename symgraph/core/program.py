@@ -60,17 +60,17 @@ class Program:
     @cached_property
     def last_uses(self) -> list[Numbers]:
         """For each instruction, its inputs and outputs that nothing later needs."""
-        last = [len(self.instructions)] * len(self.shapes)
-        for index, (_, inputs, outputs) in enumerate(self.instructions):
-            for number in inputs + outputs:
-                last[number] = index
+        is_needed, found = [False] * len(self.shapes), []
         for number in self.results:
-            last[number] = -1
-        found: list[Numbers] = [()] * (len(self.instructions) + 1)
-        for number, index in enumerate(last):
-            if 0 <= index < len(self.instructions):
-                found[index] += (number,)
-        return found[:-1]
+            is_needed[number] = True
+        for _, inputs, outputs in reversed(self.instructions):
+            dying: Numbers = ()
+            for number in inputs + outputs:
+                if not is_needed[number]:
+                    is_needed[number] = True
+                    dying += (number,)
+            found.append(dying)
+        return found[::-1]
 
     @cached_property
     def found_sizes(self) -> dict[str, int]:
@@ -128,10 +128,17 @@ class Program:
         constants = {number: array for number, array in self.constants.items() if number in live}
         return replace(self, instructions=kept[::-1], results=wanted, constants=constants)
 
+    def changed(self, **fields: Any) -> Program:
+        """With other parameters, constants or conditions. What it knows of its ops still holds."""
+        program = replace(self, **fields)
+        known = vars(self).keys() & {"kinds", "used", "last_uses"}
+        vars(program).update({name: vars(self)[name] for name in known})
+        return program
+
     def with_constants(self, arrays: Mapping[int, Array]) -> Program:
         """With these parameters fixed."""
         parameters = tuple(number for number in self.parameters if number not in arrays)
-        return replace(self, parameters=parameters, constants={**self.constants, **arrays})
+        return self.changed(parameters=parameters, constants={**self.constants, **arrays})
 
     def with_ops(self, change: Callable[[DynamicCustomOp], DynamicCustomOp]) -> Program:
         changed = [Instruction(change(op), *values) for op, *values in self.instructions]

@@ -33,6 +33,8 @@ def remove(graph: Graph, dropped: set[SDVariable]) -> None:
     """Take out variables that none of the others need."""
     change = graph.journal.set_attribute
     change(graph, "variables", {n: v for n, v in graph.variables.items() if v not in dropped})
+    for variable in dropped:
+        change(variable, "builder", Builder.closed())
     kept = {g: d for g, d in graph.derivations.items() if g not in dropped}
     change(graph, "derivations", {g: d.mapped(lambda s: s - dropped) for g, d in kept.items()})
     change(graph, "folded", {v: None for v in graph.folded if v not in dropped})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from symgraph.core.origin import Origin
@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 def topological_order(
     outputs: Iterable[SDVariable],
     leaves: Iterable[SDVariable] = (),
-    inputs_of: Callable[[DynamicCustomOp], Sequence[SDVariable]] | None = None,
+    narrowed: Mapping[type, Callable[[Any], Sequence[SDVariable]]] = {},
 ) -> list[DynamicCustomOp]:
     """The ops between `leaves` and `outputs`, each after those that it needs.
 
-    `inputs_of` may narrow down which inputs an op needs.
+    `narrowed` tells, for the ops of some classes, which of their inputs they need.
     """
     stops, ordered, seen = set(leaves), [], set[object]([None])
     stack: list[Any] = [*outputs][::-1]
@@ -32,7 +32,7 @@ def topological_order(
         elif (op := item._op) not in seen and item not in stops:
             seen.add(op)
             stack += (op, None)
-            stack += (inputs_of(op) if inputs_of else op.inputs)[::-1]
+            stack += (narrowed[type(op)](op) if type(op) in narrowed else op.inputs)[::-1]
     return ordered
 
 

@@ -166,7 +166,7 @@ class SDVariable:
         printer.text(str(self))
 
     def _apply(self, op_name: str, *arguments: Any, name: str | None = None) -> SDVariable:
-        return BUILT_IN_OPS[op_name](*arguments).outputVariable(name)
+        return BUILT_IN_OPS[op_name](*arguments).join(self.graph, name)[0]
 
     @explaining_arguments
     def sum(

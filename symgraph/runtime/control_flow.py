@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ _UNUSED = np.empty(0)
 class _Body:
     def __init__(self, program: Program, backend: Backend) -> None:
         self._read = [p for p, number in enumerate(program.parameters) if number in program.used]
-        self.program = replace(program, parameters=tuple(program.parameters[p] for p in self._read))
+        self.program = program.changed(parameters=tuple(program.parameters[p] for p in self._read))
         self._run = backend(self.program)
 
     def sizes(self, outer: SizeValues) -> SizeValues:

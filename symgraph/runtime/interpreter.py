@@ -54,11 +54,12 @@ class Interpreter:
         self.program = program if work is None else replace(program, instructions=work)
         self._kernels: dict[Numbers, Kernel] = {}
         dtypes, shapes, steps = program.dtypes, program.shapes, self.program.instructions
+        ufuncs = {kind: plain_ufunc(kind) for kind in self.program.kinds}
         sharing: dict[int, set[int]] = {}  # for each view, the live values in the same array
         whole: set[int] = set()  # values that cover, once, all of an array that the run made
         for instruction, dying in zip(steps, self.program.last_uses, strict=True):
             op, inputs, outputs = instruction
-            ufunc, y = plain_ufunc(op), outputs[0]
+            ufunc, y = ufuncs[type(op)], outputs[0]
             if not op.returns_view:
                 whole.update(outputs)
             else:
@@ -68,13 +69,16 @@ class Interpreter:
                     whole.add(y)
             for x in sharing.keys() & dying if sharing else ():
                 sharing[x].remove(x)
-            for x in dying if ufunc and shapes[y] else ():
-                is_free = x in whole and x != y and not sharing.get(x)
-                if is_free and dtypes[x] == dtypes[y] and shapes[x] == shapes[y]:
-                    self._kernels[outputs] = ufunc_kernel(ufunc, inputs.index(x))
-                    break
-            else:
+            if ufunc is None:
                 self._kernels[outputs] = kernel_for(instruction, program, backend or Interpreter)
+                continue
+            position = None
+            for x in dying:
+                is_free = x in whole and x != y and not (sharing and sharing.get(x))
+                if is_free and shapes[x] and shapes[x] == shapes[y] and dtypes[x] == dtypes[y]:
+                    position = inputs.index(x)
+                    break
+            self._kernels[outputs] = ufunc_kernel(ufunc, position)
 
         # A result belongs to the caller, so it shares memory with nothing else.
         self._copies: list[bool | None] = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,10 +20,10 @@ Kernel: TypeAlias = Callable[[list[Array], SizeValues], Sequence[Array]]
 Backend: TypeAlias = Callable[[Program], Kernel]
 
 
-def plain_ufunc(op: DynamicCustomOp) -> np.ufunc | None:
-    """The ufunc that is all there is to the op's kernel, if any."""
-    is_plain = isinstance(op, Elementwise) and type(op).compute is Elementwise.compute
-    return op.ufunc if is_plain and op.is_built_in else None  # type: ignore[attr-defined]
+def plain_ufunc(kind: Any) -> np.ufunc | None:
+    """The ufunc that is all there is to the kernel of this class of ops, if any."""
+    is_plain = issubclass(kind, Elementwise) and kind.compute is Elementwise.compute
+    return kind.ufunc if is_plain and kind.is_built_in else None
 
 
 @cache
@@ -40,8 +40,6 @@ def _run_fixed(op: DynamicCustomOp, arrays: list[Array], sizes: SizeValues) -> S
 
 def numpy_kernel(instruction: Instruction, program: Program) -> Kernel:
     op = instruction.op
-    if ufunc := plain_ufunc(op):
-        return ufunc_kernel(ufunc, None)
     is_trusted = op.is_built_in and not op.has_data_dependent_shape
     if is_trusted and is_static(op.iArgs):
         return partial(_run_fixed, op)

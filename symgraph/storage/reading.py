@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from symgraph.core import registry
+from symgraph.core.builder import Builder
 from symgraph.core.control_flow import ControlFlow, type_of
 from symgraph.core.derivations import Derivation
 from symgraph.core.dtypes import BOOL, SUPPORTED, Array, is_floating
@@ -81,6 +82,8 @@ class GraphReader:
         graph.variables.update((variable.name, variable) for variable in variables[:listed])
         if len(graph.variables) != listed:
             raise ValueError("two variables have one name, or some are missing")
+        for variable in variables[listed:]:
+            variable.builder = Builder.closed()
         for symbol, number in zip(self._sizes.symbols, self._list("size_sources"), strict=True):
             graph.sizes.sources[symbol] = None if number is None else variables[natural(number)]
         for op, record in zip(self._ops, self._list("ops"), strict=True):

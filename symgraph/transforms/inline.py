@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 from symgraph.core.composite import Composite
 from symgraph.core.graph import Graph
@@ -76,8 +76,4 @@ def ops_in_mode(
     outputs: Iterable[SDVariable], leaves: Iterable[SDVariable], training: bool
 ) -> list[DynamicCustomOp]:
     """The ops that a run in this mode needs, in order."""
-
-    def inputs_of(op: DynamicCustomOp) -> Sequence[SDVariable]:
-        return [op.branch(training)] if type(op) is ByMode else op.inputs
-
-    return topological_order(outputs, leaves, inputs_of)
+    return topological_order(outputs, leaves, {ByMode: lambda op: [op.branch(training)]})

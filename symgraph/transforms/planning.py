@@ -86,7 +86,7 @@ def make_plan(
         raise FeedError(f"the outputs need a feed for the placeholder {listed}")
     numbers = sorted({*needed, *tellers})
     return Plan(
-        replace(program, parameters=tuple(numbers)),
+        program.changed(parameters=tuple(numbers)),
         [fed[number] for number in numbers if number < len(fed)],
         [leaves[number] for number in numbers if number in leaves],
         list(written),
@@ -104,7 +104,7 @@ def _lowered(
     """The program in primitives, and likewise the bodies within it."""
     # Conditions hold even if a pass removes the op that needs them.
     checked = [op for op, _, _ in program.instructions if op.conditions]
-    program = replace(program, conditions={c: op for op in checked[::-1] for c in op.conditions})
+    program = program.changed(conditions={c: op for op in checked[::-1] for c in op.conditions})
     if optimise:
         program, _ = stabilise(graph, program)
     program = pick_mode(graph, inline(graph, program, keep), training)
@@ -128,7 +128,7 @@ def _lowered(
 def _with_broadcast_conditions(program: Program) -> Program:
     """A size that came of broadcasting can be in use although the op that made it is not."""
     conditions: dict[Condition, DynamicCustomOp] = {}
-    users = {size: op for op, _, _ in program.instructions for size in op.iArgs}
+    users = {size: op for op, _, _ in program.instructions if op.iArgs for size in op.iArgs}
     for size, op in users.items():
         for result, members in sizes.broadcasts(size):
             what = f"the sizes in {result} do not broadcast"
@@ -136,7 +136,7 @@ def _with_broadcast_conditions(program: Program) -> Program:
                 Condition(member, "broadcast to", result, what): op for member in members
             }
     return (
-        replace(program, conditions={**program.conditions, **conditions}) if conditions else program
+        program.changed(conditions={**program.conditions, **conditions}) if conditions else program
     )
 
 

@@ -41,6 +41,7 @@ Replacement: TypeAlias = int | Callable[[], SDVariable] | None
 """An equal value, or how to build one. It is cast and broadcast to the type that it replaces."""
 
 _RULES: dict[type[DynamicCustomOp], Callable[[Instruction, _Simplifier], Replacement]] = {}
+_LOOKED_INTO = {Scalar, BroadcastTo, Reshape, Permute, Negative}
 _simplifies = partial(register_in, _RULES)
 
 
@@ -54,30 +55,35 @@ class _Simplifier(Editor):
         super().__init__(graph, program)
         self.fold = fold
         self.literals: dict[int, float | None] = {}
+        self.ones: set[int] = set()
         self.spread: dict[int, int] = {}  # from a broadcast value to the one before
+        self._has_no_spread = self.spread.keys().isdisjoint
         self._computed: dict[object, Numbers] = {}
 
     def visit(self, instruction: Instruction) -> None:
         op, inputs, outputs = instruction
-        rule = _RULES.get(type(op))
-        replacement = rule(instruction, self) if rule else None
-        if replacement is None and not self.spread.keys().isdisjoint(inputs):
+        kind, constants = type(op), self.constants
+        replacement = _RULES[kind](instruction, self) if kind in _RULES else None
+        if replacement is None and not self._has_no_spread(inputs):
             replacement = _broadcast_last(instruction, self)
         if replacement is not None:
             return self._replace(instruction, replacement)
         if op.may_find_sizes and not _is_mergeable(op):
-            return self.emit(instruction)
+            return self.instructions.append(instruction)
         earlier = self._computed.setdefault(op.identity(inputs), outputs)
         if earlier is not outputs:
             return self.aliases.update(zip(outputs, earlier, strict=True))
-        self.emit(instruction)
-        if type(op) is Scalar:
-            self.literals[outputs[0]] = literal_value(op)
-        elif type(op) is BroadcastTo:
-            self.spread[outputs[0]] = inputs[0]
-        is_constant = not inputs or (inputs[0] in self.constants and self._are_constant(inputs))
-        if is_constant and self.fold and self._folded(instruction):
-            self.instructions.pop()
+        if kind in _LOOKED_INTO:
+            self.producers[outputs[0]] = instruction
+            if type(op) is Scalar:
+                self.literals[outputs[0]] = value = literal_value(op)
+                self.ones.update(outputs if value == 1 else ())
+            elif kind is BroadcastTo:
+                self.spread[outputs[0]] = inputs[0]
+                self.ones.update(outputs if inputs[0] in self.ones else ())
+        is_constant = not inputs or (inputs[-1] in constants and inputs[0] in constants)
+        if not (is_constant and self.fold and self._folded(instruction)):
+            self.instructions.append(instruction)
 
     def _replace(
         self, instruction: Instruction, replacement: int | Callable[[], SDVariable]
@@ -92,12 +98,10 @@ class _Simplifier(Editor):
         self.builder.origin = instruction.op.derived_origin()
         self.compute([output], [broadcast_to(cast(replacement(), dtype), shape)])
 
-    def _are_constant(self, numbers: Numbers) -> bool:
-        return all(map(self.constants.__contains__, numbers))
-
     def _folded(self, instruction: Instruction) -> bool:
         op, inputs, outputs = instruction
-        if op.conditions or op.bodies or not is_static(op.iArgs):
+        is_known = is_static(op.iArgs) and all(number in self.constants for number in inputs)
+        if op.conditions or op.bodies or not is_known:
             return False
         arrays = [self.constants[number] for number in inputs]
         allowed = max(sum(array.size for array in arrays), _FREELY_FOLDED_ELEMENTS)
@@ -154,9 +158,7 @@ def _permute_twice(instruction: Instruction, editor: _Simplifier) -> Replacement
 @_simplifies(Multiply)
 def _times_one(instruction: Instruction, editor: _Simplifier) -> Replacement:
     x, y = instruction.inputs
-    if editor.literals.get(editor.spread.get(x, x)) == 1:
-        return y
-    return x if editor.literals.get(editor.spread.get(y, y)) == 1 else None
+    return y if x in editor.ones else x if y in editor.ones else None
 
 
 @_simplifies(Divide, Power)

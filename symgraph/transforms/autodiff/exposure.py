@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Sequence
+from functools import cache
 
 from symgraph.core.control_flow import ControlFlow
 from symgraph.core.op import DynamicCustomOp
@@ -36,6 +37,7 @@ class Exposure(enum.IntEnum):
     SINGULAR = 3
 
 
+_NONE, _SINGULAR_EXPOSURE = Exposure.NONE, Exposure.SINGULAR  # looking up a member is slow
 _KEEP_ZEROS = (
     *(views.View, views.Pad, views.Concat, Overlap, TakeAlong, ScatterAlong, ScatterMax),
     *(arithmetic.Add, arithmetic.Subtract, arithmetic.Negative, arithmetic.Maximum),
@@ -54,7 +56,7 @@ _SINGULAR_AT_ZERO: dict[type, int] = {
     arithmetic.Power: 0,
     arithmetic.Divide: 1,
 }
-_SELECTING = (
+SELECTING = (
     *(Where, Relu, WeightedLog, views.Slice, TakeAlong, Windows, ScatterMax, ScatterMin),
     *(arithmetic.Maximum, arithmetic.Minimum, reductions.Max, reductions.Min),
     *(WeightedLosses, TriangularSolve),
@@ -64,27 +66,34 @@ _SELECTING = (
 def may_select(op: DynamicCustomOp) -> bool:
     """Whether the op can leave elements of an input out, so that its gradient starts a mask."""
     is_exclusive = isinstance(op, Cumulative) and op.exclusive
-    return isinstance(op, _SELECTING) or is_exclusive or not op.is_built_in
+    return isinstance(op, SELECTING) or is_exclusive or not op.is_built_in
 
 
 def exposure_after(op: DynamicCustomOp, exposures: Sequence[Exposure | None]) -> Exposure:
     """That of the op's outputs, from those of its inputs; None marks one that gets no gradient."""
-    before = max(filter(None, exposures), default=Exposure.NONE)
-    if before is Exposure.SINGULAR or isinstance(op, _KEEP_ZEROS):
+    before = max([_NONE, *filter(None, exposures)])
+    if before is _SINGULAR_EXPOSURE or (level := _exposure_of(type(op))) is None:
         return before
     if (position := _SINGULAR_AT_ZERO.get(type(op))) is not None:
         is_polynomial = type(op) is arithmetic.Power and _number(op.arg(1)) >= 1
         is_safe = is_polynomial or exposures[position] is None or _has_epsilon(op.arg(position).op)
         return Exposure.ELEMENTWISE if is_safe else Exposure.SINGULAR
-    if is_singular(op):
+    return Exposure.SINGULAR if op.bodies and is_singular(op) else level
+
+
+@cache
+def _exposure_of(kind: type[DynamicCustomOp]) -> Exposure | None:
+    """What an op of this class exposes its inputs to; None if it keeps zeros."""
+    if issubclass(kind, _KEEP_ZEROS):
+        return None
+    if issubclass(kind, _SINGULAR) or kind in _SINGULAR_AT_ZERO or not kind.is_built_in:
         return Exposure.SINGULAR
-    return Exposure.PRODUCT if isinstance(op, _PRODUCTS) else Exposure.ELEMENTWISE
+    return Exposure.PRODUCT if issubclass(kind, _PRODUCTS) else Exposure.ELEMENTWISE
 
 
 def is_singular(op: DynamicCustomOp) -> bool:
-    if isinstance(op, ControlFlow):
-        return any(is_singular(inner) for body in op.bodies for inner in body.ops())
-    return isinstance(op, _SINGULAR) or type(op) in _SINGULAR_AT_ZERO or not op.is_built_in
+    ops = (op, *(inner for body in op.bodies for inner in body.ops()))
+    return any(_exposure_of(type(part)) is Exposure.SINGULAR for part in ops)
 
 
 def _number(variable: SDVariable) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from symgraph.core import derivations
@@ -14,13 +14,13 @@ from symgraph.core.registry import Gradients
 from symgraph.core.tracing import trace
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.arithmetic import Power
-from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.elementwise import Elementwise, cast
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.reductions import unbroadcast
 from symgraph.ops.primitives.sources import Scalar
 from symgraph.ops.primitives.views import Identity
 from symgraph.transforms.autodiff.cotangents import Cotangent, in_both_modes, total
-from symgraph.transforms.autodiff.exposure import Exposure, exposure_after, may_select
+from symgraph.transforms.autodiff.exposure import SELECTING, Exposure, exposure_after, may_select
 from symgraph.transforms.autodiff.masking import apply_masked
 from symgraph.transforms.autodiff.reach import gradient_path
 from symgraph.transforms.autodiff.user_rules import check_user_gradients
@@ -113,7 +113,8 @@ class Sweep:
         for op, inputs, outputs in reversed(self.steps):
             builder.origin = op.derived_origin(is_backward=True)
             try:
-                self._pass_through(op, inputs, outputs)
+                if not (_is_plain(type(op)) and self._pass_plainly(op, inputs, outputs[0])):
+                    self._pass_through(op, inputs, outputs)
             except Exception as error:
                 op.blame(error, is_backward=True)
                 raise
@@ -143,6 +144,19 @@ class Sweep:
             forward.derived_origin(is_backward=True),
         )
         return parts[0]._replace(value=value)
+
+    def _pass_plainly(self, op: DynamicCustomOp, inputs: Numbers, output: int) -> bool:
+        """A shortcut for the commonest cotangent of all: a single one, with no mask and no mode."""
+        parts = self.parts
+        if len(arriving := parts.get(output, ())) != 1 or output in self.checked:
+            return False
+        value, mask, _, _, training = arriving[0]
+        if mask is not None or training is not None:
+            return False
+        for number, x, result in zip(inputs, op.inputs, op.doDiff([value])):  # noqa: B905
+            if result is not None and number in self.exposures:
+                parts.setdefault(number, []).append(Cotangent(_typed_as(x, result)))
+        return True
 
     def _pass_through(self, op: DynamicCustomOp, inputs: Numbers, outputs: Numbers) -> None:
         arriving = [*map(self._gather, outputs)]
@@ -189,6 +203,19 @@ class Sweep:
         return twin
 
 
+@cache
+def _is_plain(kind: type) -> bool:
+    """Whether an unmasked cotangent needs nothing but the rule, as for most nodes."""
+    is_ufunc = issubclass(kind, Elementwise) and kind.is_built_in and kind.ufunc is not None
+    return is_ufunc and not issubclass(kind, (Power, *SELECTING))
+
+
+def _typed_as(x: SDVariable, gradient: SDVariable) -> SDVariable:
+    if gradient._shape == x._shape and gradient._dtype is x._dtype:
+        return gradient
+    return cast(unbroadcast(gradient, x.shape), x.dtype)
+
+
 def _apply_rule(
     op: DynamicCustomOp, exposures: Sequence[Exposure | None], values: list[SDVariable | None]
 ) -> Gradients:
@@ -197,6 +224,6 @@ def _apply_rule(
     if not op.is_built_in:
         results = check_user_gradients(op, results)
     return [
-        None if result is None or level is None else cast(unbroadcast(result, x.shape), x.dtype)
+        None if result is None or level is None else _typed_as(x, result)
         for result, x, level in zip(results, op.inputs, exposures, strict=True)
     ]
