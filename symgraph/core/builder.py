@@ -105,9 +105,14 @@ class Builder:
             elif variable is op.outputs[0] and not needed.isdisjoint(op.outputs):
                 needed.update(op.inputs)
                 kept.append(variable)
-        for variable in reversed(kept):
-            op = variable._op
-            self.outer.add(op.outputs if op else [variable], None, variable._name, scope)
+        self.outer.adopt(kept[::-1], scope)
+
+    def adopt(self, variables: Sequence[SDVariable], scope: str | None) -> None:
+        """Take in these leaves, and all outputs of the ops whose first outputs are among them."""
+        for variable in variables:
+            self.add(
+                variable._op.outputs if variable._op else [variable], None, variable._name, scope
+            )
 
 
 def private(

@@ -46,7 +46,7 @@ def record(
     """
     captures, held, updates = dict[SDVariable, None](), [], graph.updates
 
-    def build(function: Body) -> tuple[list[SDVariable], list[SDVariable], list[DynamicCustomOp]]:
+    def build(function: Body) -> tuple[list[SDVariable], list[SDVariable], list[SDVariable]]:
         builder, own = graph.builder, parameters(graph, types)
         results = graph.select(function(list(own)))
         if hoist:
@@ -56,12 +56,13 @@ def record(
                     varying.update(op.outputs)
             read = (given for v in varying if v.op for given in v.op.inputs)
             builder.keep([v for v in (*read, *results) if v not in varying])
-        ops = topological_order([*builder.size_finders(), *results], _outer(builder, results))
+        finders = builder.size_finders()
+        ops = topological_order([*finders, *results], _outer(builder, results))
         used = (*(variable for op in ops for variable in op.inputs), *results)
         captures.update(dict.fromkeys(v for v in used if v.builder is not builder))
         for derivation in builder.derivations.values():
             held.append(derivation._replace(of=frozenset(ancestors(derivation.of))))
-        return own, results, ops
+        return own, finders, results
 
     built = [
         Builder(graph, is_body=True, is_conditional=is_conditional).run(build, function)
@@ -72,8 +73,11 @@ def record(
             "a layer that updates moving statistics cannot run inside a loop or a branch: "
             "apply it outside, or call it with training=False"
         )
-    bodies = (trace(results, [*own, *captures], ops).program for own, results, ops in built)
-    return Recording(tuple(body.pruned() for body in bodies), list(captures), held)
+    bodies = []
+    for own, finders, results in built:
+        body = trace([*finders, *results], [*own, *captures]).program
+        bodies.append(body.pruned(body.results[len(finders) :]))
+    return Recording(tuple(bodies), list(captures), held)
 
 
 def _outer(builder: Builder, results: Sequence[SDVariable]) -> set[SDVariable]:

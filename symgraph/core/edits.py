@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+import graphlib
+from collections.abc import Mapping, Sequence
 
 from symgraph.core import derivations, removal
 from symgraph.core.builder import Builder
@@ -33,6 +34,7 @@ def rename(variable: SDVariable, name: str) -> None:
 @transaction
 def replace(graph: Graph, replacements: Mapping[SDVariable, SDVariable]) -> None:
     """Compute each key as a copy of its value. It keeps its name, its users and its identity."""
+    _refuse_cycles(replacements)
     for old, new in map(graph.select, replacements.items()):
         if (old.dtype, old.ndim) != (new.dtype, new.ndim):
             error = ShapeError if old.dtype == new.dtype else DataTypeError
@@ -45,16 +47,19 @@ def replace(graph: Graph, replacements: Mapping[SDVariable, SDVariable]) -> None
         copy.outputs = (old,)
         _detach(old, VariableType.ARRAY, None)
         graph.journal.set_attribute(old, "_op", copy)
-    _refuse_cycles(replacements)
 
 
-def _refuse_cycles(changed: Iterable[SDVariable]) -> None:
-    done: set[DynamicCustomOp] = set()
-    for op in topological_order(changed):
-        for variable in op.inputs:
-            if variable.op is not None and variable.op not in done:
-                raise GraphError(f"the edit would make {variable.name!r} depend on itself")
-        done.add(op)
+def _refuse_cycles(replacements: Mapping[SDVariable, SDVariable]) -> None:
+    """Before the edit, since no walk of the graph would end after it."""
+    ops = topological_order(replacements.values(), replacements)
+    needs = {y: op.inputs for op in ops for y in op.outputs} | {
+        o: (n,) for o, n in replacements.items()
+    }
+    try:
+        graphlib.TopologicalSorter(needs).prepare()
+    except graphlib.CycleError as error:
+        old = next(variable for variable in error.args[1] if variable in replacements)
+        raise GraphError(f"the edit would make {old.name!r} depend on itself") from None
 
 
 def _detach(variable: SDVariable, variable_type: VariableType, array: Array | None) -> None:

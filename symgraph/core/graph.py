@@ -184,6 +184,28 @@ class Graph(Builder):
                 for variable in variables:
                     self.sizes.note_source(variable)
 
+    def adopt(self, variables: Sequence[SDVariable], scope: str | None) -> None:
+        """A gradient can bring a million nodes, so the plain ones share their journal entries."""
+        prefix, taken, counts = (
+            self.scope if scope is None else scope,
+            self.variables,
+            self.name_counts,
+        )
+        self.journal.on_undo(counts.update, dict(counts))
+        self.journal.on_undo(Graph._take_back, self, variables, "", 0)
+        for variable in variables:
+            base, op = prefix + variable._name, variable._op
+            own = f"{base}_{(number := counts.get(base, 0))}"
+            if not number or op is None or len(op.outputs) > 1 or op.may_find_sizes or own in taken:
+                super().adopt([variable], scope)
+            else:
+                variable._name, variable.builder, taken[own], counts[base] = (
+                    own,
+                    self,
+                    variable,
+                    number + 1,
+                )
+
     def _take_back(self, variables: Sequence[SDVariable], base: str, number: int) -> None:
         if number:
             self.name_counts[base] = number

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from itertools import chain
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 from symgraph.core import sizes
@@ -50,27 +52,39 @@ class Program:
     @cached_property
     def kinds(self) -> set[type[DynamicCustomOp]]:
         """The classes of its ops, by which a pass can tell that it has nothing to do."""
-        return {type(instruction[0]) for instruction in self.instructions}
+        return set(map(type, map(itemgetter(0), self.instructions)))
 
     @cached_property
     def used(self) -> set[int]:
         """The values that are results, or inputs of an instruction."""
-        return set(self.results).union(*[instruction[1] for instruction in self.instructions])
+        return {*self.results, *chain.from_iterable(map(itemgetter(1), self.instructions))}
 
     @cached_property
     def last_uses(self) -> list[Numbers]:
         """For each instruction, its inputs and outputs that nothing later needs."""
-        is_needed, found = [False] * len(self.shapes), []
-        for number in self.results:
-            is_needed[number] = True
-        for _, inputs, outputs in reversed(self.instructions):
+        return self._needed(self.results, skips_dead=False)[1]
+
+    def _needed(
+        self, roots: Iterable[int], *, skips_dead: bool
+    ) -> tuple[list[Instruction], list[Numbers], list[bool]]:
+        """The instructions that `roots` need, the last uses in each, and which values are live."""
+        is_live, kept, last_uses = [False] * len(self.shapes), [], []
+        for number in roots:
+            is_live[number] = True
+        for instruction in reversed(self.instructions):
             dying: Numbers = ()
-            for number in inputs + outputs:
-                if not is_needed[number]:
-                    is_needed[number] = True
+            for number in instruction[2]:
+                if not is_live[number]:
                     dying += (number,)
-            found.append(dying)
-        return found[::-1]
+            if dying and skips_dead and dying == instruction[2]:
+                continue
+            for number in instruction[1]:
+                if not is_live[number]:
+                    is_live[number] = True
+                    dying += (number,)
+            kept.append(instruction)
+            last_uses.append(dying)
+        return kept[::-1], last_uses[::-1], is_live
 
     @cached_property
     def found_sizes(self) -> dict[str, int]:
@@ -112,21 +126,16 @@ class Program:
         wanted = self.results if results is None else tuple(results)
         roots = set(wanted)
         while True:
-            live, kept = roots.copy(), []
-            for instruction in reversed(self.instructions):
-                if not live.isdisjoint(instruction[2]):
-                    live.update(instruction[1])
-                    kept.append(instruction)
+            kept, last_uses, is_live = self._needed(roots, skips_dead=True)
             # An op that needs a size depends on the op that finds it, even without its values.
             needed = self.found_sizes.keys() & self.symbols(kept) if self.found_sizes else ()
             if (finders := {self.found_sizes[symbol] for symbol in needed}) <= roots:
                 break
             roots |= finders
-        is_whole = len(kept) == len(self.instructions) and live.issuperset(self.constants)
-        if is_whole and wanted == self.results:
-            return self
-        constants = {number: array for number, array in self.constants.items() if number in live}
-        return replace(self, instructions=kept[::-1], results=wanted, constants=constants)
+        constants = {number: array for number, array in self.constants.items() if is_live[number]}
+        program = replace(self, instructions=kept, results=wanted, constants=constants)
+        vars(program)["last_uses"] = last_uses
+        return program
 
     def changed(self, **fields: Any) -> Program:
         """With other parameters, constants or conditions. What it knows of its ops still holds."""

@@ -3,42 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from symgraph.core.origin import Origin
-from symgraph.core.program import Instruction, Program, TensorType, evaluate
+from symgraph.core.program import Instruction, Numbers, Program, TensorType, evaluate
 from symgraph.core.variable import SDVariable, VariableType
 
 if TYPE_CHECKING:
     from symgraph.core.graph import Graph
     from symgraph.core.op import DynamicCustomOp
 
-
-def topological_order(
-    outputs: Iterable[SDVariable],
-    leaves: Iterable[SDVariable] = (),
-    narrowed: Mapping[type, Callable[[Any], Sequence[SDVariable]]] = {},
-) -> list[DynamicCustomOp]:
-    """The ops between `leaves` and `outputs`, each after those that it needs.
-
-    `narrowed` tells, for the ops of some classes, which of their inputs they need.
-    """
-    stops, ordered, seen = set(leaves), [], set[object]([None])
-    stack: list[Any] = [*outputs][::-1]
-    while stack:
-        item = stack.pop()
-        if item is None:  # the inputs of the op below it are done
-            ordered.append(stack.pop())
-        elif (op := item._op) not in seen and item not in stops:
-            seen.add(op)
-            stack += (op, None)
-            stack += (narrowed[type(op)](op) if type(op) in narrowed else op.inputs)[::-1]
-    return ordered
-
-
-def ancestors(variables: Collection[SDVariable]) -> set[SDVariable]:
-    """The variables, and all that they are computed from."""
-    return {*variables, *(given for op in topological_order(variables) for given in op.inputs)}
+Narrowing: TypeAlias = Mapping[type, Callable[[Any], Sequence[SDVariable]]]
+"""For the ops of some classes, which of their inputs they need."""
+_ALL: Narrowing = {}
 
 
 class Trace(NamedTuple):
@@ -49,50 +26,66 @@ class Trace(NamedTuple):
     numbers: dict[SDVariable, int]
 
     @property
-    def leaves(self) -> list[SDVariable]:
-        return [self.variables[number] for number in self.program.parameters]
+    def ops(self) -> list[Any]:
+        """The nodes that its instructions came from."""
+        return [self.variables[outputs[0]]._op for _, _, outputs in self.program.instructions]
 
 
 def trace(
-    results: Sequence[SDVariable],
-    leaves: Iterable[SDVariable] = (),
-    ops: Iterable[DynamicCustomOp] | None = None,
+    results: Sequence[SDVariable], leaves: Iterable[SDVariable] = (), narrowing: Narrowing = _ALL
 ) -> Trace:
-    """The program of `ops`, or else of all that `results` need beyond `leaves`.
+    """The program of all that `results` need beyond `leaves`.
 
-    Its parameters are the leaves, then each other variable that none of the ops computes.
+    Its parameters are the leaves, then each other variable that no op computes.
     """
+    instructions, parameters, variables, numbers = _walk(results, leaves, narrowing)
+    dtypes, shapes = [v._dtype for v in variables], [v._shape for v in variables]
+    program = Program(dtypes, shapes, (*parameters,), instructions, (*map(numbers.get, results),))
+    return Trace(
+        results[0].graph.sizes.resolved(program) if results else program, variables, numbers
+    )
+
+
+def topological_order(
+    outputs: Iterable[SDVariable], leaves: Iterable[SDVariable] = (), narrowing: Narrowing = _ALL
+) -> list[DynamicCustomOp]:
+    """The ops between `leaves` and `outputs`, each after those that it needs."""
+    return [instruction[0] for instruction in _walk(outputs, leaves, narrowing)[0]]
+
+
+def ancestors(variables: Collection[SDVariable]) -> set[SDVariable]:
+    """The variables, and all that they are computed from."""
+    return {*variables, *(given for op in topological_order(variables) for given in op.inputs)}
+
+
+def _walk(
+    results: Iterable[SDVariable], leaves: Iterable[SDVariable], narrowing: Narrowing
+) -> tuple[list[Instruction], list[int], list[SDVariable], Any]:
     variables = list(leaves)
     numbers = {variable: number for number, variable in enumerate(variables)}
-    parameters, instructions, given_leaves = [*range(len(variables))], [], set(variables)
-
-    def numbered(given: Sequence[SDVariable]) -> tuple[int, ...]:
-        for variable in given:
-            if variable not in numbers:
-                numbers[variable] = len(variables)
-                parameters.append(len(variables))
-                variables.append(variable)
-        return tuple(map(numbers.__getitem__, given))
-
+    parameters, instructions = [*range(len(variables))], []
     new, look_up = tuple.__new__, numbers.__getitem__  # this loop sees every node of every plan
-    for op in topological_order(results, variables) if ops is None else ops:
-        try:
-            inputs = tuple(map(look_up, op.inputs))
-        except KeyError:
-            inputs = numbered(op.inputs)
-        outputs: tuple[int, ...] = ()
-        for output in op.outputs:
-            outputs += (number := len(variables),)
-            if output not in given_leaves:
-                numbers[output] = number
-            variables.append(output)
-        instructions.append(new(Instruction, (op, inputs, outputs)))
-    wanted = numbered(results)
-    dtypes, shapes = [v._dtype for v in variables], [v._shape for v in variables]
-    program = Program(dtypes, shapes, tuple(parameters), instructions, wanted)
-    return Trace(
-        variables[0].graph.sizes.resolved(program) if variables else program, variables, numbers
-    )
+    stack: list[Any] = [*results][::-1]
+    while stack:
+        item = stack.pop()
+        if type(item) is tuple:  # an op whose inputs are done
+            op, inputs = item
+            outputs: Numbers = ()
+            for output in op.outputs:
+                outputs += (number := len(variables),)
+                numbers.setdefault(output, number)  # an output that is also a leaf stays that leaf
+                variables.append(output)
+            instructions.append(new(Instruction, (op, (*map(look_up, inputs),), outputs)))
+        elif item in numbers:
+            continue
+        elif (op := item._op) is None:
+            parameters.append(numbers.setdefault(item, len(variables)))
+            variables.append(item)
+        else:
+            inputs = (*narrowing[type(op)](op),) if type(op) in narrowing else op.inputs
+            stack.append((op, inputs))
+            stack += inputs[::-1]
+    return instructions, parameters, variables, numbers
 
 
 def parameters(graph: Graph, types: Sequence[TensorType]) -> list[SDVariable]:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from symgraph.core.errors import SymgraphError
 from symgraph.core.graph import Graph
-from symgraph.core.journal import transaction
 from symgraph.core.mistakes import CURES, explain_arguments
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.operands import as_variables
@@ -20,8 +19,10 @@ from symgraph.ops.primitives.views import Identity
 
 def _whole_or_nothing(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
-    @transaction
     def wrapper(self: Namespace, *arguments: Any, **options: Any) -> Any:
+        return self.graph.journal.run(explained, self, arguments, options)
+
+    def explained(self: Namespace, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         graph, builder = self.graph, self.graph.builder
         count = builder.count
         try:

@@ -12,7 +12,7 @@ import numpy as np
 from symgraph.core.dtypes import Array
 from symgraph.core.journal import without_collection
 from symgraph.core.op import DynamicCustomOp
-from symgraph.core.program import Instruction, Numbers, Program, evaluate
+from symgraph.core.program import Instruction, Program, evaluate
 from symgraph.ops.primitives.views import Permute, Reshape
 from symgraph.runtime.control_flow import CONTROL_FLOW
 from symgraph.runtime.kernels import Backend, Kernel, numpy_kernel, plain_ufunc, ufunc_kernel
@@ -52,7 +52,7 @@ class Interpreter:
         """`work` is the program's instructions with some in blocks; `backend` runs its bodies."""
         self._has_late_sizes = bool(program.found_sizes)
         self.program = program if work is None else replace(program, instructions=work)
-        self._kernels: dict[Numbers, Kernel] = {}
+        self._kernels: list[Kernel] = []
         dtypes, shapes, steps = program.dtypes, program.shapes, self.program.instructions
         ufuncs = {kind: plain_ufunc(kind) for kind in self.program.kinds}
         sharing: dict[int, set[int]] = {}  # for each view, the live values in the same array
@@ -70,7 +70,7 @@ class Interpreter:
             for x in sharing.keys() & dying if sharing else ():
                 sharing[x].remove(x)
             if ufunc is None:
-                self._kernels[outputs] = kernel_for(instruction, program, backend or Interpreter)
+                self._kernels.append(kernel_for(instruction, program, backend or Interpreter))
                 continue
             position = None
             for x in dying:
@@ -78,7 +78,7 @@ class Interpreter:
                 if is_free and shapes[x] and shapes[x] == shapes[y] and dtypes[x] == dtypes[y]:
                     position = inputs.index(x)
                     break
-            self._kernels[outputs] = ufunc_kernel(ufunc, position)
+            self._kernels.append(ufunc_kernel(ufunc, position))
 
         # A result belongs to the caller, so it shares memory with nothing else.
         self._copies: list[bool | None] = []
@@ -92,11 +92,11 @@ class Interpreter:
         return copy_context().run(self._run, arguments, sizes)
 
     def _run(self, arguments: list[Array], sizes: SizeValues) -> list[Array]:
-        kernels, as_array = self._kernels, np.asarray
+        kernels, as_array = iter(self._kernels), np.asarray  # one for each instruction in turn
 
         def apply(instruction: Instruction, arrays: list[Array]) -> Iterable[Array]:
             try:
-                return map(as_array, kernels[instruction[2]](arrays, sizes))
+                return map(as_array, next(kernels)(arrays, sizes))
             except Exception as error:
                 if not instruction.op.bodies:
                     instruction.op.blame(error)

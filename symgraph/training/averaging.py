@@ -15,6 +15,7 @@ from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT64, Array
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.shapes import is_static
+from symgraph.core.tracing import topological_order
 from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.losses import LossReduce, ReduceLoss, weighted
 from symgraph.ops.composites.moments import Mean
@@ -25,7 +26,7 @@ from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.reductions import Sum
 from symgraph.ops.primitives.sources import Scalar, literal_value
 from symgraph.ops.primitives.views import Identity, full_like
-from symgraph.transforms.inline import ops_in_mode
+from symgraph.transforms.inline import in_mode
 
 _LINEAR = (Add, Subtract, Negative, Multiply, Divide, Where)
 
@@ -41,7 +42,8 @@ class InMode:
         self, losses: Sequence[SDVariable], fed: Sequence[SDVariable], training: bool
     ) -> None:
         self._fed, self._training = set(fed), training
-        self.ops = [op for op in ops_in_mode(losses, fed, training) if type(op) is not ByMode]
+        ops = topological_order(losses, fed, in_mode(training))
+        self.ops = [op for op in ops if type(op) is not ByMode]
 
     def resolve(self, variable: SDVariable) -> SDVariable:
         while type(variable.op) is ByMode and variable not in self._fed:

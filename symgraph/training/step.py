@@ -13,6 +13,7 @@ from symgraph.core.builder import Builder
 from symgraph.core.dtypes import FLOAT64, Array, DType, accumulator
 from symgraph.core.errors import GraphError
 from symgraph.core.graph import Graph
+from symgraph.core.tracing import topological_order
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.primitives.arithmetic import Maximum, Minimum, Sign
 from symgraph.ops.primitives.elementwise import Where, cast
@@ -24,7 +25,7 @@ from symgraph.training.averaging import LossParts, total
 from symgraph.training.updaters import STEPS, TrainingConfig
 from symgraph.transforms.autodiff import gradients
 from symgraph.transforms.autodiff.reach import reached
-from symgraph.transforms.inline import ops_in_mode
+from symgraph.transforms.inline import in_mode
 from symgraph.transforms.planning import Plan, make_plan, triggered_updates
 
 Slots: TypeAlias = dict[tuple[SDVariable, str], SDVariable]
@@ -105,7 +106,7 @@ def plan_step(
             fault = Where.of(_all_finite([raw]), fault, positions[variable])
     # A moving statistic can overflow while the loss and the gradients stay finite.
     numbers = {variable: number for number, variable in enumerate(at_risk(graph))}
-    triggered = triggered_updates(graph, ops_in_mode([loss, fault], fed, True), fed)
+    triggered = triggered_updates(graph, topological_order([loss, fault], fed, in_mode(True)), fed)
     for update in graph.updates:
         if update.arg() in assignments or update in triggered:
             value = assignments.get(update.arg(), update.output)

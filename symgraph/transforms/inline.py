@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from symgraph.core.composite import Composite
 from symgraph.core.graph import Graph
@@ -10,8 +10,7 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.origin import Origin
 from symgraph.core.program import Instruction, Program
 from symgraph.core.shapes import counterparts
-from symgraph.core.tracing import topological_order
-from symgraph.core.variable import SDVariable
+from symgraph.core.tracing import Narrowing
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.transforms.editor import Editor
 
@@ -58,7 +57,7 @@ class _ModePicker(Editor):
 
     def visit(self, instruction: Instruction) -> None:
         if type(instruction.op) is ByMode:
-            self.aliases[instruction.outputs[0]] = instruction.inputs[not self.training]
+            self.aliases[instruction.outputs[0]] = instruction.inputs[0 if self.training else -1]
         else:
             self.instructions.append(instruction)
 
@@ -72,8 +71,6 @@ def pick_mode(graph: Graph, program: Program, training: bool) -> Program:
     return picker.run()
 
 
-def ops_in_mode(
-    outputs: Iterable[SDVariable], leaves: Iterable[SDVariable], training: bool
-) -> list[DynamicCustomOp]:
-    """The ops that a run in this mode needs, in order."""
-    return topological_order(outputs, leaves, {ByMode: lambda op: [op.branch(training)]})
+def in_mode(training: bool) -> Narrowing:
+    """For a walk of the graph that leaves out the other mode."""
+    return {ByMode: lambda op: [op.branch(training)]}

@@ -14,11 +14,11 @@ from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.program import Instruction, Program
 from symgraph.core.shapes import Condition, symbols_of
-from symgraph.core.tracing import topological_order, trace
+from symgraph.core.tracing import Trace, trace
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.composites.random import advanced
 from symgraph.transforms.autodiff.reach import reached
-from symgraph.transforms.inline import inline, ops_in_mode, pick_mode
+from symgraph.transforms.inline import in_mode, inline, pick_mode
 from symgraph.transforms.simplify import simplify
 from symgraph.transforms.stabilise.rules import stabilise
 
@@ -54,19 +54,23 @@ def make_plan(
     """
     graph.require_not_folded(fed, "fed")
     written, state = dict(assignments or {}), graph.generator
-    ops = ops_in_mode([*outputs, *written.values()], fed, training)
-    if updates_state and (updates := triggered_updates(graph, ops, fed)):
-        written |= _next_states(updates)
-        ops = ops_in_mode([*outputs, *written.values()], fed, training)
-    if state is not None and state not in fed and any(state in op.inputs for op in ops):
-        written[state] = advanced(state)
-        ops += topological_order([written[state]])
-    roots = [*outputs, *written.values()]
-    if finders := _size_finders(graph, fed, ops):
-        ops = ops_in_mode([*finders, *roots], fed, training)
-    derivations.require_not_bypassed(graph, fed, ops, "fed")
 
-    program, variables, _ = trace(roots, fed, ops)
+    def traced(*first: SDVariable) -> Trace:
+        return trace([*first, *outputs, *written.values()], fed, in_mode(training))
+
+    found = traced()
+    if updates_state and graph.updates:
+        written |= _next_states(triggered_updates(graph, found.ops, fed))
+        found = traced()
+    if state is not None and state not in fed and _is_read(found, state):
+        written[state] = advanced(state)
+    finders = _size_finders(graph, fed, found.program)
+    program, variables, _ = traced(*finders) if finders or state in written else found
+    program = program.pruned(program.results[len(finders) :]) if finders else program
+    derivations.require_not_bypassed(
+        graph, fed, (op.output.op for op, *_ in program.instructions), "fed"
+    )
+
     leaves = {number: variables[number] for number in program.parameters[len(fed) :]}
     constants = {
         number: leaf._stored()
@@ -74,9 +78,7 @@ def make_plan(
         if leaf.variable_type is VariableType.CONSTANT and (fold or leaf.builder is not graph)
     }
     program = pick_mode(graph, program.with_constants(constants), training)
-    program = _lowered(
-        graph, program.pruned() if finders else program, training, optimise, fold, keep
-    )
+    program = _lowered(graph, program, training, optimise, fold, keep)
 
     needed = [number for number in program.parameters if number in program.used]
     tellers, unfed = _size_tellers(graph, program, len(fed), needed)
@@ -91,6 +93,11 @@ def make_plan(
         [leaves[number] for number in numbers if number in leaves],
         list(written),
     )
+
+
+def _is_read(found: Trace, variable: SDVariable) -> bool:
+    number = found.numbers.get(variable)
+    return number is not None and any(number in item.inputs for item in found.program.instructions)
 
 
 def _lowered(
@@ -162,10 +169,8 @@ def _next_states(updates: Sequence[DynamicCustomOp]) -> dict[SDVariable, SDVaria
     return latest
 
 
-def _size_finders(
-    graph: Graph, fed: Sequence[SDVariable], ops: Sequence[DynamicCustomOp]
-) -> list[SDVariable]:
-    """The outputs that tell the sizes which `ops` use, and no feed tells. They must come first."""
+def _size_finders(graph: Graph, fed: Sequence[SDVariable], program: Program) -> list[SDVariable]:
+    """The outputs that tell the sizes which are in use, and no feed tells. They must come first."""
     resolve, told = graph.sizes.resolve, symbols_of(variable.shape for variable in fed)
     sources = {
         str(size): source
@@ -173,12 +178,11 @@ def _size_finders(
         if source is not None and source.op is not None
         if str(size := resolve(sizes.symbol(symbol))) not in told
     }
-    found: dict[SDVariable, None] = {}
-    while sources and ops:
-        used = symbols_of(y.shape for op in ops for y in op.outputs)
-        used |= symbols_of([[resolve(sizes.symbol(s)) for op in ops for s in op.symbols_in_use()]])
+    found: list[SDVariable] = []
+    while sources and program.instructions:
+        used = program.symbols()
         more = [sources.pop(symbol) for symbol in list(sources) if symbol in used]
-        found, ops = dict.fromkeys([*more[::-1], *found]), topological_order(more, fed)
+        found, program = [*more[::-1], *found], trace(more, fed).program
     return [*found, *graph.builder.size_finders()]
 
 

@@ -58,6 +58,9 @@ class _Simplifier(Editor):
         self.ones: set[int] = set()
         self.spread: dict[int, int] = {}  # from a broadcast value to the one before
         self._has_no_spread = self.spread.keys().isdisjoint
+        self._without_settings = {
+            k for k in program.kinds if issubclass(k, Elementwise) and k.ufunc
+        }
         self._computed: dict[object, Numbers] = {}
 
     def visit(self, instruction: Instruction) -> None:
@@ -70,7 +73,8 @@ class _Simplifier(Editor):
             return self._replace(instruction, replacement)
         if op.may_find_sizes and not _is_mergeable(op):
             return self.instructions.append(instruction)
-        earlier = self._computed.setdefault(op.identity(inputs), outputs)
+        key = (kind, inputs) if kind in self._without_settings else op.identity(inputs)
+        earlier = self._computed.setdefault(key, outputs)
         if earlier is not outputs:
             return self.aliases.update(zip(outputs, earlier, strict=True))
         if kind in _LOOKED_INTO:

@@ -69,6 +69,10 @@ def may_select(op: DynamicCustomOp) -> bool:
     return isinstance(op, SELECTING) or is_exclusive or not op.is_built_in
 
 
+def may_start_mask(kind: type[DynamicCustomOp]) -> bool:
+    return issubclass(kind, (*SELECTING, Cumulative, ControlFlow, ByMode)) or not kind.is_built_in
+
+
 def exposure_after(op: DynamicCustomOp, exposures: Sequence[Exposure | None]) -> Exposure:
     """That of the op's outputs, from those of its inputs; None marks one that gets no gradient."""
     before = max([_NONE, *filter(None, exposures)])

@@ -20,7 +20,13 @@ from symgraph.ops.primitives.reductions import unbroadcast
 from symgraph.ops.primitives.sources import Scalar
 from symgraph.ops.primitives.views import Identity
 from symgraph.transforms.autodiff.cotangents import Cotangent, in_both_modes, total
-from symgraph.transforms.autodiff.exposure import SELECTING, Exposure, exposure_after, may_select
+from symgraph.transforms.autodiff.exposure import (
+    SELECTING,
+    Exposure,
+    exposure_after,
+    may_select,
+    may_start_mask,
+)
 from symgraph.transforms.autodiff.masking import apply_masked
 from symgraph.transforms.autodiff.reach import gradient_path
 from symgraph.transforms.autodiff.user_rules import check_user_gradients
@@ -72,7 +78,8 @@ class Sweep:
         self.steps: list[Any] = [
             (nodes.get(i[2]) or self.variables[i[2][0]].op, *i[1:]) for i in path
         ]
-        self.exposures = self._exposures(sources, values)
+        self._sources, self.exposures = sources, dict.fromkeys(values, Exposure.NONE)
+        self._may_select = any(map(may_start_mask, program.kinds))
         self.parts: dict[int, list[Cotangent]] = {}
 
     def _define_new_values(self, program: Program, written: Program) -> dict[Numbers, Any]:
@@ -95,19 +102,19 @@ class Sweep:
                     variables[number] = output if variables[number] is None else variables[number]
         return nodes
 
-    def _exposures(self, sources: dict[int, Exposure], values: set[int]) -> dict[int, Exposure]:
-        """That of each value which gets a cotangent."""
-        exposures = dict(sources)
+    def _find_exposures(self) -> None:
+        exposures, sources = self.exposures, self._sources
+        exposures.update(sources)
         for op, inputs, outputs in self.steps:
             level = exposure_after(op, [*map(exposures.get, inputs)])
-            for number in outputs:
-                if number in values:
-                    exposures[number] = max(level, sources[number]) if number in sources else level
-        return exposures
+            for number in exposures.keys() & outputs:
+                exposures[number] = max(level, exposures[number])
 
     def run(self, seeds: Sequence[Cotangent]) -> list[Cotangent | None]:
         """The cotangent of each of `wrt`, or None if the outputs do not depend on it."""
         builder = self.graph.builder
+        if self._may_select or any(seed.mask is not None for seed in seeds):
+            self._find_exposures()  # they only decide what becomes of masks
         for number, seed in zip(self.results, seeds, strict=True):
             self._add(number, seed)
         for op, inputs, outputs in reversed(self.steps):
@@ -155,7 +162,8 @@ class Sweep:
             return False
         for number, x, result in zip(inputs, op.inputs, op.doDiff([value])):  # noqa: B905
             if result is not None and number in self.exposures:
-                parts.setdefault(number, []).append(Cotangent(_typed_as(x, result)))
+                plain = tuple.__new__(Cotangent, (_typed_as(x, result), None, None, True, None))
+                parts.setdefault(number, []).append(plain)
         return True
 
     def _pass_through(self, op: DynamicCustomOp, inputs: Numbers, outputs: Numbers) -> None:
