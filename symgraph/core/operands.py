@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symgraph.core.builder import Builder
-from symgraph.core.dtypes import DType, as_array, as_dtype
+from symgraph.core.dtypes import INT64, DType, as_array, as_dtype
 from symgraph.core.graph import Graph
 from symgraph.core.origin import Origin, user_origin
 from symgraph.core.registry import BUILT_IN_OPS
-from symgraph.core.sizes import Size
+from symgraph.core.sizes import Size, Undecided
 from symgraph.core.variable import Operand, SDVariable
 
 if TYPE_CHECKING:
@@ -65,6 +65,9 @@ def as_variables(
         elif type(operand) in _WEAK:
             results.append(operand)
             has_scalars = True
+        elif isinstance(operand, Undecided):
+            left, right = (literal(graph.builder, side, INT64) for side in operand.sides)
+            results.append(left.neq(right) if operand else left.eq(right))
         else:
             array = np.array(as_array(operand, "an operand"), order="C")
             results.append(

@@ -67,12 +67,18 @@ class Size:
     def __hash__(self) -> int:
         return self._hash
 
-    def __eq__(self, other: object) -> bool:
-        if isinstance(other, Size):
-            return self.digest == other.digest
+    def __eq__(self, other: object) -> Any:
         if isinstance(other, str):
             return self.text == _quoted(other)
+        if isinstance(other, Size | int):
+            return self.digest == getattr(other, "digest", None) or Undecided(self, other, False)
         return self.is_anonymous if other is None else NotImplemented
+
+    def __ne__(self, other: Any) -> Any:
+        same = self.__eq__(other)
+        if isinstance(same, Undecided):
+            return Undecided(self, other, True)
+        return same if same is NotImplemented else not same
 
     def __add__(self, other: Extent) -> Extent:
         return total((self, other)) if isinstance(other, int | Size) else NotImplemented
@@ -102,6 +108,23 @@ class Size:
 
     def __rmod__(self, other: int) -> Extent:
         return other - other // self * self
+
+
+class Undecided(int):
+    """`size == other` or `size != other`, where only a run can tell.
+
+    To Python, sizes that are written differently differ. As an operand, it compares their values.
+    """
+
+    sides: tuple[Size, Extent]
+
+    def __new__(cls, size: Size, other: Extent, truth: bool) -> Undecided:
+        comparison = super().__new__(cls, truth)
+        comparison.sides = size, other
+        return comparison
+
+    def __repr__(self) -> str:
+        return repr(bool(self))
 
 
 Extent: TypeAlias = int | Size

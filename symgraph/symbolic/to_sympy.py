@@ -27,7 +27,7 @@ from symgraph.symbolic import atoms, kernels
 from symgraph.symbolic.atoms import known_shape
 from symgraph.symbolic.elements import ON_NUMBERS, as_truth
 from symgraph.symbolic.textbook import TEXTBOOK
-from symgraph.transforms.inline import Inliner, ops_in_mode, pick_mode
+from symgraph.transforms.inline import Inliner, in_mode, pick_mode
 
 MAXIMUM_ELEMENTS = 1024
 MAXIMUM_OPS = 5000
@@ -97,13 +97,13 @@ class _Unroller(Inliner):
 def primitives(output: SDVariable, training: bool) -> tuple[Program, list[SDVariable]]:
     """The program to apply, and the leaves that are its parameters."""
 
-    def in_mode(program: Program) -> Program:
-        picked = pick_mode(output.graph, program, training)
-        return picked.with_ops(lambda op: op.twin(bodies=tuple(map(in_mode, op.bodies))))
+    def picked(program: Program) -> Program:
+        program = pick_mode(output.graph, program, training)
+        return program.with_ops(lambda op: op.twin(bodies=tuple(map(picked, op.bodies))))
 
     element_count(output)
-    traced = trace([output], (), ops_in_mode([output], (), training))
-    program = _Unroller(output.graph, in_mode(traced.program)).run()
+    traced = trace([output], (), in_mode(training))
+    program = _Unroller(output.graph, picked(traced.program)).run()
     _check_cost(program)
     used = tuple(number for number in program.parameters if number in program.used)
     return replace(program, parameters=used), [traced.variables[number] for number in used]

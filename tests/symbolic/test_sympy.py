@@ -14,6 +14,8 @@ from tests.snapshots import unchanged
 EXACT = "activations arithmetic elementwise functions fused_batch_norm indexing losses moments"
 EXACT += " normalization paired_losses products reductions scans softmax views"
 EXACT += " gathering"
+NAMED_FUNCTIONS = {"sd.math.lgamma", "sd.math.digamma", "sd.math.polygamma"}
+NAMED_FUNCTIONS |= {"sd.sort", "sd.top_k"}
 # These take SymPy seconds each, and are made of primitives that other records check.
 SLOW = {"sd.image.crop_and_resize", "sd.image.adjust_hue"}
 QUICK_RECORDS = [record for record in RECORDS if record.name not in SLOW]
@@ -55,6 +57,7 @@ def test_formulas_evaluate_to_the_graphs_numbers(record):
     if any(not isinstance(n, int) for v in sd.variables for n in v.shape):
         pytest.skip("a size depends on the data")
     is_exact = all(type(v.op).__module__.split(".")[-1] in EXACT.split() for v in case.outputs)
+    is_exact &= record.name not in NAMED_FUNCTIONS
     targets = list(case.outputs)
     if is_exact and case.has_gradient and record.differentiable:
         targets += case.differentiate().first

@@ -76,7 +76,7 @@ def may_start_mask(kind: type[DynamicCustomOp]) -> bool:
 def exposure_after(op: DynamicCustomOp, exposures: Sequence[Exposure | None]) -> Exposure:
     """That of the op's outputs, from those of its inputs; None marks one that gets no gradient."""
     before = max([_NONE, *filter(None, exposures)])
-    if before is _SINGULAR_EXPOSURE or (level := _exposure_of(type(op))) is None:
+    if before is _SINGULAR_EXPOSURE or (level := _exposure_of(op.__class__)) is None:
         return before
     if (position := _SINGULAR_AT_ZERO.get(type(op))) is not None:
         is_polynomial = type(op) is arithmetic.Power and _number(op.arg(1)) >= 1
@@ -97,7 +97,7 @@ def _exposure_of(kind: type[DynamicCustomOp]) -> Exposure | None:
 
 def is_singular(op: DynamicCustomOp) -> bool:
     ops = (op, *(inner for body in op.bodies for inner in body.ops()))
-    return any(_exposure_of(type(part)) is Exposure.SINGULAR for part in ops)
+    return any(_exposure_of(part.__class__) is Exposure.SINGULAR for part in ops)
 
 
 def _number(variable: SDVariable) -> float:

@@ -120,7 +120,7 @@ class Sweep:
         for op, inputs, outputs in reversed(self.steps):
             builder.origin = op.derived_origin(is_backward=True)
             try:
-                if not (_is_plain(type(op)) and self._pass_plainly(op, inputs, outputs[0])):
+                if not (_is_plain(op.__class__) and self._pass_plainly(op, inputs, outputs[0])):
                     self._pass_through(op, inputs, outputs)
             except Exception as error:
                 op.blame(error, is_backward=True)
@@ -155,7 +155,7 @@ class Sweep:
     def _pass_plainly(self, op: DynamicCustomOp, inputs: Numbers, output: int) -> bool:
         """A shortcut for the commonest cotangent of all: a single one, with no mask and no mode."""
         parts = self.parts
-        if len(arriving := parts.get(output, ())) != 1 or output in self.checked:
+        if len(arriving := parts.get(output) or []) != 1 or output in self.checked:
             return False
         value, mask, _, _, training = arriving[0]
         if mask is not None or training is not None:
@@ -212,7 +212,7 @@ class Sweep:
 
 
 @cache
-def _is_plain(kind: type) -> bool:
+def _is_plain(kind: Any) -> bool:
     """Whether an unmasked cotangent needs nothing but the rule, as for most nodes."""
     is_ufunc = issubclass(kind, Elementwise) and kind.is_built_in and kind.ufunc is not None
     return is_ufunc and not issubclass(kind, (Power, *SELECTING))
