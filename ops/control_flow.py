@@ -1,7 +1,5 @@
 """Loops and branches."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self

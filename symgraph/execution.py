@@ -1,7 +1,5 @@
 """Running one op at once, on arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Gradients of activation functions. Those of softmax and its kin use the probabilities."""
 
-from __future__ import annotations
-
 from symgraph.core.dtypes import accumulator
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable

@@ -1,7 +1,5 @@
 """Gradients of the cross-entropies, which never divide by a probability."""
 
-from __future__ import annotations
-
 import math
 
 from symgraph.core.dtypes import accumulator

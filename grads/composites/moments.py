@@ -1,7 +1,5 @@
 """Gradients of the mean, the variance, the Euclidean norm and batch norm."""
 
-from __future__ import annotations
-
 from symgraph.core import sizes
 from symgraph.core.dtypes import accumulator
 from symgraph.core.registry import Gradients, gradient

@@ -1,7 +1,5 @@
 """Gradients of arithmetic, rounding and choosing."""
 
-from __future__ import annotations
-
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives import arithmetic as ops

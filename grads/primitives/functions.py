@@ -1,7 +1,5 @@
 """Gradients of the functions of one variable, and of `atan2`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

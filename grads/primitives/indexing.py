@@ -1,7 +1,5 @@
 """Gradients of gathering and scattering. Taking and adding are each other's gradient."""
 
-from __future__ import annotations
-
 from symgraph.core.dtypes import FLOAT64, accumulator
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.registry import Gradients, gradient

@@ -1,7 +1,5 @@
 """Gradients of factorisations, solvers and determinants, in terms of the same ops."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

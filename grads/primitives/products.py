@@ -1,7 +1,5 @@
 """Gradients of products, and of the Fourier transform, whose adjoint is its scaled inverse."""
 
-from __future__ import annotations
-
 from symgraph.core import sizes
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable

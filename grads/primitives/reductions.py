@@ -1,7 +1,5 @@
 """Gradients of reductions, and of running sums and products."""
 
-from __future__ import annotations
-
 from symgraph.core import sizes
 from symgraph.core.dtypes import accumulator
 from symgraph.core.registry import Gradients, gradient

@@ -1,7 +1,5 @@
 """Gradients of ops that move elements: each moves them back."""
 
-from __future__ import annotations
-
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable

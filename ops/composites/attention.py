@@ -1,7 +1,5 @@
 """Scaled dot-product attention, on arrays shaped `(..., positions, features)`."""
 
-from __future__ import annotations
-
 import math
 import operator
 from functools import reduce

@@ -1,7 +1,5 @@
 """Rotating and comparing the bits of integers."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from symgraph.core.arguments import Argument

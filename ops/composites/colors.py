@@ -1,7 +1,5 @@
 """Colour spaces and adjustments, over a last axis of three channels."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Convolution and pooling in any number of dimensions: windows, then a product or a reduction."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Einstein sums of any number of operands."""
 
-from __future__ import annotations
-
 import math
 import string
 from itertools import combinations

@@ -1,7 +1,5 @@
 """The base class of elementwise composites, and the straight-through estimator."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Checks on the arguments of functions that are built from many ops."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from symgraph.core.arguments import Argument

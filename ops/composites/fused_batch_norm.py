@@ -1,7 +1,5 @@
 """ND4J's `FusedBatchNorm`. In inference it also checks its inputs as the tract library does."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NoReturn
 

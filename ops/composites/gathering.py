@@ -1,7 +1,5 @@
 """Gathering, sorting and one-hot encoding, built on the indexing primitives."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Linear least squares, with an optional ridge penalty."""
 
-from __future__ import annotations
-
 import math
 
 from symgraph.core.arguments import Argument

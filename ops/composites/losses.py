@@ -1,7 +1,5 @@
 """The softmax cross-entropies, and the weighting and reduction that all losses share."""
 
-from __future__ import annotations
-
 import enum
 import functools
 import operator

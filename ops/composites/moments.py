@@ -1,7 +1,5 @@
 """Means, variances and the Euclidean norm: the reductions that are made of sums."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Differentiable normalisation, and the moving averages of its statistics."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from symgraph.core import sizes

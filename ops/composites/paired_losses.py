@@ -1,7 +1,5 @@
 """Losses between labels and predictions of one shape, before weighting and reduction."""
 
-from __future__ import annotations
-
 import math
 
 from symgraph.core import sizes

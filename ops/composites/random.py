@@ -4,8 +4,6 @@ A hash has no sequence, so both back ends and any number of threads give the sam
 gradient can compute a mask again instead of keeping it.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Recurrent layers: one product for the inputs of all steps, and then a scan over time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from itertools import compress

@@ -1,7 +1,5 @@
 """Resizing images, and reading them in boxes or on a grid. Channels come last."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from symgraph.core.arguments import Argument

@@ -1,7 +1,5 @@
 """Softmax and its kin. A row that is -inf throughout counts as fully masked."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Moving, repeating and reversing blocks of elements."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from symgraph.core import sizes

@@ -1,7 +1,5 @@
 """Elementwise formulas that have no op of their own."""
 
-from __future__ import annotations
-
 from functools import reduce
 
 from symgraph.core.operands import as_variables

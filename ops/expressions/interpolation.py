@@ -1,7 +1,5 @@
 """Reading arrays between their elements. Element `i` of an axis lies at the coordinate `i`."""
 
-from __future__ import annotations
-
 import itertools
 import operator
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Diagonals, bands and other parts of the matrices on the last two axes."""
 
-from __future__ import annotations
-
 from symgraph.core import sizes
 from symgraph.core.dtypes import as_dtype
 from symgraph.core.errors import ShapeError

@@ -1,7 +1,5 @@
 """Padding, in the modes of `np.pad`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Evenly spaced numbers and grids. A bound may be a number, a size or a scalar variable."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Updates and reductions at positions given by data, built on the scatter primitives."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from symgraph.core import sizes

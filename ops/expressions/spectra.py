@@ -1,7 +1,5 @@
 """Fourier transforms along any axis, of any length, and of frames. The last axis holds parts."""
 
-from __future__ import annotations
-
 from symgraph.core import sizes
 from symgraph.core.dtypes import INT64, accumulator, floating
 from symgraph.core.errors import InvalidArgumentError, ShapeError

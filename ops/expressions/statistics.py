@@ -1,7 +1,5 @@
 """Formulas over reductions: spread, entropy, similarity, norms and the confusion matrix."""
 
-from __future__ import annotations
-
 import math
 
 from symgraph.core import sizes

@@ -1,7 +1,5 @@
 """NumPy's `x[key]`, spelled as slices, reshapes and one gather."""
 
-from __future__ import annotations
-
 import numbers
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Steps that keep formulas from overflowing or dividing by zero."""
 
-from __future__ import annotations
-
 from symgraph.core.dtypes import INT64, DType, accumulator, floating
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.elementwise import cast, gate

@@ -1,7 +1,5 @@
 """Arithmetic and rounding, elementwise."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from symgraph.core.dtypes import Array

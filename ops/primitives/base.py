@@ -1,7 +1,5 @@
 """The base class of the primitives, and the rules on axes and shapes that many ops share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """Sampling from the binomial distribution."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

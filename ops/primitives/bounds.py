@@ -1,7 +1,5 @@
 """Refusing values that are out of range, or that break a condition."""
 
-from __future__ import annotations
-
 from symgraph.core.arguments import Argument
 from symgraph.core.dtypes import Array
 from symgraph.core.errors import InvalidArgumentError

@@ -1,7 +1,5 @@
 """Sizes that come from the value of a variable."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

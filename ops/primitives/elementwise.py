@@ -1,7 +1,5 @@
 """The rules that all elementwise ops share, and `Cast` and `Where`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, ClassVar

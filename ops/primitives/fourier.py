@@ -1,11 +1,8 @@
 """The discrete Fourier transform. A last axis of size 2 holds real and imaginary parts."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
-import scipy.fft
 
 from symgraph.core.arguments import Argument
 from symgraph.core.dtypes import Array, DType, accumulator
@@ -35,6 +32,8 @@ class FourierTransform(Primitive):
         return [(*outer, length, 2)]
 
     def exec(self, *arrays: Array) -> list[Array]:
+        import scipy.fft  # slow to import
+
         x = np.ascontiguousarray(arrays[0], accumulator(arrays[0].dtype))
         numbers = x if x.shape[-1] == 1 else x.view(np.result_type(x, np.complex64))
         result = (scipy.fft.ifft if self.is_inverse else scipy.fft.fft)(numbers[..., 0])

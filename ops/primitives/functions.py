@@ -1,7 +1,5 @@
 """Roots, exponentials, trigonometry and special functions, elementwise."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Ops that read or write at positions given by data, or that find such positions."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, ClassVar

@@ -1,7 +1,5 @@
 """Factorisations, solvers and determinants of batches of matrices, from NumPy and SciPy."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar

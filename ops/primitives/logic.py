@@ -1,7 +1,5 @@
 """Comparisons, logic on bools, and ops on the bits that represent a number."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

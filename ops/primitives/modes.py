@@ -1,7 +1,5 @@
 """Ops that depend on whether a run is training."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from symgraph.core.dtypes import DType

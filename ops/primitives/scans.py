@@ -1,7 +1,5 @@
 """Ops that carry a running result along one axis."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """Stable sorting. NaN counts as the largest number."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Choosing among overlapping boxes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

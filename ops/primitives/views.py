@@ -1,7 +1,5 @@
 """Ops that move elements without changing them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any

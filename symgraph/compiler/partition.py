@@ -1,7 +1,5 @@
 """Splitting a plan into as few native regions as its unfused ops allow."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """What the compiler made of a plan, in words."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterable
 from typing import Any

@@ -1,7 +1,5 @@
 """An op's argument lists: checking what goes in, and reading them by name."""
 
-from __future__ import annotations
-
 import numbers
 from typing import Any, Generic, TypeVar
 

@@ -1,7 +1,5 @@
 """Ops that are defined by a decomposition into other ops."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

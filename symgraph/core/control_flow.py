@@ -1,7 +1,5 @@
 """Ops that hold programs as their bodies, and recording a Python function as such a body."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar, NamedTuple, Self, TypeAlias

@@ -1,7 +1,5 @@
 """The supported dtypes, and turning what users pass into arrays of them."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any, TypeAlias
 

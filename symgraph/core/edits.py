@@ -1,7 +1,5 @@
 """Changing nodes that are already in a graph. Each edit is whole or undone, and outdates plans."""
 
-from __future__ import annotations
-
 import dataclasses
 import graphlib
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Every error that symgraph raises. Each also derives from the fitting built-in."""
 
-from __future__ import annotations
-
 import difflib
 import linecache
 from collections.abc import Iterable, Iterator

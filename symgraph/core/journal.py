@@ -4,8 +4,6 @@ Transactions wrap a function, and are no `with` blocks: Ctrl-C can strike inside
 `__exit__` that is written in Python, and would then leave a lock held or a transaction open.
 """
 
-from __future__ import annotations
-
 import gc
 import threading
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """What to tell someone who writes what NumPy or PyTorch would take."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 from collections.abc import Callable

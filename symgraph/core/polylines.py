@@ -1,7 +1,5 @@
 """Piecewise linear functions of one integer, which is what slicing and padding do to a size."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from itertools import accumulate

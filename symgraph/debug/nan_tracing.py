@@ -1,7 +1,5 @@
 """Following one NaN or infinity from an output back to where it began."""
 
-from __future__ import annotations
-
 import linecache
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The interpreter's time and memory, charged to the ops that the user wrote."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Running a plan one primitive at a time, for tools that look at each."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

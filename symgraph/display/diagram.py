@@ -1,7 +1,5 @@
 """What a picture shows: boxes for variables, ops and collapsed groups, and the arrows between."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass

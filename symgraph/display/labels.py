@@ -1,7 +1,5 @@
 """Words and colours that pictures and the HTML summary share."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Iterable
 

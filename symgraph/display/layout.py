@@ -1,7 +1,5 @@
 """Positions from Graphviz. It is given sizes and numbers only, so no name is ever read as DOT."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

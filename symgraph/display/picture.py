@@ -1,7 +1,5 @@
 """`sd.draw`: a picture of a graph."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A graph as a table, in text or in HTML."""
 
-from __future__ import annotations
-
 from symgraph.core.graph import Graph
 from symgraph.core.variable import SDVariable
 from symgraph.display.labels import FILLS, INK, counted, literal, markup, parameters

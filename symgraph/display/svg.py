@@ -1,7 +1,5 @@
 """A diagram as SVG. It has no style sheet and no ids, so many can share a page."""
 
-from __future__ import annotations
-
 from unicodedata import east_asian_width
 
 from symgraph.display.diagram import GRADIENTS, Box, Diagram, Scope

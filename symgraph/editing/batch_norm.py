@@ -1,7 +1,5 @@
 """Making stored batch norms follow the training flag, and unfusing fused ones."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from symgraph.core import derivations, edits

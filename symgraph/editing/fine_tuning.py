@@ -1,7 +1,5 @@
 """`sd.make_trainable`: choosing which constants become trainable variables."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import TypeAlias

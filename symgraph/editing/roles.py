@@ -4,8 +4,6 @@ Uses are found from the outputs backwards. An op that only moves elements, or th
 hands the uses of its result on to its inputs, so a weight may be transposed, sliced or scaled.
 """
 
-from __future__ import annotations
-
 import enum
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """What both importers do around their tables: order, naming, errors and shape tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field

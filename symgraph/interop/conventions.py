@@ -1,7 +1,5 @@
 """Arithmetic that ONNX and TensorFlow define alike, and differently from NumPy and our own ops."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from symgraph.core import sizes

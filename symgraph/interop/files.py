@@ -1,7 +1,5 @@
 """Reading a model's file, and saying what it is when it is not one."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Iterable

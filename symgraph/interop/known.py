@@ -4,8 +4,6 @@ Models compute shapes with ordinary ops. Following those over sizes, rather than
 reshape keep the batch's name, and keeps the arithmetic out of the run.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any

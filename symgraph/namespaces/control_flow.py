@@ -1,7 +1,5 @@
 """`sd.if_cond`, `sd.while_loop` and `sd.scan`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

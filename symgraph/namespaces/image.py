@@ -1,7 +1,5 @@
 """`sd.image`."""
 
-from __future__ import annotations
-
 import math
 
 from symgraph.core.arguments import bool_argument, float_argument

@@ -1,7 +1,5 @@
 """`sd.linalg`."""
 
-from __future__ import annotations
-
 from numpy.typing import DTypeLike
 
 from symgraph.core.shapes import as_integer

@@ -1,7 +1,5 @@
 """What every namespace shares."""
 
-from __future__ import annotations
-
 import difflib
 import functools
 import inspect

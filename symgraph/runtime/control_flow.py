@@ -1,7 +1,5 @@
 """Running loops and branches. Their bodies run on the same back end."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A callable from feeds to results, which plans on first use and again after each edit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar

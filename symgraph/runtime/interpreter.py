@@ -1,7 +1,5 @@
 """Running a program of primitives in NumPy, reusing each array at its last use."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from contextvars import copy_context
 from dataclasses import replace

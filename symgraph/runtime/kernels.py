@@ -1,7 +1,5 @@
 """One instruction as a call on NumPy arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any, TypeAlias

@@ -1,7 +1,5 @@
 """The functions that a graph runs, cached by what was asked."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 
 from symgraph.core.arguments import bool_argument

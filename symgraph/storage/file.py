@@ -1,7 +1,5 @@
 """A document and its arrays as one safetensors file, stamped with a version and a checksum."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -1,7 +1,5 @@
 """Checks on a loaded op, which skipped `__init__`. Native code trusts its types."""
 
-from __future__ import annotations
-
 from functools import cache
 
 from symgraph.core import sizes

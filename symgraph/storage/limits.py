@@ -1,7 +1,5 @@
 """What a saved model may hold. Saving checks the same limits, so what is saved can be loaded."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, TypeVar
 

@@ -1,7 +1,5 @@
 """Bringing the document of an older file up to today's format, before it is read."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A graph from a document and arrays. Classes come from the registry, and no `__init__` runs."""
 
-from __future__ import annotations
-
 import ntpath
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Sizes, shapes and conditions as JSON. A size is stored as its terms; no text is ever parsed."""
 
-from __future__ import annotations
-
 import ast
 import graphlib
 import math

@@ -4,8 +4,6 @@ A writer locks its hidden file, and the system releases the lock however the pro
 needs no lock, since an open file there can be neither deleted nor renamed.
 """
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

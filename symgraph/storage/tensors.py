@@ -3,8 +3,6 @@
 The safetensors library builds or maps the whole file, and aborts the process if memory runs out.
 """
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """A graph as a JSON-able document and a list of arrays. Nothing here knows a particular op."""
 
-from __future__ import annotations
-
 import math
 import ntpath
 from collections.abc import Hashable

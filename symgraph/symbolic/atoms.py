@@ -1,7 +1,5 @@
 """The symbols, numbers and named functions that exported expressions are made of."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from fractions import Fraction

@@ -1,7 +1,5 @@
 """What each elementwise op does to one SymPy expression."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from functools import partial

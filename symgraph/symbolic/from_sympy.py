@@ -1,7 +1,5 @@
 """SymPy expressions as nodes."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Mapping

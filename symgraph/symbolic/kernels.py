@@ -1,7 +1,5 @@
 """Primitives on object arrays of SymPy expressions."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import singledispatch

@@ -1,7 +1,5 @@
 """Plain decompositions of the composites whose own ones work around rounding and overflow."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable

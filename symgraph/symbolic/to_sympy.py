@@ -1,7 +1,5 @@
 """A variable as SymPy expressions, element by element. A large one is refused at once."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The `BatchNormalization` layer, after tfjs-layers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Classification, ROC and regression figures."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The methods of `SameDiff` that loop over data: `fit`, `predict` and `evaluate`."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial

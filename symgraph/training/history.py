@@ -1,7 +1,5 @@
 """The losses of a run of epochs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 

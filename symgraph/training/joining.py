@@ -1,7 +1,5 @@
 """Putting the results of batches together, also where each was padded to its own length."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 

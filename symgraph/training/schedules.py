@@ -1,7 +1,5 @@
 """Learning rates that change with the iteration or the epoch, both counted from 0."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_right
 from collections.abc import Mapping

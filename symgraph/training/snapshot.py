@@ -1,7 +1,5 @@
 """A trainer's configuration, counters, history and slots as plain data, and back."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import Any

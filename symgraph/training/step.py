@@ -1,7 +1,5 @@
 """One training step as one plan: loss, gradients, updater and moving statistics."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import add, and_

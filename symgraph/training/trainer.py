@@ -1,7 +1,5 @@
 """`Trainer`: what training remembers between calls of `fit`, and the steps that change it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """`TrainingConfig` and its updaters. They define graph ops, so a whole step compiles as one."""
 
-from __future__ import annotations
-
 from dataclasses import KW_ONLY
 from typing import Annotated, ClassVar, TypeAlias
 

@@ -1,7 +1,5 @@
 """`Editor`: the base of the passes that write one program from another."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from symgraph.core.builder import Builder

@@ -1,7 +1,5 @@
 """Replacing composites by their decompositions, and `by_mode` nodes by one of their inputs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from symgraph.core.composite import Composite

@@ -1,7 +1,5 @@
 """Deciding what a run computes: trace, pick the mode, stabilise, inline and simplify."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple

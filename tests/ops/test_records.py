@@ -14,6 +14,7 @@ from symgraph.core.control_flow import ControlFlow
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.primitives.base import Primitive
+from symgraph.training.fitting import Fitting
 from symgraph.transforms.autodiff import masking
 from tests.ops.case import Case, all_feeds, is_floating
 from tests.ops.record import BadData
@@ -83,7 +84,7 @@ def test_the_folder_of_an_op_tells_its_kind():
 def test_every_namespace_method_has_a_record():
     members = vars(sg.SameDiff()).items()
     namespaces = {f"sd.{name}": type(item) for name, item in members if isinstance(item, Namespace)}
-    bases = [("sd", base) for base in sg.SameDiff.__bases__]
+    bases = [("sd", base) for base in sg.SameDiff.__bases__ if base is not Fitting]
     methods = {
         f"{prefix}.{name}"
         for prefix, namespace in [*bases, *namespaces.items()]

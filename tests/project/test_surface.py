@@ -2,6 +2,8 @@
 
 import keyword
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -52,3 +54,9 @@ def test_each_mapping_runs(names, code):
 @pytest.mark.parametrize("generator", [op_reference, operator_list])
 def test_generated_pages_are_current(generator):
     assert generator.PAGE.read_text(encoding="utf-8") == generator.page()
+
+
+def test_importing_loads_none_of_the_slow_libraries():
+    code = "import sys, symgraph; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
+    assert not {"scipy", "sympy", "llvmlite", "onnx"}.intersection(loaded)

@@ -1,7 +1,5 @@
 """IR for the expressions of one loop nest, at one position or one vector of positions."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias

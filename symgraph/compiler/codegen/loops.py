@@ -1,7 +1,5 @@
 """A loop nest becomes an LLVM function of explicitly vectorised loops."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

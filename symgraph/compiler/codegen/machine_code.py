@@ -1,7 +1,5 @@
 """A region's statements, scheduled and compiled to machine code for any sizes."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Callable
 from hashlib import sha256

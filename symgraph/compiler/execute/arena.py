@@ -1,7 +1,5 @@
 """Memory: the arena that holds a call's temporaries, and the reuse of large results."""
 
-from __future__ import annotations
-
 import bisect
 import math
 import weakref

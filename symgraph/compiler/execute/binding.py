@@ -1,7 +1,5 @@
 """Binding a region's code to one set of sizes: its memory layout and its dispatch table."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 

@@ -5,8 +5,6 @@ each ended by 0: those that start a thread's part, and those for each tile. A st
 function. It is a `StepEntry` and its `OperandEntry`s.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from symgraph.compiler.llvm.function import IRFunction, Variable

@@ -1,7 +1,5 @@
 """Sharing the cores with the SciPy and LAPACK calls that run between native regions."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -1,7 +1,5 @@
 """A region: a group of instructions that executes as one native call."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence

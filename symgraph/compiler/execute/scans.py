@@ -1,7 +1,5 @@
 """Scans (cumulative sums and products, recurrences) as native loops between regions."""
 
-from __future__ import annotations
-
 import ctypes
 import math
 from collections.abc import Callable, Sequence

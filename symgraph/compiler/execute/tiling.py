@@ -1,7 +1,5 @@
 """How a kernel's units are divided among threads and into tiles, once its sizes are known."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import NamedTuple

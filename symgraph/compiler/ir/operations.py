@@ -1,7 +1,5 @@
 """How each elementwise op is written in LLVM IR. An op without an entry runs in NumPy."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable

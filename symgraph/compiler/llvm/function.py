@@ -1,7 +1,5 @@
 """One LLVM function under construction, with structured loops and branches."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """The processor that code is made for, and turning functions into machine code."""
 
-from __future__ import annotations
-
 import os
 import weakref
 from collections.abc import Mapping

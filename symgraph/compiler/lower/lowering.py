@@ -4,8 +4,6 @@ A value stays an expression for as long as it can, so that its users compute it 
 file decides which values are stored instead; `rules` says what each kind of op means.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A contraction's descriptor: the integers that the compiled GEMM reads."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The register tiles that suit a dtype on a processor."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ A packed block of the right operand stays in the L2 cache. A few rows of the lef
 stay in L1 while they meet each of its panels.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple

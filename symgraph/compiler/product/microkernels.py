@@ -3,8 +3,6 @@
 A tile that reaches past the last row repeats that row, and stores only the rows that exist.
 """
 
-from __future__ import annotations
-
 import operator
 
 from symgraph.compiler.llvm.function import IRFunction, Variable

@@ -1,7 +1,5 @@
 """Copying a block of an operand into panels, in the order that the microkernels read it."""
 
-from __future__ import annotations
-
 from symgraph.compiler.llvm.function import IRFunction
 from symgraph.compiler.llvm.values import INT64, POINTER, Value
 from symgraph.compiler.product.geometry import Geometry

@@ -1,7 +1,5 @@
 """The records of 64-bit fields that the descriptor, the loops and the microkernels share."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from symgraph.compiler.llvm.values import INT64, POINTER, Value

@@ -3,8 +3,6 @@
 Nothing here depends on a call's count, so neither does the order in which a sum is added up.
 """
 
-from __future__ import annotations
-
 import math
 from enum import IntEnum
 from typing import NamedTuple

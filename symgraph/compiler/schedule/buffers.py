@@ -5,8 +5,6 @@ reduction over the tiled axis has a partial result in each thread's part, and th
 combined in a fixed order, so the same thread count gives the same bits.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 

@@ -6,8 +6,6 @@ Each thread takes a *part* of the units. For a softmax the units are rows; for a
 batch norm they are channels. A reduction over the tiled axis can join, but its readers cannot.
 """
 
-from __future__ import annotations
-
 import heapq
 import math
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Within a kernel, statements over the same positions share one loop nest."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 

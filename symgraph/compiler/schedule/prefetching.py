@@ -4,8 +4,6 @@ A kernel's loops take turns on a tile, so the one that first touches an array on
 memory, and the others leave memory idle. So the busiest loop prefetches what the rest need.
 """
 
-from __future__ import annotations
-
 from symgraph.compiler.ir.expressions import Access, Buffer, Storage, nominal, restride
 from symgraph.compiler.schedule.nesting import COUNT, LoopNest
 

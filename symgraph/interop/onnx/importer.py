@@ -1,7 +1,5 @@
 """Walking an ONNX model: its graph, the graphs within it, and the bodies of functions."""
 
-from __future__ import annotations
-
 from collections import ChainMap, defaultdict
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """ONNX's element types and stored tensors."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 

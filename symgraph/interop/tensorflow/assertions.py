@@ -4,8 +4,6 @@ TensorFlow wraps most `Assert` nodes in a conditional, a guard, which runs the `
 its condition is false. The guard changes no result, so only that condition is imported.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """A frozen TensorFlow graph, node by node."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, reduce

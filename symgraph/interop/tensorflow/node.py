@@ -1,7 +1,5 @@
 """What an entry of the operator table sees of a node."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias

@@ -1,7 +1,5 @@
 """TensorFlow's protocol buffers as Python values."""
 
-from __future__ import annotations
-
 import codecs
 import math
 import re

@@ -1,7 +1,5 @@
 """The ops that are methods of `sd` itself."""
 
-from __future__ import annotations
-
 from numpy.typing import DTypeLike
 
 from symgraph.core.variable import Operand, SDVariable

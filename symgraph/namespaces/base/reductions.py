@@ -1,7 +1,5 @@
 """Reductions, norms and running totals, as methods of `sd`."""
 
-from __future__ import annotations
-
 from symgraph.core.dtypes import floating
 from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable

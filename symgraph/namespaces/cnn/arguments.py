@@ -1,7 +1,5 @@
 """Reading the arguments that convolution and pooling share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 

@@ -1,7 +1,5 @@
 """`sd.math`."""
 
-from __future__ import annotations
-
 from symgraph.namespaces.math.distances import DistanceOps
 from symgraph.namespaces.math.elementwise import ElementwiseOps
 from symgraph.namespaces.math.positions import PositionOps

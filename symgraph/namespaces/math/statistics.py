@@ -1,7 +1,5 @@
 """The statistics of `sd.math`: moments, magnitudes, counts and entropies."""
 
-from __future__ import annotations
-
 import math
 
 from symgraph.core.dtypes import floating

@@ -1,7 +1,5 @@
 """Variables as tensor-level formulas, in LaTeX and in plain text."""
 
-from __future__ import annotations
-
 from symgraph.core.variable import SDVariable
 from symgraph.symbolic.formulas.latex import LatexPrinter
 from symgraph.symbolic.formulas.layout import lay_out

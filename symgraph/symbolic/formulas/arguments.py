@@ -1,7 +1,5 @@
 """The arguments of an op that are worth showing."""
 
-from __future__ import annotations
-
 import inspect
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Formulas in the LaTeX that MathJax, KaTeX and GitHub share."""
 
-from __future__ import annotations
-
 from symgraph.symbolic.formulas.latex_names import symbol, upright
 from symgraph.symbolic.formulas.printer import (
     ANY,

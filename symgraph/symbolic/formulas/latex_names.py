@@ -1,7 +1,5 @@
 """Users' text in LaTeX. All is in math mode, since renderers disagree on escapes inside text."""
 
-from __future__ import annotations
-
 import re
 
 _GREEK = {

@@ -1,7 +1,5 @@
 """Splitting a term into a main line and definitions."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Telling given names from generated ones, by their form, which a saved file keeps."""
 
-from __future__ import annotations
-
 import re
 from itertools import count
 

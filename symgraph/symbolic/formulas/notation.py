@@ -1,7 +1,5 @@
 """The term for one op, given those of its inputs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any

@@ -1,7 +1,5 @@
 """What the two printers share: templates, and where brackets go."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 

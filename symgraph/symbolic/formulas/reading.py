@@ -1,7 +1,5 @@
 """From the nodes near a variable to terms, leaving out the views that change no meaning."""
 
-from __future__ import annotations
-
 from collections import deque
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Formulas for terminals, close to NumPy's notation."""
 
-from __future__ import annotations
-
 from symgraph.symbolic.formulas.printer import (
     ANY,
     ATOM,

@@ -1,7 +1,5 @@
 """One data-parallel step: workers sum over their shards, and the client's graph takes the step."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import copy_context
 from itertools import zip_longest

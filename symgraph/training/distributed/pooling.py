@@ -1,7 +1,5 @@
 """From the values that shards give to those of their whole batch."""
 
-from __future__ import annotations
-
 import enum
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What a worker runs: the sums of one shard, and their gradients."""
 
-from __future__ import annotations
-
 import pickle
 import threading
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Proving that a loss can be computed in shards: it sees the rows only through sums over them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from symgraph.core import sizes

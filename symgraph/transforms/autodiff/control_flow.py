@@ -1,7 +1,5 @@
 """Gradients of loops and branches: the same kind of op, around the gradient of the body."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 

@@ -4,8 +4,6 @@ Masks cost most at products. A gate such as `relu` never leaves out a NaN, so it
 through a product only towards an op that can turn finite numbers into an infinite value or slope.
 """
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Sequence
 from functools import cache
@@ -75,10 +73,11 @@ def may_start_mask(kind: type[DynamicCustomOp]) -> bool:
 
 def exposure_after(op: DynamicCustomOp, exposures: Sequence[Exposure | None]) -> Exposure:
     """That of the op's outputs, from those of its inputs; None marks one that gets no gradient."""
+    kind: type = type(op)
     before = max([_NONE, *filter(None, exposures)])
-    if before is _SINGULAR_EXPOSURE or (level := _exposure_of(op.__class__)) is None:
+    if before is _SINGULAR_EXPOSURE or (level := _exposure_of(kind)) is None:
         return before
-    if (position := _SINGULAR_AT_ZERO.get(type(op))) is not None:
+    if (position := _SINGULAR_AT_ZERO.get(kind)) is not None:
         is_polynomial = type(op) is arithmetic.Power and _number(op.arg(1)) >= 1
         is_safe = is_polynomial or exposures[position] is None or _has_epsilon(op.arg(position).op)
         return Exposure.ELEMENTWISE if is_safe else Exposure.SINGULAR
@@ -96,8 +95,8 @@ def _exposure_of(kind: type[DynamicCustomOp]) -> Exposure | None:
 
 
 def is_singular(op: DynamicCustomOp) -> bool:
-    ops = (op, *(inner for body in op.bodies for inner in body.ops()))
-    return any(_exposure_of(part.__class__) is Exposure.SINGULAR for part in ops)
+    kinds: set[type] = {type(op), *(type(inner) for body in op.bodies for inner in body.ops())}
+    return Exposure.SINGULAR in map(_exposure_of, kinds)
 
 
 def _number(variable: SDVariable) -> float:

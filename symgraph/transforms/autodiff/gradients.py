@@ -1,7 +1,5 @@
 """Gradients as variables: checking the request, running the sweep and naming the results."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 

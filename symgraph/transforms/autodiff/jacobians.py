@@ -1,7 +1,5 @@
 """Jacobians, Hessians and their products, all from the reverse sweep."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from symgraph.core import sizes

@@ -4,8 +4,6 @@ A gradient rule is linear in its cotangent, so these few ops make up all of them
 op and the masks of its cotangent inputs, by position, and returns the mask of the output.
 """
 
-from __future__ import annotations
-
 import math
 import string
 from collections.abc import Callable

@@ -4,8 +4,6 @@ Rules are only mathematics, and users write them too. So the sweep runs a rule a
 builds again the nodes that depend on a cotangent, with a mask beside each.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 

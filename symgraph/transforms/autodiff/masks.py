@@ -4,8 +4,6 @@ A mask only has to broadcast to its cotangent, and is kept as small as it can be
 provably true everywhere is dropped, and then costs nothing in a run.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Collection, Iterable, Iterator

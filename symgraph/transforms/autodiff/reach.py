@@ -1,7 +1,5 @@
 """What a gradient reaches. The sweep, training and the planner all ask here."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Sequence
 
 from symgraph.core.graph import Graph

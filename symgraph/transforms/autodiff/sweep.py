@@ -1,7 +1,5 @@
 """The reverse sweep. It knows no op's derivative, only how to put their rules together."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Holding a user's `doDiff` to its contract."""
 
-from __future__ import annotations
-
 from symgraph.core.dtypes import is_floating
 from symgraph.core.errors import OpContractError
 from symgraph.core.op import DynamicCustomOp

@@ -1,7 +1,5 @@
 """The logarithm of exponentials or of products, computed without forming them."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

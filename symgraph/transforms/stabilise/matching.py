@@ -1,7 +1,5 @@
 """Recognising patterns, and applying a table of rewrites to a program."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Container
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 

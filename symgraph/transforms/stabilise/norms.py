@@ -1,7 +1,5 @@
 """Norms written by hand, and their squares, at the origin."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from symgraph.core.dtypes import FLOAT64, accumulator, floating, is_floating

@@ -1,7 +1,5 @@
 """Losses written by hand, at the points where a probability has rounded to 0 or 1."""
 
-from __future__ import annotations
-
 import math
 import operator
 from functools import reduce

@@ -4,8 +4,6 @@ These run before differentiation as well as before execution, so gradients gain 
 0 to a result: that turns -0 into the +0 which the written formula gives.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Collection, Container
 from functools import partial

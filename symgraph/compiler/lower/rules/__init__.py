@@ -1,7 +1,5 @@
 """What each kind of primitive means as a formula. No rule here knows a composite op."""
 
-from __future__ import annotations
-
 from symgraph.compiler.lower.lowering import LOWERING_RULES
 from symgraph.compiler.lower.rules import elementwise, indexing, products, reductions, views
 from symgraph.core.dtypes import FLOAT16

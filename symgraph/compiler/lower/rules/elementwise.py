@@ -1,7 +1,5 @@
 """Sources and elementwise ops: formulas, with nothing stored."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from symgraph.compiler.ir.expressions import Apply, Expression, Immediate, SizeValue, converted

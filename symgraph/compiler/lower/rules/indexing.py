@@ -1,7 +1,5 @@
 """Gather and scatter: indirect accesses, whose indices are checked."""
 
-from __future__ import annotations
-
 from symgraph.compiler.ir.expressions import Access, Expression, Immediate, converted
 from symgraph.compiler.ir.statements import Statement
 from symgraph.compiler.lower.lowering import LazyArray, Lowering, Output, lowers

@@ -1,7 +1,5 @@
 """Matrix products and contractions: one iteration space, and two factors' strides over it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from symgraph.compiler.ir.expressions import Access, Expression, aligned, converted

@@ -1,7 +1,5 @@
 """Reductions: statements whose target has stride 0 on the reduced axes."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from functools import reduce

@@ -1,7 +1,5 @@
 """Views, which change strides; and padding, concatenation and overlap-add, which write to one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Elementwise primitives. Each formula gets its inputs promoted, in a working dtype."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

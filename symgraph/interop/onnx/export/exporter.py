@@ -1,7 +1,5 @@
 """A graph's outputs as an ONNX file, written from the primitives of their plan."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial

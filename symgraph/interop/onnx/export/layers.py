@@ -1,7 +1,5 @@
 """The composites that stay whole where ONNX has the same op, since runtimes run those faster."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from symgraph.core.dtypes import FLOAT32

@@ -1,7 +1,5 @@
 """Primitives that make, move, gather or scatter elements."""
 
-from __future__ import annotations
-
 from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT32, INT64
 from symgraph.core.shapes import with_size

@@ -1,7 +1,5 @@
 """Writing a program as ONNX nodes, with its loops and branches as subgraphs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from symgraph.core.dtypes import BOOL, INT64

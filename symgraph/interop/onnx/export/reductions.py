@@ -1,7 +1,5 @@
 """Reductions, running sums, sorting, products and Fourier transforms."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Activations, softmax and dropout."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from symgraph.core import sizes

@@ -1,7 +1,5 @@
 """Convolution and pooling. ONNX puts channels first, and weights as (out, in, *kernel)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Choosing among the boxes that a detector proposes."""
 
-from __future__ import annotations
-
 from symgraph.core.dtypes import FLOAT64, INT64
 from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import never_empty

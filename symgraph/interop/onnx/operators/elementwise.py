@@ -1,7 +1,5 @@
 """Constants, casts, arithmetic and logic."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from functools import reduce

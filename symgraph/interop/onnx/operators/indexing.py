@@ -1,7 +1,5 @@
 """Operators that read or write at given positions."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from symgraph.core import sizes

@@ -1,7 +1,5 @@
 """Normalisation over the batch, a layer, an instance, groups or neighbouring channels."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from symgraph.core import edits, sizes

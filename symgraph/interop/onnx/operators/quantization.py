@@ -4,8 +4,6 @@ Integers carry no gradient, so each quantised tensor has a floating surrogate th
 Where the integers become floats again, the gradient goes straight through to the surrogate.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

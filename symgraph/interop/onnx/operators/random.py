@@ -1,7 +1,5 @@
 """Random draws. They come from the graph's generator, so a node's own `seed` is refused."""
 
-from __future__ import annotations
-
 from symgraph.core.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import OnnxNode, imports

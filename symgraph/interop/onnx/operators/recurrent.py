@@ -1,7 +1,5 @@
 """RNN, GRU and LSTM. ONNX stacks the directions, transposes the weights and reorders the gates."""
 
-from __future__ import annotations
-
 from symgraph.core.errors import ModelError, UnsupportedOperationError
 from symgraph.core.variable import SDVariable
 from symgraph.interop.onnx.node import OnnxNode, imports

@@ -1,7 +1,5 @@
 """Resizing, and sampling at given places."""
 
-from __future__ import annotations
-
 import functools
 import operator
 

@@ -1,7 +1,5 @@
 """Operators that measure, rearrange or fill tensors."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Fourier transforms. A last axis of size 2 holds complex numbers."""
 
-from __future__ import annotations
-
 from symgraph.core.dtypes import FLOAT64
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import SDVariable

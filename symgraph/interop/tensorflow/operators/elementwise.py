@@ -1,7 +1,5 @@
 """Ops on each element."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Colours, resizing and boxes."""
 
-from __future__ import annotations
-
 from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT32
 from symgraph.core.errors import ModelError

@@ -1,7 +1,5 @@
 """Products and other ops on matrices."""
 
-from __future__ import annotations
-
 from symgraph.core import sizes
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import OPERATORS, TensorFlowNode, imports, imports_methods

@@ -1,7 +1,5 @@
 """Softmax and batch normalization."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from symgraph.core.dtypes import FLOAT16, FLOAT32

@@ -1,7 +1,5 @@
 """Ops along axes, and over segments."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Ops that rearrange, join and cut tensors."""
 
-from __future__ import annotations
-
 import string
 from collections.abc import Sequence
 

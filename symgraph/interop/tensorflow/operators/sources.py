@@ -1,7 +1,5 @@
 """Inputs, constants, and tensors made from a shape."""
 
-from __future__ import annotations
-
 from symgraph.core import sizes
 from symgraph.core.dtypes import INT32, INT64, is_floating
 from symgraph.core.errors import UnsupportedOperationError
