@@ -51,7 +51,7 @@ class Loop(ControlFlow):
     def narrowed(self, is_used: Sequence[bool]) -> tuple[Self, list[int]]:
         *tests, body = self.bodies
         kept = [p for p in range(len(body.results)) if p < self.carry_count or is_used[p]]
-        op = self.with_bodies([*tests, body.pruned(body.results[position] for position in kept)])
+        op = self.twin(bodies=(*tests, body.pruned(body.results[position] for position in kept)))
         return op, [*kept, *range(len(body.results), len(is_used))]
 
     def require_outer(self, shape: sizes.Shape, what: str) -> None:
@@ -137,7 +137,9 @@ class IfCond(ControlFlow):
     def narrowed(self, is_used: Sequence[bool]) -> tuple[Self, list[int]]:
         # An unused result may still tell a size.
         kept = [p for p, y in enumerate(self.outputs) if is_used[p] or not is_static(y.shape)]
-        return self.with_bodies([b.pruned(b.results[p] for p in kept) for b in self.bodies]), kept
+        return self.twin(
+            bodies=(*(b.pruned(b.results[p] for p in kept) for b in self.bodies),)
+        ), kept
 
     def output_types(self, *results: list[TensorType]) -> list[TensorType]:
         _require_predicate([type_of(self.arg())])

@@ -32,8 +32,7 @@ from symgraph.namespaces.math import Math
 from symgraph.namespaces.nn import NeuralNetwork
 from symgraph.namespaces.random import Random
 from symgraph.namespaces.rnn import Recurrent
-from symgraph.runtime.function import Recent
-from symgraph.runtime.session import Session
+from symgraph.runtime.session import Session, gradients_planning, outputs_planning
 from symgraph.training.fitting import Fitting
 from symgraph.training.initializers import Initializer, initial_value
 from symgraph.training.trainer import Trainer
@@ -61,7 +60,6 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         self.rnn = Recurrent(self.graph)
         self._session = Session(self.graph)
         self.trainer = Trainer(self.graph)
-        self._inference = Recent(16)
 
     # Variables
 
@@ -221,14 +219,17 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         self, feeds: Feeds | None, outputs: Variables, *, training: bool = False
     ) -> dict[str, Array]:
         """The outputs by name, computed in NumPy. With `training`, layers update their state."""
-        return self._session.outputs(self.graph.select(outputs), training)(feeds)
+        chosen = self.graph.select(outputs)
+        planning = outputs_planning(self.graph, chosen, training)
+        return self._session.function((*chosen, training), planning)(feeds)
 
     def calculate_gradients(
         self, feeds: Feeds | None = None, wrt: Variables | None = None, *, training: bool = False
     ) -> dict[str, Array]:
         """The gradients of the summed losses by name; by default for all trainable variables."""
         chosen = gradients.trainable(self.graph) if wrt is None else self.graph.select(wrt)
-        return self._session.gradients(gradients.losses(self.graph), chosen, training)(feeds)
+        planning = gradients_planning(self.graph, gradients.losses(self.graph), chosen, training)
+        return self._session.function((self.graph.losses, *chosen, training), planning)(feeds)
 
     def compile(self, outputs: Variables, *, training: bool = False) -> CompiledFunction:
         """A function from feeds to results like `output`'s, which runs as native code."""

@@ -107,9 +107,6 @@ class ControlFlow(DynamicCustomOp):
         """The op without the work for its unused outputs, and the positions of those it keeps."""
         raise NotImplementedError
 
-    def with_bodies(self, bodies: Sequence[Program]) -> Self:
-        return self.twin(bodies=tuple(bodies))
-
     def recorded_again(self, body: Program) -> Program:
         graph = self._find_graph()
         again = [partial(replay, graph, body)]
@@ -138,4 +135,4 @@ class ControlFlow(DynamicCustomOp):
         return super().symbols_in_use().union(*outer)
 
     def resized(self, change: Callable[[Extent], Extent]) -> Self:
-        return super().resized(change).with_bodies([b.with_sizes(change) for b in self.bodies])
+        return super().resized(change).twin(bodies=tuple(b.with_sizes(change) for b in self.bodies))

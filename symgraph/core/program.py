@@ -9,7 +9,6 @@ from itertools import chain
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
-from symgraph.core import sizes
 from symgraph.core.dtypes import Array, DType
 from symgraph.core.shapes import Condition, symbols_of
 from symgraph.core.sizes import Extent, Shape
@@ -161,9 +160,6 @@ class Program:
             shapes=[*map(reshaped, self.shapes)],
             conditions={c.with_sizes(change): op for c, op in self.conditions.items()},
         )
-
-    def renamed(self, symbols: Mapping[str, Extent]) -> Program:
-        return self.with_sizes(lambda size: sizes.substitute(size, symbols)) if symbols else self
 
 
 def evaluate(

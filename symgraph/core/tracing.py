@@ -25,11 +25,6 @@ class Trace(NamedTuple):
     variables: list[SDVariable]
     numbers: dict[SDVariable, int]
 
-    @property
-    def ops(self) -> list[Any]:
-        """The nodes that its instructions came from."""
-        return [self.variables[outputs[0]]._op for _, _, outputs in self.program.instructions]
-
 
 def trace(
     results: Sequence[SDVariable], leaves: Iterable[SDVariable] = (), narrowing: Narrowing = _ALL

@@ -6,6 +6,8 @@ from symgraph.core.arguments import bool_argument
 from symgraph.core.graph import Graph
 from symgraph.core.variable import SDVariable
 from symgraph.runtime.function import Function, Planning, Recent
+from symgraph.runtime.interpreter import Interpreter
+from symgraph.runtime.kernels import Backend
 from symgraph.transforms.autodiff.gradients import gradients
 from symgraph.transforms.planning import Plan, make_plan
 
@@ -40,16 +42,11 @@ class Session:
         self.graph = graph
         self._functions = Recent[Function](64)
 
-    def _function(self, key: Hashable, planning: Planning) -> Function:
-        return self._functions.get(key) or self._functions.remember(
-            key, Function(self.graph, planning)
-        )
-
-    def outputs(self, outputs: Sequence[SDVariable], training: bool) -> Function:
-        return self._function((*outputs, training), outputs_planning(self.graph, outputs, training))
-
-    def gradients(
-        self, losses: Sequence[SDVariable], wrt: Sequence[SDVariable], training: bool
+    def function(
+        self, key: Hashable, planning: Planning, backend: Backend = Interpreter
     ) -> Function:
-        key = (tuple(losses), *wrt, training)
-        return self._function(key, gradients_planning(self.graph, losses, wrt, training))
+        """`key` must tell what `planning` plans."""
+        found = self._functions.get((key, backend))
+        return found or self._functions.remember(
+            (key, backend), Function(self.graph, planning, backend)
+        )

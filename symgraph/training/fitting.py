@@ -1,6 +1,6 @@
 """The methods of `SameDiff` that loop over data: `fit`, `predict` and `evaluate`."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -14,10 +14,10 @@ from symgraph.core.shapes import as_integer
 from symgraph.core.variable import SDVariable, VariableLike
 from symgraph.ops.primitives.functions import Sigmoid
 from symgraph.ops.primitives.views import Identity
-from symgraph.runtime.function import Function, Planning, Recent
+from symgraph.runtime.function import Function
 from symgraph.runtime.interpreter import Interpreter
 from symgraph.runtime.kernels import Backend
-from symgraph.runtime.session import outputs_planning
+from symgraph.runtime.session import Session, outputs_planning
 from symgraph.training import joining
 from symgraph.training.averaging import LossParts, MeanLoss, total
 from symgraph.training.data import Batches, Data
@@ -39,7 +39,7 @@ def _backend(compiled: bool) -> Backend:
 class Fitting:
     graph: Graph
     trainer: Trainer
-    _inference: Recent[Function]
+    _session: Session
 
     def set_training_config(self, config: TrainingConfig) -> None:
         """Choose the updater, regularisation and clipping that `fit` uses."""
@@ -155,11 +155,6 @@ class Fitting:
             from_logits=False if isinstance(source, Sigmoid) else None,
         )
 
-    def _function(self, key: Hashable, planning: Planning, backend: Backend) -> Function:
-        return self._inference.get((key, backend)) or self._inference.remember(
-            (key, backend), Function(self.graph, planning, backend)
-        )
-
     def _validation(self, backend: Backend) -> Function:
         graph, losses = self.graph, gradients.losses(self.graph)
 
@@ -167,7 +162,7 @@ class Fitting:
             results = LossParts(losses, fed, False).results() or {"loss": total(losses)}
             return make_plan(graph, fed, [*results.values()]), [*results]
 
-        return self._function(("validation", losses), planning, backend)
+        return self._session.function(("validation", losses), planning, backend)
 
     def _mean_loss(self, batches: Batches, backend: Backend) -> float:
         function, mean = self._validation(backend), MeanLoss()
@@ -186,7 +181,7 @@ class Fitting:
     ) -> dict[str, list[Array]]:
         """The outputs for each batch, and the data's column `extra`, which is fed to nothing."""
         planning, parts = outputs_planning(self.graph, outputs, False), dict[str, Any]()
-        function = self._function(tuple(outputs), planning, _backend(compiled))
+        function = self._session.function(("predict", *outputs), planning, _backend(compiled))
         for batch, rows in Batches(self.graph, data, batch_size, extra=extra).epoch():
             passed = {} if extra is None else {extra: batch.pop(extra).copy()}
             results = function(batch)

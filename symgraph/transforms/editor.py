@@ -3,11 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from symgraph.core.builder import Builder
-from symgraph.core.dtypes import DType
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.program import Instruction, Program
-from symgraph.core.sizes import Shape
 from symgraph.core.tracing import trace
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.primitives.views import Identity
@@ -75,7 +73,9 @@ class Editor:
                 numbers.setdefault(result, output)
         for number in (*body.constants, *(n for item in body.instructions for n in item.outputs)):
             if number not in numbers:
-                numbers[number] = self.new_value(body.dtypes[number], body.shapes[number])
+                numbers[number] = len(self.shapes)
+                self.dtypes.append(body.dtypes[number])
+                self.shapes.append(body.shapes[number])
         self.constants.update((numbers[n], array) for n, array in body.constants.items())
         look_up, copied = numbers.__getitem__, []
         for op, inputs, made in body.instructions:
@@ -88,11 +88,6 @@ class Editor:
                 identity.join(self.graph)
                 copied.append(Instruction(identity, (result,), (output,)))
         self._visit_all(copied, visit)
-
-    def new_value(self, dtype: DType, shape: Shape) -> int:
-        self.dtypes.append(dtype)
-        self.shapes.append(shape)
-        return len(self.shapes) - 1
 
     # Values as variables
 

@@ -1,6 +1,7 @@
 """Replacing composites by their decompositions, and `by_mode` nodes by one of their inputs."""
 
 from collections.abc import Callable
+from functools import partial
 
 from symgraph.core.composite import Composite
 from symgraph.core.graph import Graph
@@ -8,6 +9,7 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.origin import Origin
 from symgraph.core.program import Instruction, Program
 from symgraph.core.shapes import counterparts
+from symgraph.core.sizes import substitute
 from symgraph.core.tracing import Narrowing
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.transforms.editor import Editor
@@ -29,15 +31,15 @@ class Inliner(Editor):
             body = op.decomposition(self.graph, [(self.dtypes[n], self.shapes[n]) for n in inputs])
         if body.found_sizes:  # each decomposition has its own symbols for these
             shapes = [body.shapes[n] for n in body.results], [self.shapes[n] for n in outputs]
-            body = body.renamed(counterparts(body.found_sizes, *shapes))
+            body = body.with_sizes(
+                partial(substitute, values=counterparts(body.found_sizes, *shapes))
+            )
         self.splice(_derived_from(origin, body), inputs, outputs)
 
 
 def _derived_from(origin: Origin, program: Program) -> Program:
     def derived(op: DynamicCustomOp) -> DynamicCustomOp:
-        if op.bodies:
-            return op.twin(origin=origin, bodies=tuple(_derived_from(origin, b) for b in op.bodies))
-        return op.twin(origin=origin)
+        return op.twin(origin=origin, bodies=tuple(_derived_from(origin, b) for b in op.bodies))
 
     return program.with_ops(derived)
 

@@ -12,7 +12,7 @@ from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.program import Instruction, Program
 from symgraph.core.shapes import Condition, symbols_of
-from symgraph.core.tracing import Trace, trace
+from symgraph.core.tracing import Trace, topological_order, trace
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.composites.random import advanced
 from symgraph.transforms.autodiff.reach import reached
@@ -56,10 +56,10 @@ def make_plan(
     def traced(*first: SDVariable) -> Trace:
         return trace([*first, *outputs, *written.values()], fed, in_mode(training))
 
-    found = traced()
     if updates_state and graph.updates:
-        written |= _next_states(triggered_updates(graph, found.ops, fed))
-        found = traced()
+        ops = topological_order([*outputs, *written.values()], fed, in_mode(training))
+        written |= _next_states(triggered_updates(graph, ops, fed))
+    found = traced()
     if state is not None and state not in fed and _is_read(found, state):
         written[state] = advanced(state)
     finders = _size_finders(graph, fed, found.program)
@@ -122,7 +122,9 @@ def _lowered(
             return instruction
         op, kept = op.narrowed([number in program.used for number in outputs])
         bodies = (pick_mode(graph, body, training) for body in op.bodies)
-        op = op.with_bodies([_lowered(graph, b, training, optimise, True, None) for b in bodies])
+        op = op.twin(
+            bodies=(*(_lowered(graph, b, training, optimise, True, None) for b in bodies),)
+        )
         return Instruction(op, inputs, tuple(outputs[position] for position in kept))
 
     if any(issubclass(kind, ControlFlow) for kind in program.kinds):

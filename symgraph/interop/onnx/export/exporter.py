@@ -7,6 +7,7 @@ from functools import partial
 import onnx
 from onnx import helper, numpy_helper
 
+from symgraph.core import sizes
 from symgraph.core.errors import FeedError, InvalidArgumentError, UnsupportedOperationError
 from symgraph.core.graph import Graph
 from symgraph.core.sizes import Extent
@@ -69,15 +70,12 @@ def _leanest_plan(graph: Graph, placeholders: list[SDVariable], outputs: list[SD
         make_plan, graph, outputs=outputs, fold=False, keep=lambda step: stays_whole(step.op)
     )
     plan, table = plan_for(placeholders), graph.sizes
-    read = {
-        v for v, n in zip(plan.fed, plan.program.parameters, strict=False) if n in plan.program.used
-    }
+    pairs = zip(plan.fed, plan.program.parameters, strict=False)
+    read = {variable for variable, number in pairs if number in plan.program.used}
     found = {
-        str(table.resolve(size)): source
-        for symbol, source in table.sources.items()
-        if source is not None and source.op is not None
-        for size in source.declared_shape
-        if str(size) == symbol
+        str(table.resolve(sizes.symbol(s)))
+        for s, v in table.sources.items()
+        if getattr(v, "op", None)
     }
     spare = {v for v in placeholders if v not in read and any(str(n) in found for n in v.shape)}
     if spare.isdisjoint(plan.fed):
