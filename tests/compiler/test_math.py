@@ -14,12 +14,12 @@ from symgraph.compiler.llvm.function import IRFunction
 from symgraph.compiler.llvm.machine import Library, Target, assembly, host
 from symgraph.compiler.llvm.values import INT64, POINTER, Type
 
-BINARY = ("atan2", "power")
+BINARY = ("atan2", "power", "floor_divide", "remainder")
 ROUNDING = ("floor", "ceil", "round")
 TRIGONOMETRIC = ("sin", "cos", "tan")
 NAMES = (
-    *BINARY, *ROUNDING, *TRIGONOMETRIC, "acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh",
-    "erf", "erfc", "exp", "expm1", "log", "log1p", "sigmoid", "sinh", "tanh",
+    *ROUNDING, *TRIGONOMETRIC, "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cosh",
+    "erf", "erfc", "exp", "expm1", "log", "log1p", "power", "sigmoid", "sinh", "tanh",
 )  # fmt: skip
 EMITTERS = {op.opName: operation.emit for op, operation in OPERATIONS.items()}
 REFERENCES = {
@@ -184,3 +184,12 @@ def test_bounded_functions_stay_within_one(name, dtype, target):
 def test_hot_functions_call_nothing(name, dtype):
     text = assembly(build(name, dtype, 4), Target("x86_64-unknown-linux-gnu", "x86-64"))
     assert not re.search(r"\bcall", text)
+
+
+@every_dtype
+@pytest.mark.parametrize("name", ["floor_divide", "remainder"])
+@np.errstate(all="ignore")
+def test_floor_division_has_the_bits_of_numpy(name, dtype):
+    x, y = samples(name, dtype, 300)
+    actual, expected = run(name, [x, y], host()), getattr(np, name)(x, y)
+    assert not ulp_errors(actual, expected).any()

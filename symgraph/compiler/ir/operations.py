@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from symgraph.compiler.ir.expressions import Apply, Expression, walk
@@ -11,6 +12,7 @@ from symgraph.compiler.llvm.math import (
     error_function,
     exponential,
     floats,
+    gamma,
     hyperbolic,
     inverse_trigonometric,
     logarithm,
@@ -69,7 +71,9 @@ def _safe_divisor(y: Value) -> Value:
 
 
 def _divide_down(x: Value, y: Value) -> tuple[Value, Value]:
-    """NumPy's integer quotient and remainder."""
+    """NumPy's quotient and remainder."""
+    if x.type.kind == "f":
+        return _divide_floats_down(x, y)
     negates = y.eq(-1) & (y < 0)
     divisor = _safe_divisor(y)
     quotient, remainder = x / divisor, x % divisor
@@ -94,6 +98,20 @@ def _truncated_remainder(x: Value, y: Value) -> Value:
     return result.get()
 
 
+def _divide_floats_down(x: Value, y: Value) -> tuple[Value, Value]:
+    """The quotient comes from the exact remainder, since x / y may round up to a whole number."""
+    rest = _truncated_remainder(x, y)
+    is_over = rest.neq(0) & ((rest < 0) ^ (y < 0))
+    nearly = (x - rest) / y - is_over.select(x.like(1), 0)
+    whole = nearly.intrinsic("floor")
+    whole = (nearly - whole > 0.5).select(whole + 1, whole)
+    quotient = y.eq(0).select(x / y, whole.intrinsic("copysign", x / y))
+    return quotient, is_over.select(rest + y, rest).intrinsic("copysign", y)
+
+
+POLYGAMMAS = [type(f"Polygamma{order}", (), {"opName": "polygamma"}) for order in range(9)]
+"""The key in `OPERATIONS` of each order that has native code, since each has code of its own."""
+
 OPERATIONS: dict[type, Operation] = {
     # Code generation emits these two itself: one needs the result's dtype, one the error flag.
     Cast: Operation("fiub", lambda x: x),
@@ -103,8 +121,8 @@ OPERATIONS: dict[type, Operation] = {
     arithmetic.Subtract: Operation("fiu", operator.sub),
     arithmetic.Multiply: Operation("fiu", operator.mul),
     arithmetic.Divide: Operation("f", operator.truediv, SLOW),
-    arithmetic.FloorDivide: Operation("iu", lambda x, y: _divide_down(x, y)[0], 30),
-    arithmetic.Remainder: Operation("iu", lambda x, y: _divide_down(x, y)[1], 30),
+    arithmetic.FloorDivide: Operation("fiu", lambda x, y: _divide_down(x, y)[0], 30),
+    arithmetic.Remainder: Operation("fiu", lambda x, y: _divide_down(x, y)[1], 30),
     arithmetic.TruncatedRemainder: Operation("fiu", _truncated_remainder, 30),
     arithmetic.Power: Operation("f", powers.power, 40),
     arithmetic.Negative: Operation("fiu", operator.neg),
@@ -138,6 +156,11 @@ OPERATIONS: dict[type, Operation] = {
     functions.Atanh: Operation("f", hyperbolic.atanh, 30),
     functions.Erf: Operation("f", error_function.erf, 20),
     functions.Erfc: Operation("f", error_function.erfc, 30),
+    functions.LogGamma: Operation("f", gamma.lgamma, 100),
+    **{
+        key: Operation("f", partial(gamma.polygamma, order=order), 100)
+        for order, key in enumerate(POLYGAMMAS)
+    },
     logic.Equal: Operation("fiub", Value.eq),
     logic.NotEqual: Operation("fiub", Value.neq),
     logic.Less: Operation("fiub", operator.lt),

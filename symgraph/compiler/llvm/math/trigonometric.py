@@ -9,6 +9,7 @@ from symgraph.compiler.llvm.math.floats import (
     nearest_multiple,
     odd_series,
     polynomial,
+    round_half_even,
     sum_with_error,
     times_sign,
 )
@@ -96,3 +97,24 @@ def tan(x: Value) -> Value:
     r_cot_r = polynomial(r * r, (1, *_COT[x.type.bits]))
     even = (quadrant & 1).eq(0)
     return _with_huge_arguments("tan", x, even.select(r, -r_cot_r) / even.select(r_cot_r, r))
+
+
+def _reduce_half_turns(x: Value) -> tuple[Value, Value, Value]:
+    """With f = x - round(x), which is exact: f, whether |f| <= 1/4, and pi |f| or pi/2 - pi |f|."""
+    f = x - round_half_even(x)
+    is_near = absolute(f) <= 0.25
+    return f, is_near, is_near.select(absolute(f), 0.5 - absolute(f)) * math.pi
+
+
+def absolute_sin_pi(x: Value) -> Value:
+    """|sin(pi x)|."""
+    _, is_near, r = _reduce_half_turns(x)
+    square, bits = r * r, x.type.bits
+    return is_near.select(odd_series(r, square, _SIN[bits]), polynomial(square, (1, *_COS[bits])))
+
+
+def cot_pi(x: Value) -> Value:
+    """cot(pi x)."""
+    f, is_near, r = _reduce_half_turns(x)
+    r_cot_r = polynomial(r * r, (1, *_COT[x.type.bits]))
+    return times_sign(is_near.select(r_cot_r, r) / is_near.select(r, r_cot_r), f)

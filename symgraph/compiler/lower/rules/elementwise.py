@@ -3,16 +3,17 @@
 import numpy as np
 
 from symgraph.compiler.ir.expressions import Apply, Expression, Immediate, SizeValue, converted
-from symgraph.compiler.ir.operations import OPERATIONS
-from symgraph.compiler.lower.lowering import Lowering, Output, lowers, positions
+from symgraph.compiler.ir.operations import OPERATIONS, POLYGAMMAS
+from symgraph.compiler.lower.lowering import LazyArray, Lowering, Output, lowers, positions
 from symgraph.core import sizes
-from symgraph.core.dtypes import BOOL, INT64, DType
+from symgraph.core.dtypes import BOOL, FLOAT64, INT64, DType
 from symgraph.core.sizes import Extent
 from symgraph.ops.primitives.arithmetic import Add, Divide, Multiply, Power
+from symgraph.ops.primitives.bounds import CheckRange
 from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where
-from symgraph.ops.primitives.functions import Sqrt
+from symgraph.ops.primitives.functions import Polygamma, Sqrt
 from symgraph.ops.primitives.indexing import CheckIndex
-from symgraph.ops.primitives.logic import Equal
+from symgraph.ops.primitives.logic import And, Equal, LessEqual
 from symgraph.ops.primitives.sources import Arange, Scalar
 
 
@@ -49,6 +50,26 @@ def elementwise(lowering: Lowering, op: Elementwise, output: Output, *inputs: in
     if type(op) is Power and isinstance(operands[1], Immediate):
         return _fixed_power(operands[0], operands[1].value) or Apply(Power, output.dtype, operands)
     return operands[0] if type(op) is Cast else Apply(type(op), output.dtype, operands)
+
+
+@lowers(Polygamma, accepts=lambda op, dtypes: op.order < len(POLYGAMMAS))
+def polygamma(lowering: Lowering, op: Polygamma, output: Output, x: int) -> Expression:
+    operand = converted(lowering[x].formula, output.dtype)
+    return Apply(POLYGAMMAS[op.order], output.dtype, (operand,))
+
+
+@lowers(CheckRange)
+def check_range(lowering: Lowering, op: CheckRange, output: Output, x: int) -> Expression:
+    """A value out of range becomes a bad index, which fails the call."""
+    value = lowering[x].formula
+    wide = converted(value, FLOAT64)
+    low, high = (Immediate.of(bound, FLOAT64) for bound in (op.low, op.high))
+    is_within = binary(And, *(Apply(LessEqual, BOOL, pair) for pair in [(low, wide), (wide, high)]))
+    zero, one = Immediate.of(0, INT64), Immediate.of(1, INT64)
+    index = checked(Apply(Where, INT64, (is_within, zero, one)), 1)
+    # The result reads the index so that the check is emitted, and is stored so that all of it is.
+    kept = Apply(Where, output.dtype, (Apply(Equal, BOOL, (index, zero)), value, value))
+    return lowering.store(LazyArray(output.shape, kept))
 
 
 def checked(indices: Expression, size: Extent, *, is_label: bool = False) -> Expression:
