@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from symgraph.compiler.execute.library_calls import library_kernel
 from symgraph.compiler.execute.region import Region
-from symgraph.compiler.execute.scans import SCAN_STEPS, scan_kernel
 from symgraph.compiler.lower.rules import can_lower
 from symgraph.core.dtypes import FLOAT16
 from symgraph.core.program import Instruction, Program
@@ -19,7 +18,6 @@ UNFUSED_KERNELS: dict[type, Callable[[Instruction, Program], Kernel | None]] = {
 """By op class, what makes a faster kernel than NumPy's for an op that runs between regions."""
 _LIBRARY_OPS = [op for op in BUILT_IN_OPS.values() if issubclass(op, RealFunction | MatrixOp)]
 register_in(UNFUSED_KERNELS, *_LIBRARY_OPS)(library_kernel)
-register_in(UNFUSED_KERNELS, *SCAN_STEPS)(scan_kernel)
 
 
 def partition(program: Program) -> list[Instruction]:
@@ -48,7 +46,7 @@ def partition(program: Program) -> list[Instruction]:
     steps: list[Instruction] = []
     for round_ in sorted({*native, *unfused}):
         if work := native[round_]:
-            made = dict.fromkeys(instruction.outputs[0] for instruction in work)
+            made = dict.fromkeys(number for instruction in work for number in instruction.outputs)
             read = dict.fromkeys(number for instruction in work for number in instruction.inputs)
             inputs = tuple(n for n in read if n not in made and n not in program.constants)
             outputs = tuple(number for number in made if number in escaping)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from symgraph.compiler.execute.region import Region
+from symgraph.compiler.ir.calls import Call
 from symgraph.compiler.ir.expressions import Apply, Storage, walk
 from symgraph.compiler.schedule.buffers import FusedKernel
 from symgraph.compiler.schedule.nesting import LoopNest
@@ -57,7 +58,11 @@ def describe(compiled: Kernel, sizes: SizeValues) -> str:
             lines.append(f"not fused: {op.opName} ({_user_ops([op])})")
             continue
         code = region.versions[-1] if region.versions else region.code_for(sizes)
-        for kernel in code.kernels:
+        for kernel in code.steps:
+            if isinstance(kernel, Call):
+                assert kernel.source is not None
+                lines.append(f"routine: {kernel.source.opName} ({_user_ops([kernel.source])})")
+                continue
             count += 1
             lines += _kernel_lines(kernel, count)
     return "\n".join(textwrap.fill(line, 96, subsequent_indent=" " * 8) for line in lines)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 
 import symgraph as sg
-from symgraph.compiler.execute.scans import SCAN_STEPS, scan_kernel
 from symgraph.compiler.lower.rules import can_lower
 from tests.ops.case import Case, all_feeds
 from tests.ops.test_records import RECORDS
@@ -40,8 +39,7 @@ def fallbacks(program):
     for instruction in program.instructions:
         numbers = (*instruction.inputs, *instruction.outputs)
         is_exempt = any(program.dtypes[n] == "float16" or 0 in program.shapes[n] for n in numbers)
-        is_scan = type(instruction.op) in SCAN_STEPS and scan_kernel(instruction, program)
-        if not (is_exempt or can_lower(instruction, program) or is_scan):
+        if not (is_exempt or can_lower(instruction, program)):
             yield instruction.op.opName, program.dtypes[numbers[0]].kind
 
 

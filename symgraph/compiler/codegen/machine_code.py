@@ -5,12 +5,14 @@ from collections.abc import Callable
 from hashlib import sha256
 from typing import NamedTuple
 
+from symgraph.compiler.codegen.emitter import ERROR_FLAG
 from symgraph.compiler.codegen.loops import generate
+from symgraph.compiler.ir.calls import RoutineCall
 from symgraph.compiler.ir.expressions import Access
 from symgraph.compiler.llvm import machine
 from symgraph.compiler.llvm.function import IRFunction
 from symgraph.compiler.lower.lowering import Lowering
-from symgraph.compiler.schedule.buffers import build_kernels
+from symgraph.compiler.schedule.buffers import FusedKernel, build_kernels
 from symgraph.compiler.schedule.fusion import fuse
 from symgraph.compiler.schedule.nesting import LoopNest
 from symgraph.core.sizes import Extent
@@ -20,9 +22,9 @@ _LIBRARIES = weakref.WeakValueDictionary[tuple[machine.Target, str], machine.Lib
 
 
 class Routine(NamedTuple):
-    """A loop nest's function, and what it expects in its tables of operands and sizes."""
+    """A function's name or address, and what it expects in its tables of operands and sizes."""
 
-    name: str
+    name: str | int
     operands: list[Access]
     sizes: list[Extent]
 
@@ -31,22 +33,37 @@ class RegionCode:
     def __init__(self, lowering: Lowering) -> None:
         self.target = target = machine.host()
         self.guards, self.array_count = lowering.guards, lowering.array_count
-        self.kernels = build_kernels(fuse(lowering.statements), target.vector_bytes)
-        self.routines: dict[LoopNest, Routine] = {}
+        self.steps = build_kernels(fuse(lowering.statements), target.vector_bytes)
+        self.kernels = [step for step in self.steps if isinstance(step, FusedKernel)]
+        self.routines: dict[LoopNest | RoutineCall, Routine] = {}
         self.libraries: dict[str, machine.Library] = {}
         new: dict[str, IRFunction] = {}
-        for nest in (n for kernel in self.kernels for n in kernel.all_nests if not n.is_product):
-            emitter = generate(nest, target.vector_bytes)
-            name = "nest_" + sha256(emitter.function.definition("nest").encode()).hexdigest()
-            self.routines[nest] = Routine(name, emitter.operands, emitter.sizes)
+
+        def name_of(function: IRFunction) -> str:
+            name = "nest_" + sha256(function.definition("nest").encode()).hexdigest()
             if library := _LIBRARIES.get((target, name)):
                 self.libraries[name] = library
             else:
-                new[name] = emitter.function
+                new[name] = function
+            return name
+
+        for nest in (n for kernel in self.kernels for n in kernel.all_nests if not n.is_product):
+            emitter = generate(nest, target.vector_bytes)
+            self.routines[nest] = Routine(
+                name_of(emitter.function), emitter.operands, emitter.sizes
+            )
+        for call in self.steps:
+            if isinstance(call, RoutineCall):
+                name = call.function if isinstance(call.function, int) else name_of(call.function)
+                operands = [*call.accesses, Access(ERROR_FLAG, ())]
+                self.routines[call] = Routine(name, operands, call.sizes)
         if new:
             library = machine.Library(new, target)
             for name in new:
                 self.libraries[name] = _LIBRARIES[target, name] = library
+
+    def address(self, name: str | int) -> int:
+        return name if isinstance(name, int) else self.libraries[name].addresses[name]
 
     def suits(self, size_of: Callable[[Extent], int]) -> bool:
         """Whether these sizes make the same axes broadcast as the code assumes."""

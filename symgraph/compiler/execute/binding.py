@@ -17,6 +17,7 @@ from symgraph.compiler.execute.dispatch import (
     StepEntry,
 )
 from symgraph.compiler.execute.tiling import CYCLES_TO_WAKE, Tiling, choose_tiling, cycles
+from symgraph.compiler.ir.calls import RoutineCall
 from symgraph.compiler.ir.expressions import Access, Apply, Buffer, Storage
 from symgraph.compiler.product.descriptor import GemmCall, prepare
 from symgraph.compiler.product.groups import Dimension
@@ -27,8 +28,8 @@ from symgraph.core.dtypes import Array
 from symgraph.core.sizes import Extent
 
 
-def _buffers(*nests: LoopNest) -> list[Buffer]:
-    return [*dict.fromkeys(access.buffer for nest in nests for access in nest.accesses)]
+def _buffers(user: LoopNest | FusedKernel | RoutineCall) -> list[Buffer]:
+    return [*dict.fromkeys(access.buffer for access in user.accesses)]
 
 
 class Binding:
@@ -45,19 +46,25 @@ class Binding:
         self._words: list[int] = []
         self.parts = 1
 
-        if sum(cycles(kernel, self._size_of) for kernel in code.kernels) < CYCLES_TO_WAKE:
+        steps = [step for step in code.steps if isinstance(step, FusedKernel | RoutineCall)]
+        if sum(cycles(kernel, self._size_of) for kernel in steps) < CYCLES_TO_WAKE:
             threads = 1
-        last_user = {b: kernel for kernel in code.kernels for b in _buffers(*kernel.all_nests)}
+        last_user = {b: kernel for kernel in steps for b in _buffers(kernel)}
         taken: dict[Buffer, tuple[int, int]] = {}
-        for kernel in code.kernels:
+        for kernel in steps:
             tiling = choose_tiling(kernel, self._size_of, threads)
-            buffers = _buffers(*kernel.all_nests)
-            tiles = self._place_tiles(kernel, tiling)
+            self.parts = max(self.parts, tiling.parts)
+            buffers = _buffers(kernel)
+            tiles = self._place_tiles(kernel, tiling) if isinstance(kernel, FusedKernel) else None
             for buffer in buffers:
                 if buffer not in self._places:
                     self._place(buffer, tiling, taken)
-            self._write_kernel(kernel, tiling)
-            self._allocator.release(*tiles)
+            if isinstance(kernel, FusedKernel):
+                self._write_kernel(kernel, tiling)
+            else:
+                self._write_section(tiling, [0], [*self._routine_step(kernel, tiling), 0])
+            if tiles:
+                self._allocator.release(*tiles)
             for buffer in buffers:
                 if last_user[buffer] is kernel and buffer in taken:
                     self._allocator.release(*taken[buffer])
@@ -108,7 +115,6 @@ class Binding:
         return OperandEntry(base, start + self._size_of(access.offset) * width, step, per_part)
 
     def _write_kernel(self, kernel: FusedKernel, tiling: Tiling) -> None:
-        self.parts = max(self.parts, tiling.parts)
         products = {n: self._prepare_product(n, tiling) for n in kernel.nests if n.is_product}
         largest = max((product.workspace_bytes for product in products.values()), default=0)
         per_part = round_up(largest + ALIGNMENT)
@@ -121,24 +127,29 @@ class Binding:
                     function, values, _ = products[nest]
                     operands = [*map(self._operand, _product_operands(nest))]
                     operands.append(OperandEntry(ARENA, workspace[0], 0, per_part))
+                    words += self._step(function, values, operands)
                 else:
-                    name, accesses, extents = self._code.routines[nest]
-                    function = self._code.libraries[name].addresses[name]
-                    operands = [*map(self._operand, accesses)]
-                    known = (sizes.substitute(e, {PARTS.text: tiling.parts}) for e in extents)
-                    values = np.array([*map(self._size_of, known)], np.int64)
-                table = self._keep(values) if values.size else 0
-                words += StepEntry(function, table, len(operands))
-                words += [word for operand in operands for word in operand]
+                    words += self._routine_step(nest, tiling)
             return [*words, 0]
 
-        sections = [(tiling, steps(kernel.before), steps(kernel.nests))]
+        self._write_section(tiling, steps(kernel.before), steps(kernel.nests))
         if kernel.after:
-            sections.append((Tiling(), steps([]), steps(kernel.after)))
-        for section, before, each_tile in sections:
-            length = len(KernelEntry._fields) + len(before) + len(each_tile)
-            self._words += [*KernelEntry(length, *section, len(before)), *before, *each_tile]
+            self._write_section(Tiling(), steps([]), steps(kernel.after))
         self._allocator.release(*workspace)
+
+    def _write_section(self, tiling: Tiling, before: list[int], each_tile: list[int]) -> None:
+        length = len(KernelEntry._fields) + len(before) + len(each_tile)
+        self._words += [*KernelEntry(length, *tiling, len(before)), *before, *each_tile]
+
+    def _routine_step(self, work: LoopNest | RoutineCall, tiling: Tiling) -> list[int]:
+        name, accesses, extents = self._code.routines[work]
+        known = (sizes.substitute(extent, {PARTS.text: tiling.parts}) for extent in extents)
+        values = np.array([*map(self._size_of, known)], np.int64)
+        return self._step(self._code.address(name), values, [*map(self._operand, accesses)])
+
+    def _step(self, function: int, values: Array, operands: list[OperandEntry]) -> list[int]:
+        entry = StepEntry(function, self._keep(values) if values.size else 0, len(operands))
+        return [*entry, *(word for operand in operands for word in operand)]
 
     def _prepare_product(self, nest: LoopNest, tiling: Tiling) -> GemmCall:
         [statement], size_of = nest.statements, self._size_of

@@ -10,6 +10,7 @@ import sys
 import numpy as np
 
 from symgraph.compiler.execute.dispatch import ARENA
+from symgraph.compiler.ir.calls import CHECK_SIGNALS, ERROR, SPENT, THREAD_STATE, fail
 from symgraph.compiler.llvm.function import IRFunction
 from symgraph.compiler.llvm.values import INT32, INT64, POINTER, Type, Value
 from symgraph.core.errors import UnsupportedOperationError
@@ -47,6 +48,24 @@ def _check_layout() -> None:
         )
 
 
+def _call_python(function: IRFunction, name: str, result: Type | None, *operands: Value) -> Value:
+    address = ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value
+    return function.call(function.constant(address or 0).convert(POINTER), result, *operands)
+
+
+def _check_signals() -> IRFunction:
+    """Runs Python's signal handlers. If one raises, the run stops with that exception pending."""
+    function = IRFunction([POINTER])
+    [status] = function.parameters
+    status.store(function.constant(0), SPENT)
+    with function.when(status.load(INT64, ERROR).eq(0)):
+        _call_python(function, "PyEval_RestoreThread", None, status.load(POINTER, THREAD_STATE))
+        with function.when(_call_python(function, "PyErr_CheckSignals", INT32).neq(0)):
+            fail(status)
+        _call_python(function, "PyEval_SaveThread", POINTER)
+    return function
+
+
 def _enter() -> IRFunction:
     """`enter(table, arrays, pool)` lists the arrays' addresses in the first, and calls `run`."""
     function = IRFunction([POINTER] * 3, INT64)
@@ -58,19 +77,21 @@ def _enter() -> IRFunction:
     arena = data(0)
     with function.loop(0, arrays.offset(_TUPLE_LENGTH).load(INT64)) as position:
         arena.store(data(position), ARENA + position)
-    function.return_value(function.call("run", INT64, table, arena, pool))
+    arena.store(Value(function, POINTER, "@check_signals"), CHECK_SIGNALS)
+    arena.store(state := _call_python(function, "PyEval_SaveThread", POINTER), THREAD_STATE)
+    failed = function.call("run", INT64, table, arena, pool)
+    _call_python(function, "PyEval_RestoreThread", None, state)
+    function.return_value(failed)
     return function
 
 
 def shim_functions() -> dict[str, IRFunction]:
-    """`enter`, and a function that forwards to each C function of `_THREAD_API`."""
+    """`enter`, `check_signals`, and a forwarder to each C function of `_THREAD_API`."""
     _check_layout()
-    functions = {"enter": _enter()}
+    functions = {"enter": _enter(), "check_signals": _check_signals()}
     for name, (parameters, result) in _THREAD_API.items():
         function = functions[name] = IRFunction(parameters, result)
-        address = ctypes.cast(ctypes.pythonapi[f"PyThread_{name}"], ctypes.c_void_p).value
-        callee = function.constant(address or 0).convert(POINTER)
-        value = function.call(callee, result, *function.parameters)
+        value = _call_python(function, f"PyThread_{name}", result, *function.parameters)
         if result:
             function.return_value(value)
     return functions

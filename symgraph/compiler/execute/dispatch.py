@@ -7,12 +7,13 @@ function. It is a `StepEntry` and its `OperandEntry`s.
 
 from typing import NamedTuple
 
+from symgraph.compiler.ir.calls import STATUS_WORDS
 from symgraph.compiler.llvm.function import IRFunction, Variable
 from symgraph.compiler.llvm.values import INT64, POINTER, Value
 
-# The words that start an arena: the error flag, then the base addresses of operands. Those are
+# The words that start an arena: the run's status, then the base addresses of operands. Those are
 # null, for an absolute address; the arena itself; and each of the call's arrays.
-ERROR, ABSOLUTE, ARENA, FIRST_ARRAY = range(4)
+ABSOLUTE, ARENA, FIRST_ARRAY = range(STATUS_WORDS, STATUS_WORDS + 3)
 MOST_OPERANDS = 512
 
 

@@ -18,6 +18,7 @@ import numpy as np
 from symgraph.compiler.execute import dispatch
 from symgraph.compiler.execute.arena import aligned_bytes
 from symgraph.compiler.execute.cpython import shim_functions
+from symgraph.compiler.ir.calls import ERROR, SPENT
 from symgraph.compiler.llvm import machine
 from symgraph.compiler.llvm.function import IRFunction, Variable
 from symgraph.compiler.llvm.values import INT32, INT64, POINTER, Value
@@ -115,7 +116,7 @@ def _run(target: machine.Target) -> IRFunction:
     """`run(table, arena, pool)`, which returns the error flag. The pool may be null."""
     function = IRFunction([POINTER, POINTER, POINTER], INT64)
     table, arena, pool = function.parameters
-    for word in (dispatch.ERROR, dispatch.ABSOLUTE):
+    for word in (ERROR, SPENT, dispatch.ABSOLUTE):
         arena.store(function.constant(0), word)
     has_pool = Variable(pool.convert(INT64).neq(0))
     with function.when(has_pool.get()):
@@ -123,7 +124,7 @@ def _run(target: machine.Target) -> IRFunction:
     cursor = Variable(table)
     with function.repeat() as leave_if:
         kernel = cursor.get()
-        leave_if(kernel.load(INT64).eq(0))
+        leave_if(kernel.load(INT64).eq(0) | arena.load(INT64, ERROR).neq(0))
         length, parts, *_ = dispatch.read(kernel, dispatch.KernelEntry)
         posted = has_pool.get().select(parts, 0)
         with function.loop(1, posted) as part:
@@ -145,7 +146,7 @@ def _run(target: machine.Target) -> IRFunction:
         cursor.set(kernel.offset(length, INT64))
     with function.when(has_pool.get()):
         _swap(pool, _STATE, _IDLE)
-    function.return_value(arena.load(INT64, dispatch.ERROR))
+    function.return_value(arena.load(INT64, ERROR))
     return function
 
 
@@ -163,7 +164,8 @@ class Pool:
         target, pointer, integer = machine.host(), ctypes.c_void_p, ctypes.c_int64
         self._library = machine.Library(pool_functions(target), target)
         addresses, self._address = self._library.addresses, _slots.ctypes.data
-        self.run: Any = ctypes.CFUNCTYPE(integer, pointer, ctypes.py_object, pointer)(
+        # PYFUNCTYPE raises what a signal's handler raised. `enter` lets go of the GIL itself.
+        self.run: Any = ctypes.PYFUNCTYPE(integer, pointer, ctypes.py_object, pointer)(
             addresses["enter"]
         )
         # PYFUNCTYPE keeps the GIL, which CPython needs to start a thread.

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from symgraph.compiler.ir.calls import RoutineCall
 from symgraph.compiler.ir.statements import Statement
 from symgraph.compiler.schedule.buffers import FusedKernel
 from symgraph.compiler.schedule.fusion import SHORTEST_RUN
@@ -26,8 +27,10 @@ def _ceiling(numerator: int, denominator: int) -> int:
     return -(-numerator // denominator)
 
 
-def cycles(kernel: FusedKernel, size_of: Callable[[Extent], int]) -> float:
+def cycles(kernel: FusedKernel | RoutineCall, size_of: Callable[[Extent], int]) -> float:
     """Roughly what the kernel costs. `size_of` counts a tile as one unit."""
+    if isinstance(kernel, RoutineCall):
+        return size_of(kernel.cycles) * size_of(kernel.units or 1)
     statements = (s for nest in kernel.nests if not nest.is_generic for s in nest.statements)
     each = sum(math.prod(map(size_of, s.shape)) * s.cycles_each for s in statements)
     return each * size_of(kernel.units or 1)
@@ -47,11 +50,16 @@ def _fewest_units(statement: Statement, units: int, size_of: Callable[[Extent], 
     return fewest
 
 
-def choose_tiling(kernel: FusedKernel, size_of: Callable[[Extent], int], threads: int) -> Tiling:
+def choose_tiling(
+    kernel: FusedKernel | RoutineCall, size_of: Callable[[Extent], int], threads: int
+) -> Tiling:
     if kernel.units is None:
         return Tiling()
     units = size_of(kernel.units)
     parts = max(1, min(threads, units, int(cycles(kernel, size_of) / _CYCLES_PER_PART)))
+    if isinstance(kernel, RoutineCall):
+        part_units = _ceiling(units, parts)
+        return Tiling(_ceiling(units, part_units), units, part_units, part_units)
     wanted = part_units = _in_whole_vectors(_ceiling(units, parts), 128)
     nests = [nest for nest in kernel.nests if not nest.is_generic]
     if len(nests) > 1:  # a single nest reads nothing twice, and needs no tiles

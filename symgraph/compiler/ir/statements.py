@@ -44,6 +44,10 @@ class Statement:
         return expressions.accesses(self.value) + index
 
     @property
+    def writes(self) -> list[Access]:
+        return [self.target]
+
+    @property
     def accesses(self) -> list[Access]:
         return [self.target, *self.reads]
 

@@ -4,13 +4,14 @@ A value stays an expression for as long as it can, so that its users compute it 
 file decides which values are stored instead; `rules` says what each kind of op means.
 """
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from symgraph.compiler.ir.calls import Call, RoutineCall
 from symgraph.compiler.ir.expressions import (
     Access,
     Apply,
@@ -27,6 +28,7 @@ from symgraph.compiler.ir.expressions import (
 )
 from symgraph.compiler.ir.operations import cost, is_slow
 from symgraph.compiler.ir.statements import Statement, merge_axes
+from symgraph.compiler.llvm.function import IRFunction
 from symgraph.core import sizes
 from symgraph.core.dtypes import INT32, INT64, Array, DType
 from symgraph.core.program import Instruction, Program
@@ -73,6 +75,41 @@ def lowers(*classes: type, **traits: Any) -> Callable[[Callable[..., Expression]
     return lambda function: register_in(LOWERING_RULES, *classes)(LoweringRule(function, **traits))
 
 
+class Form(NamedTuple):
+    """A way to lower a whole instruction, which may have several outputs."""
+
+    lower: Callable[["Lowering", Instruction, Program], Sequence[Expression | None]]
+    """Gives a formula for each output, or None for one that the program does not use."""
+    accepts: Callable[[Instruction, Program], bool]
+    is_last_resort: bool
+
+
+FORMS: dict[type, list[Form]] = defaultdict(list)
+
+
+def form(
+    *classes: type, accepts: Callable[[Instruction, Program], bool], is_last_resort: bool = False
+) -> Callable[[Callable[..., Sequence[Expression | None]]], Form]:
+    """Register a function as one of the forms of these op classes."""
+
+    def register(function: Callable[..., Sequence[Expression | None]]) -> Form:
+        new = Form(function, accepts, is_last_resort)
+        for kind in classes:
+            FORMS[kind] = sorted([*FORMS[kind], new], key=lambda item: item.is_last_resort)
+        return new
+
+    return register
+
+
+def form_for(instruction: Instruction, program: Program) -> LoweringRule | Form | None:
+    """The op's rule if that accepts the instruction, or else the first form that does."""
+    op, inputs, outputs = instruction
+    rule = LOWERING_RULES.get(type(op))
+    if rule and rule.accepts(op, [program.dtypes[number] for number in (*inputs, *outputs)]):
+        return rule
+    return next((f for f in FORMS.get(type(op), ()) if f.accepts(instruction, program)), None)
+
+
 def whole(buffer: Buffer, shape: Shape) -> Access:
     """All of a buffer, as a row-major array."""
     return Access(buffer, contiguous(shape))
@@ -102,7 +139,7 @@ class Lowering:
     ) -> None:
         self._constants, self._size_of = program.constants, size_of
         self.array_count = len(inputs) + len(outputs)
-        self.statements: list[Statement] = []
+        self.statements: list[Statement | Call] = []
         self.guards: dict[tuple[Extent, Extent], bool] = {}
         """For each pair of sizes that may broadcast, whether this code has them do so."""
         self._arrays: dict[int, LazyArray] = {}
@@ -112,21 +149,28 @@ class Lowering:
             self._arrays[number] = LazyArray(shape, whole(buffer, shape))
         uses = Counter(number for instruction in work for number in set(instruction.inputs))
         in_memory = set(outputs)
-        for op, operands, [number] in reversed(work):
-            rule = LOWERING_RULES[type(op)]
-            in_memory.update(operands[position] for position in rule.needs_memory)
-            if rule.is_relabelling and number in in_memory:
-                in_memory.add(operands[0])
-        for op, operands, [number] in work:
-            self._source, shape = op, program.shapes[number]
-            formula = LOWERING_RULES[type(op)](
-                self, op, Output(shape, program.dtypes[number]), *operands
-            )
-            self._arrays[number] = array = LazyArray(shape, formula)
-            if isinstance(formula, Apply) and (
-                number in in_memory or _is_worth_storing(array, uses[number])
-            ):
-                self.stored(number)
+        rules = [(instruction, form_for(instruction, program)) for instruction in work]
+        for (_, operands, numbers), rule in reversed(rules):
+            if isinstance(rule, LoweringRule):
+                in_memory.update(operands[position] for position in rule.needs_memory)
+                if rule.is_relabelling and numbers[0] in in_memory:
+                    in_memory.add(operands[0])
+        for instruction, rule in rules:
+            assert rule is not None
+            self._source, operands, numbers = instruction
+            if isinstance(rule, Form):
+                formulas = rule.lower(self, instruction, program)
+            else:
+                output = Output(program.shapes[numbers[0]], program.dtypes[numbers[0]])
+                formulas = [rule(self, instruction.op, output, *operands)]
+            for number, formula in zip(numbers, formulas, strict=True):
+                if formula is None:
+                    continue
+                self._arrays[number] = array = LazyArray(program.shapes[number], formula)
+                if isinstance(formula, Apply) and (
+                    number in in_memory or _is_worth_storing(array, uses[number])
+                ):
+                    self.stored(number)
         for position, number in enumerate(outputs, len(inputs)):
             self._deliver(self[number], position)
 
@@ -150,6 +194,55 @@ class Lowering:
     def write(self, statement: Statement) -> None:
         statement.source = self._source
         self.statements += merge_axes([statement])
+
+    def call(
+        self,
+        function: IRFunction | int,
+        inputs: Sequence[int | LazyArray],
+        outputs: Sequence[Output],
+        *,
+        extents: Sequence[Extent] = (),
+        scratch: Sequence[Output] = (),
+        units: Extent | None = None,
+        shared: Collection[int] = (),
+        cycles: Extent = 0,
+    ) -> list[Access]:
+        """The outputs of a native routine. docs/compiler.md says what the routine receives."""
+
+        def split(access: Access, shape: Shape) -> Access:
+            step = 0 if units is None else sizes.exact_quotient(sizes.product(shape), units)
+            assert step is not None
+            return access._replace(step=step)
+
+        reads = []
+        for position, item in enumerate(inputs):
+            access, shape = self.in_memory(item), (self[item] if isinstance(item, int) else item)[0]
+            reads.append(access if position in shared else split(access, shape))
+        results = [self.new_access(*output) for output in outputs]
+        writes = [split(access, shape) for access, (shape, _) in zip(results, outputs, strict=True)]
+        writes += [
+            whole(Buffer(t, sizes.product(shape), Storage.PART), shape) for shape, t in scratch
+        ]
+        self.add_call(RoutineCall(reads, writes, function, [*extents], units, cycles))
+        return results
+
+    def add_call(self, call: Call) -> None:
+        call.source = self._source
+        self.statements.append(call)
+
+    def in_memory(self, value: int | LazyArray) -> Access:
+        """A value as contiguous elements at an address."""
+        if isinstance(value, int):
+            value = LazyArray(self[value].shape, self.stored(value, is_contiguous=True))
+        shape, formula = value
+        if (
+            isinstance(formula, Access)
+            and formula.indirect is None
+            and formula.buffer.storage is not Storage.POSITIONS
+            and aligned(formula.strides, len(shape)) == contiguous(shape)
+        ):
+            return formula
+        return self.store(value)
 
     def new_access(self, shape: Shape, dtype: DType) -> Access:
         return whole(Buffer(dtype, sizes.product(shape)), shape)

@@ -8,6 +8,7 @@ combined in a fixed order, so the same thread count gives the same bits.
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
+from symgraph.compiler.ir.calls import Call
 from symgraph.compiler.ir.expressions import Access, Buffer, Storage, converted, nominal
 from symgraph.compiler.ir.statements import Statement, identity_of, merge_axes, reduced_count
 from symgraph.compiler.schedule.fusion import FusionGroup
@@ -38,6 +39,10 @@ class FusedKernel:
     @property
     def all_nests(self) -> list[LoopNest]:
         return [*self.before, *self.nests, *self.after]
+
+    @property
+    def accesses(self) -> list[Access]:
+        return [access for nest in self.all_nests for access in nest.accesses]
 
 
 def register_level(statement: Statement) -> int:
@@ -127,7 +132,7 @@ def _across_tiles(
     return replace(statement, target=target, accumulates=not statement.is_product)
 
 
-def _shrink_buffers(kernels: list[FusedKernel]) -> None:
+def _shrink_buffers(kernels: list[FusedKernel], kept: set[Buffer]) -> None:
     users: dict[Buffer, list[tuple[FusedKernel, LoopNest, Statement, Access]]] = defaultdict(list)
     for kernel in kernels:
         for nest in kernel.all_nests:
@@ -138,6 +143,8 @@ def _shrink_buffers(kernels: list[FusedKernel]) -> None:
         kernel, nest, writer, _ = uses[0]
         if buffer.storage is not Storage.TEMPORARY or any(use[0] is not kernel for use in uses):
             continue
+        if buffer in kept:
+            continue
         units = kernel.units
         if writer.reducer is None and all(use[1] is nest for use in uses):
             nest.unstored.add(writer)
@@ -145,12 +152,18 @@ def _shrink_buffers(kernels: list[FusedKernel]) -> None:
             buffer.storage = Storage.TILE
 
 
-def build_kernels(groups: list[FusionGroup], vector_bytes: int) -> list[FusedKernel]:
-    kernels = [FusedKernel(group.units) for group in groups]
-    for kernel, group in zip(kernels, groups, strict=True):
-        for nest in nest_statements(group, vector_bytes):
-            _add_nest(kernel, nest)
-    _shrink_buffers(kernels)
+def _build_kernel(group: FusionGroup, vector_bytes: int) -> FusedKernel:
+    kernel = FusedKernel(group.units)
+    for nest in nest_statements(group, vector_bytes):
+        _add_nest(kernel, nest)
+    return kernel
+
+
+def build_kernels(groups: list[FusionGroup | Call], vector_bytes: int) -> list[FusedKernel | Call]:
+    steps = [g if isinstance(g, Call) else _build_kernel(g, vector_bytes) for g in groups]
+    kernels = [step for step in steps if isinstance(step, FusedKernel)]
+    in_calls = {a.buffer for step in steps if isinstance(step, Call) for a in step.accesses}
+    _shrink_buffers(kernels, in_calls)
     for kernel in kernels:
         plan_prefetches(kernel.nests)
-    return kernels
+    return steps

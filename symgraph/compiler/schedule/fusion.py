@@ -12,6 +12,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import islice
 
+from symgraph.compiler.ir.calls import Call
 from symgraph.compiler.ir.expressions import Access, Buffer, nominal
 from symgraph.compiler.ir.statements import Statement
 from symgraph.core import sizes
@@ -97,33 +98,32 @@ def _are_enough(units: Extent, before: Extent) -> bool:
 class _Scheduler:
     """List scheduling: a ready statement seeds a kernel, which grows greedily."""
 
-    def __init__(self, statements: list[Statement]) -> None:
+    def __init__(self, statements: list[Statement | Call]) -> None:
         self.position = {statement: index for index, statement in enumerate(statements)}
-        self.waiting_for: dict[Statement, int] = {}
-        self.followers: dict[Statement, list[Statement]] = defaultdict(list)
-        last_writer: dict[Buffer, Statement] = {}
+        self.waiting_for: dict[Statement | Call, int] = {}
+        self.followers: dict[Statement | Call, list[Statement | Call]] = defaultdict(list)
+        last_writer: dict[Buffer, Statement | Call] = {}
         for statement in statements:
             earlier = {last_writer[a.buffer] for a in statement.accesses if a.buffer in last_writer}
             self.waiting_for[statement] = len(earlier)
             for other in earlier:
                 self.followers[other].append(statement)
-            last_writer[statement.target.buffer] = statement
-        self.queue: list[tuple[bool, float, int, Statement]] = []
-        self.ready_readers: dict[Buffer, dict[Statement, None]] = defaultdict(dict)
-        self.done: set[Statement] = set()
+            last_writer |= {access.buffer: statement for access in statement.writes}
+        self.queue: list[tuple[int, int, Statement | Call]] = []
+        self.ready_readers: dict[Buffer, dict[Statement | Call, None]] = defaultdict(dict)
+        self.done: set[Statement | Call] = set()
         for statement in statements:
             if not self.waiting_for[statement]:
                 self._make_ready(statement)
 
-    def _make_ready(self, statement: Statement) -> None:
+    def _make_ready(self, statement: Statement | Call) -> None:
         # The smallest go first, so that as many large ones as possible become ready together.
-        is_large = not _is_tiny(statement)
-        rank = (is_large, statement.elements if is_large else 0, self.position[statement])
-        heapq.heappush(self.queue, (*rank, statement))
+        size = 0 if isinstance(statement, Call) or _is_tiny(statement) else statement.elements
+        heapq.heappush(self.queue, (size, self.position[statement], statement))
         for access in statement.reads:
             self.ready_readers[access.buffer][statement] = None
 
-    def _finish(self, statement: Statement) -> None:
+    def _finish(self, statement: Statement | Call) -> None:
         self.done.add(statement)
         for access in statement.reads:
             self.ready_readers[access.buffer].pop(statement, None)
@@ -132,21 +132,31 @@ class _Scheduler:
             if not self.waiting_for[follower]:
                 self._make_ready(follower)
 
-    def run(self) -> list[FusionGroup]:
-        groups: list[FusionGroup] = []
+    def run(self) -> list[FusionGroup | Call]:
+        groups: list[FusionGroup | Call] = []
         while self.queue:
             seed = heapq.heappop(self.queue)[-1]
             if seed in self.done:
                 continue
+            if isinstance(seed, Call):
+                groups.append(seed)
+                self._finish(seed)
+                continue
             axes = [a for a in range(len(seed.shape)) if not _is_tiny(seed) and _can_tile(seed, a)]
             if axes:
-                groups.append(max((self._grow(seed, a) for a in axes[:4]), key=lambda g: g.benefit))
-                members = list(groups[-1].axes)
+                groups.append(
+                    best := max((self._grow(seed, a) for a in axes[:4]), key=lambda g: g.benefit)
+                )
+                members = list(best.axes)
             else:  # untiled statements that follow each other share a kernel
                 last = groups[-1] if groups else None
-                if not last or last.units is not None or len(last.axes) >= _MOST_STATEMENTS:
-                    groups.append(FusionGroup(None))
-                groups[-1].axes[seed] = 0
+                if (
+                    not isinstance(last, FusionGroup)
+                    or last.units is not None
+                    or len(last.axes) >= _MOST_STATEMENTS
+                ):
+                    groups.append(last := FusionGroup(None))
+                last.axes[seed] = 0
                 members = [seed]
             for statement in members:
                 self._finish(statement)
@@ -155,7 +165,7 @@ class _Scheduler:
     def _grow(self, seed: Statement, seed_axis: int) -> FusionGroup:
         """The kernel that tiling this axis of `seed` would give. It changes nothing."""
         growth = _Growth(seed, seed_axis)
-        satisfied: dict[Statement, int] = defaultdict(int)
+        satisfied: dict[Statement | Call, int] = defaultdict(int)
         members = [seed]
         for member in members:
             candidates = []
@@ -166,7 +176,8 @@ class _Scheduler:
             for access in member.reads:
                 candidates += islice(self.ready_readers[access.buffer], 16)
             for candidate in candidates:
-                if len(members) < _MOST_STATEMENTS and growth.admit(candidate):
+                has_room = len(members) < _MOST_STATEMENTS
+                if has_room and isinstance(candidate, Statement) and growth.admit(candidate):
                     members.append(candidate)
         return growth.finished()
 
@@ -222,13 +233,15 @@ class _Growth:
         return self.group
 
 
-def fuse(statements: list[Statement]) -> list[FusionGroup]:
+def fuse(statements: list[Statement | Call]) -> list[FusionGroup | Call]:
     """The kernels, in an order in which they can run."""
     return [part for group in _Scheduler(statements).run() for part in _with_backgrounds(group)]
 
 
-def _with_backgrounds(group: FusionGroup) -> list[FusionGroup]:
+def _with_backgrounds(group: FusionGroup | Call) -> list[FusionGroup | Call]:
     """Add the statements that fill buffers: in the writer's tiles, or else in a kernel before."""
+    if isinstance(group, Call):
+        return [group]
     groups, axes = [], {}
     for statement, axis in group.axes.items():
         buffer = statement.target.buffer
