@@ -18,7 +18,7 @@ from symgraph.ops.primitives.base import Primitive, require_same_shape
 _EPSILON = float(np.finfo(FLOAT64).eps)
 # Rounding often turns a zero pivot into a tiny one, which LAPACK accepts. So a matrix also counts
 # as singular if terms cancel to within this fraction. Scaling rows or columns does not affect that.
-_CANCELLED = 4 * _EPSILON
+CANCELLED = 4 * _EPSILON
 # Up to this size, NumPy's batched general solver beats a loop over SciPy's triangular one.
 _SMALL = 32
 
@@ -68,7 +68,7 @@ class Cholesky(MatrixOp):
     def compute(self, *arrays: Array) -> Sequence[Array]:
         [x] = arrays
         factor = np.linalg.cholesky((x + x.mT) * 0.5)
-        if (np.linalg.diagonal(factor) ** 2 < _CANCELLED * np.linalg.diagonal(x)).any():
+        if (np.linalg.diagonal(factor) ** 2 < CANCELLED * np.linalg.diagonal(x)).any():
             raise np.linalg.LinAlgError
         return [factor]
 
@@ -78,7 +78,7 @@ class MatrixInverse(MatrixOp):
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
         inverse = np.linalg.inv(arrays[0])
-        if (np.abs(arrays[0] * inverse.mT).sum(-1) * _CANCELLED > 1).any():
+        if (np.abs(arrays[0] * inverse.mT).sum(-1) * CANCELLED > 1).any():
             raise np.linalg.LinAlgError
         return [inverse]
 
@@ -232,7 +232,7 @@ class Solve(MatrixOp):
     def compute(self, *arrays: Array) -> Sequence[Array]:
         matrix, right = arrays
         solution = np.linalg.solve(matrix, right)
-        noise = np.abs(matrix) @ np.abs(solution) * _CANCELLED
+        noise = np.abs(matrix) @ np.abs(solution) * CANCELLED
         if ((np.abs(right) <= noise).all(-2) & right.any(-2)).any():
             raise np.linalg.LinAlgError
         return [solution]

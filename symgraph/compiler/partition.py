@@ -6,6 +6,7 @@ from collections.abc import Callable
 from symgraph.compiler.execute.library_calls import library_kernel
 from symgraph.compiler.execute.region import Region
 from symgraph.compiler.lower.rules import can_lower
+from symgraph.compiler.registers import forms  # noqa: F401 (it registers them)
 from symgraph.core.dtypes import FLOAT16
 from symgraph.core.program import Instruction, Program
 from symgraph.core.registry import BUILT_IN_OPS, register_in

@@ -23,14 +23,7 @@ IN_NUMPY = {
     "non_max_suppression": "f",
     "true_positions": "b",
     # LAPACK
-    **dict.fromkeys(["cholesky", "lu", "qr", "svd", "solve", "triangular_solve"], "f"),
-    **dict.fromkeys(["cofactors", "logdet", "matrix_determinant"], "f"),
-    **dict.fromkeys(["signed_log_determinant", "inverse_or_nan"], "f"),
-    **dict.fromkeys(["matrix_inverse", "pseudo_inverse", "fourier_transform"], "f"),
-    # Python steps through these, and their bodies are compiled.
-    "if_cond": "b",
-    "scan": "f",
-    "while_loop": "i",
+    **dict.fromkeys(["lu", "qr", "svd", "cofactors", "pseudo_inverse", "fourier_transform"], "f"),
 }
 
 

@@ -78,8 +78,8 @@ class IRFunction:
         self.write(instruction)
         return Value(self, INT64, "poison")
 
-    def return_value(self, value: Value) -> None:
-        self.write(f"ret {value}\n{self._fresh('after')}:")
+    def return_value(self, value: Value | None) -> None:
+        self.write(f"ret {value or 'void'}\n{self._fresh('after')}:")
 
     @contextmanager
     def at_entry(self) -> Iterator[None]:

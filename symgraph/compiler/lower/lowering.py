@@ -188,7 +188,7 @@ class Lowering:
 
     def __getitem__(self, number: int) -> LazyArray:
         if number not in self._arrays:
-            self._arrays[number] = _constant(self._constants[number])
+            self._arrays[number] = constant_array(self._constants[number])
         return self._arrays[number]
 
     def write(self, statement: Statement) -> None:
@@ -288,7 +288,7 @@ class Lowering:
         return map_accesses(formula, pin)  # type: ignore[no-any-return]
 
 
-def _constant(array: Array) -> LazyArray:
+def constant_array(array: Array) -> LazyArray:
     axes = zip(array.strides, array.shape, strict=True)
     if not any(stride and size > 1 for stride, size in axes):  # one number, perhaps broadcast
         return LazyArray(array.shape, Immediate.of(array.flat[0], array.dtype))

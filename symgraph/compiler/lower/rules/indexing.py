@@ -11,7 +11,7 @@ from symgraph.ops.primitives.arithmetic import Add, Maximum, Minimum, Multiply
 from symgraph.ops.primitives.logic import And, Or
 
 # The reducer of numbers, and that of bools.
-_SCATTER_REDUCERS: dict[type, tuple[type, type]] = {
+SCATTER_REDUCERS: dict[type, tuple[type, type]] = {
     indexing.ScatterAlong: (Add, Or),
     indexing.ScatterProd: (Multiply, And),
     indexing.ScatterMax: (Maximum, Or),
@@ -32,13 +32,13 @@ def take_along(
     return lowering.store(LazyArray(output.shape, _indexed(lowering.stored(x), op.axis, indirect)))
 
 
-@lowers(*_SCATTER_REDUCERS)
+@lowers(*SCATTER_REDUCERS)
 def scatter_along(
     lowering: Lowering, op: indexing.ScatterReduce, output: Output, x: int, indices: int
 ) -> Expression:
     own, formula = lowering[x]
     count = own[op.axis]
-    reducer = _SCATTER_REDUCERS[type(op)][output.dtype == BOOL]
+    reducer = SCATTER_REDUCERS[type(op)][output.dtype == BOOL]
     may_be_long = not (isinstance(count, int) and count <= 256)  # long sums need float64
     dtype = FLOAT64 if output.dtype == FLOAT32 and reducer is Add and may_be_long else output.dtype
     result = lowering.new_access(output.shape, dtype)

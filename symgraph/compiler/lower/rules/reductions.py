@@ -19,7 +19,7 @@ from symgraph.ops.primitives.arithmetic import Add, Maximum, Minimum, Multiply
 from symgraph.ops.primitives.elementwise import Where
 from symgraph.ops.primitives.logic import And, Equal, IsNaN, Or
 
-_REDUCERS: dict[type, type] = {
+REDUCERS: dict[type, type] = {
     reductions.Sum: Add,
     reductions.Prod: Multiply,
     reductions.Max: Maximum,
@@ -56,10 +56,10 @@ def reduced(
     return whole(target.buffer, shape)
 
 
-@lowers(*_REDUCERS)
+@lowers(*REDUCERS)
 def reduction(lowering: Lowering, op: reductions.Reduction, output: Output, x: int) -> Expression:
     array = LazyArray(lowering[x].shape, converted(lowering[x].formula, output.dtype))
-    return reduced(lowering, array, op.axes, _REDUCERS[type(op)], output.shape)
+    return reduced(lowering, array, op.axes, REDUCERS[type(op)], output.shape)
 
 
 @lowers(reductions.ArgMax, reductions.ArgMin)

@@ -1,0 +1,1 @@
+"""Small loops, branches and matrices as one function each, whose values are scalars."""
