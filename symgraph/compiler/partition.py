@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
+from symgraph.compiler.counting import with_counted_loops
 from symgraph.compiler.execute.library_calls import library_kernel
 from symgraph.compiler.execute.region import Region
 from symgraph.compiler.lower.rules import can_lower
@@ -64,6 +65,7 @@ def partition(program: Program) -> list[Instruction]:
 
 
 def compile_program(program: Program) -> Kernel:
+    program = with_counted_loops(program)
     work = list(program.instructions)
     can_copy_results = all(program.dtypes[number] != FLOAT16 for number in program.results)
     if work and can_copy_results and all(can_lower(instruction, program) for instruction in work):

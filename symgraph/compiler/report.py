@@ -1,12 +1,15 @@
 """What the compiler made of a plan, in words."""
 
+import itertools
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from symgraph.compiler.codegen.machine_code import RegionCode
 from symgraph.compiler.execute.region import Region
 from symgraph.compiler.ir.calls import Call
 from symgraph.compiler.ir.expressions import Apply, Storage, walk
+from symgraph.compiler.ir.loops import LoopCall
 from symgraph.compiler.schedule.buffers import FusedKernel
 from symgraph.compiler.schedule.nesting import LoopNest
 from symgraph.core.op import DynamicCustomOp
@@ -45,24 +48,38 @@ def _kernel_lines(kernel: FusedKernel, number: int) -> list[str]:
     return [heading, *(f"    {_nest_line(nest)}" for nest in nests)]
 
 
+def _step_lines(
+    steps: list[FusedKernel | Call], code: RegionCode, numbers: Iterator[int]
+) -> Iterator[str]:
+    for step in steps:
+        if isinstance(step, FusedKernel):
+            yield from _kernel_lines(step, next(numbers))
+            continue
+        assert step.source is not None
+        if not isinstance(step, LoopCall):
+            yield f"routine: {step.source.opName} ({_user_ops([step.source])})"
+            continue
+        heading = f"repeat {step.length} times"
+        if guard := step.bodies[-1].guard:
+            heading = f"{'repeat while' if step.length is None else 'if'} {str(guard[1]).lower()}"
+        yield f"{heading}: {_user_ops([step.source])}"
+        for body in step.bodies:
+            yield from (f"    {line}" for line in _step_lines(code.bodies[body], code, numbers))
+
+
 def describe(compiled: Kernel, sizes: SizeValues) -> str:
     """The kernels and unfused ops of what `compile_program` returned, in running order."""
     ops: list[Any] = [Block(compiled)]
     if isinstance(compiled, Interpreter):
         ops = [instruction.op for instruction in compiled.program.instructions]
     lines: list[str] = []
-    count = 0
+    numbers = itertools.count(1)
     for op in ops:
         region, op = (op.kernel, op.op) if isinstance(op, Block) else (None, op)
         if not isinstance(region, Region):
             lines.append(f"not fused: {op.opName} ({_user_ops([op])})")
             continue
         code = region.versions[-1] if region.versions else region.code_for(sizes)
-        for kernel in code.steps:
-            if isinstance(kernel, Call):
-                assert kernel.source is not None
-                lines.append(f"routine: {kernel.source.opName} ({_user_ops([kernel.source])})")
-                continue
-            count += 1
-            lines += _kernel_lines(kernel, count)
-    return "\n".join(textwrap.fill(line, 96, subsequent_indent=" " * 8) for line in lines)
+        lines += _step_lines(code.steps, code, numbers)
+    indents = (" " * (max(len(line) - len(line.lstrip()), 4) + 4) for line in lines)
+    return "\n".join(textwrap.fill(line, 96, subsequent_indent=next(indents)) for line in lines)

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from symgraph.compiler.codegen.emitter import ERROR_FLAG
 from symgraph.compiler.codegen.loops import generate
-from symgraph.compiler.ir.calls import RoutineCall
+from symgraph.compiler.ir.calls import Call, RoutineCall
 from symgraph.compiler.ir.expressions import Access
+from symgraph.compiler.ir.loops import Body, LoopCall
+from symgraph.compiler.ir.statements import Statement
 from symgraph.compiler.llvm import machine
 from symgraph.compiler.llvm.function import IRFunction
 from symgraph.compiler.lower.lowering import Lowering
@@ -33,8 +35,11 @@ class RegionCode:
     def __init__(self, lowering: Lowering) -> None:
         self.target = target = machine.host()
         self.guards, self.array_count = lowering.guards, lowering.array_count
-        self.steps = build_kernels(fuse(lowering.statements), target.vector_bytes)
-        self.kernels = [step for step in self.steps if isinstance(step, FusedKernel)]
+        self.bodies: dict[Body, list[FusedKernel | Call]] = {}
+        """The steps of each loop's and branch's body, however deeply it is nested."""
+        self.steps = self._scheduled(lowering.statements)
+        everything = [step for steps in (self.steps, *self.bodies.values()) for step in steps]
+        self.kernels = [step for step in everything if isinstance(step, FusedKernel)]
         self.routines: dict[LoopNest | RoutineCall, Routine] = {}
         self.libraries: dict[str, machine.Library] = {}
         new: dict[str, IRFunction] = {}
@@ -52,7 +57,7 @@ class RegionCode:
             self.routines[nest] = Routine(
                 name_of(emitter.function), emitter.operands, emitter.sizes
             )
-        for call in self.steps:
+        for call in everything:
             if isinstance(call, RoutineCall):
                 name = call.function if isinstance(call.function, int) else name_of(call.function)
                 operands = [*call.accesses, Access(ERROR_FLAG, ())]
@@ -61,6 +66,12 @@ class RegionCode:
             library = machine.Library(new, target)
             for name in new:
                 self.libraries[name] = _LIBRARIES[target, name] = library
+
+    def _scheduled(self, statements: list[Statement | Call]) -> list[FusedKernel | Call]:
+        steps = build_kernels(fuse(statements), self.target.vector_bytes)
+        for body in (b for step in steps if isinstance(step, LoopCall) for b in step.bodies):
+            self.bodies[body] = self._scheduled(body.statements)
+        return steps
 
     def address(self, name: str | int) -> int:
         return name if isinstance(name, int) else self.libraries[name].addresses[name]

@@ -1,6 +1,5 @@
 """Binding a region's code to one set of sizes: its memory layout and its dispatch table."""
 
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -12,74 +11,144 @@ from symgraph.compiler.execute.dispatch import (
     ABSOLUTE,
     ARENA,
     FIRST_ARRAY,
+    CursorEntry,
+    GuardEntry,
     KernelEntry,
+    Kind,
+    LoopEntry,
     OperandEntry,
     StepEntry,
 )
 from symgraph.compiler.execute.tiling import CYCLES_TO_WAKE, Tiling, choose_tiling, cycles
-from symgraph.compiler.ir.calls import RoutineCall
+from symgraph.compiler.ir.calls import Call, RoutineCall
 from symgraph.compiler.ir.expressions import Access, Apply, Buffer, Storage
+from symgraph.compiler.ir.loops import Body, LoopCall
 from symgraph.compiler.product.descriptor import GemmCall, prepare
 from symgraph.compiler.product.groups import Dimension
 from symgraph.compiler.schedule.buffers import PARTS, FusedKernel
 from symgraph.compiler.schedule.nesting import COUNT, LoopNest, per_unit
 from symgraph.core import sizes
 from symgraph.core.dtypes import Array
-from symgraph.core.sizes import Extent
+from symgraph.core.errors import InvalidArgumentError
+from symgraph.runtime.size_values import SizeValues
+
+_ENDLESS = 2**63 - 1
+_LIKELY_STEPS = 100  # of a `While`
+_CYCLES_PER_ENTRY = 30
 
 
-def _buffers(user: LoopNest | FusedKernel | RoutineCall) -> list[Buffer]:
+def _buffers(user: LoopNest | FusedKernel | Call) -> list[Buffer]:
     return [*dict.fromkeys(access.buffer for access in user.accesses)]
 
 
 class Binding:
     """The dispatch table is at `address`. A call needs `arena_bytes` and `parts` threads."""
 
-    def __init__(
-        self, code: RegionCode, size_values: Callable[[Extent], int], threads: int
-    ) -> None:
-        self._code = code
+    def __init__(self, code: RegionCode, size_values: SizeValues, threads: int) -> None:
+        self._code, self._size_values = code, size_values
         self._size_of = cache(lambda size: size_values(sizes.substitute(size, {COUNT.text: 1})))
         self._kept: list[Array] = []  # the arrays that the table points into
-        self._allocator = Allocator(reserved=8 * (FIRST_ARRAY + code.array_count))
+        self._first_arrays: dict[Body | None, int] = {None: FIRST_ARRAY}
+        words = FIRST_ARRAY + code.array_count
+        for body in code.bodies:
+            self._first_arrays[body], words = words, words + len(body.cursors)
+        self._allocator = Allocator(reserved=8 * words)
         self._places: dict[Buffer, OperandEntry] = {ERROR_FLAG: OperandEntry(ARENA, 0, 0, 0)}
         self._words: list[int] = []
+        self._open_steps: int | None = None  # where the last entry starts, if more steps may join
+        self._runnable = {body for body in code.bodies if self._can_run(body)}
+        self._threads = threads if sum(map(self._cycles, code.steps)) >= CYCLES_TO_WAKE else 1
         self.parts = 1
 
-        steps = [step for step in code.steps if isinstance(step, FusedKernel | RoutineCall)]
-        if sum(cycles(kernel, self._size_of) for kernel in steps) < CYCLES_TO_WAKE:
-            threads = 1
-        last_user = {b: kernel for kernel in steps for b in _buffers(kernel)}
+        self._write_table(code.steps, None)
+        self.address = self._keep(np.array([*self._words, Kind.END], np.int64))
+        self.arena_bytes = self._allocator.size
+        del self._words, self._places, self._size_of, self._size_values
+
+    def _can_run(self, body: Body) -> bool:
+        """Whether its conditions hold and none of its arrays is empty."""
+        try:
+            self._size_values.within(body.program)
+        except InvalidArgumentError:
+            return False
+        return all(self._size_of(size) > 0 for size in body.extents)
+
+    def _steps_of(self, loop: LoopCall) -> list[FusedKernel | Call]:
+        bodies = (body for body in loop.bodies if body in self._runnable)
+        return [step for body in bodies for step in self._code.bodies[body]]
+
+    def _cycles(self, step: FusedKernel | Call) -> float:
+        if isinstance(step, FusedKernel | RoutineCall):
+            return cycles(step, self._size_of)
+        assert isinstance(step, LoopCall)
+        count = _LIKELY_STEPS if step.length is None else self._size_of(step.length)
+        return count * sum(map(self._cycles, self._steps_of(step)))
+
+    def _write_table(self, steps: list[FusedKernel | Call], body: Body | None) -> None:
+        last_user = {buffer: step for step in steps for buffer in _buffers(step)}
         taken: dict[Buffer, tuple[int, int]] = {}
-        for kernel in steps:
-            tiling = choose_tiling(kernel, self._size_of, threads)
+        for step in steps:
+            tiling, buffers = Tiling(), _buffers(step)
+            if isinstance(step, FusedKernel | RoutineCall):
+                tiling = choose_tiling(step, self._size_of, self._threads)
             self.parts = max(self.parts, tiling.parts)
-            buffers = _buffers(kernel)
-            tiles = self._place_tiles(kernel, tiling) if isinstance(kernel, FusedKernel) else None
+            tiles = self._place_tiles(step, tiling) if isinstance(step, FusedKernel) else None
             for buffer in buffers:
-                if buffer not in self._places:
+                if buffer.storage is Storage.ARRAY:
+                    base = self._first_arrays[body] + buffer.position
+                    self._places[buffer] = OperandEntry(base, 0, 0, 0)
+                elif buffer not in self._places:
                     self._place(buffer, tiling, taken)
-            if isinstance(kernel, FusedKernel):
-                self._write_kernel(kernel, tiling)
-            else:
-                self._write_section(tiling, [0], [*self._routine_step(kernel, tiling), 0])
+            match step:
+                case FusedKernel():
+                    self._write_kernel(step, tiling)
+                case RoutineCall():  # in an entry of its own, so that it never runs after an error
+                    self._open_steps = None
+                    self._write_section(tiling, [], self._routine_step(step, tiling))
+                case LoopCall():
+                    self._write_loop(step)
             if tiles:
                 self._allocator.release(*tiles)
             for buffer in buffers:
-                if last_user[buffer] is kernel and buffer in taken:
+                if last_user[buffer] is step and buffer in taken:
                     self._allocator.release(*taken[buffer])
-        self.address = self._keep(np.array([*self._words, 0], np.int64))
-        self.arena_bytes = self._allocator.size
-        del self._words, self._places, self._size_of
+
+    def _write_loop(self, loop: LoopCall) -> None:
+        cursors = []
+        for body in loop.bodies:
+            for target, (access, *moves) in enumerate(body.cursors, self._first_arrays[body]):
+                stride, flip = (self._size_of(move) * access.dtype.itemsize for move in moves)
+                cursors.append(CursorEntry(target, *self._operand(access)[:2], stride, flip))
+        moving = [cursor for cursor in cursors if cursor.stride or cursor.flip]
+        fixed = [cursor for cursor in cursors if not (cursor.stride or cursor.flip)]
+        outer, self._words = self._words, [word for cursor in (*moving, *fixed) for word in cursor]
+        for body in loop.bodies:
+            self._open_steps = None
+            if body.guard:
+                place, wanted = self._operand(body.guard[0])[:2], body.guard[1]
+                self._words += GuardEntry(Kind.GUARD, len(GuardEntry._fields), *place, wanted)
+            if body in self._runnable:
+                self._write_table(self._code.bodies[body], body)
+            else:  # if it comes to this body, NumPy takes over
+                self._words += [Kind.FAIL, 2]
+        own = [step for step in self._steps_of(loop) if not isinstance(step, LoopCall)]
+        outer += LoopEntry(
+            Kind.LOOP,
+            len(LoopEntry._fields) + len(self._words) + 1,
+            _ENDLESS if loop.length is None else self._size_of(loop.length),
+            int(sum(map(self._cycles, own))) + _CYCLES_PER_ENTRY * (len(own) + 1),
+            len(cursors),
+            len(moving),
+            *(self._operand(loop.parity)[:2] if loop.parity else (0, 0)),
+        )
+        outer += [*self._words, Kind.END]
+        self._words, self._open_steps = outer, None
 
     def _keep(self, array: Array) -> int:
         self._kept.append(array)
         return int(array.ctypes.data)
 
     def _place(self, buffer: Buffer, tiling: Tiling, taken: dict[Buffer, tuple[int, int]]) -> None:
-        if buffer.storage is Storage.ARRAY:
-            self._places[buffer] = OperandEntry(FIRST_ARRAY + buffer.position, 0, 0, 0)
-            return
         if buffer.storage in (Storage.TABLE, Storage.POSITIONS):
             address = 0 if buffer.contents is None else self._keep(buffer.contents)
             self._places[buffer] = OperandEntry(ABSOLUTE, address, 0, 0)
@@ -127,10 +196,10 @@ class Binding:
                     function, values, _ = products[nest]
                     operands = [*map(self._operand, _product_operands(nest))]
                     operands.append(OperandEntry(ARENA, workspace[0], 0, per_part))
-                    words += self._step(function, values, operands)
+                    words += self._step(function, values, operands, tiling)
                 else:
                     words += self._routine_step(nest, tiling)
-            return [*words, 0]
+            return words
 
         self._write_section(tiling, steps(kernel.before), steps(kernel.nests))
         if kernel.after:
@@ -138,17 +207,30 @@ class Binding:
         self._allocator.release(*workspace)
 
     def _write_section(self, tiling: Tiling, before: list[int], each_tile: list[int]) -> None:
-        length = len(KernelEntry._fields) + len(before) + len(each_tile)
-        self._words += [*KernelEntry(length, *tiling, len(before)), *before, *each_tile]
+        if tiling.tile_units < tiling.units:
+            steps = [*before, 0, *each_tile, 0]
+            length = len(KernelEntry._fields) + len(steps)
+            self._words += [*KernelEntry(Kind.KERNEL, length, *tiling, len(before) + 1), *steps]
+            self._open_steps = None
+            return
+        if self._open_steps is None:
+            self._open_steps = len(self._words)
+            self._words += [Kind.STEPS, 0, 0]
+        self._words[-1:] = [*before, *each_tile, 0]
+        self._words[self._open_steps + 1] = len(self._words) - self._open_steps
 
     def _routine_step(self, work: LoopNest | RoutineCall, tiling: Tiling) -> list[int]:
         name, accesses, extents = self._code.routines[work]
         known = (sizes.substitute(extent, {PARTS.text: tiling.parts}) for extent in extents)
         values = np.array([*map(self._size_of, known)], np.int64)
-        return self._step(self._code.address(name), values, [*map(self._operand, accesses)])
+        operands = [*map(self._operand, accesses)]
+        return self._step(self._code.address(name), values, operands, tiling)
 
-    def _step(self, function: int, values: Array, operands: list[OperandEntry]) -> list[int]:
-        entry = StepEntry(function, self._keep(values) if values.size else 0, len(operands))
+    def _step(
+        self, function: int, values: Array, operands: list[OperandEntry], tiling: Tiling
+    ) -> list[int]:
+        table = self._keep(values) if values.size else 0
+        entry = StepEntry(function, table, len(operands), tiling.tile_units)
         return [*entry, *(word for operand in operands for word in operand)]
 
     def _prepare_product(self, nest: LoopNest, tiling: Tiling) -> GemmCall:

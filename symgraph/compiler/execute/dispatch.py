@@ -1,23 +1,37 @@
 """The dispatch table, and the native code that walks it, so that a whole region is one call.
 
-The table is a list of kernels, ended by 0. A kernel is a `KernelEntry` and two lists of steps,
-each ended by 0: those that start a thread's part, and those for each tile. A step calls one
-function. It is a `StepEntry` and its `OperandEntry`s.
+A table is a list of entries, ended by 0. Each starts with its kind and its length in words.
+
+A kernel is a `KernelEntry` and two lists of steps, each ended by 0: those that start a thread's
+part, and those for each tile. A step calls one function. It is a `StepEntry` and its
+`OperandEntry`s. A loop is a `LoopEntry`, its `CursorEntry`s, and the table of one step.
 """
 
-from typing import NamedTuple
+from enum import IntEnum
+from typing import Any, NamedTuple
 
-from symgraph.compiler.ir.calls import STATUS_WORDS
+from symgraph.compiler.ir.calls import ERROR, STATUS_WORDS, fail, must_stop
 from symgraph.compiler.llvm.function import IRFunction, Variable
-from symgraph.compiler.llvm.values import INT64, POINTER, Value
+from symgraph.compiler.llvm.values import BYTE, INT64, POINTER, Value
 
 # The words that start an arena: the run's status, then the base addresses of operands. Those are
-# null, for an absolute address; the arena itself; and each of the call's arrays.
+# null, for an absolute address; the arena itself; each of the call's arrays; and each body's.
 ABSOLUTE, ARENA, FIRST_ARRAY = range(STATUS_WORDS, STATUS_WORDS + 3)
 MOST_OPERANDS = 512
 
 
+class Kind(IntEnum):
+    END = 0
+    STEPS = 1
+    """Steps that run once on the calling thread: kernels that have one part and one tile."""
+    KERNEL = 2
+    LOOP = 3
+    GUARD = 4
+    FAIL = 5
+
+
 class KernelEntry(NamedTuple):
+    kind: int
     length: int
     parts: int
     units: int
@@ -31,6 +45,8 @@ class StepEntry(NamedTuple):
     function: int
     sizes: int
     operand_count: int
+    units: int
+    """Its count, among `Kind.STEPS`. In a kernel, the tile tells that."""
 
 
 class OperandEntry(NamedTuple):
@@ -42,33 +58,76 @@ class OperandEntry(NamedTuple):
     per_part: int
 
 
-def read(entry: Value, layout: type[KernelEntry | StepEntry | OperandEntry]) -> list[Value]:
+class LoopEntry(NamedTuple):
+    kind: int
+    length: int
+    steps: int
+    cycles: int
+    """Roughly what a step costs, which tells when to look for Ctrl-C."""
+    cursors: int
+    moving: int
+    """How many of the cursors, which come first, change from step to step."""
+    parity_base: int
+    parity_start: int
+    """Where to note whether the number of whole steps was odd, unless the base is 0."""
+
+
+class CursorEntry(NamedTuple):
+    """Sets `arena[target]` to `arena[base] + start + step * stride + step % 2 * flip`."""
+
+    target: int
+    base: int
+    start: int
+    stride: int
+    flip: int
+
+
+class GuardEntry(NamedTuple):
+    """Ends the loop unless the bool at `arena[base] + start` is `wanted`."""
+
+    kind: int
+    length: int
+    base: int
+    start: int
+    wanted: int
+
+
+def read(entry: Value, layout: Any) -> list[Value]:
     """Each field of the entry at this address."""
     return [entry.load(INT64, index) for index in range(len(layout._fields))]
 
 
-def run_steps() -> IRFunction:
-    function = IRFunction([POINTER, POINTER, INT64, INT64, INT64])
-    steps, arena, part, first, count = function.parameters
+def _walk_steps(steps: Value, arena: Value, tile: list[Value] | None = None) -> None:
+    """`tile` is the part, the first unit and the count, within a kernel."""
+    function = steps.function
     pointers, cursor = function.allocate(POINTER, MOST_OPERANDS), Variable(steps)
     with function.repeat() as leave_if:
         leave_if(cursor.get().load(INT64).eq(0))
-        code, sizes, operand_count = read(cursor.get(), StepEntry)
+        code, sizes, operand_count, units = read(cursor.get(), StepEntry)
         cursor.set(cursor.get().offset(len(StepEntry._fields), INT64))
         with function.loop(0, operand_count) as index:
             base, start, per_unit, per_part = read(cursor.get(), OperandEntry)
-            address = arena.load(INT64, base) + start + first * per_unit + part * per_part
-            pointers.store(address, index)
+            address = arena.load(INT64, base) + start
+            pointers.store(
+                address + tile[1] * per_unit + tile[0] * per_part if tile else address, index
+            )
             cursor.set(cursor.get().offset(len(OperandEntry._fields), INT64))
+        count = tile[2] if tile else units
         function.call(code.convert(POINTER), None, pointers, sizes.convert(POINTER), count)
+
+
+def _run_steps() -> IRFunction:
+    function = IRFunction([POINTER, POINTER, INT64, INT64, INT64])
+    steps, arena, *tile = function.parameters
+    _walk_steps(steps, arena, tile)
     return function
 
 
-def run_part() -> IRFunction:
+def _run_part() -> IRFunction:
     """Runs one thread's part of a kernel, tile by tile."""
     function = IRFunction([POINTER, POINTER, INT64])
     kernel, arena, part = function.parameters
-    _, _, units, part_units, tile_units, tile_steps = read(kernel, KernelEntry)
+    *_, units, part_units, tile_units, tile_steps = read(kernel, KernelEntry)
     steps = kernel.offset(len(KernelEntry._fields), INT64)
     start = part * part_units
     stop = (start + part_units).minimum(units)
@@ -77,3 +136,63 @@ def run_part() -> IRFunction:
         count = (stop - first).minimum(tile_units)
         function.call("run_steps", None, steps.offset(tile_steps, INT64), arena, part, first, count)
     return function
+
+
+def _run_loop() -> IRFunction:
+    function = IRFunction([POINTER] * 3)
+    entry, arena, pool = function.parameters
+    _, _, steps, cycles, cursors, moving, parity_base, parity_start = read(entry, LoopEntry)
+    first, width = entry.offset(len(LoopEntry._fields), INT64), len(CursorEntry._fields)
+    step, count = Variable(function.constant(0)), Variable(cursors)
+    with function.repeat() as leave_if:
+        leave_if((step.get() >= steps) | must_stop(arena, cycles))
+        with function.loop(0, count.get()) as index:
+            target, base, start, stride, flip = read(
+                first.offset(index * width, INT64), CursorEntry
+            )
+            distance = start + step.get() * stride + (-(step.get() & 1) & flip)
+            arena.store(arena.load(INT64, base) + distance, target)
+        table = first.offset(cursors * width, INT64)
+        leave_if(function.call("run_table", INT64, table, arena, pool).eq(0))
+        step.set(step.get() + 1)
+        count.set(moving)
+    with function.when(parity_base.neq(0)):
+        arena.load(POINTER, parity_base).store((step.get() & 1).convert(BYTE), parity_start)
+    return function
+
+
+def _run_table() -> IRFunction:
+    """`run_table(table, arena, pool)` tells whether it came to the end. The pool may be null."""
+    function = IRFunction([POINTER] * 3, INT64)
+    table, arena, pool = function.parameters
+    cursor = Variable(table)
+    with function.repeat() as leave_if:
+        entry = cursor.get()
+        kind = entry.load(INT64)
+        with function.when(kind.eq(Kind.END)):
+            function.return_value(function.constant(1))
+        with function.when(kind.eq(Kind.STEPS)):
+            _walk_steps(entry.offset(2, INT64), arena)
+        with function.when(kind.eq(Kind.KERNEL)):
+            function.call("run_kernel", None, entry, arena, pool)
+        with function.when(kind.eq(Kind.LOOP)):
+            function.call("run_loop", None, entry, arena, pool)
+        with function.when(kind.eq(Kind.GUARD)):
+            *_, base, start, wanted = read(entry, GuardEntry)
+            leave_if(arena.load(POINTER, base).load(BYTE, start).neq(0) ^ wanted.neq(0))
+        with function.when(kind.eq(Kind.FAIL)):
+            fail(arena)
+        leave_if(arena.load(INT64, ERROR).neq(0))
+        cursor.set(entry.offset(entry.load(INT64, 1), INT64))
+    function.return_value(function.constant(0))
+    return function
+
+
+def table_functions() -> dict[str, IRFunction]:
+    """They call `run_kernel`, which the pool supplies."""
+    return {
+        "run_steps": _run_steps(),
+        "run_part": _run_part(),
+        "run_loop": _run_loop(),
+        "run_table": _run_table(),
+    }

@@ -112,7 +112,33 @@ def _start() -> IRFunction:
     return function
 
 
-def _run(target: machine.Target) -> IRFunction:
+def _run_kernel(target: machine.Target) -> IRFunction:
+    """`run_kernel(kernel, arena, pool)`. The pool is the caller's, or null."""
+    function = IRFunction([POINTER, POINTER, POINTER])
+    kernel, arena, pool = function.parameters
+    _, _, parts, *_ = dispatch.read(kernel, dispatch.KernelEntry)
+    has_pool = pool.convert(INT64).neq(0)
+    posted = has_pool.select(parts, 0)
+    with function.loop(1, posted) as part:
+        slot = _slot(pool, part)
+        slot.store(kernel, _KERNEL)
+        slot.store(arena, _ARENA)
+        _swap(slot, _STATE, _POSTED)
+        with function.when(_swap(slot, _SLEEPING, 0).neq(0)):
+            function.call("release_lock", None, slot.load(POINTER, _LOCK))
+    with function.loop(0, parts) as part:
+        is_ours = Variable(part.eq(0) | ~has_pool)
+        with function.when(~is_ours.get()):
+            is_ours.set(_compare_and_swap(_slot(pool, part), _POSTED, _IDLE))
+        with function.when(is_ours.get()):
+            function.call("run_part", None, kernel, arena, part)
+    with function.loop(1, posted) as part, function.repeat() as stop_if:
+        stop_if(_spin_until(_slot(pool, part), _IDLE, _CALLER_SPINS, target))
+        _acquire(pool.load(POINTER, _LOCK), 50)  # nobody releases this one: it is a short sleep
+    return function
+
+
+def _run() -> IRFunction:
     """`run(table, arena, pool)`, which returns the error flag. The pool may be null."""
     function = IRFunction([POINTER, POINTER, POINTER], INT64)
     table, arena, pool = function.parameters
@@ -121,29 +147,7 @@ def _run(target: machine.Target) -> IRFunction:
     has_pool = Variable(pool.convert(INT64).neq(0))
     with function.when(has_pool.get()):
         has_pool.set(_compare_and_swap(pool, _IDLE, _RUNNING))
-    cursor = Variable(table)
-    with function.repeat() as leave_if:
-        kernel = cursor.get()
-        leave_if(kernel.load(INT64).eq(0) | arena.load(INT64, ERROR).neq(0))
-        length, parts, *_ = dispatch.read(kernel, dispatch.KernelEntry)
-        posted = has_pool.get().select(parts, 0)
-        with function.loop(1, posted) as part:
-            slot = _slot(pool, part)
-            slot.store(kernel, _KERNEL)
-            slot.store(arena, _ARENA)
-            _swap(slot, _STATE, _POSTED)
-            with function.when(_swap(slot, _SLEEPING, 0).neq(0)):
-                function.call("release_lock", None, slot.load(POINTER, _LOCK))
-        with function.loop(0, parts) as part:
-            is_ours = Variable(part.eq(0) | ~has_pool.get())
-            with function.when(~is_ours.get()):
-                is_ours.set(_compare_and_swap(_slot(pool, part), _POSTED, _IDLE))
-            with function.when(is_ours.get()):
-                function.call("run_part", None, kernel, arena, part)
-        with function.loop(1, posted) as part, function.repeat() as stop_if:
-            stop_if(_spin_until(_slot(pool, part), _IDLE, _CALLER_SPINS, target))
-            _acquire(pool.load(POINTER, _LOCK), 50)  # nobody releases this one: it is a short sleep
-        cursor.set(kernel.offset(length, INT64))
+    function.call("run_table", INT64, table, arena, has_pool.get().select(pool, 0))
     with function.when(has_pool.get()):
         _swap(pool, _STATE, _IDLE)
     function.return_value(arena.load(INT64, ERROR))
@@ -151,10 +155,8 @@ def _run(target: machine.Target) -> IRFunction:
 
 
 def pool_functions(target: machine.Target) -> dict[str, IRFunction]:
-    parts = {"run_steps": dispatch.run_steps(), "run_part": dispatch.run_part()}
-    return (
-        shim_functions() | parts | {"start": _start(), "work": _work(target), "run": _run(target)}
-    )
+    own = {"start": _start(), "work": _work(target), "run_kernel": _run_kernel(target)}
+    return shim_functions() | dispatch.table_functions() | own | {"run": _run()}
 
 
 class Pool:

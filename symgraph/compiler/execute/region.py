@@ -13,10 +13,9 @@ from symgraph.compiler.codegen.machine_code import RegionCode
 from symgraph.compiler.execute.arena import RECYCLED_BYTES, Recycler, aligned_bytes
 from symgraph.compiler.execute.binding import Binding
 from symgraph.compiler.execute.pool import the_pool
-from symgraph.compiler.lower.lowering import Lowering
+from symgraph.compiler.lower.lowering import Lowering, extents_of
 from symgraph.core.dtypes import Array
 from symgraph.core.program import Instruction, Program
-from symgraph.core.sizes import Extent
 from symgraph.runtime import threads
 from symgraph.runtime.function import Recent
 from symgraph.runtime.interpreter import Interpreter
@@ -33,14 +32,6 @@ class _Call(NamedTuple):
     """One for each result."""
 
 
-def _extents(program: Program, work: Sequence[Instruction], results: Sequence[int]) -> set[Extent]:
-    """The sizes that must not be 0. That of a loop's unused history may never be known."""
-    numbers = [*results]
-    for op, inputs, outputs in work:
-        numbers += [*inputs, *(() if op.has_data_dependent_shape else outputs)]
-    return {size for number in numbers for size in program.shapes[number]}
-
-
 class Region:
     """Its inputs must have the plan's dtypes and, by `sizes`, its shapes; callers check both."""
 
@@ -54,7 +45,7 @@ class Region:
         self.program, self.work, self.inputs, self.outputs = program, work, inputs, outputs
         self.versions: list[RegionCode] = []
         """The code for each pattern of broadcasting that has been seen."""
-        self._extents = _extents(program, work, outputs)
+        self._extents = extents_of(program, work, outputs)
         self._calls = Recent[_Call](64)
         self._recyclers = [Recycler() for _ in outputs]
         self._arenas: list[Array] = []  # those not in use; concurrent calls each take their own

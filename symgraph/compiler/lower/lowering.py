@@ -126,6 +126,16 @@ def positions(shape: Shape, dtype: DType | None = None) -> Access:
     return whole(Buffer(dtype, count, Storage.POSITIONS), shape)
 
 
+def extents_of(
+    program: Program, work: Sequence[Instruction], results: Sequence[int]
+) -> set[Extent]:
+    """The sizes that must not be 0. That of a loop's unused history may never be known."""
+    numbers = [*results]
+    for op, inputs, outputs in work:
+        numbers += [*inputs, *(() if op.has_data_dependent_shape else outputs)]
+    return {size for number in numbers for size in program.shapes[number]}
+
+
 class Lowering:
     """The statements that compute `outputs` from `inputs`, and what rules use to write them."""
 
@@ -138,6 +148,7 @@ class Lowering:
         size_of: Callable[[Extent], int],
     ) -> None:
         self._constants, self._size_of = program.constants, size_of
+        self.extents = extents_of(program, work, outputs)
         self.array_count = len(inputs) + len(outputs)
         self.statements: list[Statement | Call] = []
         self.guards: dict[tuple[Extent, Extent], bool] = {}
@@ -173,6 +184,12 @@ class Lowering:
                     self.stored(number)
         for position, number in enumerate(outputs, len(inputs)):
             self._deliver(self[number], position)
+
+    def nested(self, body: Program, inputs: Sequence[int], outputs: Sequence[int]) -> "Lowering":
+        """That of a loop's or a branch's body."""
+        inner = Lowering(body, body.instructions, inputs, outputs, self._size_of)
+        self.guards |= inner.guards
+        return inner
 
     def _deliver(self, array: LazyArray, position: int) -> None:
         """Have a result written straight into the caller's array."""

@@ -1,0 +1,30 @@
+"""Which instructions can be part of a region."""
+
+from symgraph.compiler.lower.lowering import form_for
+from symgraph.core.dtypes import FLOAT16
+from symgraph.core.program import Instruction, Program
+from symgraph.core.shapes import symbols_of
+from symgraph.ops.control_flow import While
+
+
+def can_lower(instruction: Instruction, program: Program) -> bool:
+    """Whether an instruction can be part of a region."""
+    numbers = (*instruction.inputs, *instruction.outputs)
+    if any(dtype == FLOAT16 or 0 in shape for dtype, shape in program.types(numbers)):
+        return False
+    return not finds_needed_size(instruction, program) and bool(form_for(instruction, program))
+
+
+def finds_needed_size(instruction: Instruction, program: Program) -> bool:
+    """Whether only running it tells a size that matters. A region knows its sizes beforehand."""
+    op, _, outputs = instruction
+    if not op.has_data_dependent_shape:
+        return False
+    if not isinstance(op, While):
+        results = {tuple(body.shapes[number] for number in body.results) for body in op.bodies}
+        return results != {tuple(program.shapes[number] for number in outputs)}
+    steps = symbols_of([program.shapes[outputs[-1]][:1]])
+    needed = program.symbols([other for other in program.instructions if other[2] != outputs])
+    needed |= symbols_of(program.shapes[number] for number in program.used)
+    needed |= symbols_of((condition.left, condition.right) for condition in program.conditions)
+    return not steps or not steps.isdisjoint(needed)
