@@ -230,7 +230,7 @@ class Binding:
         self, function: int, values: Array, operands: list[OperandEntry], tiling: Tiling
     ) -> list[int]:
         table = self._keep(values) if values.size else 0
-        entry = StepEntry(function, table, len(operands), tiling.tile_units)
+        entry = StepEntry(function, table, len(operands), tiling.units)
         return [*entry, *(word for operand in operands for word in operand)]
 
     def _prepare_product(self, nest: LoopNest, tiling: Tiling) -> GemmCall:

@@ -31,6 +31,7 @@ from symgraph.compiler.ir.statements import Statement, merge_axes
 from symgraph.compiler.llvm.function import IRFunction
 from symgraph.core import sizes
 from symgraph.core.dtypes import INT32, INT64, Array, DType
+from symgraph.core.op import DynamicCustomOp
 from symgraph.core.program import Instruction, Program
 from symgraph.core.registry import register_in
 from symgraph.core.sizes import Extent, Shape
@@ -150,6 +151,7 @@ class Lowering:
         self._constants, self._size_of = program.constants, size_of
         self.extents = extents_of(program, work, outputs)
         self.array_count = len(inputs) + len(outputs)
+        self._source: DynamicCustomOp | None = None
         self.statements: list[Statement | Call] = []
         self.guards: dict[tuple[Extent, Extent], bool] = {}
         """For each pair of sizes that may broadcast, whether this code has them do so."""

@@ -1,0 +1,160 @@
+"""Loops and branches run inside one native call. Plain NumPy loops give the expected values."""
+
+import signal
+
+import numpy as np
+import pytest
+
+import symgraph as sg
+from symgraph.compiler.execute import region
+from symgraph.core.errors import OutOfRangeError, ShapeError
+from symgraph.runtime import threads
+
+RANDOM = np.random.default_rng(0)
+
+
+def graph(**shapes):
+    """Sizes have names, so that no loop is small enough to be unrolled."""
+    sd = sg.SameDiff()
+    return sd, *(sd.placeholder(name, shape, "float64") for name, shape in shapes.items())
+
+
+def natively(function, **feeds):
+    """The results, which neither Python's stepping nor NumPy's kernels may have computed."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(region, "Interpreter", None)
+        results = [*function(feeds).values()]
+    assert "not fused: scan" not in function.explain(feeds)
+    return results
+
+
+def assert_close(actual, expected, tolerance=1e-10):
+    for result, wanted in zip(actual, expected, strict=True):
+        np.testing.assert_allclose(result, wanted, tolerance, tolerance)
+
+
+def slope_along(loss, x, direction):
+    return (loss(x + 1e-6 * direction) - loss(x - 1e-6 * direction)) / 2e-6
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_scan_swaps_keeps_and_stacks_its_carries(reverse):
+    sd, x, start = graph(x=("steps", "n"), start=("n",))
+
+    def step(carry, row):
+        a, b, c = carry
+        following = a * 0.5 + b * row
+        return (b, following, c), (following, a, row * c, row.sum() > 0)
+
+    last, stacked = sd.scan(step, (start, -start, start + 1), x, reverse=reverse)
+    function = sd.compile([*last, *stacked])
+    for steps, n in (1, 3), (4, 1), (5, 19):
+        rows, first = RANDOM.normal(size=(steps, n)), RANDOM.normal(size=n)
+        carry, results, order = (first, -first, first + 1), [], -1 if reverse else 1
+        for row in rows[::order]:
+            carry, result = step(carry, row)
+            results.append(result)
+        expected = [*carry, *zip(*results[::order], strict=True)]
+        assert_close(natively(function, x=rows, start=first), expected)
+    assert "repeat steps times: scan\n    kernel" in function.explain({x: rows, start: first})
+    empty = [*function({x: rows[:0], start: first}).values()]
+    assert_close(empty[:3], [first, -first, first + 1])
+    assert empty[3].shape == (0, n)
+
+
+@pytest.mark.parametrize(("batch", "width"), [(3, 5), (40, 130)])
+def test_a_recurrent_cell_and_its_gradient(batch, width, monkeypatch):
+    monkeypatch.setattr(threads, "requested", 3)
+    sd, x, w = graph(x=("steps", "batch", width), w=(width, width))
+    states = sd.scan(lambda h, row: (sd.math.tanh(row + h @ w),) * 2, x[0], x)[1]
+    loss = (states * states).sum()
+    rows = RANDOM.normal(size=(6, batch, width))
+    weights, direction = RANDOM.normal(size=(2, width, width)) / width
+
+    def expected(weights):
+        h = rows[0]
+        return sum(((h := np.tanh(row + h @ weights)) ** 2).sum() for row in rows)
+
+    value, slope = natively(sd.compile([loss, sd.grad(w, of=loss)]), x=rows, w=weights)
+    wanted = [expected(weights), slope_along(expected, weights, direction)]
+    assert_close([value, (slope * direction).sum()], wanted, 1e-5)
+
+
+def test_branches_and_loops_nest():
+    sd, x = graph(x=("steps", "n"))
+
+    def step(total, row):
+        def shrunk():
+            return sd.while_loop(row, lambda v: abs(v).sum() > 1, lambda v: v * 0.7)
+
+        total = total + sd.if_cond(row.sum() > 0, shrunk, lambda: sd.cumsum(row, axis=0) * total)
+        return total, total.max()
+
+    rows = RANDOM.normal(size=(12, 7))
+    total, peaks = rows[0], []
+    for row in rows:
+        if row.sum() > 0:
+            while abs(row).sum() > 1:
+                row = row * 0.7
+        else:
+            row = row.cumsum() * total
+        peaks.append((total := total + row).max())
+    assert_close(natively(sd.compile([*sd.scan(step, x[0], x)]), x=rows), [total, peaks])
+
+
+def test_the_gradient_of_a_while_loop_counts_its_steps_first():
+    sd, x, limit = graph(x=("n",), limit=())
+    _, last = sd.while_loop(
+        (limit * 0, x), lambda t, v: t < limit, lambda t, v: (t + 1, sd.math.sin(v) + x)
+    )
+    function, start = sd.compile([last, sd.grad(x, of=last.sum())]), RANDOM.normal(size=5)
+    for steps in 3, 8, 1:
+        v, slope = start, 1
+        for _ in range(steps):
+            v, slope = np.sin(v) + start, np.cos(v) * slope + 1
+        assert_close(natively(function, x=start, limit=float(steps)), [v, slope])
+    assert_close(function({x: start, limit: 0.0}).values(), [start, np.ones(5)])
+
+
+def test_the_conditions_of_a_branch_matter_only_if_it_runs():
+    sd, x, y, sign = graph(x=("n",), y=("m",), sign=())
+    function = sd.compile([sd.if_cond(sign > 0, lambda: (x * y).sum() + x[2], lambda: x.sum())])
+    assert natively(function, x=np.ones(2), y=np.ones(5), sign=-1.0) == [2]
+    assert natively(function, x=np.ones(3), y=np.ones(3), sign=1.0) == [4]
+    assert natively(function, x=np.ones(3), y=np.ones(1), sign=1.0) == [4]
+    assert [*function({x: np.ones(2), y: np.ones(0), sign: -1.0}).values()] == [2]
+    with pytest.raises(ShapeError):
+        function({x: np.ones(3), y: np.ones(5), sign: 1.0})
+    with pytest.raises(OutOfRangeError):
+        function({x: np.ones(2), y: np.ones(2), sign: 1.0})
+
+
+def test_a_bad_index_ends_a_loop_with_the_usual_error():
+    sd, x = graph(x=("n",))
+    first = sd.constant("first", np.int64(0))
+    function = sd.compile([sd.while_loop(first, lambda i: sd.gather(x, i) > 0, lambda i: i + 1)])
+    with pytest.raises(OutOfRangeError, match="index 3"):
+        function({x: np.ones(3)})
+    assert natively(function, x=np.array([1.0, 1, -1])) == [2]
+
+
+def test_python_steps_through_a_body_that_is_not_native():
+    sd, x = graph(x=("steps", "n"))
+    function = sd.compile([sd.scan(lambda c, row: (sd.sort(c + row), None), x[0], x)[0]])
+    rows = RANDOM.normal(size=(2, 4))
+    assert_close(function({x: rows}).values(), [np.sort(np.sort(2 * rows[0]) + rows[1])])
+    assert "not fused: scan" in function.explain({x: rows})
+
+
+def test_an_endless_loop_yields_to_ctrl_c():
+    sd, x = graph(x=("n",))
+    function = sd.compile([sd.while_loop(x, lambda v: v.sum() > 0, lambda v: v - 1)])
+    assert natively(function, x=np.array([2.0])) == [0]
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+        with pytest.raises(KeyboardInterrupt):
+            function({x: np.array([np.inf])})
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
+    assert natively(function, x=np.array([3.0])) == [0]
