@@ -151,15 +151,39 @@ def test_indices_from_data_are_checked(native, size):
             sd.compile([last])({table: values, indices: np.array([0, bad])})
 
 
-def test_the_gradient_of_a_gather(native):
+@pytest.mark.parametrize(("declared", "size"), [(6, 6), (900, 900), ("size", 6)])
+def test_the_gradient_of_a_gather(native, declared, size):
     sd, chosen = sg.SameDiff(), np.array([[4, 4], [-1, 0], [2, 4]])
     table, indices = (
-        sd.placeholder("table", (6,), "float64"),
+        sd.placeholder("table", (declared,), "float64"),
         sd.placeholder("i", ("n", 2), "int64"),
     )
     last, _ = sd.scan(lambda y, i: (2 * y + table[i].sum(), None), table[1], indices)
-    [slopes] = native([sd.grad(table, of=last)], {table: np.ones(6), indices: chosen})
-    assert slopes.tolist() == [2, 8, 1, 0, 9, 2]
+    [slopes] = native([sd.grad(table, of=last)], {table: np.ones(size), indices: chosen})
+    assert slopes.tolist() == [2, 8, 1, 0, 9, *[0] * (size - 6), 2]
+
+
+def test_each_step_adds_to_the_same_row_of_a_large_gradient(native):
+    sd = sg.SameDiff()
+    table, row = sd.placeholder("table", ("m", 2), "float64"), sd.placeholder("row", (), "int64")
+    last, _ = sd.scan(
+        lambda y, _: (y * table[row + sd.cast_to(y[0] > 99, "int64")], None), np.ones(2), length=3
+    )
+    [slopes] = native([sd.grad(table, of=last.sum())], {table: [[1, 1], [2, 3], [1, 1]], row: 1})
+    assert slopes.tolist() == [[0, 0], [12, 27], [0, 0]]
+
+
+def test_a_body_checks_its_conditions_on_sizes(native):
+    sd = sg.SameDiff()
+    rates, count = (
+        sd.placeholder("rates", ("m",), "float64"),
+        sd.placeholder("count", (), "float64"),
+    )
+    [end] = sd.while_loop([count], lambda y: y < 9, lambda y: [y * rates[2] + rates[-1]])
+    assert native([end], {rates: [0, 0, 2, 1], count: 1}) == [15]
+    assert native([end], {rates: [0], count: 10}) == [10]
+    with pytest.raises(sg.OutOfRangeError, match="index 2"):
+        sd.compile([end])({rates: [1, 1], count: 1})
 
 
 def test_a_bad_index_ends_a_loop_that_would_not():

@@ -58,22 +58,19 @@ class Memory(NamedTuple):
         operands = [self.pointer, self.offset(index)]
         return self.pointer.graph.shared("load", self.dtype, emit, operands)
 
-    def store_at(self, index: Sequence[Node | Extent], node: Node) -> "Memory":
-        """Returns the memory as it is afterwards."""
-
+    def store_at(self, index: Sequence[Node | Extent], node: Node) -> None:
         def emit(context: Context, pointer: Value, offset: Value, value: Value) -> None:
             pointer.store(value.convert(in_memory(self.dtype)), offset)
 
-        return self.after(node.graph.effect(emit, [self.pointer, self.offset(index), node]))
+        node.graph.effect(emit, [self.pointer, self.offset(index), node])
 
-    def store(self, array: "Tensor") -> "Memory":
-        return [self.store_at(*pair) for pair in np.ndenumerate(elements(array))][-1]
+    def store(self, array: "Tensor") -> None:
+        for index, node in np.ndenumerate(elements(array)):
+            self.store_at(index, node)
 
-    def after(self, effect: Node) -> "Memory":
-        """The same memory, with its loads kept behind the effect that writes it."""
-        operands = [self.pointer, effect]
-        pointer = effect.graph.shared("after", OPAQUE, lambda _, p, done: p, operands, 0)
-        return self._replace(pointer=pointer)
+    def pinned(self) -> "Memory":
+        """The same memory, whose loads stay behind all stores and checks so far."""
+        return self._replace(pointer=self.pointer.graph.effect(lambda _, p: p, [self.pointer], 0))
 
 
 Tensor: TypeAlias = Array | Memory

@@ -6,7 +6,7 @@ from typing import Any
 from symgraph.compiler.llvm.function import Variable
 from symgraph.compiler.llvm.values import Type, Value
 from symgraph.compiler.registers.scalars import Context, Node, ScalarGraph
-from symgraph.core.dtypes import INT64, DType
+from symgraph.core.dtypes import DType
 
 Known = dict[Node, Any]
 
@@ -81,8 +81,8 @@ def loop(
     step: Callable[[Node, list[Node]], Sequence[Node]],
     *,
     is_interruptible: bool = True,
-) -> tuple[Node, list[Node]]:
-    """The number of steps and the last carries. Both functions take a counter and the carries."""
+) -> list[Node]:
+    """The last carries. Both functions take a counter and the carries."""
     initial = [graph.size(0), *initial]
     dtypes = [node.dtype for node in initial]
     test = Body(graph, dtypes, lambda own: [goes_on(own[0], own[1:])], hoists=True)
@@ -99,7 +99,7 @@ def loop(
         return [carry.get() for carry in carries]
 
     block = _block(graph, [test, body], initial, emit)
-    return block.part(0, INT64), [block.part(p, dtypes[p]) for p in range(1, len(dtypes))]
+    return [block.part(p, dtypes[p]) for p in range(1, len(dtypes))]
 
 
 def branch(

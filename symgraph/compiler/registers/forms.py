@@ -4,12 +4,15 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from symgraph.compiler.ir.expressions import Expression
 from symgraph.compiler.llvm import machine
 from symgraph.compiler.lower.lowering import LazyArray, Lowering, Output, form
 from symgraph.compiler.registers import bodies
 from symgraph.compiler.registers.arrays import Memory, constant, is_small, operand
 from symgraph.compiler.registers.routine import ScalarRoutine
+from symgraph.compiler.registers.rules.accumulators import Accumulator, scatters_into
 from symgraph.compiler.registers.rules.control_flow import if_cond, run_loop
 from symgraph.compiler.registers.rules.linear_algebra import MATRIX_RULES, batch_rank, one_item
 from symgraph.compiler.registers.scalars import Node, ScalarGraph, Unsuitable
@@ -41,7 +44,8 @@ def _routine(instruction: Instruction, program: Program) -> ScalarRoutine | None
 def _written(instruction: Instruction, program: Program) -> ScalarRoutine:
     op, graph = instruction.op, ScalarGraph(machine.host().vector_bytes)
     site, write = Site(graph, program, instruction), _control_flow if op.bodies else _batch
-    body = bodies.Body(graph, [INT64], lambda count: write(site, *count), hoists=False)
+    with np.errstate(all="ignore"):  # constants are folded as they would be computed
+        body = bodies.Body(graph, [INT64], lambda count: write(site, *count), hoists=False)
     if body.cost > MOST_INSTRUCTIONS:
         raise Unsuitable
     count = len(instruction.inputs) + len(_used_outputs(instruction, program))
@@ -74,14 +78,29 @@ def _control_flow(site: Site, units: Node) -> list[Node]:
         for number, x in zip(site.instruction.inputs, given, strict=True)
     ]
     if isinstance(site.op, IfCond):
-        results = if_cond(site, *inputs)
+        results = dict(enumerate(if_cond(site, *inputs)))
     else:
         stacked = {p: memory for p, memory in outputs.items() if p >= site.op.carry_count}
-        _, results = run_loop(site, inputs, stacked)
-    for position, result in enumerate(results):
+        accumulators = _accumulators(site, outputs)
+        for position, accumulator in accumulators.items():
+            accumulator.start(given[position])
+        results = run_loop(site, inputs, stacked, accumulators)
+    for position, result in results.items():
         if position in outputs:
             outputs[position].store(result)
     return []
+
+
+def _accumulators(site: Site, outputs: dict[int, Memory]) -> dict[int, Accumulator]:
+    """Only for a scan, which has a step at least: a region never runs with an empty history."""
+    op, body = site.op, site.op.bodies[-1]
+    return {
+        position: Accumulator(outputs[position], scatters)
+        for position in range(op.carry_count if isinstance(op, Scan) else 0)
+        if position in outputs
+        and len(body.results) + position not in outputs
+        and (scatters := scatters_into(body, position))
+    }
 
 
 def _is_shared(shape: Shape) -> bool:

@@ -166,8 +166,7 @@ class ScalarGraph:
         if dtype is None:
             dtype = BOOL if issubclass(operation, Comparison) else operands[-1].dtype
         if all(x.constant is not None for x in operands) and (ufunc := plain_ufunc(operation)):
-            with np.errstate(all="ignore"):
-                return self.constant(ufunc(*(x.constant for x in operands)), dtype)
+            return self.constant(ufunc(*(x.constant for x in operands)), dtype)
         if operation in (Add, Multiply, And, Or):  # a constant goes last
             x, y = operands
             if x.constant is not None or (y.constant is None and y.number < x.number):

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from symgraph.compiler.registers.arrays import Tensor, constant
-from symgraph.compiler.registers.scalars import ScalarGraph, Unsuitable
+from symgraph.compiler.registers.arrays import Memory, Tensor, constant
+from symgraph.compiler.registers.scalars import Node, ScalarGraph, Unsuitable
 from symgraph.core.dtypes import FLOAT16, DType
 from symgraph.core.program import Instruction, Program, evaluate
 from symgraph.core.registry import register_in
-from symgraph.core.sizes import Shape
+from symgraph.core.shapes import Condition, symbols_of
+from symgraph.core.sizes import Shape, Size
 
 
 class Site(NamedTuple):
@@ -42,10 +43,26 @@ def require_native(program: Program, numbers: Iterable[int]) -> None:
         raise Unsuitable
 
 
+def _holds(graph: ScalarGraph, condition: Condition) -> Node:
+    left, right = graph.size(condition.left), graph.size(condition.right)
+    if condition.relation == "index":
+        return ~(left < 0) & (left < right)
+    if condition.relation == "be at least":
+        return right <= left
+    return left.equals(right) | (left.equals(1) & (condition.relation == "broadcast to"))
+
+
 def trace(graph: ScalarGraph, body: Program, arguments: Sequence[Tensor]) -> list[Tensor]:
-    """The body's results. Only Python can check its conditions on sizes, so it may have none."""
+    """The body's results."""
+    graph.hidden_symbols.update(body.found_sizes)
     if body.conditions:
-        raise Unsuitable
+        told = {size for number in body.parameters for size in body.shapes[number]}
+        needed = symbols_of((condition.left, condition.right) for condition in body.conditions)
+        if not needed <= {size.text for size in told if isinstance(size, Size)}:
+            raise Unsuitable
+        for condition in body.conditions:
+            graph.fail_if(~_holds(graph, condition))
+        arguments = [x.pinned() if isinstance(x, Memory) else x for x in arguments]
     require_native(body, body.constants)
 
     def apply(instruction: Instruction, inputs: list[Tensor]) -> list[Tensor]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from symgraph.compiler.registers import bodies
 from symgraph.compiler.registers.arrays import (
@@ -14,9 +13,9 @@ from symgraph.compiler.registers.arrays import (
     shaped,
     small,
 )
+from symgraph.compiler.registers.rules.accumulators import Accumulator
 from symgraph.compiler.registers.scalars import Node
 from symgraph.compiler.registers.tracing import Site, scalarises, trace
-from symgraph.core import sizes
 from symgraph.core.sizes import Shape
 from symgraph.ops.control_flow import IfCond, Scan, While
 
@@ -31,51 +30,56 @@ def _split(nodes: Iterable[Node], shapes: Iterable[Shape]) -> list[Tensor]:
 
 
 def run_loop(
-    site: Site, inputs: Sequence[Tensor], stacked: Mapping[int, Memory]
-) -> tuple[Node, list[Tensor]]:
-    """The number of steps and the last carries. `stacked` has the other outputs, by position."""
-    graph, op, count = site.graph, site.op, site.op.carry_count
-    shapes, body = [carry.shape for carry in inputs[:count]], op.bodies[-1]
+    site: Site,
+    inputs: Sequence[Tensor],
+    stacked: Mapping[int, Memory],
+    accumulators: Mapping[int, Accumulator],
+) -> dict[int, Tensor]:
+    """The last carries that are no accumulators. Each mapping is by the position of an output."""
+    graph, op, body = site.graph, site.op, site.op.bodies[-1]
+    held = [position for position in range(op.carry_count) if position not in accumulators]
     positions = op.sequence_positions if isinstance(op, Scan) else ()
     sequences = {position: addressable(inputs[position]) for position in positions}
+    rows = [*body.results, *body.parameters[: op.carry_count]]  # what each output takes of a step
+    wanted = [rows[position] for position in (*held, *stacked)]
+    wanted += [number for item in accumulators.values() for number in item.operands]
+
+    def unpacked(carries: list[Node]) -> dict[int, Tensor]:
+        return dict(zip(held, _split(carries, (inputs[p].shape for p in held)), strict=True))
+
+    def arguments(own: dict[int, Tensor]) -> list[Tensor]:
+        return [own.get(position, given) for position, given in enumerate(inputs)]
 
     def goes_on(counter: Node, carries: list[Node]) -> Node:
         if isinstance(op, Scan):
             return counter < graph.size(op.length)
-        return _flat(trace(graph, op.bodies[0], [*_split(carries, shapes), *inputs[count:]]))[0]
+        return _flat(trace(graph, op.bodies[0], arguments(unpacked(carries))))[0]
 
     def step(counter: Node, carries: list[Node]) -> list[Node]:
         is_reversed = isinstance(op, Scan) and op.reverse
         row = graph.size(op.length - 1) - counter if is_reversed else counter
-        arguments = [*_split(carries, shapes), *inputs[count:]]
-        for position, sequence in sequences.items():
-            arguments[position] = sequence.at(row)
+        own = unpacked(carries) | {p: sequence.at(row) for p, sequence in sequences.items()}
+        values = dict(zip(wanted, trace(graph, body.pruned(wanted), arguments(own)), strict=True))
         for position, memory in stacked.items():
-            if position >= len(body.results):
-                memory.at(row).store(arguments[position - len(body.results)])
-        results = trace(graph, body, arguments)
-        for position, memory in stacked.items():
-            if position < len(body.results):
-                memory.at(row).store(results[position])
-        return _flat(results[:count])
+            memory.at(row).store(values[rows[position]])
+        for accumulator in accumulators.values():
+            accumulator.add(body, values)
+        return _flat(values[rows[position]] for position in held)
 
-    steps, last = bodies.loop(graph, _flat(inputs[:count]), goes_on, step)
-    return steps, _split(last, shapes)
+    return unpacked(bodies.loop(graph, _flat(inputs[p] for p in held), goes_on, step))
 
 
 @scalarises(Scan, While)
-def inner_loop(site: Site, *inputs: Tensor) -> list[Any]:
-    graph, program, (op, _, outputs) = site
+def inner_loop(site: Site, *inputs: Tensor) -> list[Tensor | None]:
+    graph, program, (_, _, outputs) = site
     stacked = {
         position: on_stack(graph, program.dtypes[number], program.shapes[number])
         for position, number in enumerate(outputs)
         if position >= site.op.carry_count and number in program.used
     }
-    if isinstance(op, While):
-        graph.hidden_symbols.update(sizes.symbols(program.shapes[outputs[-1]][0]))
-    steps, last = run_loop(site, inputs, stacked)
-    others = range(len(last), len(outputs))
-    return [*last, *(stacked[p].after(steps) if p in stacked else None for p in others)]
+    results = run_loop(site, inputs, stacked, {})
+    results |= {position: memory.pinned() for position, memory in stacked.items()}
+    return [*map(results.get, range(len(outputs)))]
 
 
 @scalarises(IfCond)

@@ -41,17 +41,27 @@ def take_along(site: Site, x: Tensor, indices: Tensor) -> Array:
     return shaped(map(x.__getitem__, places), site.shape)
 
 
+def _reducer(site: Site) -> type:
+    return SCATTER_REDUCERS[type(site.op)][site.dtype.kind == "b"]
+
+
 @scalarises(*SCATTER_REDUCERS)
 def scatter(site: Site, values: Tensor, indices: Tensor) -> Tensor:
-    graph, reducer = site.graph, SCATTER_REDUCERS[type(site.op)][site.dtype.kind == "b"]
+    graph = site.graph
     result = np.full(small(site.shape), graph.constant(site.op.neutral(site.dtype), site.dtype))
+    if any(index.constant is None for index in elements(indices).flat):
+        memory = on_stack(graph, site.dtype, site.shape)
+        memory.store(result)
+        return scatter_into(site, memory, values, indices)
     places = _places(site, indices, values.shape, site.op.size)
-    pairs = zip(places, elements(values).flat, strict=True)
-    if not any(isinstance(place[site.op.axis], Node) for place in places):
-        for place, value in pairs:
-            result[place] = graph.apply(reducer, result[place], value)
-        return result
-    memory = on_stack(graph, site.dtype, site.shape).store(result)
-    for place, value in pairs:
-        memory = memory.store_at(place, graph.apply(reducer, memory.load(place), value))
-    return memory
+    for place, value in zip(places, elements(values).flat, strict=True):
+        result[place] = graph.apply(_reducer(site), result[place], value)
+    return result
+
+
+def scatter_into(site: Site, memory: Memory, values: Tensor, indices: Tensor) -> Memory:
+    places = _places(site, indices, values.shape, site.op.size)
+    for place, value in zip(places, elements(values).flat, strict=True):
+        memory = memory.pinned()
+        memory.store_at(place, site.graph.apply(_reducer(site), memory.load(place), value))
+    return memory.pinned()
