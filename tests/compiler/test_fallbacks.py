@@ -23,7 +23,7 @@ IN_NUMPY = {
     "non_max_suppression": "f",
     "true_positions": "b",
     # LAPACK
-    **dict.fromkeys(["lu", "qr", "svd", "cofactors", "pseudo_inverse", "fourier_transform"], "f"),
+    **dict.fromkeys(["lu", "qr", "svd", "pseudo_inverse", "fourier_transform"], "f"),
 }
 
 

@@ -186,6 +186,16 @@ def test_a_body_checks_its_conditions_on_sizes(native):
         sd.compile([end])({rates: [1, 1], count: 1})
 
 
+def test_the_gradient_of_a_while_loop():
+    sd = sg.SameDiff()
+    x = sd.placeholder("x", (), "float64")
+    [end] = sd.while_loop([x], lambda y: y < 100, lambda y: [y * x])
+    function = sd.compile([end, sd.grad(x, of=end)])
+    for point, power in (3.0, 5), (2.0, 7), (200.0, 1):
+        results = [*function({x: point}).values()]
+        assert results == [point**power, power * point ** (power - 1)]
+
+
 def test_a_bad_index_ends_a_loop_that_would_not():
     sd = sg.SameDiff()
     steps = sd.placeholder("steps", (3,), "int64")
@@ -279,6 +289,7 @@ def test_hard_matrices_fare_as_in_the_interpreter():
         sd.linalg.cholesky(x), linear_algebra.MatrixInverse.of(x), sd.linalg.triangular_solve(x, x),
     ]  # fmt: skip
     others = [linear_algebra.Determinant.of(x), linear_algebra.InverseOrNaN.of(x)]
+    others += [linear_algebra.Cofactors.of(x)]
     others += linear_algebra.SignedLogDeterminant(x).outputVariables()
     for y in refusing + others:
         function = sd.compile([y])

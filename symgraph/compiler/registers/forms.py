@@ -11,6 +11,7 @@ from symgraph.compiler.llvm import machine
 from symgraph.compiler.lower.lowering import LazyArray, Lowering, Output, form
 from symgraph.compiler.registers import bodies
 from symgraph.compiler.registers.arrays import Memory, constant, is_small, operand
+from symgraph.compiler.registers.budget import budget
 from symgraph.compiler.registers.routine import ScalarRoutine
 from symgraph.compiler.registers.rules.accumulators import Accumulator, scatters_into
 from symgraph.compiler.registers.rules.control_flow import if_cond, run_loop
@@ -23,9 +24,7 @@ from symgraph.core.program import Instruction, Numbers, Program
 from symgraph.core.sizes import Shape
 from symgraph.ops.control_flow import IfCond, Scan, While
 
-MOST_INSTRUCTIONS = 5000
-# Vector loops cost something for each op, but far less for each element.
-_INSTRUCTIONS_PER_OP = 100
+_NODES_PER_INSTRUCTION = 5  # constants and dead elements are nodes too
 
 _ROUTINES = weakref.WeakKeyDictionary[Program, dict[Numbers, ScalarRoutine | None]]()
 """By the outputs of the instruction, since only writing a routine tells whether it is small."""
@@ -42,11 +41,12 @@ def _routine(instruction: Instruction, program: Program) -> ScalarRoutine | None
 
 
 def _written(instruction: Instruction, program: Program) -> ScalarRoutine:
-    op, graph = instruction.op, ScalarGraph(machine.host().vector_bytes)
+    op, most = instruction.op, budget(instruction, program)
+    graph = ScalarGraph(machine.host().vector_bytes, _NODES_PER_INSTRUCTION * most)
     site, write = Site(graph, program, instruction), _control_flow if op.bodies else _batch
     with np.errstate(all="ignore"):  # constants are folded as they would be computed
         body = bodies.Body(graph, [INT64], lambda count: write(site, *count), hoists=False)
-    if body.cost > MOST_INSTRUCTIONS:
+    if body.cost > most:
         raise Unsuitable
     count = len(instruction.inputs) + len(_used_outputs(instruction, program))
     return ScalarRoutine(body, graph.tables, count)

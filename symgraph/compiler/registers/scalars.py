@@ -25,7 +25,6 @@ from symgraph.runtime.kernels import plain_ufunc
 
 OPAQUE = np.dtype(np.void)
 """The dtype of a node that is no number: a pointer, a vector, an effect or a loop."""
-_MOST_NODES = 20_000
 _LEAST_PACKED_COST = 15
 
 
@@ -71,7 +70,7 @@ class Node:
         self.constant: Any = None
         self.number = graph.count
         graph.count += 1
-        if graph.count > _MOST_NODES:
+        if graph.count > graph.most_nodes:
             raise Unsuitable
 
     def like(self, other: Node | float) -> Node:
@@ -105,8 +104,8 @@ class Node:
 
 
 class ScalarGraph:
-    def __init__(self, vector_bytes: int) -> None:
-        self.vector_bytes, self.count = vector_bytes, 0
+    def __init__(self, vector_bytes: int, most_nodes: int) -> None:
+        self.vector_bytes, self.most_nodes, self.count = vector_bytes, most_nodes, 0
         self.effects: list[Node] = []
         """The stores, checks, loops and branches of the innermost scope."""
         self.hidden_symbols: set[str] = set()

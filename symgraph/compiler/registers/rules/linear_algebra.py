@@ -20,7 +20,7 @@ from symgraph.ops.primitives.arithmetic import Add, Multiply, Sign
 from symgraph.ops.primitives.functions import Log, Sqrt
 from symgraph.ops.primitives.logic import And, Or
 
-LARGEST_MATRIX = 8
+_LARGEST_MATRIX, _LARGEST_EXPANSION = 8, 4
 # Wider than the kernels' margin, since LAPACK rounds differently.
 _DOUBTFUL = 4 * ops.CANCELLED
 _TINY = float(np.finfo(FLOAT64).tiny)
@@ -179,6 +179,24 @@ def _cholesky(op: Any, matrix: Array) -> list[Array]:
     return [factor]
 
 
+def _cofactors(op: Any, matrix: Array, *directions: Array) -> list[Array]:
+    """By Laplace's expansion, which holds for singular matrices too, but grows quickly."""
+    if directions or not 1 < len(matrix) <= _LARGEST_EXPANSION:
+        raise Unsuitable
+
+    def cofactor(x: Array, row: int, column: int) -> Node:
+        minor = np.delete(np.delete(x, row, 0), column, 1)
+        value: Node = minor[0, 0]
+        if len(minor) > 1:
+            value = dot(minor[0], (cofactor(minor, 0, k) for k in range(len(minor))), value.like(0))
+        return -value if (row + column) % 2 else value
+
+    result = shaped((cofactor(matrix, *at) for at in np.ndindex(matrix.shape)), matrix.shape)
+    is_finite = combined(And, [abs(x) < math.inf for x in result.flat])
+    is_finite.graph.fail_if(~is_finite)
+    return [result]
+
+
 MATRIX_RULES: dict[type, Callable[..., list[Array]]] = {
     ops.Solve: _solve,
     ops.TriangularSolve: _triangular_solve,
@@ -188,6 +206,7 @@ MATRIX_RULES: dict[type, Callable[..., list[Array]]] = {
     ops.SignedLogDeterminant: _signed_log_determinant,
     ops.LogDeterminant: _log_determinant,
     ops.Cholesky: _cholesky,
+    ops.Cofactors: _cofactors,
 }
 """By op class, `rule(op, *matrices)`, for one item of the batch in float64."""
 
@@ -195,7 +214,7 @@ MATRIX_RULES: dict[type, Callable[..., list[Array]]] = {
 def one_item(site: Site, inputs: Sequence[Tensor]) -> list[Array]:
     """The results for inputs without batch axes."""
     matrices = [cast(x, FLOAT64) for x in inputs]
-    if len(matrices[0]) > LARGEST_MATRIX:
+    if len(matrices[0]) > _LARGEST_MATRIX:
         raise Unsuitable
     results = MATRIX_RULES[type(site.op)](site.op, *(x.reshape(len(x), -1) for x in matrices))
     return [cast(x[:, 0] if matrices[-1].ndim == 1 else x, site.dtype) for x in results]

@@ -17,8 +17,6 @@ from symgraph.ops.primitives.products import Contract, MatMul
 from symgraph.ops.primitives.reductions import ArgMax, ArgMin
 from symgraph.ops.primitives.scans import CumProd, CumSum, LinearRecurrence
 
-_MOST_TERMS = 4096
-
 
 def _rows(x: Array, axes: Sequence[int]) -> Array:
     """A row for each result of a reduction over `axes`."""
@@ -87,7 +85,7 @@ def dot(left: Iterable[Node], right: Iterable[Node], start: Node) -> Node:
 def _dots(site: Site, left: Array, right: Array) -> Array:
     """Over the last axis. The other axes broadcast."""
     left, right = np.broadcast_arrays(left, right)
-    if left.size > _MOST_TERMS or site.dtype == BOOL:
+    if left.size > site.graph.most_nodes or site.dtype == BOOL:
         raise Unsuitable
     rows = (x.reshape(-1, x.shape[-1]) for x in (left, right))
     return shaped(map(partial(dot, start=site.graph.constant(0, site.dtype)), *rows), site.shape)
