@@ -15,7 +15,7 @@ from symgraph.core.shapes import Condition, is_static
 from symgraph.core.sizes import Extent
 from symgraph.core.tracing import replay
 from symgraph.core.variable import SDVariable
-from symgraph.ops.composites.random import mixed
+from symgraph.ops.composites.random import generator, mixed
 
 
 class Loop(ControlFlow):
@@ -26,6 +26,20 @@ class Loop(ControlFlow):
     """
 
     carry_count = Argument[int]("iArgs", 0)
+
+    @property
+    def sequence_positions(self) -> range:
+        return range(self.carry_count, self.carry_count)
+
+    @property
+    def steps(self) -> Extent:
+        return self.outputs[-1].shape[0]
+
+    def like(
+        self, bodies: Recording, carries: Sequence[SDVariable], sequences: Sequence[SDVariable]
+    ) -> tuple[SDVariable, ...]:
+        """The outputs of another loop that takes the same steps as this one."""
+        raise NotImplementedError
 
     def check_carries(self, results: Sequence[TensorType]) -> list[TensorType]:
         if len(results) < self.carry_count:
@@ -100,6 +114,11 @@ class Scan(Loop):
     def output_types(self, *results: list[TensorType]) -> list[TensorType]:
         return self.stacked_types(results[0], self.length)
 
+    def like(
+        self, bodies: Recording, carries: Sequence[SDVariable], sequences: Sequence[SDVariable]
+    ) -> tuple[SDVariable, ...]:
+        return Scan(bodies, carries, sequences, self.steps, self.reverse).join(self.output.graph)
+
 
 class While(Loop):
     """Runs its second body for as long as its first gives True.
@@ -120,6 +139,14 @@ class While(Loop):
             raise InvalidArgumentError("a loop needs at least one loop variable")
         _require_predicate(condition)
         return self.stacked_types(body, self.size_table.fresh())
+
+    def like(
+        self, bodies: Recording, carries: Sequence[SDVariable], sequences: Sequence[SDVariable]
+    ) -> tuple[SDVariable, ...]:
+        body, count = bodies.bodies[-1], len(carries)
+        shapes = [body.shapes[number] for number in body.results]
+        stacked = [(self.steps, *shape) for shape in (*shapes[count:], *shapes[:count])]
+        return While(bodies, carries).join(self.output.graph, like=[*shapes[:count], *stacked])
 
 
 class IfCond(ControlFlow):
@@ -181,17 +208,14 @@ def scan(
     length: Extent,
     *,
     reverse: bool = False,
-    hoist: bool = False,
     name: str | None = None,
 ) -> list[SDVariable]:
     """The last carries, then the stacked other results, of `body([*carries, *elements])`."""
     types = [*map(type_of, carries), *((v.dtype, v.shape[1:]) for v in sequences)]
-    recording = record(graph, types, [body], hoist=hoist)
-    count, held = len(carries), recording.derivations
-    if not hoist:  # the rows of a Jacobian all belong to one draw
-        recording, carries = _with_fresh_randomness(graph, recording, carries, types)
+    count = len(carries)
+    recording, carries = _record_loop(graph, [body], carries, types)
     outputs = Scan(recording, carries, sequences, length, reverse).join(graph, name)
-    derivations.note(outputs[0], held)
+    derivations.note(outputs[0], recording.derivations)
     return [*outputs[:count], *outputs[len(carries) : len(outputs) - len(carries)]]
 
 
@@ -204,11 +228,9 @@ def while_loop(
 ) -> list[SDVariable]:
     """The last carries, then the stacked other results, of `body(carries)`."""
     types, count = [*map(type_of, carries)], len(carries)
-    recording = record(graph, types, [condition, body])
-    held = recording.derivations
-    recording, carries = _with_fresh_randomness(graph, recording, carries, types)
+    recording, carries = _record_loop(graph, [condition, body], carries, types)
     outputs = While(recording, carries).join(graph, name)
-    derivations.note(outputs[0], held)
+    derivations.note(outputs[0], recording.derivations)
     return [*outputs[:count], *outputs[len(carries) : len(outputs) - len(carries)]]
 
 
@@ -221,12 +243,13 @@ def if_cond(
     return outputs
 
 
-def _with_fresh_randomness(
-    graph: Graph, recording: Recording, carries: Sequence[SDVariable], types: list[TensorType]
+def _record_loop(
+    graph: Graph, bodies: Sequence[Body], carries: Sequence[SDVariable], types: list[TensorType]
 ) -> tuple[Recording, Sequence[SDVariable]]:
-    """If the loop draws random numbers, carry the generator too, so that each step has its own."""
-    state, count = graph.generator, len(carries)
-    if state is None or state not in recording.captures:
+    """If the loop draws random numbers, it also carries a state, so that each step has its own."""
+    state, count = graph.stand_in_state(), len(carries)
+    recording = record(graph, types, bodies, random_state=state)
+    if state not in recording.captures:
         return recording, carries
 
     def step(body: Program, parameters: list[SDVariable]) -> list[SDVariable]:
@@ -239,4 +262,5 @@ def _with_fresh_randomness(
 
     stream, types = graph.new_stream(), [*types[:count], type_of(state), *types[count:]]
     steps = [partial(step, body) for body in recording.bodies]
-    return record(graph, types, steps), [*carries, state]
+    again = record(graph, types, steps)._replace(derivations=recording.derivations)
+    return again, [*carries, generator(graph)]

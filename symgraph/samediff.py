@@ -16,7 +16,7 @@ from symgraph.core.errors import InvalidArgumentError, ShapeError, about
 from symgraph.core.graph import Graph
 from symgraph.core.journal import transaction
 from symgraph.core.shapes import ShapeLike
-from symgraph.core.variable import Feeds, Operand, SDVariable, VariableLike, VariableType
+from symgraph.core.variable import Feeds, SDVariable, VariableLike, VariableType
 from symgraph.debug.nan_tracing import NanOrigin, find_nan
 from symgraph.debug.profiling import Profile, profile
 from symgraph.display.summary import html_summary, text_summary, totals
@@ -36,7 +36,8 @@ from symgraph.runtime.session import Session, gradients_planning, outputs_planni
 from symgraph.training.fitting import Fitting
 from symgraph.training.initializers import Initializer, initial_value
 from symgraph.training.trainer import Trainer
-from symgraph.transforms.autodiff import gradients, jacobians
+from symgraph.transforms import jacobians
+from symgraph.transforms.autodiff import gradients
 
 if TYPE_CHECKING:
     from symgraph.display.picture import Picture
@@ -198,20 +199,51 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         results = gradients.requested(self.graph, self.graph.select(wrt), of, seed)
         return results[0] if isinstance(wrt, str | SDVariable) else results
 
-    def jacobian(self, y: VariableLike, x: VariableLike) -> SDVariable:
-        """The derivative of each element of `y` by each of `x`, of shape `y.shape + x.shape`."""
-        return jacobians.jacobian(self[y], self[x])
+    @overload
+    def jacobian(self, y: VariableLike, x: VariableLike) -> SDVariable: ...  # type: ignore[overload-overlap]
 
-    def hessian(self, y: VariableLike, x: VariableLike) -> SDVariable:
-        """The second derivatives of the scalar `y`, of shape `x.shape + x.shape`.
+    @overload
+    def jacobian(self, y: VariableLike, x: Sequence[VariableLike]) -> list[SDVariable]: ...
 
-        For its product with a vector, `sd.jvp(sd.grad(x, of=y), x, v)` never forms it.
+    def jacobian(self, y: VariableLike, x: Variables) -> SDVariable | list[SDVariable]:
+        """The derivative of each element of `y` by each of `x`, of shape `y.shape + x.shape`.
+
+        For a list `x` it is a list. Forward or reverse mode is picked by the sizes.
         """
-        return jacobians.hessian(self[y], self[x])
+        blocks = jacobians.jacobians(self.graph, self[y], self.graph.select(x))
+        return blocks[0] if isinstance(x, str | SDVariable) else blocks
 
-    def jvp(self, y: VariableLike, x: VariableLike, v: Operand) -> SDVariable:
-        """The derivative of `y` as `x` moves in the direction `v`, shaped like `y`."""
-        return jacobians.jvp(self[y], self[x], v)
+    @overload
+    def hessian(self, y: VariableLike, x: VariableLike) -> SDVariable: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def hessian(self, y: VariableLike, x: Sequence[VariableLike]) -> list[list[SDVariable]]: ...
+
+    def hessian(self, y: VariableLike, x: Variables) -> SDVariable | list[list[SDVariable]]:
+        """The second derivatives of the scalar `y` by `x`, of shape `x.shape + x.shape`.
+
+        For a list `x` it is a list of lists of blocks. For its product with a vector,
+        `sd.jvp(sd.grad(x, of=y), x, v)` never forms it.
+        """
+        blocks = jacobians.hessians(self.graph, self[y], self.graph.select(x))
+        return blocks[0][0] if isinstance(x, str | SDVariable) else blocks
+
+    @overload
+    def jvp(self, y: VariableLike, x: Variables, v: Any) -> SDVariable: ...
+
+    @overload
+    def jvp(self, y: Sequence[VariableLike], x: Variables, v: Any) -> list[SDVariable]: ...
+
+    def jvp(self, y: Variables, x: Variables, v: Any) -> SDVariable | list[SDVariable]:
+        """The derivative of `y` as `x` moves in the direction `v`, shaped like `y`.
+
+        For a list `x`, `v` is a list too, and all move at once. A list `y` gives a list.
+        """
+        wrt, directions = self.graph.select(x), [v] if isinstance(x, str | SDVariable) else v
+        if not isinstance(directions, list | tuple) or len(directions) != len(wrt):
+            raise InvalidArgumentError(f"v must be a list of {len(wrt)}, one for each of x")
+        results = jacobians.jvp(self.graph, self.graph.select(y), wrt, directions)
+        return results[0] if isinstance(y, str | SDVariable) else results
 
     # Running
 

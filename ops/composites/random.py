@@ -40,7 +40,8 @@ def generator(graph: Graph) -> SDVariable:
             state = graph.add_stored(name, VariableType.STATE, start)
             graph.journal.set_attribute(graph, "generator", state)
     assert graph.generator is not None
-    return graph.generator
+    own = graph.builder.random_state
+    return graph.generator if own is None else own
 
 
 def advanced(state: SDVariable) -> SDVariable:
@@ -60,6 +61,14 @@ def mixed(state: SDVariable, stream: Operand) -> SDVariable:
         return _scrambled(x, (30, 27, 31), (0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
 
     return finalised(finalised(state) + stream)
+
+
+def fresh_state(graph: Graph) -> SDVariable:
+    """A state that no other node draws from."""
+    return mixed(generator(graph), graph.new_stream())
+
+
+Composite.fresh_state = fresh_state
 
 
 class RandomBits(Composite):

@@ -101,7 +101,7 @@ def slice_grid(item: slice, size: Extent) -> tuple[Extent, int, Extent]:
     step = 1 if item.step is None else as_integer(item.step, "a slice's step")
     if step == 0:
         raise InvalidArgumentError("a slice's step cannot be 0")
-    if item == slice(None):
+    if item.start is None and item.stop is None and step == 1:  # an unnamed size equals None
         return 0, 1, size
     low, high = (0, size) if step > 0 else (-1, size - 1)
 

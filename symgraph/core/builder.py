@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar, copy_context
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Concatenate
 
+import numpy as np
+
 from symgraph.core.journal import Owner, Parameters, Result, without_collection
 from symgraph.core.origin import Origin, user_origin
+from symgraph.core.variable import SDVariable, VariableType
 
 if TYPE_CHECKING:
     from symgraph.core.derivations import Derivation
     from symgraph.core.graph import Graph
     from symgraph.core.op import DynamicCustomOp
     from symgraph.core.shapes import SizeTable
-    from symgraph.core.variable import SDVariable
 
 ACTIVE: ContextVar[Mapping[Graph, Builder]] = ContextVar("builders", default={})  # noqa: B039
 """The innermost builder that this thread runs, for each graph that has one."""
@@ -46,6 +48,9 @@ class Builder:
         self.is_conditional: bool = is_conditional or self.outer.is_conditional
         self.constant_owner: Builder = self.outer.constant_owner if is_body else self
         self.is_open, self.is_private = True, False
+        # What random nodes draw from, in a body that gives each of its runs a state of its own.
+        self.random_state: SDVariable | None = self.outer.random_state
+        self.streams: Iterator[int] | None = self.outer.streams  # for a state that is its alone
         self.made: list[SDVariable] = []
         self.variables: dict[str, SDVariable] = {}  # those that were given a name
         self.literals: dict[object, tuple[SDVariable, DynamicCustomOp]] = {}
@@ -57,6 +62,22 @@ class Builder:
         builder = object.__new__(cls)
         builder.is_open = False
         return builder
+
+    def stand_in_state(self) -> SDVariable:
+        """What a body draws from while it is recorded. Its op then gives each run a real state.
+
+        Draws from outside keep the outer state, also where a gradient inside repeats them.
+        """
+        state = SDVariable(
+            self.graph, "random_state", VariableType.PLACEHOLDER, np.dtype(np.uint64), ()
+        )
+        state.builder = Builder(self.graph)  # which never runs, and so never makes it void
+        return state
+
+    def captured(self, results: Sequence[SDVariable]) -> list[SDVariable]:
+        """The variables from outside that its nodes read, or that are among `results`."""
+        read = (given for v in self.made if v._op for given in v._op.inputs)
+        return [v for v in dict.fromkeys((*read, *results)) if v.builder is not self]
 
     def run(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Call `function`, once. Afterwards, the variables that were not kept are void."""
@@ -84,7 +105,10 @@ class Builder:
         for variable in variables:
             variable.builder = self
         if name is not None:
-            names = self.graph.claim_names(name, default, len(variables))
+            # A name within a body never replaces a variable of the graph.
+            graph, first = self.graph, f"{self.graph.scope}{name}"
+            names = [first, *(f"{first}:{i}" for i in range(1, len(variables)))]
+            names = names if graph.is_redefining else graph.claim_names(name, default, len(names))
             for variable, own in zip(variables, names, strict=True):
                 variable._name, self.variables[own] = own, variable
 
@@ -96,7 +120,7 @@ class Builder:
 
     def keep(self, results: Sequence[SDVariable], scope: str | None = None) -> None:
         """Hand the nodes that `results` need to the builder around this one."""
-        needed = {*results, *self.size_finders()}
+        needed = set(results)
         kept: list[SDVariable] = []
         for variable in reversed(self.made):  # each comes after its inputs
             op = variable._op

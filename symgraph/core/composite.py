@@ -1,7 +1,8 @@
 """Ops that are defined by a decomposition into other ops."""
 
-from collections.abc import Sequence
-from typing import Any
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
 
 from symgraph.core import registry
 from symgraph.core.builder import Builder, private
@@ -14,7 +15,7 @@ from symgraph.core.program import Program, TensorType
 from symgraph.core.shapes import symbols_of
 from symgraph.core.sizes import Shape
 from symgraph.core.tracing import parameters, trace
-from symgraph.core.variable import SDVariable, VariableType
+from symgraph.core.variable import SDVariable
 
 
 class Composite(DynamicCustomOp):
@@ -25,9 +26,13 @@ class Composite(DynamicCustomOp):
     """
 
     may_find_sizes = True
+    hidden_inputs = 0
+    """How many of its last inputs were not passed to it, but are read by a user's `decompose`."""
+    fresh_state: ClassVar[Callable[[Graph], SDVariable]]
+    """Makes the random state for a `decompose` that draws. `ops` provides it."""
 
     def decompose(self, *inputs: SDVariable) -> Sequence[SDVariable]:
-        """The outputs, computed from `inputs` and the op's arguments alone."""
+        """The outputs, from the `inputs`. It is called again for each plan and gradient."""
         raise self._missing("decompose(*inputs)")
 
     @property
@@ -41,37 +46,51 @@ class Composite(DynamicCustomOp):
         key = self.identity(tuple(types)) if self.is_built_in else None
         if key in graph.decompositions:
             return graph.decompositions[key]
-        builder, revision = Builder(graph, self.origin), graph.revision
-        program = builder.run(self._traced, builder, types)
+        revision = graph.revision
+        program, _ = self._decomposed(graph, types)
         is_reusable = graph.revision is revision and not program.found_sizes
         if key and is_reusable and not any(op.conditions for op in program.ops()):
             graph.decompositions[key] = program
         return program
 
-    def _traced(self, builder: Builder, types: Sequence[TensorType]) -> Program:
-        graph, inputs = builder.graph, parameters(builder.graph, types)
-        for parameter, given in zip(inputs, self.inputs, strict=True):
-            parameter._name = given.name  # for messages
-        outputs: Any = self.twin(graph=graph, inputs=tuple(inputs)).decompose(*inputs)
-        items = outputs if isinstance(outputs, list | tuple) else ()
-        if not items or not all(isinstance(y, SDVariable) and graph.has(y) for y in items):
-            raise OpContractError("decompose must return a list of variables of its inputs' graph")
-        finders = builder.size_finders()
-        program, variables, _ = trace([*finders, *graph.select(items)], inputs)
-        constants = {number: variables[number] for number in program.parameters[len(inputs) :]}
-        for leaf in constants.values():
-            if leaf.builder is not builder or leaf.variable_type is not VariableType.CONSTANT:
-                raise OpContractError(
-                    f"decompose uses {leaf.name!r}: pass it as an input of the op"
-                )
-        program = program.with_constants({n: leaf._stored() for n, leaf in constants.items()})
-        return program.pruned(program.results[len(finders) :])
+    def _decomposed(
+        self, graph: Graph, types: Sequence[TensorType]
+    ) -> tuple[Program, list[SDVariable | None]]:
+        """The program, and the outer variables that are its last parameters; None for a state."""
+        builder, state = Builder(graph, self.origin), graph.stand_in_state()
+        builder.random_state, builder.streams = state, itertools.count()
+
+        def traced() -> tuple[Program, list[SDVariable | None]]:
+            inputs = parameters(graph, types[: len(types) - self.hidden_inputs])
+            for parameter, given in zip(inputs, self.inputs, strict=False):
+                parameter._name = given.name  # for messages
+            outputs: Any = self.twin(graph=graph, inputs=tuple(inputs)).decompose(*inputs)
+            items = outputs if isinstance(outputs, list | tuple) else ()
+            if not items or not all(isinstance(y, SDVariable) and graph.has(y) for y in items):
+                raise OpContractError("decompose must return a list of variables of its graph")
+            finders, results = builder.size_finders(), graph.select(items)
+            outer = builder.captured(results)
+            program, variables, _ = trace([*finders, *results], [*inputs, *outer])
+            constants = program.parameters[len(inputs) + len(outer) :]
+            program = program.with_constants({n: variables[n]._stored() for n in constants})
+            return program.pruned(program.results[len(finders) :]), [
+                None if v is state else v for v in outer
+            ]
+
+        return builder.run(traced)
 
     def infer(self) -> list[TensorType]:
         graph = self._find_graph()
         self.require_known_sizes()
         self.prepare()
-        program = self.decomposition(graph, [(v.dtype, v.shape) for v in self.inputs])
+        types = [(variable.dtype, variable.shape) for variable in self.inputs]
+        if self.is_built_in or self.hidden_inputs:
+            program = self.decomposition(graph, types)
+        else:
+            program, outer = self._decomposed(graph, types)
+            if outer:
+                self.inputs += (*(Composite.fresh_state(graph) if v is None else v for v in outer),)
+                self.hidden_inputs = len(outer)
         found = program.found_sizes.keys()  # conditions on these are checked where it is inlined
         for part, _, _ in program.instructions:
             for condition in part.conditions:

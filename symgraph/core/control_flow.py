@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 from symgraph.core.builder import Builder
 from symgraph.core.derivations import Derivation
-from symgraph.core.errors import UnsupportedOperationError
+from symgraph.core.errors import OpContractError, UnsupportedOperationError
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.program import Program, TensorType
@@ -36,26 +36,27 @@ def record(
     *,
     is_conditional: bool = False,
     hoist: bool = False,
+    random_state: SDVariable | None = None,
 ) -> Recording:
     """Call each function once, on parameters of the given types.
 
     Stored variables that it makes stay outside. With `hoist`, so do the ops that do not depend on a
-    parameter, which then run once, whether or not the body does.
+    parameter, which then run once, whether or not the body does. Random nodes draw from
+    `random_state`, if one is given.
     """
     captures, held, updates = dict[SDVariable, None](), [], graph.updates
 
     def build(function: Body) -> tuple[list[SDVariable], list[SDVariable], list[SDVariable]]:
         builder, own = graph.builder, parameters(graph, types)
-        results = graph.select(function(list(own)))
+        builder.random_state = builder.random_state if random_state is None else random_state
+        results, finders = graph.select(function(list(own))), builder.size_finders()
         if hoist:
             varying = set(own)
-            for op in topological_order(results, _outer(builder, results)):
-                if not varying.isdisjoint(op.inputs):
-                    varying.update(op.outputs)
+            varying.update(v for v in builder.made if v.op and not varying.isdisjoint(v.op.inputs))
             read = (given for v in varying if v.op for given in v.op.inputs)
-            builder.keep([v for v in (*read, *results) if v not in varying])
-        finders = builder.size_finders()
-        ops = topological_order([*finders, *results], _outer(builder, results))
+            builder.keep([v for v in (*read, *results, *finders) if v not in varying])
+            finders = [variable for variable in finders if variable in varying]
+        ops = topological_order([*finders, *results], builder.captured(results))
         used = (*(variable for op in ops for variable in op.inputs), *results)
         captures.update(dict.fromkeys(v for v in used if v.builder is not builder))
         for derivation in builder.derivations.values():
@@ -76,11 +77,6 @@ def record(
         body = trace([*finders, *results], [*own, *captures]).program
         bodies.append(body.pruned(body.results[len(finders) :]))
     return Recording(tuple(bodies), list(captures), held)
-
-
-def _outer(builder: Builder, results: Sequence[SDVariable]) -> set[SDVariable]:
-    read = (given for v in builder.made if v.op for given in v.op.inputs)
-    return {variable for variable in (*read, *results) if variable.builder is not builder}
 
 
 class ControlFlow(DynamicCustomOp):
@@ -109,10 +105,11 @@ class ControlFlow(DynamicCustomOp):
 
     def recorded_again(self, body: Program) -> Program:
         graph = self._find_graph()
-        again = [partial(replay, graph, body)]
-        return record(graph, self.parameter_types(), again, is_conditional=self.is_conditional)[0][
-            0
-        ]
+        types, again = self.parameter_types(), [partial(replay, graph, body)]
+        [recorded], captures, _ = record(graph, types, again, is_conditional=self.is_conditional)
+        if captures:
+            raise OpContractError(f"an op in its body reads {captures[0].name!r}, not as an input")
+        return recorded
 
     def infer(self) -> list[TensorType]:
         self.prepare()

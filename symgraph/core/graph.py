@@ -40,6 +40,10 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_recover_from_fork)
 
 
+class _ThreadState(threading.local):
+    scope = ""
+
+
 class Graph(Builder):
     """The outermost builder, which names and keeps its nodes. Changes go through `journal`."""
 
@@ -47,7 +51,7 @@ class Graph(Builder):
         self._sd = sd
         self.journal = Journal()
         self.graph = self.outer = self.constant_owner = self
-        self.origin, self.is_open = None, True
+        self.origin, self.random_state, self.streams, self.is_open = None, None, None, True
         self.is_conditional = self.is_private = self.is_redefining = False
         self.sizes = SizeTable(self.journal, self.revise)
         self.variables, self.derivations, self.literals = {}, {}, {}
@@ -62,7 +66,7 @@ class Graph(Builder):
         # Replaced by each change that can alter what existing variables compute; plans hold it.
         self.revision = object()
         self.decompositions: dict[object, Program] = {}  # a cache, by op and input types
-        self.scope = ""
+        self._thread = _ThreadState()
         self.name_counts: dict[str, int] = {}
         _GRAPHS.add(self)
 
@@ -71,6 +75,11 @@ class Graph(Builder):
         if self._sd is None:
             raise GraphError("an op on arrays alone has no `sd`: run it with sg.execute(op)")
         return self._sd
+
+    @property
+    def scope(self) -> str:
+        """What this thread's new names start with."""
+        return self._thread.scope
 
     @property
     def builder(self) -> Builder:
@@ -86,6 +95,8 @@ class Graph(Builder):
     @transaction
     def new_stream(self) -> int:
         """A number that no other user of this graph's randomness has."""
+        if (own := self.builder.streams) is not None:
+            return next(own)
         stream = self.random.streams
         self.journal.set_attribute(self, "random", self.random._replace(streams=stream + 1))
         return stream
@@ -109,7 +120,12 @@ class Graph(Builder):
                 raise GraphError(f"{key.name!r} belongs to another graph")
             key = key.resolved()
             if not key.builder.is_open:
-                raise GraphError(f"this {key.name!r} is no longer in the graph: look it up again")
+                is_inner = hasattr(key.builder, "outer")
+                raise GraphError(
+                    f"{key.name!r} was computed inside a body: return it from there to use it"
+                    if is_inner
+                    else f"this {key.name!r} is no longer in the graph: look it up again"
+                )
             return key
         if not isinstance(key, str):
             raise GraphError(f"expected a variable or its name, not a {type(key).__name__}")
@@ -143,7 +159,7 @@ class Graph(Builder):
                 break
             if name is not None:
                 taken = next(taken for taken in names if taken in self.variables)
-                if not self.is_redefining or self.builder is not self:
+                if not self.is_redefining:
                     raise self.name_clash(taken)
                 removal.drop(self.variables[taken])
                 continue
@@ -168,7 +184,7 @@ class Graph(Builder):
     ) -> None:
         first = variables[0]
         with self.journal.lock:
-            base = (self.scope if scope is None else scope) + default
+            base = (self._thread.scope if scope is None else scope) + default
             number = self.name_counts.get(base, 0)
             own = f"{base}_{number}"
             if number and name is None and len(variables) == 1 and own not in self.variables:
@@ -264,11 +280,11 @@ class Graph(Builder):
     @contextmanager
     def scoped(self, scope: str) -> Iterator[None]:
         """New names start with `scope`, which replaces the current prefix."""
-        outer, self.scope = self.scope, scope
+        outer, self._thread.scope = self.scope, scope
         try:
             yield
         finally:
-            self.scope = outer
+            self._thread.scope = outer
 
     @contextmanager
     def deriving(self, origin: Origin | None) -> Iterator[None]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from symgraph.core.builder import Builder
@@ -19,14 +21,19 @@ def drop(variable: SDVariable) -> None:
     for op in topological_order(graph.variables.values()):
         if not dropped.isdisjoint(op.inputs):
             dropped.update(op.outputs)
-    freed = symbols_of(v.declared_shape for v in ancestors(dropped) if v.op is None)
+    # A node that was defined after a size was fixed may have the number built in.
+    earlier = takewhile(lambda v: v not in dropped or v.op is None, graph.variables.values())
+    kept = set(graph.variables.values()).difference(earlier, dropped)
+    freed = _declared_symbols(dropped) - _declared_symbols([v for v in kept if v.op])
     remove(graph, dropped)
     if freed := freed & graph.sizes.unified.keys():
-        # A gradient's formula has the sizes built in that held when it was derived.
-        derived = ancestors([v for d in graph.derivations.values() for v in d.of])
-        for symbol in freed - symbols_of(v.declared_shape for v in derived):
+        for symbol in freed:
             graph.journal.remove_item(graph.sizes.unified, symbol)
         infer_again(graph)  # the remaining ops unify once more what they need equal
+
+
+def _declared_symbols(variables: Collection[SDVariable]) -> set[str]:
+    return symbols_of(v.declared_shape for v in ancestors(variables) if v.op is None)
 
 
 def remove(graph: Graph, dropped: set[SDVariable]) -> None:

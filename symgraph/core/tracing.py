@@ -98,12 +98,19 @@ def replay(
     They keep their own origins, unless one is given.
     """
 
-    def define(instruction: Instruction, inputs: list[SDVariable]) -> Sequence[SDVariable]:
-        template, op = instruction.op, instruction.op.copy(inputs)
-        op.iArgs = [*map(graph.sizes.resolve, op.iArgs)]
-        with graph.deriving(origin or template.origin):
-            op.join(graph, like=[program.shapes[number] for number in instruction.outputs])
-        op.conditions = tuple(dict.fromkeys((*op.conditions, *template.conditions)))
-        return op.outputs
+    def apply(instruction: Instruction, inputs: list[SDVariable]) -> Sequence[SDVariable]:
+        with graph.deriving(origin or instruction.op.origin):
+            return define(graph, program, instruction, inputs)
 
-    return evaluate(program, arguments, define, graph.add_constant)
+    return evaluate(program, arguments, apply, graph.add_constant)
+
+
+def define(
+    graph: Graph, program: Program, instruction: Instruction, inputs: Sequence[SDVariable]
+) -> Sequence[SDVariable]:
+    """The outputs of a new node for one of the program's instructions."""
+    template, op = instruction.op, instruction.op.copy(inputs)
+    op.iArgs = [*map(graph.sizes.resolve, op.iArgs)]
+    op.join(graph, like=[program.shapes[number] for number in instruction.outputs])
+    op.conditions = tuple(dict.fromkeys((*op.conditions, *template.conditions)))
+    return op.outputs

@@ -1,13 +1,16 @@
-"""`sd.if_cond`, `sd.while_loop` and `sd.scan`."""
+"""`sd.if_cond`, `sd.while_loop`, `sd.scan` and `sd.vmap`."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from symgraph.core.errors import InvalidArgumentError, ShapeError
+from symgraph.core.shapes import normalize_axis
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops import control_flow
+from symgraph.ops.primitives.views import move_axis
+from symgraph.transforms.batching.vmap import vmap
 
 
 def _like(model: Any, variables: Sequence[SDVariable]) -> Any:
@@ -110,6 +113,28 @@ class ControlFlowOps(Namespace):
             self.graph, body, carries, inputs, steps, reverse=reverse, name=name
         )
         return _like(initial, results[:count]), _like(returned[0], results[count:])
+
+    def vmap(
+        self, function: Callable[..., Any], *mapped: Operand, axis: int = 0, name: str | None = None
+    ) -> Any:
+        """The results of `function` on each slice of the `mapped` variables, stacked on axis 0.
+
+        `function` takes one slice of each, cut along `axis`. Its ops become ops on all slices at
+        once, and each slice draws its own random numbers. `name` names the results.
+        """
+        variables, returned = self._flat(mapped), []
+        if not variables:
+            raise InvalidArgumentError("give at least one variable to map over")
+
+        def body(rows: list[SDVariable]) -> list[SDVariable]:
+            returned.append(_function(function, "the function")(*rows))
+            if not (results := self._flat(returned[0])):
+                raise InvalidArgumentError("the function must return a variable, or several")
+            return results
+
+        leading = [move_axis(x, normalize_axis(axis, x.ndim), 0) for x in variables]
+        results = self._all_named(vmap(self.graph, body, leading), name)
+        return _like(returned[0], results)
 
 
 def _function(body: Callable[..., Any], what: str) -> Callable[..., Any]:

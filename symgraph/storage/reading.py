@@ -8,6 +8,7 @@ import numpy as np
 
 from symgraph.core import registry
 from symgraph.core.builder import Builder
+from symgraph.core.composite import Composite
 from symgraph.core.control_flow import ControlFlow, type_of
 from symgraph.core.derivations import Derivation
 from symgraph.core.dtypes import BOOL, SUPPORTED, Array, is_floating
@@ -168,6 +169,8 @@ class GraphReader:
         op.dArgs = [_DTYPES[name] for name in expect(record.get("dArgs", []), list)]
         op.sArgs = [expect(text, str) for text in expect(record.get("sArgs", []), list)]
         require_complete(op, len(record["inputs"]))
+        if "hidden_inputs" in record and isinstance(op, Composite) and not op.is_built_in:
+            op.hidden_inputs = natural(record["hidden_inputs"])
         if "conditions" in record:
             op.conditions = self._sizes.conditions(record["conditions"])
         if isinstance(op, ControlFlow):

@@ -21,7 +21,8 @@ from symgraph.storage.size_records import SizeWriter
 Key = TypeVar("Key", bound=Hashable)
 
 _LISTS = {"iArgs", "tArgs", "bArgs", "dArgs", "sArgs"}
-_ATTRIBUTES = _LISTS | {"graph", "operands", "inputs", "outputs", "conditions", "origin", "bodies"}
+_ATTRIBUTES = _LISTS | {"graph", "operands", "inputs", "outputs", "conditions", "origin"}
+_ATTRIBUTES |= {"bodies", "hidden_inputs"}
 
 
 def _number(table: dict[Key, int], key: Key) -> int:
@@ -53,6 +54,16 @@ def _require_no_other_state(op: DynamicCustomOp) -> None:
         )
 
 
+def _is_same_code(one: type, other: type) -> bool:
+    """As for a class whose cell ran twice. A file names a class, so one must serve for both."""
+
+    def code(kind: type) -> object:
+        methods = {name: getattr(item, "__code__", None) for name, item in vars(kind).items()}
+        return {name: (c.co_code, c.co_names, c.co_consts) for name, c in methods.items() if c}
+
+    return one is other or code(one) == code(other)
+
+
 class GraphWriter:
     def __init__(self, graph: Graph) -> None:
         self.arrays: list[Array] = []
@@ -60,6 +71,7 @@ class GraphWriter:
         ordered = topological_order(graph.variables.values())
         self._ops = {op: number for number, op in enumerate(ordered)}
         self._variables = {v: number for number, v in enumerate(graph.variables.values())}
+        self._classes: dict[str, type] = {}
         self._lines: dict[Line, int] = {}
         self._former_ops: dict[DynamicCustomOp, int] = {}
 
@@ -125,6 +137,10 @@ class GraphWriter:
             record["backward"] = True
         if not op.is_built_in:
             record["user"] = True
+            if not _is_same_code(self._classes.setdefault(op.opName, type(op)), type(op)):
+                raise StorageError(f"two classes of its ops are named {op.opName!r}", line)
+        if hidden := getattr(op, "hidden_inputs", 0):
+            record["hidden_inputs"] = hidden
         if op.iArgs:
             record["iArgs"] = [self._sizes.extent(arguments.integer_argument(i)) for i in op.iArgs]
         if op.tArgs:

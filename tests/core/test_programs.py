@@ -92,23 +92,29 @@ def test_a_rule_may_use_the_graphs_own_variables(run):
     assert run(sd, {}, [sd.grad(x)])["x-grad"].tolist() == [18, 18]
 
 
-def test_a_decomposition_may_use_only_its_inputs():
-    sd = sg.SameDiff()
-    x, hidden = sd.var("x", np.ones(2)), sd.var("hidden", np.ones(2))
+class Scaled(sg.Composite):
+    def decompose(self, x):
+        return [self.sd.nn.dropout(x * self.sd["gain"], 0.5, training=True)]
 
-    class Sly(sg.Composite):
-        def decompose(self, x):
-            return [x * hidden]
 
-    with unchanged(sd), pytest.raises(sg.OpContractError, match="'hidden': pass it as an input"):
-        Sly([x]).outputVariable()
+def test_a_decomposition_may_draw_and_read_other_variables(run, tmp_path):
+    sd = sg.SameDiff(seed=0)
+    x, gain = sd.var("x", np.ones(200)), sd.var("gain", np.array(3.0))
+    y, other = Scaled([x]).outputVariable("y"), Scaled([x]).outputVariable("other")
+    wanted = [v.name for v in (y, other, *sd.grad([x, gain], of=y.sum()))]
+    sd.save(tmp_path / "model")
+    loaded = sg.SameDiff.load(tmp_path / "model")
+    values, others, by_x, by_gain = run(sd, {}, wanted).values()
+    assert set(values) == {0, 6} and (values != others).any()
+    assert by_x.tolist() == values.tolist() and by_gain == values.sum() / 3
+    assert loaded["y"].eval().tolist() == values.tolist()
 
 
 def test_a_size_that_only_a_removed_op_fixed_is_free_again(run):
     sd = sg.SameDiff()
     x = sd.placeholder("x", ("n", "d"))
-    x @ sd.var("w", np.ones(2, "float32"))
     centred = x - x.mean(0)
+    x @ sd.var("w", np.ones(2, "float32"))
     assert centred.shape == ("n", 2)
     with sd.redefining():
         y = centred @ sd.var("w", np.float32([1, 2, 3]))
@@ -116,17 +122,54 @@ def test_a_size_that_only_a_removed_op_fixed_is_free_again(run):
     np.testing.assert_allclose(run(sd, {x: X}, [y])[y.name], (X - X.mean(0)) @ [1, 2, 3])
 
 
-@pytest.mark.parametrize("keeper", ["op", "gradient"])
-def test_a_size_that_something_else_relies_on_stays_fixed(keeper):
+@pytest.mark.parametrize("is_earlier", [False, True])
+def test_a_size_that_another_node_may_rely_on_stays_fixed(is_earlier):
     sd = sg.SameDiff()
     x = sd.placeholder("x", ("n", "d"))
-    x @ sd.var("w", np.ones(2, "float32"))
-    if keeper == "op":
+    if is_earlier:
         x @ sd.var("v", np.ones(2, "float32"))
-    else:
-        sd.grad(x, of=(x * np.float32([1, 2])).sum())
+    x @ sd.var("w", np.ones(2, "float32"))
+    if not is_earlier:
+        x[:, -1]
     with pytest.raises(sg.ShapeError, match="2 must equal 3"), sd.redefining():
         x @ sd.var("w", np.ones(3, "float32"))
+
+
+def test_an_unnamed_size_bounds_a_slice(run):
+    sd = sg.SameDiff()
+    x, table = sd.placeholder("x", (None,)), sd.constant("table", [10, 20, 30])
+    results = run(sd, {x: [0, 0]}, [table[: x.shape[0]], table[x.shape[0] :]])
+    assert [result.tolist() for result in results.values()] == [[10, 20], [30]]
+
+
+def test_each_thread_has_its_own_name_scope():
+    sd = sg.SameDiff()
+    with sd.name_scope("main"):
+        thread = threading.Thread(target=sd.placeholder, args=("b", ()))
+        thread.start()
+        thread.join()
+        sd.placeholder("a", ())
+    assert [variable.name for variable in sd.variables] == ["b", "main/a"]
+
+
+def test_a_cell_with_a_variable_in_a_body_can_run_again():
+    sd = sg.SameDiff()
+    for start in (1.0, 2.0):
+        with sd.redefining():
+            y = sd.if_cond(True, lambda s=start: sd.var("w", s).sum(name="h"), lambda: sd.scalar(0))
+    assert y.eval() == 2
+
+
+def test_two_classes_of_one_name_are_saved_only_if_their_code_is_the_same(tmp_path):
+    sd = sg.SameDiff()
+    x = sd.var("x", 1.0)
+    for factor in (2, 2, 3):
+        sd.save(tmp_path / "model")
+        scope = {"sg": sg}
+        exec(f"class Times(sg.Composite):\n def decompose(self, x): return [x * {factor}]", scope)
+        scope["Times"]([x]).outputVariable()
+    with pytest.raises(sg.StorageError, match="two classes"):
+        sd.save(tmp_path / "model")
 
 
 def test_constants_are_not_folded_past_a_failed_condition():

@@ -16,7 +16,7 @@ from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.primitives.base import Primitive
 from symgraph.training.fitting import Fitting
 from symgraph.transforms.autodiff import masking
-from tests.ops.case import Case, all_feeds, is_floating
+from tests.ops.case import Case, all_feeds, draw, is_floating
 from tests.ops.record import BadData
 from tests.snapshots import unchanged
 
@@ -26,6 +26,8 @@ RECORDS = [
     for record in importlib.import_module(f"tests.ops.records.{path.stem}").RECORDS
 ]
 STEP = 1e-6
+# Loops themselves; ops with sizes that depend on the data; a sampler; and one that has no gradient.
+IN_A_LOOP = ("sd.rnn", "sd.scan", "sd.dynamic_", "sd.image.roi_align", "binomial", "sd.nn.fused_")
 
 
 def for_each(records):
@@ -245,3 +247,60 @@ def test_bad_input(record):
         case = Case(sg.SameDiff(), record, bad, "float32", named=True)
         with pytest.raises(sg.SymgraphError):
             case.sd.output(case.feeds, case.define().outputs)
+
+
+def in_a_loop(record, sample, rows):
+    """The op on each row of each input, by a graph of its own for one row."""
+    single = sg.SameDiff()
+    case = Case(single, record, sample, record.dtypes[0], named=False).define()
+    runs = [single.output(dict(zip(case.inputs, row, strict=True)), case.outputs) for row in rows]
+    return [np.stack([run[y.name] for run in runs]) for y in case.outputs]
+
+
+@for_each(RECORDS)
+def test_batching_against_a_plain_loop(record):
+    """Each input is mapped alone, and then all at once, over a named number of rows."""
+    for sample in [sample for sample in record.samples if sample.fits(record.dtypes[0])][:3]:
+        sd, dtype = sg.SameDiff(), record.dtypes[0]
+        case = Case(sd, record, sample, dtype, named=False).define()
+        if sd.graph.generator is not None or not case.inputs:
+            return  # each row has its own draws, which tests/core checks
+        if any(not isinstance(size, int) for y in case.outputs for size in y.shape):
+            return  # rows of different sizes cannot be stacked
+        other = [draw(item, dtype, record.domain, case.random) for item in sample.inputs]
+        everything = range(len(case.inputs))
+        for mapped in {*((position,) for position in everything[:3]), tuple(everything)}:
+            rows = [case.arrays, [other[p] if p in mapped else case.arrays[p] for p in everything]]
+            stacks = {p: np.stack([row[p] for row in rows]) for p in mapped}
+            given = [case.feed(stack, ("rows", *stack.shape[1:])) for stack in stacks.values()]
+
+            def function(*slices, mapped=mapped, case=case):
+                inputs = dict(enumerate(case.inputs)) | dict(zip(mapped, slices, strict=True))
+                return list(record.build(case.sd, [*inputs.values()], case.sample.options))
+
+            count = len(sd.variables)
+            outputs = sd.vmap(function, *given)
+            loops = [v for v in sd.variables[count:] if v.op and v.op.opName == "scan"]
+            assert not loops or record.name.startswith(IN_A_LOOP), case
+            results = sd.output(case.feeds, outputs)
+            for y, expected in zip(outputs, in_a_loop(record, sample, rows), strict=True):
+                assert_close(results[y.name], expected, 1e-9, f"{case}, mapping {mapped}")
+
+
+@for_each([record for record in RECORDS if record.differentiable and has_gradient(record)])
+def test_jacobians_in_both_modes_against_the_gradient(record):
+    sample = next(s for s in record.samples if s.has_gradient and s.fits("float64"))
+    sd = sg.SameDiff()
+    case = Case(sd, record, sample, "float64", named=True).define().differentiate()
+    blocks = [sd.jacobian(y, case.wrt) for y in case.weights]
+    pushed = sd.jvp([*case.weights], case.wrt, case.directions)
+    results = sd.output(case.feeds, [*case.first, *pushed, *itertools.chain(*blocks)])
+    weights = [case.feeds[weight] for weight in case.weights.values()]
+    for position, gradient in enumerate(case.first):
+        rows = zip(weights, blocks, strict=True)
+        pulled = sum(np.tensordot(w, results[row[position].name], w.ndim) for w, row in rows)
+        assert_close(np.asarray(pulled), results[gradient.name], 1e-9, case)
+    for tangent, row in zip(pushed, blocks, strict=True):
+        pairs = zip(row, map(case.feeds.get, case.directions), strict=True)
+        expected = sum(np.tensordot(results[block.name], v, v.ndim) for block, v in pairs)
+        assert_close(results[tangent.name], np.asarray(expected), 1e-9, case)

@@ -1,14 +1,12 @@
 """Gradients of loops and branches: the same kind of op, around the gradient of the body."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 
 from symgraph.core.control_flow import Body, ControlFlow
 from symgraph.core.dtypes import INT64, is_floating
 from symgraph.core.graph import Graph
 from symgraph.core.program import Program
 from symgraph.core.registry import Gradients, gradient, register_in
-from symgraph.core.sizes import Extent
 from symgraph.core.tracing import replay, topological_order
 from symgraph.core.variable import SDVariable
 from symgraph.ops.control_flow import IfCond, Loop, Scan, While, if_cond, scan
@@ -17,52 +15,10 @@ from symgraph.transforms.autodiff import masks
 from symgraph.transforms.autodiff.cotangents import Cotangent, total
 from symgraph.transforms.autodiff.exposure import Exposure, is_singular
 from symgraph.transforms.autodiff.gradients import sweep
+from symgraph.transforms.autodiff.packing import Packing
 from symgraph.transforms.autodiff.sweep import BODY_RULES, Cotangents
 
 Exposures = Sequence[Exposure | None]
-
-
-class _Packing:
-    """Cotangents as the plain variables that enter and leave a body: a value, and maybe a mask.
-
-    Which have masks, and along which axes, shows only once the body has been swept. So it is
-    recorded again until that is settled.
-    """
-
-    def __init__(self) -> None:
-        self.axes: dict[object, set[int]] = {}
-        self.is_settled = True
-
-    def pack(self, key: object, part: Cotangent, *, is_announced: bool = False) -> list[SDVariable]:
-        """`is_announced` tells that nothing has yet been packed or unpacked under this key."""
-        value, mask = part.cleaned().value, part.mask
-        if mask is not None:
-            axes = masks.varying_axes(mask, value.ndim)
-            if key not in self.axes or not axes <= self.axes[key]:
-                self.is_settled &= is_announced
-                self.axes[key] = axes.union(self.axes.get(key, ()))
-        if key not in self.axes:
-            return [value]
-        mask = masks.uniform(value, True) if mask is None else mask
-        return [value, masks.spread(mask, value.shape, self.axes[key])]
-
-    def unpack(self, key: object, variables: Iterator[SDVariable]) -> Cotangent:
-        value, mask = next(variables), next(variables) if key in self.axes else None
-        return Cotangent(value, mask, mask)
-
-    def settled(self, build: Callable[[], Cotangents]) -> Cotangents:
-        while True:
-            self.is_settled = True
-            with suppress(_UnsettledError):
-                return build()
-
-    def require_settled(self) -> None:
-        if not self.is_settled:
-            raise _UnsettledError
-
-
-class _UnsettledError(Exception):
-    """Abandons a recording."""
 
 
 def _beyond(exposure: Exposure) -> Exposure:
@@ -89,17 +45,12 @@ def pull_back(
     }
 
 
-def loop_gradients(
-    op: Loop,
-    arriving: Cotangents,
-    exposures: Exposures,
-    sequences: range,
-    length: Extent,
-    reverse: bool,
-) -> Cotangents:
+@register_in(BODY_RULES, Scan, While)
+def loop_gradients(op: Loop, arriving: Cotangents, exposures: Exposures) -> Cotangents:
     """A scan the other way, which computes each step again from the carries that it received."""
-    count, body, packing = op.carry_count, op.bodies[-1], _Packing()
-    first_history = len(op.outputs) - count
+    count, body, packing = op.carry_count, op.bodies[-1], Packing()
+    first_history, sequences, length = len(op.outputs) - count, op.sequence_positions, op.steps
+    reverse = isinstance(op, Scan) and op.reverse
     is_steep = is_singular(op) or Exposure.SINGULAR in exposures
     carried = [position for position in range(count) if is_floating(op.arg(position).dtype)]
     wanted = dict.fromkeys(carried, Exposure.SINGULAR if is_steep else Exposure.PRODUCT)
@@ -158,20 +109,9 @@ def loop_gradients(
     return packing.settled(build)
 
 
-@register_in(BODY_RULES, Scan)
-def scan_gradients(op: Scan, arriving: Cotangents, exposures: Exposures) -> Cotangents:
-    return loop_gradients(op, arriving, exposures, op.sequence_positions, op.length, op.reverse)
-
-
-@register_in(BODY_RULES, While)
-def while_gradients(op: While, arriving: Cotangents, exposures: Exposures) -> Cotangents:
-    no_sequences, steps = range(op.carry_count, op.carry_count), op.outputs[-1].shape[0]
-    return loop_gradients(op, arriving, exposures, no_sequences, steps, reverse=False)
-
-
 @register_in(BODY_RULES, IfCond)
 def branch_gradients(op: IfCond, arriving: Cotangents, exposures: Exposures) -> Cotangents:
-    (predicate, *captures), (if_true, if_false), packing = op.inputs, op.bodies, _Packing()
+    (predicate, *captures), (if_true, if_false), packing = op.inputs, op.bodies, Packing()
     wanted = {p: level for p, level in enumerate(exposures[1:]) if level is not None}
     seeds = {position: part for position, part in enumerate(arriving) if part}
 

@@ -127,7 +127,7 @@ def derive(graph: Graph, build: Callable[[], list[Derivative]]) -> list[SDVariab
     def build_and_keep() -> list[SDVariable]:
         derivatives = build()
         results = [+derivative.value for derivative in derivatives]
-        builder.keep([derivative.value for derivative in derivatives], "gradients/")
+        builder.keep([*(d.value for d in derivatives), *builder.size_finders()], "gradients/")
         for result, (_, name, derivation) in zip(results, derivatives, strict=True):
             outer.add([result], None, name, "")
             derivations.note(result, [derivation, *builder.derivations.values()])

@@ -9,6 +9,9 @@ from symgraph.core.variable import SDVariable
 
 def check_user_gradients(op: DynamicCustomOp, gradients: object) -> Gradients:
     """What a user's `doDiff` returned, if it keeps the contract."""
+    hidden = getattr(op, "hidden_inputs", 0)
+    if isinstance(gradients, list | tuple) and len(gradients) + hidden == len(op.inputs):
+        gradients = [*gradients, *[None] * hidden]
     if not isinstance(gradients, list | tuple) or len(gradients) != len(op.inputs):
         raise OpContractError(
             f"doDiff must return a list of {len(op.inputs)} gradients, one for each input "

@@ -26,6 +26,13 @@ def branched(if_cond, condition, x):
 
 RECORDS = [
     Record(
+        "sd.vmap",
+        lambda x, w: np.sin(x @ w),
+        [Sample((3, 2), (2,)), Sample((0, 2), (2,))],
+        call=lambda sd, x, w: sd.vmap(lambda row: sd.math.sin(row @ w), x),
+        roundings=16,
+    ),
+    Record(
         "sd.scan",
         recurrence,
         [Sample((2,), (3, 2), ()), Sample((), (2,), (), reverse=True), Sample((2,), (0, 2), ())],

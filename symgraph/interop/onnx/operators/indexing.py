@@ -50,7 +50,9 @@ def _sliced(
     if not isinstance(size, int) and isinstance(end, int):
         end = None if (end if step > 0 else -end) >= _FAR else end
     item = slice(None if step > 0 and start == 0 else start, end, step)
-    return x if item == slice(None, None, 1) else x[(*[slice(None)] * axis, item)]
+    return (
+        x if item.start is None and end is None and step == 1 else x[(*[slice(None)] * axis, item)]
+    )
 
 
 @imports("Slice")

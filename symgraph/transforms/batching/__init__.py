@@ -1,0 +1,1 @@
+"""Batching: a program for one row becomes a program for all rows at once."""

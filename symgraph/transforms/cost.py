@@ -1,0 +1,49 @@
+"""Rough estimates of a program's work and memory, for choosing between equal programs."""
+
+import math
+from collections.abc import Iterable
+
+from symgraph.core import sizes
+from symgraph.core.program import Instruction, Program
+from symgraph.core.sizes import Extent, Shape
+from symgraph.ops.control_flow import Loop
+from symgraph.ops.primitives.linear_algebra import MatrixOp
+from symgraph.ops.primitives.products import Contract, MatMul
+
+# An unknown size counts as large, so that growth with it outweighs any known factor.
+_UNKNOWN_SIZE = 2**16
+
+
+def nominal(size: Extent) -> int:
+    value = sizes.substitute(size, dict.fromkeys(sizes.symbols(size), _UNKNOWN_SIZE))
+    assert isinstance(value, int)
+    return value
+
+
+def elements(shape: Iterable[Extent]) -> int:
+    return math.prod(map(nominal, shape))
+
+
+def work(program: Program) -> int:
+    """About how many elements it touches."""
+    return sum(work_of(instruction, program) for instruction in program.instructions)
+
+
+def work_of(instruction: Instruction, program: Program) -> int:
+    op, inputs, outputs = instruction
+    counts = [elements(program.shapes[number]) for number in (*inputs, *outputs)]
+    if op.bodies:
+        steps = nominal(program.shapes[outputs[-1]][0]) if isinstance(op, Loop) else 1
+        return steps * sum(map(work, op.bodies))
+    if isinstance(op, MatMul | Contract | MatrixOp):
+        # Exact for a plain product. Its multiplications are far cheaper than passes over memory.
+        return max(*counts, math.isqrt(math.prod((counts * 2)[:3])) // 8)
+    return 0 if op.returns_view else max(counts)
+
+
+def largest(program: Program) -> Shape:
+    """The shape of the largest array that it makes."""
+    made = (n for op, _, outputs in program.instructions if not op.returns_view for n in outputs)
+    inner = (largest(body) for op, _, _ in program.instructions for body in op.bodies)
+    shapes = (program.shapes[number] for number in made if number in program.used)
+    return max((*shapes, *inner), key=elements, default=())
