@@ -13,14 +13,10 @@ from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
+from symgraph.ops.primitives import lapack
 from symgraph.ops.primitives.base import Primitive, require_same_shape
 
 _EPSILON = float(np.finfo(FLOAT64).eps)
-# Rounding often turns a zero pivot into a tiny one, which LAPACK accepts. So a matrix also counts
-# as singular if terms cancel to within this fraction. Scaling rows or columns does not affect that.
-CANCELLED = 4 * _EPSILON
-# Up to this size, NumPy's batched general solver beats a loop over SciPy's triangular one.
-_SMALL = 32
 
 
 class MatrixOp(Primitive):
@@ -28,7 +24,8 @@ class MatrixOp(Primitive):
 
     has_rounding_errors = True
     needs_square: ClassVar[bool] = True
-    least_dtype: ClassVar[DType] = FLOAT64
+    tries_float32: ClassVar[bool] = False
+    """Whether large matrices of a narrower dtype take float64 only if they fail in float32."""
     failure: ClassVar[str] = "the matrix is singular"
     output_count: ClassVar[int] = 1
 
@@ -51,36 +48,34 @@ class MatrixOp(Primitive):
 
     def exec(self, *arrays: Array) -> list[Array]:
         dtype = floating(*(array.dtype for array in arrays))
-        working = np.result_type(self.least_dtype, dtype)
-        try:
-            results = self.compute(*(array.astype(working, copy=False) for array in arrays))
-        except np.linalg.LinAlgError:
-            raise InvalidArgumentError(self.failure) from None
-        return [np.asarray(result, dtype) for result in results]
+        is_large = arrays[0].shape[-1] > lapack.SMALL and all(array.size for array in arrays)
+        is_narrow = is_large and self.tries_float32 and dtype != FLOAT64
+        for working in (FLOAT32, FLOAT64) if is_narrow else (FLOAT64,):
+            try:
+                results = self.compute(*(array.astype(working, copy=False) for array in arrays))
+            except np.linalg.LinAlgError:
+                continue
+            return [np.asarray(result, dtype) for result in results]
+        raise InvalidArgumentError(self.failure)
 
 
 class Cholesky(MatrixOp):
     """Factorises `(x + x.T) / 2`, so that the gradient is symmetric too."""
 
     opName = "cholesky"
+    tries_float32 = True
     failure = "the matrix is not positive definite"
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
-        [x] = arrays
-        factor = np.linalg.cholesky((x + x.mT) * 0.5)
-        if (np.linalg.diagonal(factor) ** 2 < CANCELLED * np.linalg.diagonal(x)).any():
-            raise np.linalg.LinAlgError
-        return [factor]
+        return [lapack.cholesky(arrays[0])]
 
 
 class MatrixInverse(MatrixOp):
     opName = "matrix_inverse"
+    tries_float32 = True
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
-        inverse = np.linalg.inv(arrays[0])
-        if (np.abs(arrays[0] * inverse.mT).sum(-1) * CANCELLED > 1).any():
-            raise np.linalg.LinAlgError
-        return [inverse]
+        return [lapack.inverse(arrays[0])]
 
 
 class PseudoInverse(MatrixOp):
@@ -98,12 +93,16 @@ class PseudoInverse(MatrixOp):
 
 class Determinant(MatrixOp):
     opName = "matrix_determinant"
+    tries_float32 = True
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
         return [shapes[0][:-2]]
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
-        return [np.linalg.det(arrays[0])]
+        if arrays[0].dtype == FLOAT64:
+            return [np.linalg.det(arrays[0])]
+        sign, logarithm = lapack.signed_log_determinant(arrays[0])
+        return [sign * np.exp(logarithm)]
 
 
 class LogDeterminant(Determinant):
@@ -111,7 +110,7 @@ class LogDeterminant(Determinant):
     failure = "the determinant is not positive"
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
-        sign, logarithm = np.linalg.slogdet(arrays[0])
+        sign, logarithm = lapack.signed_log_determinant(arrays[0])
         if (sign <= 0).any():
             raise np.linalg.LinAlgError
         return [logarithm]
@@ -121,13 +120,14 @@ class SignedLogDeterminant(MatrixOp):
     """The sign of the determinant, and the logarithm of its absolute value."""
 
     opName = "signed_log_determinant"
+    tries_float32 = True
     output_count = 2
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
         return [shapes[0][:-2]] * 2
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
-        return np.linalg.slogdet(arrays[0])
+        return lapack.signed_log_determinant(arrays[0])
 
 
 class InverseOrNaN(MatrixOp):
@@ -211,6 +211,7 @@ class Solve(MatrixOp):
     """The `x` of `matrix @ x = right`. The batch axes broadcast."""
 
     opName = "solve"
+    tries_float32 = True
     arity = 2
 
     def __init__(self, matrix: Operand, right: Operand) -> None:
@@ -230,19 +231,13 @@ class Solve(MatrixOp):
         return super().exec(matrix, right)
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
-        matrix, right = arrays
-        solution = np.linalg.solve(matrix, right)
-        noise = np.abs(matrix) @ np.abs(solution) * CANCELLED
-        if ((np.abs(right) <= noise).all(-2) & right.any(-2)).any():
-            raise np.linalg.LinAlgError
-        return [solution]
+        return [lapack.solve(*arrays)]
 
 
 class TriangularSolve(Solve):
     """Reads only one triangle of the matrix."""
 
     opName = "triangular_solve"
-    least_dtype = FLOAT32  # substitution is accurate enough, and many gradients use it
     lower = Argument[bool]("bArgs")
 
     def __init__(self, matrix: Operand, right: Operand, lower: bool) -> None:
@@ -250,20 +245,7 @@ class TriangularSolve(Solve):
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
         matrix, right = arrays
-        if matrix.shape[-1] <= _SMALL:
-            step = -1 if self.lower else 1  # an upper triangle is never pivoted
-            upper = np.triu(matrix[..., ::step, ::step])
-            return [np.linalg.solve(upper, right[..., ::step, :])[..., ::step, :]]
-        from scipy.linalg import solve_triangular
-
-        batch = np.broadcast_shapes(matrix.shape[:-2], right.shape[:-2])
-        matrix, right = (np.broadcast_to(array, batch + array.shape[-2:]) for array in arrays)
-        result = np.empty(right.shape, right.dtype)
-        for index in np.ndindex(batch):
-            result[index] = solve_triangular(
-                matrix[index], right[index], lower=self.lower, check_finite=False
-            )
-        return [result]
+        return [lapack.triangular_solve(matrix, right, self.lower)]
 
 
 class LU(MatrixOp):

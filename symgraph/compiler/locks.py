@@ -20,19 +20,35 @@ def fork_safe_lock(in_child: Callable[[], None] = lambda: None) -> threading.RLo
 
 
 @contextmanager
-def uninterrupted() -> Iterator[None]:
+def uninterrupted() -> Iterator[Callable[[Callable[[], int]], int]]:
     """Postpone Ctrl-C to the end of the block.
 
     This is for libraries that take locks in Python code, where an exception can strand them.
+    It yields a function that calls its argument with Ctrl-C allowed again.
     """
     handler, received = signal.getsignal(signal.SIGINT), []
+
+    def postpone(_: int, frame: object) -> None:
+        received.append(frame)
+
+    def interruptibly(function: Callable[[], int]) -> int:
+        if not callable(handler):
+            return function()
+        try:
+            signal.signal(signal.SIGINT, handler)
+            if received:
+                handler(signal.SIGINT, received.pop())
+            return function()
+        finally:
+            signal.signal(signal.SIGINT, postpone)
+
     try:
         if callable(handler):
-            signal.signal(signal.SIGINT, lambda _, frame: received.append(frame))
+            signal.signal(signal.SIGINT, postpone)
     except ValueError:  # only the main thread handles signals
         handler = None
     try:
-        yield
+        yield interruptibly
     finally:
         if callable(handler):
             signal.signal(signal.SIGINT, handler)

@@ -1,7 +1,7 @@
-"""Sharing the cores with the SciPy and LAPACK calls that run between native regions."""
+"""Sharing the cores with the SciPy and LAPACK calls, within native regions and between them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from symgraph.compiler.llvm.lapack import LARGE_ORDER, lapack_capsules
 from symgraph.compiler.locks import fork_safe_lock, uninterrupted
 from symgraph.core.dtypes import Array
 from symgraph.core.program import Instruction, Program
@@ -19,7 +20,7 @@ from symgraph.runtime.kernels import Kernel
 from symgraph.runtime.size_values import SizeValues
 
 _SHARED_ELEMENTS = 1 << 15  # fewer are not worth starting a thread
-_LARGE_MATRIX = 1 << 20  # from here on, LAPACK's own threads gain more than they cost
+_UNTHREADED_ELEMENTS = 1024  # BLAS itself keeps so few on one thread
 _limits: list[Any] = []  # for each call in progress, the limit that the first of them set
 
 
@@ -34,8 +35,7 @@ _lock = fork_safe_lock(in_child=_restore_blas)
 
 @cache
 def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (has a BLAS of its own, which must be loaded to be found)
-
+    lapack_capsules()  # SciPy has a BLAS of its own, which must be loaded to be found
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -53,6 +53,20 @@ def _one_blas_thread() -> Iterator[None]:
                 _limits.pop()
             else:
                 _restore_blas()
+
+
+def beside_blas(run: Callable[..., int], calls: list[tuple[int, int]]) -> Callable[..., int]:
+    """`run`, with BLAS held to one thread if that suits calls of these orders and result sizes."""
+    if any(order >= LARGE_ORDER for order, _ in calls) or all(
+        max(order * order, elements) <= _UNTHREADED_ELEMENTS for order, elements in calls
+    ):
+        return run
+
+    def limited(*arguments: Any) -> int:
+        with uninterrupted() as interruptibly, _one_blas_thread():
+            return interruptibly(lambda: run(*arguments))  # it may hold an endless loop
+
+    return limited
 
 
 def library_kernel(instruction: Instruction, program: Program) -> Kernel:
@@ -75,7 +89,11 @@ def library_kernel(instruction: Instruction, program: Program) -> Kernel:
             return [*map(np.concatenate, zip(*results, strict=True))]
 
     def run(arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
-        if own_axes and arrays[0].size > 1024 and math.prod(arrays[0].shape[-2:]) < _LARGE_MATRIX:
+        is_medium = (
+            arrays[0].size > _UNTHREADED_ELEMENTS
+            and math.prod(arrays[0].shape[-2:]) < LARGE_ORDER**2
+        )
+        if own_axes and is_medium:
             with uninterrupted(), _one_blas_thread():
                 return split(arrays)
         return split(arrays)

@@ -12,6 +12,7 @@ import numpy as np
 from symgraph.compiler.codegen.machine_code import RegionCode
 from symgraph.compiler.execute.arena import RECYCLED_BYTES, Recycler, aligned_bytes
 from symgraph.compiler.execute.binding import Binding
+from symgraph.compiler.execute.library_calls import beside_blas
 from symgraph.compiler.execute.pool import the_pool
 from symgraph.compiler.lower.lowering import Lowering, extents_of
 from symgraph.core.dtypes import Array
@@ -30,6 +31,7 @@ class _Call(NamedTuple):
     """None if some array is empty: the generated loops assume that none is."""
     allocators: list[Callable[[], Array]]
     """One for each result."""
+    run: Callable[..., int]
 
 
 class Region:
@@ -56,10 +58,11 @@ class Region:
         key = (requested, *sizes.values.items())
         call = self._calls.get(key)
         if call is None:
-            call = _Call(requested, None, [])
+            call = _Call(requested, None, [], self._pool.run)
             if all(map(sizes, self._extents)):
                 binding = Binding(self.code_for(sizes), sizes, threads.get_threads())
-                call = _Call(requested, binding, [*self._allocators(sizes)])
+                run = beside_blas(self._pool.run, binding.blas_calls)
+                call = _Call(requested, binding, [*self._allocators(sizes)], run)
             self._calls.remember(key, call)
         sizes.cache[self] = call
         return call
@@ -78,9 +81,9 @@ class Region:
         return code
 
     def __call__(self, arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
-        requested, binding, allocators = sizes.cache.get(self) or self._bind(sizes)
+        requested, binding, allocators, run = sizes.cache.get(self) or self._bind(sizes)
         if requested != threads.requested:
-            _, binding, allocators = self._bind(sizes)
+            _, binding, allocators, run = self._bind(sizes)
         if binding is not None:
             try:
                 arena = self._arenas.pop()
@@ -91,7 +94,7 @@ class Region:
             results = [*map(operator.call, allocators)]
             everything = (arena, *map(np.ascontiguousarray, arrays), *results)
             pool = self._pool.with_threads(binding.parts) if binding.parts > 1 else None
-            failed = self._pool.run(binding.address, everything, pool)
+            failed = run(binding.address, everything, pool)
             self._arenas.append(arena)
             if not failed:
                 return results

@@ -36,6 +36,8 @@ class RoutineCall(Call):
     sizes: list[Extent]
     units: Extent | None
     cycles: Extent
+    uses_blas: bool = False
+    """If so, its first size is the order of its matrices."""
 
 
 def new_routine() -> IRFunction:

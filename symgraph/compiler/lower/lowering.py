@@ -225,6 +225,7 @@ class Lowering:
         units: Extent | None = None,
         shared: Collection[int] = (),
         cycles: Extent = 0,
+        uses_blas: bool = False,
     ) -> list[Access]:
         """The outputs of a native routine. docs/compiler.md says what the routine receives."""
 
@@ -242,7 +243,7 @@ class Lowering:
         writes += [
             whole(Buffer(t, sizes.product(shape), Storage.PART), shape) for shape, t in scratch
         ]
-        self.add_call(RoutineCall(reads, writes, function, [*extents], units, cycles))
+        self.add_call(RoutineCall(reads, writes, function, [*extents], units, cycles, uses_blas))
         return results
 
     def add_call(self, call: Call) -> None:

@@ -4,6 +4,7 @@ from symgraph.compiler.lower.rules import (  # noqa: F401
     control_flow,
     elementwise,
     indexing,
+    lapack,
     products,
     reductions,
     scans,

@@ -13,16 +13,18 @@ from symgraph.compiler.registers.arrays import Tensor, cast, elements, shaped, s
 from symgraph.compiler.registers.rules.reductions import combined, dot
 from symgraph.compiler.registers.scalars import Node, Unsuitable
 from symgraph.compiler.registers.tracing import Site, scalarises
+from symgraph.core import dtypes
 from symgraph.core.dtypes import FLOAT64, Array
 from symgraph.core.program import Instruction, Program
 from symgraph.ops.primitives import linear_algebra as ops
 from symgraph.ops.primitives.arithmetic import Add, Multiply, Sign
 from symgraph.ops.primitives.functions import Log, Sqrt
+from symgraph.ops.primitives.lapack import CANCELLED
 from symgraph.ops.primitives.logic import And, Or
 
 _LARGEST_MATRIX, _LARGEST_EXPANSION = 8, 4
 # Wider than the kernels' margin, since LAPACK rounds differently.
-_DOUBTFUL = 4 * ops.CANCELLED
+_DOUBTFUL = 4 * CANCELLED[dtypes.FLOAT64]
 _TINY = float(np.finfo(FLOAT64).tiny)
 
 
