@@ -45,6 +45,11 @@ class Allocator:
         self.size = max(self.size, start + count)
         return start, start + count
 
+    def take_unused(self, count: int) -> tuple[int, int]:
+        """Bytes that nothing has had before, so that a loop's earlier kernels leave them alone."""
+        start, self.size = self.size, self.size + round_up(count)
+        return start, self.size
+
     def release(self, start: int, end: int) -> None:
         index = bisect.bisect(self._gaps, (start, end))
         if index < len(self._gaps) and self._gaps[index][0] == end:

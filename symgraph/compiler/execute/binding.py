@@ -1,5 +1,6 @@
 """Binding a region's code to one set of sizes: its memory layout and its dispatch table."""
 
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -35,6 +36,20 @@ from symgraph.runtime.size_values import SizeValues
 _ENDLESS = 2**63 - 1
 _LIKELY_STEPS = 100  # of a `While`
 _CYCLES_PER_ENTRY = 30
+_MOST_KEPT_BYTES = 16 << 20  # of the threads' copies of one packed operand
+
+
+@dataclass
+class _Scope:
+    """The region itself, or a body."""
+
+    first_array: int
+    fixed: set[int] = field(default_factory=set)
+    """The positions of the arrays that are the same at every step of its loop."""
+    kept: list[tuple[int, int]] = field(default_factory=list)
+    """The blocks of the arena that hold packed operands from one step to the next."""
+    flags: list[int] = field(default_factory=list)
+    """The words of the arena that say so, which the loop clears when it starts."""
 
 
 def _buffers(user: LoopNest | FusedKernel | Call) -> list[Buffer]:
@@ -48,10 +63,10 @@ class Binding:
         self._code, self._size_values = code, size_values
         self._size_of = cache(lambda size: size_values(sizes.substitute(size, {COUNT.text: 1})))
         self._kept: list[Array] = []  # the arrays that the table points into
-        self._first_arrays: dict[Body | None, int] = {None: FIRST_ARRAY}
+        self._scopes: dict[Body, _Scope] = {}
         words = FIRST_ARRAY + code.array_count
         for body in code.bodies:
-            self._first_arrays[body], words = words, words + len(body.cursors)
+            self._scopes[body], words = _Scope(words), words + len(body.cursors)
         self._allocator = Allocator(reserved=8 * words)
         self._places: dict[Buffer, OperandEntry] = {ERROR_FLAG: OperandEntry(ARENA, 0, 0, 0)}
         self._words: list[int] = []
@@ -62,7 +77,7 @@ class Binding:
         self.blas_calls: list[tuple[int, int]] = []
         """The order of the matrices of each, and the elements of its result."""
 
-        self._write_table(code.steps, None)
+        self._write_table(code.steps, _Scope(FIRST_ARRAY))
         self.address = self._keep(np.array([*self._words, Kind.END], np.int64))
         self.arena_bytes = self._allocator.size
         del self._words, self._places, self._size_of, self._size_values
@@ -86,7 +101,7 @@ class Binding:
         count = _LIKELY_STEPS if step.length is None else self._size_of(step.length)
         return count * sum(map(self._cycles, self._steps_of(step)))
 
-    def _write_table(self, steps: list[FusedKernel | Call], body: Body | None) -> None:
+    def _write_table(self, steps: list[FusedKernel | Call], scope: _Scope) -> None:
         last_user = {buffer: step for step in steps for buffer in _buffers(step)}
         taken: dict[Buffer, tuple[int, int]] = {}
         for step in steps:
@@ -97,13 +112,13 @@ class Binding:
             tiles = self._place_tiles(step, tiling) if isinstance(step, FusedKernel) else None
             for buffer in buffers:
                 if buffer.storage is Storage.ARRAY:
-                    base = self._first_arrays[body] + buffer.position
+                    base = scope.first_array + buffer.position
                     self._places[buffer] = OperandEntry(base, 0, 0, 0)
                 elif buffer not in self._places:
                     self._place(buffer, tiling, taken)
             match step:
                 case FusedKernel():
-                    self._write_kernel(step, tiling)
+                    self._write_kernel(step, tiling, scope)
                 case RoutineCall():  # in an entry of its own, so that it never runs after an error
                     self._open_steps = None
                     self._write_section(tiling, [], self._routine_step(step, tiling))
@@ -116,30 +131,37 @@ class Binding:
                     self._allocator.release(*taken[buffer])
 
     def _write_loop(self, loop: LoopCall) -> None:
-        cursors = []
-        for body in loop.bodies:
-            for target, (access, *moves) in enumerate(body.cursors, self._first_arrays[body]):
+        moving, fixed = list[CursorEntry](), list[CursorEntry]()
+        scopes = [self._scopes[body] for body in loop.bodies]
+        outer, self._words, written = self._words, [], {access.buffer for access in loop.writes}
+        for body, scope in zip(loop.bodies, scopes, strict=True):
+            for position, (access, *moves) in enumerate(body.cursors):
                 stride, flip = (self._size_of(move) * access.dtype.itemsize for move in moves)
-                cursors.append(CursorEntry(target, *self._operand(access)[:2], stride, flip))
-        moving = [cursor for cursor in cursors if cursor.stride or cursor.flip]
-        fixed = [cursor for cursor in cursors if not (cursor.stride or cursor.flip)]
-        outer, self._words = self._words, [word for cursor in (*moving, *fixed) for word in cursor]
-        for body in loop.bodies:
+                place = self._operand(access)[:2]
+                cursor = CursorEntry(scope.first_array + position, *place, stride, flip)
+                (moving if stride or flip else fixed).append(cursor)
+                if not (stride or flip or access.buffer in written or loop.length == 1):
+                    scope.fixed.add(position)
             self._open_steps = None
             if body.guard:
                 place, wanted = self._operand(body.guard[0])[:2], body.guard[1]
                 self._words += GuardEntry(Kind.GUARD, len(GuardEntry._fields), *place, wanted)
             if body in self._runnable:
-                self._write_table(self._code.bodies[body], body)
+                self._write_table(self._code.bodies[body], scope)
             else:  # if it comes to this body, NumPy takes over
                 self._words += [Kind.FAIL, 2]
+        for scope in scopes:
+            fixed += [CursorEntry(word, ABSOLUTE, 0, 0, 0) for word in scope.flags]
+            for block in scope.kept:
+                self._allocator.release(*block)
+        self._words[:0] = [word for cursor in (*moving, *fixed) for word in cursor]
         own = [step for step in self._steps_of(loop) if not isinstance(step, LoopCall)]
         outer += LoopEntry(
             Kind.LOOP,
             len(LoopEntry._fields) + len(self._words) + 1,
             _ENDLESS if loop.length is None else self._size_of(loop.length),
             int(sum(map(self._cycles, own))) + _CYCLES_PER_ENTRY * (len(own) + 1),
-            len(cursors),
+            len(moving) + len(fixed),
             len(moving),
             *(self._operand(loop.parity)[:2] if loop.parity else (0, 0)),
         )
@@ -185,19 +207,24 @@ class Binding:
         step = 0 if access.buffer.storage is Storage.TILE else self._size_of(access.step) * width
         return OperandEntry(base, start + self._size_of(access.offset) * width, step, per_part)
 
-    def _write_kernel(self, kernel: FusedKernel, tiling: Tiling) -> None:
-        products = {n: self._prepare_product(n, tiling) for n in kernel.nests if n.is_product}
-        largest = max((product.workspace_bytes for product in products.values()), default=0)
+    def _write_kernel(self, kernel: FusedKernel, tiling: Tiling, scope: _Scope) -> None:
+        products = {
+            n: self._prepare_product(n, tiling, scope) for n in kernel.nests if n.is_product
+        }
+        largest = max((p.workspace_bytes for p in products.values() if p.flag is None), default=0)
         per_part = round_up(largest + ALIGNMENT)
         workspace = self._allocator.take(per_part * tiling.parts)
+        shared = OperandEntry(ARENA, workspace[0], 0, per_part)
 
         def steps(nests: list[LoopNest]) -> list[int]:
             words: list[int] = []
             for nest in nests:
                 if nest.is_product:
-                    function, values, _ = products[nest]
+                    function, values, _, flag = product = products[nest]
                     operands = [*map(self._operand, _product_operands(nest))]
-                    operands.append(OperandEntry(ARENA, workspace[0], 0, per_part))
+                    operands.append(
+                        shared if flag is None else self._kept_workspace(product, tiling, scope)
+                    )
                     words += self._step(function, values, operands, tiling)
                 else:
                     words += self._routine_step(nest, tiling)
@@ -207,6 +234,14 @@ class Binding:
         if kernel.after:
             self._write_section(Tiling(), steps([]), steps(kernel.after))
         self._allocator.release(*workspace)
+
+    def _kept_workspace(self, product: GemmCall, tiling: Tiling, scope: _Scope) -> OperandEntry:
+        assert product.flag is not None
+        per_part = round_up(product.workspace_bytes + ALIGNMENT)
+        start, end = self._allocator.take_unused(per_part * tiling.parts)
+        scope.kept.append((start, end))
+        scope.flags += [(part + product.flag) // 8 for part in range(start, end, per_part)]
+        return OperandEntry(ARENA, start, 0, per_part)
 
     def _write_section(self, tiling: Tiling, before: list[int], each_tile: list[int]) -> None:
         if tiling.tile_units < tiling.units:
@@ -237,7 +272,7 @@ class Binding:
         entry = StepEntry(function, table, len(operands), tiling.units)
         return [*entry, *(word for operand in operands for word in operand)]
 
-    def _prepare_product(self, nest: LoopNest, tiling: Tiling) -> GemmCall:
+    def _prepare_product(self, nest: LoopNest, tiling: Tiling, scope: _Scope) -> GemmCall:
         [statement], size_of = nest.statements, self._size_of
         layouts = [access.strides for access in _product_operands(nest)]
         dimensions, tiled, share = [], None, 1
@@ -246,8 +281,17 @@ class Binding:
             if per_unit(size) is not None:
                 tiled, share, extent = axis, extent, extent * tiling.tile_units
             dimensions.append(Dimension(extent, *map(size_of, strides)))
-        dtype = statement.target.dtype
-        return prepare(dimensions, dtype, self._code.target, tiled=tiled, per_unit=share)
+        dtype, fixed = statement.target.dtype, []
+        for position, (buffer, *_, step) in enumerate(_product_operands(nest)[:2]):
+            is_fixed = buffer.storage is Storage.ARRAY and buffer.position in scope.fixed
+            if step == 0:  # each thread packs all of it
+                copies = (tiling.parts - 1) * size_of(buffer.size) * dtype.itemsize
+                is_fixed &= copies <= _MOST_KEPT_BYTES
+            if is_fixed and (step == 0 or tiling.tile_units == tiling.part_units):
+                fixed.append(position)
+        return prepare(
+            dimensions, dtype, self._code.target, tiled=tiled, per_unit=share, fixed=fixed
+        )
 
 
 def _product_operands(nest: LoopNest) -> list[Access]:

@@ -1,6 +1,6 @@
 """A contraction's descriptor: the integers that the compiled GEMM reads."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,12 +32,14 @@ class GemmCall(NamedTuple):
     """A call to `void gemm(ptr operands, ptr sizes, i64 count)`, all but its operands.
 
     `operands` points to four pointers: left, right, result and workspace. The workspace is aligned
-    to 64 bytes, serves one call at a time, and keeps nothing between calls.
+    to 64 bytes, serves one call at a time, and keeps nothing between calls unless `flag` is set.
     """
 
     address: int
     sizes: Table
     workspace_bytes: int
+    flag: int | None = None
+    """Where in the workspace a word says that it holds a fixed operand, packed. It starts as 0."""
 
 
 def prepare(
@@ -47,10 +49,12 @@ def prepare(
     *,
     tiled: int | None,
     per_unit: int,
+    fixed: Collection[int] = (),
 ) -> GemmCall:
     """Describe `result = sum(left * right)` over the dimensions whose result stride is 0.
 
     The dimension at position `tiled` runs over only its first `count * per_unit` indices in a call.
+    The operands in `fixed` (`LEFT`, `RIGHT`) are the same in all calls with one workspace.
     """
     dtype = np.dtype(dtype)
     if dtype not in (np.float32, np.float64):
@@ -61,7 +65,7 @@ def prepare(
         raise ValueError(f"cannot tile dimension {tiled} of {len(dimensions)} by {per_unit}")
     geometry = geometry_of(dtype, target)
     panel = geometry.panel
-    strategy = choose(classify(dimensions, tiled, per_unit), geometry)
+    strategy = choose(classify(dimensions, tiled, per_unit), geometry, fixed)
     groups = strategy.groups
     rows = cut(groups.rows, strategy.row_limit, 48)
     columns = cut(groups.columns, strategy.column_limit, panel)
@@ -87,6 +91,10 @@ def prepare(
     # Padding the depth keeps the panels out of each other's cache sets.
     lanes, pitch = geometry.lanes, (depth.size + 3) // 4 * 4 + 4
     workspace = packed_left = 0 if strategy.dots else (columns.size + -columns.size % panel) * pitch
+    kept_block = workspace if strategy.keeps_right else 0
+    if kept_block:
+        blocks = groups.batch.length * len(columns.starts) * len(depth.starts)
+        workspace = packed_left = blocks * kept_block
     packed_rows = packed_depths = 0
     if strategy.left:
         # Panels one vector wide, so that a tile's rows bring few others into the cache.
@@ -95,6 +103,7 @@ def prepare(
         packed_depths = place(np.arange(0, depth.size * lanes, lanes, dtype=np.int64))
         workspace += (rows.size + -rows.size % lanes) * pitch
 
+    flag = workspace * geometry.itemsize
     header = Header(
         swapped=strategy.swapped,
         dots=strategy.dots,
@@ -107,9 +116,14 @@ def prepare(
         packed_left=packed_left,
         packed_rows=packed_rows,
         packed_depths=packed_depths,
+        kept_block=kept_block,
+        is_packed=flag // 8,
     )
     sizes = np.concatenate([np.array([*header, *group_headers], np.int64), *tables], axis=None)
-    return GemmCall(_address(geometry, target), sizes, workspace * geometry.itemsize)
+    address = _address(geometry, target)
+    return (
+        GemmCall(address, sizes, flag + 8, flag) if kept_block else GemmCall(address, sizes, flag)
+    )
 
 
 def _address(geometry: Geometry, target: Target) -> int:

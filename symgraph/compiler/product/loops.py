@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from symgraph.compiler.llvm.function import IRFunction, Variable
-from symgraph.compiler.llvm.values import INT64, POINTER, Value
+from symgraph.compiler.llvm.values import BOOL, INT64, POINTER, Value
 from symgraph.compiler.product import microkernels, packing
 from symgraph.compiler.product.geometry import (
     NARROW_ROWS,
@@ -81,7 +81,11 @@ def _gemm(geometry: Geometry) -> IRFunction:
     for name in ("right_step", "pitch", "result_has_runs", "depth_is_flat"):
         block[name] = header[name]
     block["spilled"] = function.allocate(element, NARROW_ROWS * geometry.panel)
-    block["packed_right"] = operands.load(POINTER, 3)
+    block["packed_right"] = workspace = operands.load(POINTER, 3)
+    is_kept, must_pack = header["kept_block"].neq(0), Variable(function.constant(True, BOOL))
+    with function.when(is_kept):
+        must_pack.set(workspace.load(INT64, header["is_packed"]).eq(0))
+        workspace.store(function.constant(1), header["is_packed"])
     block["right_columns"], block["right_depths"] = table(columns["right"]), table(depths["right"])
     block["result_rows"], block["result_columns"] = table(rows["result"]), table(columns["result"])
     packs_left = header["left_packing"].neq(Packing.IN_PLACE)
@@ -100,12 +104,12 @@ def _gemm(geometry: Geometry) -> IRFunction:
         with _segments(columns, sizes, count) as column, _segments(depths, sizes, count) as depth:
             block["depth"], block["accumulate"] = depth.length, depth.start
             block["right"] = depth.move(column.move(right, RIGHT, geometry), RIGHT, geometry)
-            wide_stop = _pack_right(block, header, column.length, geometry)
+            wide_stop = _pack_right(block, header, column.length, must_pack.get(), geometry)
             with _segments(rows, sizes, count) as row:
                 block["result"] = row.move(column.move(result, RESULT, geometry), RESULT, geometry)
                 block["left"] = row.move(depth.move(left, LEFT, geometry), LEFT, geometry)
                 with function.when(header["left_packing"].neq(Packing.IN_PLACE)):
-                    packed = block["packed_right"].offset(header["packed_left"], element)
+                    packed = workspace.offset(header["packed_left"], element)
                     source = block["left"], table(rows["left"]), table(depths["left"])
                     extents = 0, row.length, block["depth"]
                     layout = block["pitch"], geometry.lanes, header["left_packing"]
@@ -116,10 +120,13 @@ def _gemm(geometry: Geometry) -> IRFunction:
                     function.call("dots", None, block.address, row.length, column.length)
                 with function.when(~uses_dots):
                     _multiply(block, row.length, wide_stop, column.length, geometry)
+            block["packed_right"] = block["packed_right"].offset(header["kept_block"], element)
     return function
 
 
-def _pack_right(block: Record, header: Record, columns: Value, geometry: Geometry) -> Value:
+def _pack_right(
+    block: Record, header: Record, columns: Value, must_pack: Value, geometry: Geometry
+) -> Value:
     """Packs what is not read in place, and returns how many columns go to full-width tiles."""
     function = columns.function
     whole_panels = columns & -geometry.panel
@@ -129,7 +136,7 @@ def _pack_right(block: Record, header: Record, columns: Value, geometry: Geometr
     method = header["right_packing"]
     first = method.eq(Packing.IN_PLACE).select(readable, 0)
     block["first_packed_column"] = first
-    with function.when((first < columns) & header["dots"].eq(0)):
+    with function.when((first < columns) & header["dots"].eq(0) & must_pack):
         source = block["right"], block["right_columns"], block["right_depths"]
         extents = first, columns, block["depth"]
         layout = block["pitch"], geometry.panel, method

@@ -30,6 +30,8 @@ class Header(NamedTuple):
     packed_left: int  # where in the workspace, in elements; the right operand comes first
     packed_rows: int  # the tables that describe the packed left operand
     packed_depths: int
+    kept_block: int  # elements of each packed block of the right operand if all are kept, or 0
+    is_packed: int  # where in the workspace, in words, the flag for that is
 
 
 # One segment of each group: what a microkernel multiplies. Plural names are tables of offsets.

@@ -4,10 +4,11 @@ Nothing here depends on a call's count, so neither does the order in which a sum
 """
 
 import math
+from collections.abc import Collection
 from enum import IntEnum
 from typing import NamedTuple
 
-from symgraph.compiler.product.geometry import DOT_VECTORS, SHORT_ROWS, Geometry
+from symgraph.compiler.product.geometry import DOT_VECTORS, SHORT_ROWS, SINGLE_ROW_LIMIT, Geometry
 from symgraph.compiler.product.groups import LEFT, RESULT, RIGHT, IndexGroup, IndexGroups
 
 # How much of the L1 and L2 caches current processors can spare for an operand.
@@ -37,14 +38,17 @@ class Strategy(NamedTuple):
     row_limit: int = ROW_LIMIT
     column_limit: int = COLUMN_LIMIT
     depth_limit: int = DOT_DEPTH_LIMIT
+    keeps_right: bool = False  # packed by the first call, for all later ones
 
 
-def choose(groups: IndexGroups, geometry: Geometry) -> Strategy:
+def choose(groups: IndexGroups, geometry: Geometry, fixed: Collection[int] = ()) -> Strategy:
+    """`fixed` has the operands that are the same in many calls, so that packing them is free."""
     mirror = groups.swapped()
     if _suits_dots(groups, geometry):
         swapped = groups.columns.length > groups.rows.length
         return Strategy(mirror if swapped else groups, swapped, dots=True)
-    swapped = _cycles(mirror, geometry) < _cycles(groups, geometry)
+    swapped = _cycles(mirror, geometry, LEFT in fixed) < _cycles(groups, geometry, RIGHT in fixed)
+    is_fixed = (LEFT if swapped else RIGHT) in fixed
     groups = mirror if swapped else groups
     _, rows, columns, depth = groups
     left_step, right_step = (
@@ -55,7 +59,9 @@ def choose(groups: IndexGroups, geometry: Geometry) -> Strategy:
     if columns.is_flat(RIGHT) and len(depth.dimensions) == 1:
         if min(depth.length, depth_limit) * right_step <= L1_BYTES:
             right = Packing.IN_PLACE
-        elif rows.length <= SHORT_ROWS and columns.is_flat(RESULT):
+        elif rows.length <= (SINGLE_ROW_LIMIT if is_fixed else SHORT_ROWS) and columns.is_flat(
+            RESULT
+        ):
             # Too few rows to repay a copy. Shallow blocks keep the reads in a few straight streams,
             # but a long sum of many such blocks would lose accuracy.
             right = Packing.IN_PLACE
@@ -72,7 +78,8 @@ def choose(groups: IndexGroups, geometry: Geometry) -> Strategy:
 
     row_limit = PACKED_ROW_LIMIT if left else ROW_LIMIT
     column_limit = min(COLUMN_LIMIT, L2_BYTES // (block_depth * geometry.itemsize))
-    return Strategy(groups, swapped, False, left, right, row_limit, column_limit, depth_limit)
+    limits = row_limit, column_limit, depth_limit
+    return Strategy(groups, swapped, False, left, right, *limits, is_fixed and bool(right))
 
 
 def _suits_dots(groups: IndexGroups, geometry: Geometry) -> bool:
@@ -90,7 +97,7 @@ def _packing(across: IndexGroup, depth: IndexGroup, operand: int, geometry: Geom
     return Packing.TRANSPOSE if depth.has_runs(operand, geometry.short_lanes) else Packing.GATHER
 
 
-def _cycles(groups: IndexGroups, geometry: Geometry) -> float:
+def _cycles(groups: IndexGroups, geometry: Geometry, is_fixed: bool) -> float:
     """A rough cost of one step of depth, good enough to compare the two orientations."""
     _, rows, columns, depth = groups
     vectors = -(-columns.length // geometry.lanes)
@@ -99,4 +106,4 @@ def _cycles(groups: IndexGroups, geometry: Geometry) -> float:
     per_vector = {Packing.COPY: 1, Packing.TRANSPOSE: 2}.get(packing, geometry.lanes)
     stores = vectors if columns.has_runs(RESULT, geometry.panel) else 2 * columns.length
     storing = rows.length * stores / min(depth.length, DEPTH_LIMIT)
-    return multiplying + vectors * per_vector + storing
+    return multiplying + (0 if is_fixed else vectors * per_vector) + storing
