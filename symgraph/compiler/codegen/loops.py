@@ -1,6 +1,7 @@
 """A loop nest becomes an LLVM function of explicitly vectorised loops."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 from symgraph.compiler.codegen.emitter import ExpressionEmitter, Lanes
@@ -16,6 +17,7 @@ from symgraph.core.dtypes import FLOAT32
 from symgraph.ops.primitives.arithmetic import Add
 
 _CHUNK_STEPS = 64  # a lane adds this many float32 terms before the sum goes on in float64
+_MOST_HELD_VECTORS, _MOST_HELD_COST = 4, 120  # a held row is unrolled
 
 
 def _combiner(statement: Statement) -> Callable[[Value, Value], Value]:
@@ -46,6 +48,36 @@ class _LoopEmitter:
         work = nest.cost + len(statements)
         is_large = not nest.is_generic and nest.statements[0].elements > 4096
         self.unroll = 1 if not is_large or work > 20 else 4 if work <= 6 and self.folded else 2
+        self.held: dict[Statement, dict[Lanes, Variable]] = {}
+        """The sums down the columns of short rows, which stay in registers from row to row."""
+
+    def _pieces(self) -> list[Lanes]:
+        """The vectors of a row, if they are so few that its loop can be unrolled."""
+        length = self.nest.shape[-1]
+        if self.nest.is_generic or not isinstance(length, int):
+            return []
+        width = min(self.width, 1 << (length - 1).bit_length())
+        count = -(-length // width)
+        if count > _MOST_HELD_VECTORS or (count - 1) * self.nest.cost > _MOST_HELD_COST:
+            return []
+        starts = range(0, length, width)
+        return [Lanes(self.function.constant(at), width, min(width, length - at)) for at in starts]
+
+    @contextmanager
+    def _holding_columns(self) -> Iterator[None]:
+        """Around the loop over rows. In memory, each row would wait for the last one's store."""
+        emitter, pieces = self.emitter, self._pieces()
+        emitter.indices.append(self.function.constant(0))
+        for s in self.nest.statements if pieces else ():
+            if s.accumulates and s.target.indirect is None and s.target.strides[-2:] == (0, 1):
+                self.held[s] = {p: Variable(emitter.load(s.target, p, {})) for p in pieces}
+        index = emitter.indices.pop()
+        yield
+        emitter.indices.append(index)
+        for statement, totals in self.held.items():
+            for piece, total in totals.items():
+                emitter.store(statement.target, total.get(), piece, {})
+        emitter.indices.pop()
 
     def _identity(self, statement: Statement, of_type: Type) -> Value:
         identity = identity_of(statement.reducer, statement.value.dtype)
@@ -76,7 +108,8 @@ class _LoopEmitter:
             self.totals[statement] = Variable(self._identity(statement, total))
         length = emitter.size(self.nest.shape[level], is_opaque=self.nest.is_generic)
         if level < self.innermost:
-            with self.function.loop(0, length) as index:
+            holding = self._holding_columns() if level == self.innermost - 1 else nullcontext()
+            with holding, self.function.loop(0, length) as index:
                 emitter.indices.append(index)
                 self.emit(level + 1)
                 emitter.indices.pop()
@@ -104,6 +137,11 @@ class _LoopEmitter:
             {s: Variable(self._identity(s, Type.of(s.value.dtype, width))) for s in self.folded}
             for _ in range(step // width)
         ]
+        if self.held:
+            for piece in next(iter(self.held.values())):
+                self._body(piece, sums[0])
+            self._flush(sums[:1])
+            return
 
         def steps(start: Value | int, stop: Value | int) -> None:
             with function.loop(start, stop, step) as index:
@@ -161,6 +199,9 @@ class _LoopEmitter:
                     picks = [*range(lanes.used), *[lanes.width] * spare]
                     value = value.shuffle(picks, self._identity(statement, value.type))
                 total.set(_combiner(statement)(value, total.get()))
+            elif statement in self.held:
+                total = self.held[statement][lanes]
+                total.set(_combiner(statement)(total.get(), value.convert(total.type)))
             elif statement not in self.nest.unstored:
                 combine = _combiner(statement) if statement.accumulates else None
                 emitter.store(statement.target, value, lanes, known, combine)
