@@ -36,4 +36,7 @@ def log_softmax(op: LogSoftmax, grad: SDVariable) -> Gradients:
 
 @gradient(LogSumExp)
 def log_sum_exp(op: LogSumExp, grad: SDVariable) -> Gradients:
-    return [op.restore_axes(grad) * op.over_rows(Softmax.of)]
+    # Along the same axis, the softmax shares its exponentials with the op itself.
+    is_one_axis = len(op.axes) == 1
+    weights = Softmax.of(op.arg(), op.axes[0]) if is_one_axis else op.over_rows(Softmax.of)
+    return [op.restore_axes(grad) * weights]

@@ -80,6 +80,30 @@ def test_a_recurrent_cell_and_its_gradient(batch, width, monkeypatch):
     assert_close([value, (slope * direction).sum()], wanted, 1e-5)
 
 
+@pytest.mark.parametrize("shape", [(2, 70, 9), (1, 530, 150), (3, 33, 1100)])
+def test_a_factor_is_packed_anew_whenever_its_loop_starts(shape, monkeypatch):
+    monkeypatch.setattr(threads, "requested", 3)
+    heads, depth, columns = shape
+    sd, x, w = graph(x=("steps", heads, "rows", depth), w=("layers", *shape))
+
+    def layer(_, weights):
+        def step(h, row):
+            return h * 0.5 + (row + h @ weights.permute((0, 2, 1))) @ weights, None
+
+        return None, sd.scan(step, x[0] @ weights, x)[0]
+
+    function = sd.compile([sd.scan(layer, None, w)[1]])
+    for count in 7, 7, 1:
+        rows = RANDOM.normal(size=(3, heads, count, depth))
+        layers, expected = RANDOM.normal(size=(2, *shape)) / columns, []
+        for weights in layers:
+            h = rows[0] @ weights
+            for row in rows:
+                h = h * 0.5 + (row + h @ weights.swapaxes(1, 2)) @ weights
+            expected.append(h)
+        assert_close(natively(function, x=rows, w=layers), [expected])
+
+
 def test_branches_and_loops_nest():
     sd, x = graph(x=("steps", "n"))
 

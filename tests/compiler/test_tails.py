@@ -98,3 +98,16 @@ def test_avx512_code_loads_both_elements_of_a_tail_of_two(monkeypatch, cpu, dtyp
     [text] = texts
     assert "zmm" in text
     assert not re.search(r"(vmovddup|vpbroadcastq|vbroadcastsd)\s+-?\d*\(", text)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
+def test_reductions_down_the_columns_of_short_rows(dtype):
+    sd, feeds, outputs, expected = sg.SameDiff(), {}, [], []
+    for length in 3, 8, 13, 29, 64:
+        array = np.random.default_rng(length).integers(-9, 99, (2, 300, length)).astype(dtype)
+        feeds[x := sd.placeholder(f"x{length}", (2, "rows", length), dtype)] = array
+        for library, values, results in (sd, x, outputs), (np, array, expected):
+            results += [library.sum(values, 1), library.min(values, 1), library.all(values > -9, 1)]
+            results += [library.sum(values, (0, 1)), library.max(values, 2)]
+    for actual, wanted in zip(sd.compile(outputs)(feeds).values(), expected, strict=True):
+        np.testing.assert_array_equal(actual, wanted)

@@ -1,10 +1,15 @@
 """Which instructions can be part of a region."""
 
+import weakref
+from collections import Counter
+
 from symgraph.compiler.lower.lowering import form_for
 from symgraph.core.dtypes import FLOAT16
 from symgraph.core.program import Instruction, Program
 from symgraph.core.shapes import symbols_of
 from symgraph.ops.control_flow import While
+
+_NEEDED_SYMBOLS = weakref.WeakKeyDictionary[Program, set[str]]()
 
 
 def can_lower(instruction: Instruction, program: Program) -> bool:
@@ -24,7 +29,15 @@ def finds_needed_size(instruction: Instruction, program: Program) -> bool:
         results = {tuple(body.shapes[number] for number in body.results) for body in op.bodies}
         return results != {tuple(program.shapes[number] for number in outputs)}
     steps = symbols_of([program.shapes[outputs[-1]][:1]])
-    needed = program.symbols([other for other in program.instructions if other[2] != outputs])
-    needed |= symbols_of(program.shapes[number] for number in program.used)
-    needed |= symbols_of((condition.left, condition.right) for condition in program.conditions)
-    return not steps or not steps.isdisjoint(needed)
+    return not steps or not steps.isdisjoint(_needed_symbols(program))
+
+
+def _needed_symbols(program: Program) -> set[str]:
+    """Those that occur anywhere but in the unused outputs of one instruction."""
+    if program not in _NEEDED_SYMBOLS:
+        uses = Counter(name for item in program.instructions for name in program.symbols([item]))
+        needed = {name for name, count in uses.items() if count > 1}
+        needed |= symbols_of(program.shapes[number] for number in program.used)
+        needed |= symbols_of((condition.left, condition.right) for condition in program.conditions)
+        _NEEDED_SYMBOLS[program] = needed
+    return _NEEDED_SYMBOLS[program]
