@@ -32,7 +32,7 @@ class _TellLength(Block):
             sizes.check_conditions()
             return arrays
 
-        super().__init__(tell, loop)
+        super().__init__(tell, loop.twin(opName="reading the number of steps"))
         self.iArgs = []
 
 
