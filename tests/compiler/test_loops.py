@@ -162,6 +162,17 @@ def test_a_bad_index_ends_a_loop_with_the_usual_error():
     assert natively(function, x=np.array([1.0, 1, -1])) == [2]
 
 
+def test_a_singular_matrix_in_a_loop_gives_the_usual_error():
+    sd, a, b = graph(a=("steps", "n", "n"), b=("n", 1))
+    function = sd.compile([sd.scan(lambda v, m: (sd.linalg.solve(m, v), None), b, a)[0]])
+    matrices, v = RANDOM.normal(size=(2, 9, 9)), np.ones((9, 1))
+    expected = np.linalg.solve(matrices[1], np.linalg.solve(matrices[0], v))
+    assert_close(natively(function, a=matrices, b=v), [expected])
+    matrices[1] = 0
+    with pytest.raises(ValueError, match="ingular"):
+        function({a: matrices, b: v})
+
+
 def test_python_steps_through_a_body_that_is_not_native():
     sd, x = graph(x=("steps", "n"))
     function = sd.compile([sd.scan(lambda c, row: (sd.sort(c + row), None), x[0], x)[0]])

@@ -79,7 +79,9 @@ def choose(groups: IndexGroups, geometry: Geometry, fixed: Collection[int] = ())
     row_limit = PACKED_ROW_LIMIT if left else ROW_LIMIT
     column_limit = min(COLUMN_LIMIT, L2_BYTES // (block_depth * geometry.itemsize))
     limits = row_limit, column_limit, depth_limit
-    return Strategy(groups, swapped, False, left, right, *limits, is_fixed and bool(right))
+    # Even in place, the columns after the last whole vector are packed.
+    packs = bool(right) or (columns.length % geometry.lanes != 0 and depth_limit == DEPTH_LIMIT)
+    return Strategy(groups, swapped, False, left, right, *limits, is_fixed and packs)
 
 
 def _suits_dots(groups: IndexGroups, geometry: Geometry) -> bool:
