@@ -6,6 +6,9 @@ counts only if the results agree with those of the first library named.
 
     pip install ".[benchmarks]"
     python benchmarks/run.py [--only mlp cnn] [--libraries torch jax symgraph.compiled]
+
+`--workloads` chooses another set: `varied`, or `programs` and `varied_programs`, which hold loops,
+small calls and Jacobians, and bring their own adapters.
 """
 
 import argparse
@@ -18,21 +21,26 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import adapters
 import numpy as np
-from adapters import ADAPTERS
 
 TURN_SECONDS = 0.3
 SETTLE_SECONDS = 0.25  # lets the previous library's spinning threads go to sleep
 TOLERANCE = 5e-3  # relative, in the 2-norm; a ReLU input within rounding of 0 may flip
+DOUBLE_TOLERANCE = 1e-8
 
 worker = {}
+
+
+def adapters_of(module):
+    return getattr(importlib.import_module(module), "ADAPTERS", adapters.ADAPTERS)
 
 
 def start(library, module, name):
     """Build the workload in this process; return the time to a first result, and the result."""
     warnings.simplefilter("ignore")
     if "adapter" not in worker:
-        worker["adapter"] = ADAPTERS[library]()
+        worker["adapter"] = adapters_of(module)[library]()
     work = importlib.import_module(module).WORKLOADS[name](np.random.default_rng(0))
     began = time.perf_counter()
     worker["run"] = worker["adapter"].prepare(work)
@@ -54,9 +62,10 @@ def take_turn():
 
 
 def agree(results, reference):
+    tolerance = DOUBLE_TOLERANCE if reference[0].dtype == np.float64 else TOLERANCE
     return all(
         ours.shape == theirs.shape
-        and np.linalg.norm(ours - theirs) <= TOLERANCE * np.linalg.norm(theirs) + 1e-6
+        and np.linalg.norm(ours - theirs) <= tolerance * (np.linalg.norm(theirs) + 2e-4)
         for ours, theirs in zip(results, reference, strict=True)
     )
 
@@ -99,7 +108,9 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--libraries", nargs="+", default=list(ADAPTERS), choices=list(ADAPTERS))
+    parser.add_argument(
+        "--libraries", nargs="+", help="by default, all that the set has adapters for"
+    )
     parser.add_argument("--workloads", default="workloads", help="a module with WORKLOADS")
     parser.add_argument("--only", nargs="+", help="workload names")
     parser.add_argument("--rounds", type=int, default=5)
@@ -107,7 +118,10 @@ def main():
     options = parser.parse_args()
 
     context = multiprocessing.get_context("spawn")
-    pools = {k: ProcessPoolExecutor(1, mp_context=context) for k in options.libraries}
+    known = adapters_of(options.workloads)
+    if unknown := set(options.libraries or ()) - known.keys():
+        parser.error(f"no adapter for {', '.join(unknown)}; choose from {', '.join(known)}")
+    pools = {k: ProcessPoolExecutor(1, mp_context=context) for k in options.libraries or known}
     table = {}
     for name in options.only or importlib.import_module(options.workloads).WORKLOADS:
         row = table[name] = measure(pools, options.workloads, name, options.rounds)
