@@ -1,13 +1,12 @@
-"""Binding a region's code to one set of sizes: its memory layout and its dispatch table."""
+"""Binding a region's code to one set of sizes, as a dispatch table."""
 
 from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
 
-from symgraph.compiler.codegen.emitter import ERROR_FLAG
 from symgraph.compiler.codegen.machine_code import RegionCode
-from symgraph.compiler.execute.arena import ALIGNMENT, Allocator, round_up
+from symgraph.compiler.execute.arena import ALIGNMENT, round_up
 from symgraph.compiler.execute.dispatch import (
     ABSOLUTE,
     ARENA,
@@ -20,14 +19,15 @@ from symgraph.compiler.execute.dispatch import (
     OperandEntry,
     StepEntry,
 )
+from symgraph.compiler.execute.layout import Layout, buffers_of
+from symgraph.compiler.execute.products import prepare_product, product_operands
 from symgraph.compiler.execute.tiling import CYCLES_TO_WAKE, Tiling, choose_tiling, cycles
 from symgraph.compiler.ir.calls import Call, RoutineCall
-from symgraph.compiler.ir.expressions import Access, Apply, Buffer, Storage
+from symgraph.compiler.ir.expressions import Buffer
 from symgraph.compiler.ir.loops import Body, LoopCall
-from symgraph.compiler.product.descriptor import GemmCall, prepare
-from symgraph.compiler.product.groups import Dimension
+from symgraph.compiler.product.descriptor import GemmCall
 from symgraph.compiler.schedule.buffers import PARTS, FusedKernel
-from symgraph.compiler.schedule.nesting import COUNT, LoopNest, per_unit
+from symgraph.compiler.schedule.nesting import COUNT, LoopNest
 from symgraph.core import sizes
 from symgraph.core.dtypes import Array
 from symgraph.core.errors import InvalidArgumentError
@@ -36,7 +36,6 @@ from symgraph.runtime.size_values import SizeValues
 _ENDLESS = 2**63 - 1
 _LIKELY_STEPS = 100  # of a `While`
 _CYCLES_PER_ENTRY = 30
-_MOST_KEPT_BYTES = 16 << 20  # of the threads' copies of one packed operand
 
 
 @dataclass
@@ -52,23 +51,17 @@ class _Scope:
     """The words of the arena that say so, which the loop clears when it starts."""
 
 
-def _buffers(user: LoopNest | FusedKernel | Call) -> list[Buffer]:
-    return [*dict.fromkeys(access.buffer for access in user.accesses)]
-
-
 class Binding:
     """The dispatch table is at `address`. A call needs `arena_bytes` and `parts` threads."""
 
     def __init__(self, code: RegionCode, size_values: SizeValues, threads: int) -> None:
         self._code, self._size_values = code, size_values
         self._size_of = cache(lambda size: size_values(sizes.substitute(size, {COUNT.text: 1})))
-        self._kept: list[Array] = []  # the arrays that the table points into
         self._scopes: dict[Body, _Scope] = {}
         words = FIRST_ARRAY + code.array_count
         for body in code.bodies:
             self._scopes[body], words = _Scope(words), words + len(body.cursors)
-        self._allocator = Allocator(reserved=8 * words)
-        self._places: dict[Buffer, OperandEntry] = {ERROR_FLAG: OperandEntry(ARENA, 0, 0, 0)}
+        self._layout = Layout(self._size_of, words)
         self._words: list[int] = []
         self._open_steps: int | None = None  # where the last entry starts, if more steps may join
         self._runnable = {body for body in code.bodies if self._can_run(body)}
@@ -78,9 +71,10 @@ class Binding:
         """The order of the matrices of each, and the elements of its result."""
 
         self._write_table(code.steps, _Scope(FIRST_ARRAY))
-        self.address = self._keep(np.array([*self._words, Kind.END], np.int64))
-        self.arena_bytes = self._allocator.size
-        del self._words, self._places, self._size_of, self._size_values
+        self.address = self._layout.keep(np.array([*self._words, Kind.END], np.int64))
+        self.arena_bytes = self._layout.allocator.size
+        self._kept = self._layout.kept
+        del self._words, self._layout, self._size_of, self._size_values
 
     def _can_run(self, body: Body) -> bool:
         """Whether its conditions hold and none of its arrays is empty."""
@@ -102,20 +96,19 @@ class Binding:
         return count * sum(map(self._cycles, self._steps_of(step)))
 
     def _write_table(self, steps: list[FusedKernel | Call], scope: _Scope) -> None:
-        last_user = {buffer: step for step in steps for buffer in _buffers(step)}
+        last_user = {buffer: step for step in steps for buffer in buffers_of(step)}
         taken: dict[Buffer, tuple[int, int]] = {}
         for step in steps:
-            tiling, buffers = Tiling(), _buffers(step)
+            tiling, buffers = Tiling(), buffers_of(step)
             if isinstance(step, FusedKernel | RoutineCall):
                 tiling = choose_tiling(step, self._size_of, self._threads)
             self.parts = max(self.parts, tiling.parts)
-            tiles = self._place_tiles(step, tiling) if isinstance(step, FusedKernel) else None
+            tiles = (
+                self._layout.place_tiles(step, tiling) if isinstance(step, FusedKernel) else None
+            )
             for buffer in buffers:
-                if buffer.storage is Storage.ARRAY:
-                    base = scope.first_array + buffer.position
-                    self._places[buffer] = OperandEntry(base, 0, 0, 0)
-                elif buffer not in self._places:
-                    self._place(buffer, tiling, taken)
+                if block := self._layout.place(buffer, tiling, scope.first_array):
+                    taken[buffer] = block
             match step:
                 case FusedKernel():
                     self._write_kernel(step, tiling, scope)
@@ -125,10 +118,10 @@ class Binding:
                 case LoopCall():
                     self._write_loop(step)
             if tiles:
-                self._allocator.release(*tiles)
+                self._layout.allocator.release(*tiles)
             for buffer in buffers:
                 if last_user[buffer] is step and buffer in taken:
-                    self._allocator.release(*taken[buffer])
+                    self._layout.allocator.release(*taken[buffer])
 
     def _write_loop(self, loop: LoopCall) -> None:
         moving, fixed = list[CursorEntry](), list[CursorEntry]()
@@ -137,14 +130,14 @@ class Binding:
         for body, scope in zip(loop.bodies, scopes, strict=True):
             for position, (access, *moves) in enumerate(body.cursors):
                 stride, flip = (self._size_of(move) * access.dtype.itemsize for move in moves)
-                place = self._operand(access)[:2]
+                place = self._layout.operand(access)[:2]
                 cursor = CursorEntry(scope.first_array + position, *place, stride, flip)
                 (moving if stride or flip else fixed).append(cursor)
                 if not (stride or flip or access.buffer in written or loop.length == 1):
                     scope.fixed.add(position)
             self._open_steps = None
             if body.guard:
-                place, wanted = self._operand(body.guard[0])[:2], body.guard[1]
+                place, wanted = self._layout.operand(body.guard[0])[:2], body.guard[1]
                 self._words += GuardEntry(Kind.GUARD, len(GuardEntry._fields), *place, wanted)
             if body in self._runnable:
                 self._write_table(self._code.bodies[body], scope)
@@ -153,7 +146,7 @@ class Binding:
         for scope in scopes:
             fixed += [CursorEntry(word, ABSOLUTE, 0, 0, 0) for word in scope.flags]
             for block in scope.kept:
-                self._allocator.release(*block)
+                self._layout.allocator.release(*block)
         self._words[:0] = [word for cursor in (*moving, *fixed) for word in cursor]
         own = [step for step in self._steps_of(loop) if not isinstance(step, LoopCall)]
         outer += LoopEntry(
@@ -163,57 +156,20 @@ class Binding:
             int(sum(map(self._cycles, own))) + _CYCLES_PER_ENTRY * (len(own) + 1),
             len(moving) + len(fixed),
             len(moving),
-            *(self._operand(loop.parity)[:2] if loop.parity else (0, 0)),
+            *(self._layout.operand(loop.parity)[:2] if loop.parity else (0, 0)),
         )
         outer += [*self._words, Kind.END]
         self._words, self._open_steps = outer, None
 
-    def _keep(self, array: Array) -> int:
-        self._kept.append(array)
-        return int(array.ctypes.data)
-
-    def _place(self, buffer: Buffer, tiling: Tiling, taken: dict[Buffer, tuple[int, int]]) -> None:
-        if buffer.storage in (Storage.TABLE, Storage.POSITIONS):
-            address = 0 if buffer.contents is None else self._keep(buffer.contents)
-            self._places[buffer] = OperandEntry(ABSOLUTE, address, 0, 0)
-            return
-        count, per_part = self._size_of(buffer.size) * buffer.dtype.itemsize, 0
-        if buffer.storage is Storage.PART:
-            per_part = self._size_of(buffer.part_pitch) * buffer.dtype.itemsize
-        taken[buffer] = self._allocator.take(per_part * tiling.parts or count)
-        self._places[buffer] = OperandEntry(ARENA, taken[buffer][0], 0, per_part)
-
-    def _place_tiles(self, kernel: FusedKernel, tiling: Tiling) -> tuple[int, int]:
-        """Give each thread a block for its tile buffers, reusing the space of dead ones."""
-        allocator, places = Allocator(), dict[Buffer, tuple[int, int]]()
-        uses = [[b for b in _buffers(nest) if b.storage is Storage.TILE] for nest in kernel.nests]
-        last_use = {buffer: index for index, buffers in enumerate(uses) for buffer in buffers}
-        for index, buffers in enumerate(uses):
-            for buffer in buffers:
-                if buffer not in places:
-                    unit_bytes = self._size_of(buffer.size) // tiling.units * buffer.dtype.itemsize
-                    places[buffer] = allocator.take(unit_bytes * tiling.tile_units + ALIGNMENT)
-            for buffer in buffers:
-                if last_use[buffer] == index:
-                    allocator.release(*places[buffer])
-        block = self._allocator.take(allocator.size * tiling.parts)
-        for buffer, (start, _) in places.items():
-            self._places[buffer] = OperandEntry(ARENA, block[0] + start, 0, allocator.size)
-        return block
-
-    def _operand(self, access: Access) -> OperandEntry:
-        base, start, _, per_part = self._places[access.buffer]
-        width = access.buffer.spacing
-        step = 0 if access.buffer.storage is Storage.TILE else self._size_of(access.step) * width
-        return OperandEntry(base, start + self._size_of(access.offset) * width, step, per_part)
-
     def _write_kernel(self, kernel: FusedKernel, tiling: Tiling, scope: _Scope) -> None:
         products = {
-            n: self._prepare_product(n, tiling, scope) for n in kernel.nests if n.is_product
+            n: prepare_product(n, tiling, self._size_of, self._code.target, scope.fixed)
+            for n in kernel.nests
+            if n.is_product
         }
         largest = max((p.workspace_bytes for p in products.values() if p.flag is None), default=0)
         per_part = round_up(largest + ALIGNMENT)
-        workspace = self._allocator.take(per_part * tiling.parts)
+        workspace = self._layout.allocator.take(per_part * tiling.parts)
         shared = OperandEntry(ARENA, workspace[0], 0, per_part)
 
         def steps(nests: list[LoopNest]) -> list[int]:
@@ -221,7 +177,7 @@ class Binding:
             for nest in nests:
                 if nest.is_product:
                     function, values, _, flag = product = products[nest]
-                    operands = [*map(self._operand, _product_operands(nest))]
+                    operands = [*map(self._layout.operand, product_operands(nest))]
                     operands.append(
                         shared if flag is None else self._kept_workspace(product, tiling, scope)
                     )
@@ -233,12 +189,12 @@ class Binding:
         self._write_section(tiling, steps(kernel.before), steps(kernel.nests))
         if kernel.after:
             self._write_section(Tiling(), steps([]), steps(kernel.after))
-        self._allocator.release(*workspace)
+        self._layout.allocator.release(*workspace)
 
     def _kept_workspace(self, product: GemmCall, tiling: Tiling, scope: _Scope) -> OperandEntry:
         assert product.flag is not None
         per_part = round_up(product.workspace_bytes + ALIGNMENT)
-        start, end = self._allocator.take_unused(per_part * tiling.parts)
+        start, end = self._layout.allocator.take_unused(per_part * tiling.parts)
         scope.kept.append((start, end))
         scope.flags += [(part + product.flag) // 8 for part in range(start, end, per_part)]
         return OperandEntry(ARENA, start, 0, per_part)
@@ -262,40 +218,12 @@ class Binding:
         values = np.array([*map(self._size_of, known)], np.int64)
         if isinstance(work, RoutineCall) and work.uses_blas:
             self.blas_calls.append((values[0], self._size_of(work.writes[0].buffer.size)))
-        operands = [*map(self._operand, accesses)]
+        operands = [*map(self._layout.operand, accesses)]
         return self._step(self._code.address(name), values, operands, tiling)
 
     def _step(
         self, function: int, values: Array, operands: list[OperandEntry], tiling: Tiling
     ) -> list[int]:
-        table = self._keep(values) if values.size else 0
+        table = self._layout.keep(values) if values.size else 0
         entry = StepEntry(function, table, len(operands), tiling.units)
         return [*entry, *(word for operand in operands for word in operand)]
-
-    def _prepare_product(self, nest: LoopNest, tiling: Tiling, scope: _Scope) -> GemmCall:
-        [statement], size_of = nest.statements, self._size_of
-        layouts = [access.strides for access in _product_operands(nest)]
-        dimensions, tiled, share = [], None, 1
-        for axis, (size, *strides) in enumerate(zip(statement.shape, *layouts, strict=True)):
-            extent = size_of(size)
-            if per_unit(size) is not None:
-                tiled, share, extent = axis, extent, extent * tiling.tile_units
-            dimensions.append(Dimension(extent, *map(size_of, strides)))
-        dtype, fixed = statement.target.dtype, []
-        for position, (buffer, *_, step) in enumerate(_product_operands(nest)[:2]):
-            is_fixed = buffer.storage is Storage.ARRAY and buffer.position in scope.fixed
-            if step == 0:  # each thread packs all of it
-                copies = (tiling.parts - 1) * size_of(buffer.size) * dtype.itemsize
-                is_fixed &= copies <= _MOST_KEPT_BYTES
-            if is_fixed and (step == 0 or tiling.tile_units == tiling.part_units):
-                fixed.append(position)
-        return prepare(
-            dimensions, dtype, self._code.target, tiled=tiled, per_unit=share, fixed=fixed
-        )
-
-
-def _product_operands(nest: LoopNest) -> list[Access]:
-    """The left factor, the right factor and the result."""
-    [statement] = nest.statements
-    assert isinstance(statement.value, Apply)
-    return [*(a for a in statement.value.operands if isinstance(a, Access)), statement.target]
