@@ -29,7 +29,7 @@ RECORDS = [
         "sd.vmap",
         lambda x, w: np.sin(x @ w),
         [Sample((3, 2), (2,)), Sample((0, 2), (2,))],
-        call=lambda sd, x, w: sd.vmap(lambda row: sd.math.sin(row @ w), x),
+        call=lambda vmap, x, w: vmap(lambda row: x.sd.math.sin(row @ w), x),
         roundings=16,
     ),
     Record(
