@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
+from symgraph.core.names import differentiated_name, has_given_name
 from symgraph.core.variable import SDVariable
-from symgraph.symbolic.formulas.names import differentiated_name, has_given_name
 from symgraph.symbolic.formulas.reading import MAXIMUM_OPS, Reader
 from symgraph.symbolic.formulas.terms import Term
 

@@ -3,11 +3,11 @@
 from collections import deque
 from typing import NamedTuple
 
+from symgraph.core.names import has_given_name
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.primitives.elementwise import Elementwise
 from symgraph.ops.primitives.reductions import OverAxes
-from symgraph.symbolic.formulas.names import has_given_name
 from symgraph.symbolic.formulas.notation import MAXIMUM_ITEMS, Notation
 from symgraph.symbolic.formulas.terms import Term
 
