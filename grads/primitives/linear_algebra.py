@@ -1,5 +1,6 @@
 """Gradients of factorisations, solvers and determinants, in terms of the same ops."""
 
+import itertools
 import math
 
 import numpy as np
@@ -11,7 +12,9 @@ from symgraph.ops.expressions.matrices import as_column, as_row, lower_part, tra
 from symgraph.ops.primitives import linear_algebra as ops
 from symgraph.ops.primitives.elementwise import gate
 from symgraph.ops.primitives.reductions import largest, unbroadcast
-from symgraph.ops.primitives.views import Concat, full_like, reshape, slice_axis
+from symgraph.ops.primitives.views import Concat, Pad, full_like, reshape, slice_axis
+
+_BANDS, _FEWEST_BANDED_ROWS = 4, 256
 
 
 def _per_matrix(x: SDVariable) -> SDVariable:
@@ -33,10 +36,28 @@ def _mirrored(x: SDVariable) -> SDVariable:
     return gate(matrices.offsets_like(x) <= 0, x, transposed(x))
 
 
+def _lower_product(left: SDVariable, right: SDVariable) -> SDVariable:
+    """Has the lower triangle of `left.T @ right`, for two lower triangles. The rest is arbitrary.
+
+    Large ones go by bands of rows, which skips most of the zeros and two thirds of the work.
+    """
+    order, rows, columns = left.shape[-1], left.ndim - 2, left.ndim - 1
+    if not isinstance(order, int) or order < _FEWEST_BANDED_ROWS:
+        return transposed(left) @ right
+    bands = []
+    for start, stop in itertools.pairwise(order * band // _BANDS for band in range(_BANDS + 1)):
+        first, second = (slice_axis(x, rows, start, order - start) for x in (left, right))
+        band = transposed(slice_axis(first, columns, start, stop - start))
+        band = band @ slice_axis(second, columns, 0, stop)
+        bands.append(Pad.of(band, [0] * band.ndim, [1] * band.ndim, (*band.shape[:-1], order)))
+    return Concat.of(bands, rows)
+
+
 @gradient(ops.Cholesky)
 def cholesky(op: ops.Cholesky, grad: SDVariable) -> Gradients:
     upper = transposed(op.output)
-    half = ops.TriangularSolve.of(upper, _mirrored(upper @ lower_part(grad)) * 0.5, False)
+    middle = _mirrored(_lower_product(op.output, lower_part(grad))) * 0.5
+    half = ops.TriangularSolve.of(upper, middle, False)
     return [_over_transposed(half, upper, lower=False)]
 
 

@@ -119,7 +119,7 @@ class Function:
                 results = run(self.with_stored(arguments, plan), sizes)
                 self._commit(plan.written, results)
         else:
-            results = run(self.with_stored(arguments, plan), sizes)
+            results = run(self.with_stored(arguments, plan) if plan.stored else arguments, sizes)
         return dict(zip(names, results))  # noqa: B905  (the keyword alone costs a tenth of a small call)
 
     @transaction

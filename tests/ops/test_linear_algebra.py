@@ -20,3 +20,13 @@ def test_a_large_triangular_solve_reads_one_triangle(lower):
     solution = sg.SameDiff().linalg.triangular_solve(matrices, right, lower=lower).eval()
     triangles = np.tril(matrices) if lower else np.triu(matrices)
     np.testing.assert_allclose(triangles @ solution, [right, right])
+
+
+def test_the_gradient_of_a_large_cholesky_factor(run):
+    noise, weights, direction = np.random.default_rng(0).normal(size=(3, 2, 259, 259))
+    sd, matrices = sg.SameDiff(), np.eye(259) + noise / 99
+    x = sd.var("x", matrices)
+    [slope] = run(sd, {}, [sd.grad(x, of=(sd.linalg.cholesky(x) * weights).sum())]).values()
+    above, below = (matrices + step * direction for step in (1e-6, -1e-6))
+    change = np.linalg.cholesky((above + above.mT) / 2) - np.linalg.cholesky((below + below.mT) / 2)
+    np.testing.assert_allclose((slope * direction).sum(), (change * weights).sum() / 2e-6, 1e-6)
