@@ -1,10 +1,13 @@
 """Matrices that are too large for scalar code, on each back end, against NumPy in float64."""
 
+import signal
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 import symgraph as sg
 
@@ -103,6 +106,23 @@ def test_a_loop_with_a_solve_is_native(monkeypatch):
     )
     [result] = results_of(sd, [last], {x: a}, True, monkeypatch)
     np.testing.assert_allclose(a[0] @ a[1] @ a[2] @ a[3] @ result, 1)
+
+
+def test_an_endless_loop_of_solves_yields_to_ctrl_c():
+    sd = sg.SameDiff()
+    x, a = sd.placeholder("x", (ORDER,), "float64"), sd.var("a", np.eye(ORDER))
+    end = sd.while_loop(x, lambda v: v.sum() > 0, lambda v: sd.linalg.solve(a, v))
+    function = sd.compile([end])
+    function({x: np.zeros(ORDER)})
+    pools, before = threadpool_info(), signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+            function({x: np.ones(ORDER)})
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert threadpool_info() == pools
 
 
 def test_scipy_imports_as_usual_afterwards():

@@ -67,8 +67,8 @@ class Binding:
         self._runnable = {body for body in code.bodies if self._can_run(body)}
         self._threads = threads if sum(map(self._cycles, code.steps)) >= CYCLES_TO_WAKE else 1
         self.parts = 1
-        self.blas_calls: list[tuple[int, int]] = []
-        """The order of the matrices of each, and the elements of its result."""
+        self.blas_orders: list[int] = []
+        """The order of the matrices in each call of BLAS or LAPACK."""
 
         self._write_table(code.steps, _Scope(FIRST_ARRAY))
         self.address = self._layout.keep(np.array([*self._words, Kind.END], np.int64))
@@ -217,7 +217,7 @@ class Binding:
         known = (sizes.substitute(extent, {PARTS.text: tiling.parts}) for extent in extents)
         values = np.array([*map(self._size_of, known)], np.int64)
         if isinstance(work, RoutineCall) and work.uses_blas:
-            self.blas_calls.append((values[0], self._size_of(work.writes[0].buffer.size)))
+            self.blas_orders.append(values[0])
         operands = [*map(self._layout.operand, accesses)]
         return self._step(self._code.address(name), values, operands, tiling)
 

@@ -20,13 +20,14 @@ from symgraph.runtime.kernels import Kernel
 from symgraph.runtime.size_values import SizeValues
 
 _SHARED_ELEMENTS = 1 << 15  # fewer are not worth starting a thread
-_UNTHREADED_ELEMENTS = 1024  # BLAS itself keeps so few on one thread
-_limits: list[Any] = []  # for each call in progress, the limit that the first of them set
+_UNTHREADED_ELEMENTS = 1024  # BLAS itself factorises so few on one thread
+_limits: list[Any] = []  # for each call in progress, the thread counts that the first of them found
 
 
 def _restore_blas() -> None:
     if _limits:
-        _limits[0].restore_original_limits()
+        for library, count in _limits[0]:
+            library.set_num_threads(count)
         _limits.clear()
 
 
@@ -42,9 +43,14 @@ def _blas() -> Any:
 @contextmanager
 def _one_blas_thread() -> Iterator[None]:
     """BLAS's threads spin after a call and slow ours. The last call to end restores the count."""
-    blas = _blas()
+    libraries = _blas().lib_controllers  # their own methods cost a fraction of what `limit` does
     with _lock:
-        _limits.append(_limits[0] if _limits else blas.limit(limits=1))
+        if _limits:
+            _limits.append(_limits[0])
+        else:
+            _limits.append([(library, library.get_num_threads()) for library in libraries])
+            for library in libraries:
+                library.set_num_threads(1)
     try:
         yield
     finally:
@@ -55,11 +61,12 @@ def _one_blas_thread() -> Iterator[None]:
                 _restore_blas()
 
 
-def beside_blas(run: Callable[..., int], calls: list[tuple[int, int]]) -> Callable[..., int]:
-    """`run`, with BLAS held to one thread if that suits calls of these orders and result sizes."""
-    if any(order >= LARGE_ORDER for order, _ in calls) or all(
-        max(order * order, elements) <= _UNTHREADED_ELEMENTS for order, elements in calls
-    ):
+def beside_blas(run: Callable[..., int], orders: list[int]) -> Callable[..., int]:
+    """`run`, with BLAS held to one thread unless one of its matrices has a large order.
+
+    Tiny ones need that too: OpenBLAS wakes its threads for any solve with several columns.
+    """
+    if not orders or max(orders) >= LARGE_ORDER:
         return run
 
     def limited(*arguments: Any) -> int:

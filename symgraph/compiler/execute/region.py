@@ -61,7 +61,7 @@ class Region:
             call = _Call(requested, None, [], self._pool.run)
             if all(map(sizes, self._extents)):
                 binding = Binding(self.code_for(sizes), sizes, threads.get_threads())
-                run = beside_blas(self._pool.run, binding.blas_calls)
+                run = beside_blas(self._pool.run, binding.blas_orders)
                 call = _Call(requested, binding, [*self._allocators(sizes)], run)
             self._calls.remember(key, call)
         sizes.cache[self] = call

@@ -37,7 +37,7 @@ class RoutineCall(Call):
     units: Extent | None
     cycles: Extent
     uses_blas: bool = False
-    """If so, its first size is the order of its matrices."""
+    """Whether it might wake BLAS's threads. If so, its first size is the order of its matrices."""
 
 
 def new_routine() -> IRFunction:

@@ -30,6 +30,7 @@ from symgraph.core.sizes import Extent, Shape
 from symgraph.ops.primitives import linear_algebra as ops
 from symgraph.ops.primitives.arithmetic import Add, Multiply
 from symgraph.ops.primitives.functions import Exp
+from symgraph.ops.primitives.lapack import SMALL
 from symgraph.ops.primitives.logic import Equal
 
 
@@ -68,10 +69,20 @@ def _cycles(order: Extent, products: Extent) -> Extent:
     return (products // 4 + 20 * order) * is_small
 
 
+def _is_small(order: Extent) -> bool:
+    """Whether BLAS factorises it, or solves for one column, on one thread without being told."""
+    return isinstance(order, int) and order <= SMALL
+
+
 def _for_each_matrix(shape: Shape) -> dict[str, Any]:
     *batch, order, _ = shape
     cycles = _cycles(order, order * order * order)
-    return {"extents": [order], "units": sizes.product(batch), "cycles": cycles, "uses_blas": True}
+    return {
+        "extents": [order],
+        "units": sizes.product(batch),
+        "cycles": cycles,
+        "uses_blas": not _is_small(order),
+    }
 
 
 def _factorised(lowering: Lowering, matrices: LazyArray) -> _Factors:
@@ -161,6 +172,7 @@ def _solved(
     else:
         packed, swaps, is_transposed = _factorised(lowering, matrices)
         routine, shared = routines.solve(dtype, is_transposed), [matrices, packed, swaps]
+    has_one_column = sizes.product(units) == sizes.product(own_batch)
     [result] = lowering.call(
         routine,
         [*shared, owners, columns],
@@ -169,6 +181,6 @@ def _solved(
         units=sizes.product(units),
         shared=range(len(shared)),
         cycles=_cycles(order, order * order),
-        uses_blas=True,
+        uses_blas=not (_is_small(order) and has_one_column),
     )
     return LazyArray(columns.shape, result)
