@@ -20,8 +20,8 @@ SMALL = 32
 
 def cholesky(x: Array) -> Array:
     """The lower factor of `(x + x.T) / 2`."""
-    symmetric = x + x.mT
-    symmetric *= 0.5
+    half = x * 0.5  # halved first, so that the sum cannot overflow
+    symmetric = half + half.mT
     if x.dtype == FLOAT64:
         factor = np.linalg.cholesky(symmetric.mT)  # transposed, it is in LAPACK's order
     else:

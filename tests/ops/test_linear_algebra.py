@@ -22,6 +22,14 @@ def test_a_large_triangular_solve_reads_one_triangle(lower):
     np.testing.assert_allclose(triangles @ solution, [right, right])
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_cholesky_factor_of_a_matrix_near_overflow(run, dtype):
+    sd, scale = sg.SameDiff(), np.finfo(dtype).max / 6
+    x = sd.placeholder("x", (2, 2), dtype)
+    [factor] = run(sd, {x: scale * np.array([[4, 2], [2, 5]])}, [sd.linalg.cholesky(x)]).values()
+    np.testing.assert_allclose(factor / np.sqrt(scale), [[2, 0], [1, 2]], 1e-6)
+
+
 def test_the_gradient_of_a_large_cholesky_factor(run):
     noise, weights, direction = np.random.default_rng(0).normal(size=(3, 2, 259, 259))
     sd, matrices = sg.SameDiff(), np.eye(259) + noise / 99
