@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterable
+from functools import reduce
 
 from symgraph.core import sizes
 from symgraph.core.program import Instruction, Program
-from symgraph.core.sizes import Extent, Shape
+from symgraph.core.sizes import Extent, Shape, Size
 from symgraph.ops.control_flow import Loop
 from symgraph.ops.primitives.linear_algebra import MatrixOp
 from symgraph.ops.primitives.products import Contract, MatMul
 
 # An unknown size counts as large, so that growth with it outweighs any known factor.
 _UNKNOWN_SIZE = 2**16
+_FOUND_SIZE = 256  # the guess for a size that only running the program tells
 
 
 def nominal(size: Extent) -> int:
@@ -42,8 +44,18 @@ def work_of(instruction: Instruction, program: Program) -> int:
 
 
 def largest(program: Program) -> Shape:
-    """The shape of the largest array that it makes."""
+    """The shape of the largest array that it makes, in sizes that are known before it runs."""
     made = (n for op, _, outputs in program.instructions if not op.returns_view for n in outputs)
     inner = (largest(body) for op, _, _ in program.instructions for body in op.bodies)
     shapes = (program.shapes[number] for number in made if number in program.used)
-    return max((*shapes, *inner), key=elements, default=())
+    known = (tuple(_beforehand(s, program) for s in shape) for shape in (*shapes, *inner))
+    return max(known, key=elements, default=())
+
+
+def _beforehand(size: Extent, program: Program) -> Extent:
+    """An estimate that needs no run. Sizes in a branch that is not taken may not broadcast."""
+    maxima = dict[Size, Extent]()
+    for whole, members in sizes.broadcasts(size):
+        maxima[whole] = reduce(sizes.maximum, (sizes.substitute(m, maxima) for m in members))
+    guesses = dict.fromkeys(program.found_sizes, _FOUND_SIZE)
+    return sizes.substitute(sizes.substitute(size, maxima), guesses)

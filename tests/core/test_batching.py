@@ -245,3 +245,40 @@ def test_rows_that_mix_are_taken_in_chunks_of_bounded_memory(run, monkeypatch):
     assert any(v.op and v.op.opName == "scan" for v in sd.variables)
     close(*values(run, sd, {x: point}, jacobian), differences(lambda v: y.eval({x: v}), point))
     assert values(run, sd, {x: point[:0]}, jacobian)[0].shape == (0, 0)
+
+
+def _powers(sd, x):
+    """`x ** 3` where `x[0]` is in (1, 2], by a loop whose length only a run tells."""
+    return sd.while_loop([0, x], lambda i, v: i < x[0], lambda i, v: [i + 1, v * x])[1]
+
+
+@pytest.mark.parametrize("kind", ["loop in branch", "loop in scan", "mask", "broadcast"])
+def test_chunks_need_no_size_that_only_a_body_knows(run, monkeypatch, kind):
+    monkeypatch.setattr(jacobians, "_CHUNK_ELEMENTS", 60)
+    sd = sg.SameDiff()
+    x, other = sd.placeholder("x", ("n",), "float64"), sd.placeholder("other", ("m",), "float64")
+
+    def mixing(u):
+        return sd.math.sin(u[:, None] * x.mean() * x).sum(0)
+
+    if kind == "loop in scan":
+        y = sd.scan(lambda c, _: (_powers(sd, c * (x.sum() / x.sum())), None), x, length=1)[0]
+    elif kind == "loop in branch":
+        y = sd.if_cond(x[0] > 0, lambda: _powers(sd, x * (x.sum() / x.sum())), lambda: x)
+    elif kind == "mask":
+        y = sd.if_cond(x[0] > 0, lambda: x**3 + 0 * mixing(x[x > 0]), lambda: x)
+    else:
+        y = sd.if_cond(x[0] > 0, lambda: x**3, lambda: mixing(x + other))
+    point = np.array([1.5, -1, 3])
+    outputs = sd.hessian(y.sum(), x), sd.jacobian(sd.concat([y, y]), x)
+    hessian, jacobian = values(run, sd, {x: point, other: [1, 2]}, *outputs)
+    close(hessian, np.diag(6 * point))
+    close(jacobian, np.tile(np.diag(3 * point**2), (2, 1)))
+
+
+def test_rows_may_take_their_own_ways_when_there_are_known_to_be_none(run):
+    sd = sg.SameDiff()
+    x = sd.placeholder("x", (0, 3), "float64")
+    y = sd.vmap(lambda row: sd.if_cond(row[1] > 0, lambda: _powers(sd, row), lambda: -row), x)
+    results = values(run, sd, {x: X[:0]}, y, sd.grad(x, of=y.sum()))
+    assert [result.shape for result in results] == [(0, 3), (0, 3)]

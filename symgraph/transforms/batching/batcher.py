@@ -100,7 +100,7 @@ class Batcher:
 
     def _made_safe(self, op: DynamicCustomOp, inputs: list[Rows], is_known: bool) -> list[Rows]:
         """A row that is not live must not fail a check, so it repeats a row that is."""
-        if self.live is None:
+        if self.live is None or self.count == 0:
             return inputs
         is_whole_power = type(op) is Power and op.output.dtype.kind != "f"
         checks_all = not is_known or is_whole_power or isinstance(op, MatrixOp | CheckRange)
