@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from symgraph.core.dtypes import BOOL, FLOAT32
+from symgraph.core.dtypes import BOOL, FLOAT32, FLOAT64, floating
 from symgraph.core.errors import (
     DataTypeError,
     InvalidArgumentError,
@@ -21,12 +21,14 @@ from symgraph.core.graph import Graph
 from symgraph.core.journal import transaction
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable, VariableLike
-from symgraph.ops.primitives.arithmetic import Add, Maximum, Minimum, Power, Remainder
+from symgraph.ops.primitives.arithmetic import Add, Floor, Maximum, Minimum, Power, Remainder
 from symgraph.ops.primitives.elementwise import Where, cast
-from symgraph.ops.primitives.functions import Sqrt
+from symgraph.ops.primitives.functions import Exp, Log, LogGamma, Polygamma, Sqrt
+from symgraph.ops.primitives.linear_algebra import SignedLogDeterminant
 from symgraph.ops.primitives.logic import Equal, NotEqual
 from symgraph.ops.primitives.views import Identity, broadcast_to, reshape
 from symgraph.symbolic.elements import FUNCTIONS, ON_TRUTHS, ORDERINGS
+from symgraph.symbolic.matrix_expressions import MatrixTranslator
 
 _ARRAYS = (sympy.MatrixBase, sympy.NDimArray)
 _OPS = {form: kind for kind, form in (FUNCTIONS | ORDERINGS | ON_TRUTHS).items()} | {
@@ -54,7 +56,7 @@ def from_sympy(
     graph: Graph, expression: Any, bindings: Mapping[Any, VariableLike], name: str | None
 ) -> SDVariable:
     with about("from_sympy"):
-        translator = _Translator(graph, bindings)
+        translator = Translator(graph, bindings)
         try:
             result = translator.result(expression)
         except RecursionError:
@@ -62,7 +64,7 @@ def from_sympy(
         return result if name is None else Identity(result).outputVariable(name)
 
 
-class _Translator:
+class Translator:
     """Each subexpression is built once. Numbers stay Python's, so they never widen a dtype."""
 
     def __init__(self, graph: Graph, bindings: Mapping[Any, VariableLike]) -> None:
@@ -70,6 +72,7 @@ class _Translator:
             raise DataTypeError("the bindings must be a dict from symbols to variables")
         self.sd = graph.sd
         self.built: dict[Any, Any] = {}
+        self.matrices = MatrixTranslator(self)
         for key, given in bindings.items():
             variable = graph[given]
             if isinstance(key, _ARRAYS):
@@ -78,6 +81,8 @@ class _Translator:
                         f"symbols of shape {key.shape} do not fit {variable.describe()}"
                     )
                 self.built.update({key[i]: variable[i] for i in np.ndindex(*map(int, key.shape))})
+            elif isinstance(key, sympy.MatrixSymbol):
+                self.built[key] = self.matrices.bind(key, variable)
             elif isinstance(key, sympy.Basic):
                 self.built[key] = variable
             else:
@@ -128,7 +133,11 @@ class _Translator:
         kind = term.func
         if term is sympy.true or term is sympy.false:
             return bool(term)
-        if term.is_Symbol:
+        if kind in self.matrices.rules:
+            return self.matrices.rules[kind](term)
+        if term in self.matrices.sizes:
+            return self.sd.scalar(self.matrices.sizes[term], self.dtype)
+        if term.is_Symbol or kind is sympy.MatrixSymbol:
             alike = any(str(key) == str(term) for key in self.built)
             hint = "; a bound symbol has that name, but other assumptions" if alike else ""
             raise InvalidArgumentError(f"the symbol {str(term)!r} is bound to no variable{hint}")
@@ -139,6 +148,10 @@ class _Translator:
                 return float(term)
             except TypeError:
                 raise UnsupportedOperationError(f"{term} is not a real number") from None
+        if kind is sympy.log and isinstance(term.args[0], sympy.Determinant):
+            # The determinant itself overflows long before its logarithm does.
+            sign, logarithm = SignedLogDeterminant(self.build(term.args[0].arg)).outputVariables()
+            return Log.of(sign) + logarithm
         if kind in _CHAINS:
             return reduce(partial(self.apply, _OPS[kind]), map(self.build, term.args))
         if kind in _OPS:
@@ -151,6 +164,10 @@ class _Translator:
             sympy.Piecewise: self.piecewise,
             sympy.Heaviside: self.step,
             sympy.KroneckerDelta: self.delta,
+            sympy.gamma: self.gamma,
+            sympy.loggamma: self.log_gamma,
+            sympy.polygamma: self.polygamma,
+            sympy.re: self.real_part,
         }
         if kind not in special:
             raise UnsupportedOperationError(f"SymPy's {kind.__name__} has no op")
@@ -177,6 +194,32 @@ class _Translator:
         if exponent.is_Number and exponent < 0:
             return 1 / self.build(base**-exponent)
         return self.apply(Power, self.build(base), self.build(exponent))
+
+    def gamma(self, argument: Any) -> SDVariable:
+        """In float64, because the exponential magnifies the rounding of the logarithm."""
+        given = self.variable(self.build(argument))
+        x = cast(given, FLOAT64)
+        whole, size = Floor.of(x), Exp.of(LogGamma.of(x))
+        below_zero = Where.of(whole.eq(x), math.nan, size * (1 - 2 * Remainder.of(whole, 2)))
+        return cast(Where.of(x < 0, below_zero, size), floating(given.dtype))
+
+    def log_gamma(self, argument: Any) -> SDVariable:
+        """Below 0 it is complex, which gives NaN, as a logarithm does."""
+        x = self.variable(self.build(argument))
+        return Where.of(x < 0, math.nan, LogGamma.of(x))
+
+    def polygamma(self, order: Any, x: Any) -> SDVariable:
+        if not order.is_Integer:
+            raise UnsupportedOperationError(f"polygamma's order must be an integer, not {order}")
+        return Polygamma.of(self.variable(self.build(x)), int(order))
+
+    def real_part(self, term: Any) -> Any:
+        """`to_sympy` writes log|gamma| with it, and SymPy keeps it in the derivatives of that."""
+        if term.func is sympy.loggamma:
+            return self.apply(LogGamma, self.build(term.args[0]))
+        if term.func is sympy.polygamma:
+            return self.build(term)
+        raise UnsupportedOperationError("SymPy's re has no op, except of loggamma and polygamma")
 
     def step(self, x: Any, at_zero: Any = sympy.S.Half) -> Any:
         return self.piecewise((0, x < 0), (at_zero, sympy.Eq(x, 0)), (1, x > 0))

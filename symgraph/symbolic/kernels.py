@@ -14,6 +14,7 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.ops.composites.random import Sampler
 from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where
 from symgraph.ops.primitives.fourier import FourierTransform
+from symgraph.ops.primitives.functions import LogGamma, Polygamma
 from symgraph.ops.primitives.indexing import (
     CheckIndex,
     ScatterAlong,
@@ -23,13 +24,14 @@ from symgraph.ops.primitives.indexing import (
     TakeAlong,
     checked_positions,
 )
+from symgraph.ops.primitives.linear_algebra import MatrixOp
 from symgraph.ops.primitives.products import Contract, MatMul
 from symgraph.ops.primitives.reductions import OverAxes, Unbroadcast
 from symgraph.ops.primitives.scans import Cumulative, LinearRecurrence
 from symgraph.ops.primitives.sources import Arange, Scalar
 from symgraph.ops.primitives.views import Concat, Pad, View
 from symgraph.ops.primitives.windows import Overlap
-from symgraph.symbolic import elements
+from symgraph.symbolic import elements, linear_algebra
 from symgraph.symbolic.atoms import known_shape, named_function, number, numbers
 from symgraph.symbolic.elements import as_number, as_truth
 
@@ -42,8 +44,11 @@ def each(formula: elements.Formula, *arrays: Array) -> Array:
 
 def apply(op: DynamicCustomOp, inputs: Sequence[Array]) -> list[Array]:
     """The op's outputs: truth values where the dtype is bool, and expressions elsewhere."""
-    result = _known(op, inputs) if op.is_built_in else None
-    results = _named(op, inputs) if result is None else [np.asarray(result, object)]
+    if isinstance(op, MatrixOp) and type(op) in linear_algebra.METHODS:
+        results = linear_algebra.apply(op, *(each(as_number, array) for array in inputs))
+    else:
+        result = _known(op, inputs) if op.is_built_in else None
+        results = _named(op, inputs) if result is None else [np.asarray(result, object)]
     pairs = zip(op.outputs, results, strict=True)
     return [each(as_truth if v.dtype == BOOL else as_number, array) for v, array in pairs]
 
@@ -120,6 +125,22 @@ def _arange(op: Arange) -> Any:
 @_kernel.register
 def _cast(op: Cast, x: Array) -> Any:
     return each(elements.truncate, x) if op.arg().dtype.kind == "f" != op.dtype.kind else x
+
+
+@_kernel.register
+def _gamma(op: LogGamma | Polygamma, x: Array) -> Any:
+    def formula(term: Any) -> Any:
+        if term.is_infinite or (term.is_Integer and term <= 0):  # SymPy's poles have no sign
+            return number(op.function(np.array(float(term)))[()])
+        # At a large number, SymPy would work out a factorial or a harmonic sum exactly.
+        evaluate = not term.is_Rational or bool(abs(term) <= 20)
+        if isinstance(op, Polygamma):
+            return sympy.polygamma(op.order, term, evaluate=evaluate)
+        # Below 0, SymPy's function is complex, and its real part is log|gamma|.
+        value = sympy.loggamma(term, evaluate=evaluate)
+        return value if term.is_positive else sympy.re(value, evaluate=False)
+
+    return each(formula, x)
 
 
 @_kernel.register

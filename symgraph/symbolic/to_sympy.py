@@ -18,10 +18,11 @@ from symgraph.ops.composites.elementwise import ElementwiseComposite
 from symgraph.ops.composites.random import RandomBits, Sampler
 from symgraph.ops.control_flow import Scan
 from symgraph.ops.primitives.elementwise import Cast, Elementwise
+from symgraph.ops.primitives.linear_algebra import MatrixOp
 from symgraph.ops.primitives.products import Contract, MatMul
 from symgraph.ops.primitives.reductions import OverAxes
 from symgraph.ops.primitives.views import Concat, Pad, View, reshape, slice_axis
-from symgraph.symbolic import atoms, kernels
+from symgraph.symbolic import atoms, kernels, linear_algebra
 from symgraph.symbolic.atoms import known_shape
 from symgraph.symbolic.elements import ON_NUMBERS, as_truth
 from symgraph.symbolic.textbook import TEXTBOOK
@@ -134,10 +135,14 @@ def _check_cost(program: Program) -> None:
         given = [terms.get(number, 1) for number in inputs]
         count = sum(map(element_count, op.outputs))
         moves = isinstance(op, View | Concat | Pad | Cast)
-        reads = 1 if moves else _reads(op, [*map(element_count, op.inputs)], count)
+        if isinstance(op, MatrixOp) and type(op) in linear_algebra.METHODS:
+            reads, steps = linear_algebra.cost(op)
+        else:
+            reads = 1 if moves else _reads(op, [*map(element_count, op.inputs)], count)
+            steps = count * reads
         length = max(given) if moves else 1 + reads * sum(given)
         terms.update(dict.fromkeys(outputs, length))
-        work += count * reads
+        work += steps
         if work > MAXIMUM_WORK:
             raise too_large(f"it takes more than {MAXIMUM_WORK:,} operations on elements")
         if length * count > MAXIMUM_TERMS:

@@ -13,9 +13,8 @@ from tests.snapshots import unchanged
 # Ops of these families must have formulas. Any other may be a named function.
 EXACT = "activations arithmetic elementwise functions fused_batch_norm indexing losses moments"
 EXACT += " normalization paired_losses products reductions scans softmax views"
-EXACT += " gathering"
-NAMED_FUNCTIONS = {"sd.math.lgamma", "sd.math.digamma", "sd.math.polygamma"}
-NAMED_FUNCTIONS |= {"sd.sort", "sd.top_k"}
+EXACT += " gathering linear_algebra"
+NAMED_FUNCTIONS = {"sd.sort", "sd.top_k", "sd.linalg.lu", "sd.linalg.qr", "sd.linalg.svd"}
 # These take SymPy seconds each, and are made of primitives that other records check.
 SLOW = {"sd.image.crop_and_resize", "sd.image.adjust_hue"}
 QUICK_RECORDS = [record for record in RECORDS if record.name not in SLOW]
@@ -169,7 +168,7 @@ def test_round_trip():
 def test_what_cannot_be_imported_is_named():
     sd, (t, u) = sg.SameDiff(), sympy.symbols("t u")
     x = sd.placeholder("x", ())
-    for expression, word in [(sympy.gamma(t), "gamma"), (u, "'u'"), (sympy.I, "real")]:
+    for expression, word in [(sympy.zeta(t), "zeta"), (u, "'u'"), (sympy.I, "real")]:
         with unchanged(sd), pytest.raises(sg.SymgraphError, match=word):
             sd.from_sympy(sympy.sin(t) + sympy.exp(t + expression), {t: x})
 
