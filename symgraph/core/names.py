@@ -4,6 +4,9 @@ import re
 
 from symgraph.core.variable import SDVariable
 
+INNER_SCOPE = "~/"
+"""An importer puts this after a node's name, in the names of the node's inner variables."""
+
 
 def differentiated_name(variable: SDVariable) -> str | None:
     """The name of the variable that this is the gradient for, if `sd.grad` returned it."""

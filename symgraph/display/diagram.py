@@ -1,16 +1,20 @@
 """What a picture shows: boxes for variables, ops and collapsed groups, and the arrows between."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from symgraph.core.errors import InvalidArgumentError, suggestion
+from symgraph.core.names import INNER_SCOPE
+from symgraph.core.op import DynamicCustomOp
 from symgraph.core.tracing import topological_order
 from symgraph.core.variable import SDVariable, VariableType
+from symgraph.display.captions import caption, commonest, given_name, op_title, tooltip
+from symgraph.display.duplicates import GRADIENTS, duplicates
 from symgraph.display.labels import counted, literal, parameters, tensor_type
 
 Scope = tuple[str, ...]
-GRADIENTS = "gradients"
 RUNS = 16  # boxes in the overview of a graph that its scopes do not shrink enough
 ARROWS_PER_BOX = 3  # on average; layout time grows steeply with more
 
@@ -19,7 +23,7 @@ ARROWS_PER_BOX = 3  # on average; layout time grows steeply with more
 class Box:
     """A leaf, the outputs of one op, or a group of those."""
 
-    lines: list[str]
+    lines: Sequence[str]
     kind: str
     scope: Scope
     is_backward: bool
@@ -35,13 +39,18 @@ class Diagram:
 
 
 def diagram(outputs: Sequence[SDVariable], collapse: Collection[str], max_boxes: int) -> Diagram:
-    nodes = _nodes(outputs)
+    ops = topological_order(outputs)
+    originals = duplicates(ops)
+    nodes = _nodes(ops, outputs, originals)
     closed = _closed_scopes(nodes, collapse)
     boxes, notes = _collapsed(nodes, closed), []
     if len(boxes) > max_boxes:
         boxes = _overview(nodes, closed, max_boxes)
         notes.append(f"Overview of {len(nodes):,} nodes. For detail, pass outputs or max_boxes.")
-    arrows = _arrows(boxes)
+    for box in boxes:
+        if box.kind != "GROUP":  # only now, since an overview shows few of the nodes
+            box.lines, box.tooltip = caption(box.variables[0]), tooltip(box.variables[0])
+    arrows = _arrows(boxes, originals)
     if (surplus := len(arrows) - ARROWS_PER_BOX * max_boxes) > 0:
         position = {box: index for index, box in enumerate(boxes)}
         arrows.sort(key=lambda arrow: abs(position[arrow[0]] - position[arrow[1]]))
@@ -50,47 +59,42 @@ def diagram(outputs: Sequence[SDVariable], collapse: Collection[str], max_boxes:
     return Diagram(boxes, arrows, notes)
 
 
-def _nodes(outputs: Sequence[SDVariable]) -> list[Box]:
+def _nodes(
+    ops: Sequence[DynamicCustomOp],
+    outputs: Sequence[SDVariable],
+    originals: Mapping[SDVariable, SDVariable],
+) -> list[Box]:
     """A box for each op, in running order, and each leaf just before its first use."""
-    ops = topological_order(outputs)
     used = {variable for op in ops for variable in op.inputs}
     firsts: list[SDVariable] = []
     for op in ops:
         firsts += [variable for variable in op.inputs if variable.op is None]
-        if literal(op.outputs[0]) is None or op.outputs[0] not in used:
-            firsts.append(op.outputs[0])
+        if op.inputs or op.output not in used or literal(op.output) is None:
+            firsts.append(op.output)
     firsts += [variable for variable in outputs if variable.op is None]
-    return [_node(variable) for variable in dict.fromkeys(firsts)]
+    return [_node(variable) for variable in dict.fromkeys(firsts) if variable not in originals]
+
+
+@lru_cache(maxsize=1024)
+def _frames(path: str) -> Scope:
+    """Neither a leading slash nor the scope of an imported node's parts makes a frame."""
+    return tuple(part for part in path.split("/") if part and not f"{part}/".endswith(INNER_SCOPE))
 
 
 def _scope(variable: SDVariable) -> Scope:
-    return tuple(variable.name.split("/")[:-1])
+    return _frames(variable.name.rpartition("/")[0])
 
 
 def _node(variable: SDVariable) -> Box:
     op, scope, kind = variable.op, _scope(variable), variable.variable_type.name
-    title = variable.name.rpartition("/")[2]
     if op is None:
-        return Box([title, tensor_type(variable)], kind, scope, False, [variable], variable.name)
+        return Box((), kind, scope, False, [variable], "")
     if op.origin.is_backward:
         # A gradient sits in a copy of the scope of the op that it differentiates.
         if op.origin.source and op.origin.source.outputs:
             scope = _scope(op.origin.source.outputs[0])
         scope = (GRADIENTS, *(part for part in scope if part != GRADIENTS))
-        title = variable.name.removeprefix(f"{GRADIENTS}/")
-    lines = [title]
-    operands = [literal(operand) or "·" for operand in op.inputs]
-    if set(operands) - {"·"}:
-        call = f"{op.opName}({', '.join(operands)})"
-    else:
-        call = literal(variable) or op.opName
-    if title.rstrip("0123456789").removesuffix("_") != op.opName:
-        lines.append(call)
-    elif call != op.opName:
-        lines = [title + call.removeprefix(op.opName)]
-    lines += dict.fromkeys(map(tensor_type, op.outputs))
-    tooltip = f"{variable.name} = {op.opName}({', '.join(v.name for v in op.inputs)})"
-    return Box(lines, kind, scope, op.origin.is_backward, op.outputs, tooltip)
+    return Box((), kind, scope, op.origin.is_backward, op.outputs, "")
 
 
 def _closed_scopes(nodes: list[Box], names: Collection[str]) -> set[Scope]:
@@ -100,10 +104,10 @@ def _closed_scopes(nodes: list[Box], names: Collection[str]) -> set[Scope]:
         for end in range(1, len(scope) + 1)
     }
     for name in names:
-        if name not in known:
+        if "/".join(_frames(str(name))) not in known:
             hint = suggestion(str(name), known)
             raise InvalidArgumentError(f"the picture has no scope {name!r} to collapse.{hint}")
-    scopes = {tuple(name.split("/")) for name in names}
+    scopes = {_frames(str(name)) for name in names}
     return scopes | {(GRADIENTS, *scope) for scope in scopes}
 
 
@@ -151,34 +155,45 @@ def _runs(boxes: list[Box], count: int) -> list[Box]:
             scope = run[0].scope
             while any(box.scope[: len(scope)] != scope for box in run):
                 scope = scope[:-1]
-            title = f"{run[0].lines[0]} … {run[-1].lines[0]}"
+            title = _span(run) or f"part {start // length + 1} of {-(-len(part) // length)}"
             runs.append(_group(title, scope, run) if len(run) > 1 else run[0])
     return runs
+
+
+def _span(run: list[Box]) -> str:
+    """The first and the last given name among the boxes."""
+    ends = []
+    for boxes in (run, run[::-1]):
+        names = (box.lines[0] if box.lines else given_name(box.variables[0]) for box in boxes)
+        if (name := next(filter(None, names), None)) is None:
+            return ""
+        ends.append(name)
+    return " … ".join(dict.fromkeys(ends))
 
 
 def _group(title: str, scope: Scope, members: list[Box]) -> Box:
     variables = [variable for member in members for variable in member.variables]
     ops = dict.fromkeys(variable.op for variable in variables)
-    names = Counter(op.opName for op in ops if op is not None)
+    names = Counter(op_title(op) for op in ops if op is not None)
     size = counted(names.total(), "op")
     if trained := parameters(variables):
         size += f", {counted(trained, 'parameter')}"
     lines = [title, size]
     if names:
-        lines.append(", ".join(name for name, _ in names.most_common(2)) + ", …" * (len(names) > 2))
+        lines.append(commonest(names, 2))
         last = next(variable for variable in reversed(variables) if variable.op)
         lines.append(f"ends in {tensor_type(last)}")
-    tooltip = "\n".join([title, *(f"{name}: {count:,}" for name, count in names.most_common())])
+    counts = "\n".join([title, *(f"{name}: {count:,}" for name, count in names.most_common())])
     is_backward = any(member.is_backward for member in members)
-    return Box(lines, "GROUP", scope, is_backward, variables, tooltip)
+    return Box(lines, "GROUP", scope, is_backward, variables, counts)
 
 
-def _arrows(boxes: list[Box]) -> list[tuple[Box, Box]]:
+def _arrows(boxes: list[Box], originals: Mapping[SDVariable, SDVariable]) -> list[tuple[Box, Box]]:
     owners = {variable: box for box in boxes for variable in box.variables}
     arrows = (
-        (owners[operand], box)
+        (tail, box)
         for variable, box in owners.items()
         for operand in (variable.op.inputs if variable.op else ())
-        if owners.get(operand, box) is not box
+        if (tail := owners.get(originals.get(operand, operand), box)) is not box
     )
     return list(dict.fromkeys(arrows))

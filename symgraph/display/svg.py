@@ -2,7 +2,8 @@
 
 from unicodedata import east_asian_width
 
-from symgraph.display.diagram import GRADIENTS, Box, Diagram, Scope
+from symgraph.display.diagram import Box, Diagram, Scope
+from symgraph.display.duplicates import GRADIENTS
 from symgraph.display.labels import FILLS, INK, markup, shortened
 from symgraph.display.layout import Point, Rectangle, lay_out
 

@@ -6,6 +6,7 @@ from symgraph.core import derivations, edits
 from symgraph.core.errors import InvalidArgumentError
 from symgraph.core.graph import Graph
 from symgraph.core.journal import transaction
+from symgraph.core.names import INNER_SCOPE
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.editing.roles import Roles, statistic_positions, statistics
@@ -16,8 +17,6 @@ from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.views import Identity
 from symgraph.training.batch_normalization import checked_momentum, track_statistics
 
-INNER_SCOPE = "~/"
-"""An importer puts this after a node's name, in the names of the node's inner variables."""
 _DEFAULT_MOMENTUM = 0.99
 
 

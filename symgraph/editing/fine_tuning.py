@@ -8,8 +8,9 @@ from symgraph.core import edits
 from symgraph.core.errors import UnknownVariableError, suggestion
 from symgraph.core.graph import Graph
 from symgraph.core.journal import transaction
+from symgraph.core.names import INNER_SCOPE
 from symgraph.core.variable import SDVariable, VariableLike, VariableType
-from symgraph.editing.batch_norm import INNER_SCOPE, has_stored_statistics, separate_statistics
+from symgraph.editing.batch_norm import has_stored_statistics, separate_statistics
 from symgraph.editing.roles import Roles, Use, forward_ops
 
 Patterns: TypeAlias = VariableLike | Sequence[VariableLike]

@@ -10,9 +10,9 @@ import numpy as np
 from symgraph.core import edits, sizes
 from symgraph.core.dtypes import INT64, Array, DType, as_dtype
 from symgraph.core.errors import ModelError, SymgraphError, UnsupportedOperationError
+from symgraph.core.names import INNER_SCOPE
 from symgraph.core.sizes import Extent, Size
 from symgraph.core.variable import SDVariable, VariableType
-from symgraph.editing.batch_norm import INNER_SCOPE
 from symgraph.interop.files import require_modest
 from symgraph.interop.known import KnownValues
 from symgraph.ops.primitives.data_sizes import as_size

@@ -1,10 +1,14 @@
 """Pictures and the HTML summary, read back with an XML parser."""
 
+# ruff: noqa: RUF001
+
 import re
 import sys
 from itertools import combinations
+from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 import symgraph as sg
@@ -50,9 +54,9 @@ def test_boxes_give_names_types_kinds_and_literals():
     assert texts(picture, "box", "placeholder") == [["x", "float32[batch, 3]"]]
     assert texts(picture, "box", "variable") == [["w", "float32[3]"]]
     assert titles(picture, "box", "constant") == {"c"}
-    assert titles(picture, "box", "array") == {"multiply", "divide", "subtract(2.5, ·)", "y"}
+    assert titles(picture, "box", "array") == {"x × w", "· / c", "2.5 − ·", "y"}
     assert len(groups(picture, "arrow")) == 6
-    assert titles(sd.draw("multiply"), "box") == {"x", "w", "multiply"}
+    assert titles(sd.draw("multiply"), "box") == {"x", "w", "x × w"}
 
 
 def test_the_backward_part_lies_in_its_frame_and_no_boxes_overlap():
@@ -67,6 +71,48 @@ def test_the_backward_part_lies_in_its_frame_and_no_boxes_overlap():
         assert (left < x < right and top < y < bottom) == ("backward" in box.get("class"))
     for a, b in combinations(map(corners, groups(picture, "box")), 2):
         assert a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1]
+
+
+def test_boxes_show_formulas_and_no_generated_names():
+    sd = sg.SameDiff()
+    x, w = sd.placeholder("X", (2, 3)), sd.var("w", shape=(3, 3))
+    h = sd.nn.softmax(2 * (x @ w) * -1.5) @ w.T
+    (h - h * h).sum(0, name="total") + np.arange(3.0)
+    assert titles(sd.draw(), "box", "array") == {
+        *("X @ w", "× 2", "× (-1.5)", "softmax", "wᵀ", "matmul", "multiply", "subtract"),
+        *("total", "+ total"),
+    }
+    assert ["total", "sum(axis=0)", "float32[3]"] in texts(sd.draw(), "box")
+    assert titles(sd.draw(), "box", "constant") == {"[0, 1, 2]"}
+
+
+def test_gradients_of_one_loss_share_their_backward_pass():
+    def backward(sd):
+        return sorted(texts(sd.draw(), "box", "backward")), len(groups(sd.draw(), "arrow"))
+
+    together, apart, names = network(3), network(3), [f"layer{i}/w{i}" for i in range(3)]
+    together.grad(names)
+    for name in names:
+        apart.grad(name)
+    assert len(apart.variables) > len(together.variables)
+    assert backward(apart) == backward(together)
+
+
+def test_equal_gradients_and_forward_nodes_keep_their_boxes():
+    sd = sg.SameDiff()
+    a, b = sd.var("a", 1.0), sd.var("b", 2.0)
+    loss = (a + b) * (a + b)
+    sd.grad(a, of=loss), sd.grad(b, of=loss)
+    shown = [lines[0] for lines in texts(sd.draw(), "box")]
+    assert [shown.count(title) for title in ("a + b", "a-grad", "b-grad")] == [2, 1, 1]
+
+
+def test_an_imported_model_shows_no_inner_names():
+    sd = sg.import_onnx(Path(__file__).parents[1] / "data/onnx_models/resnet_legacy.onnx")
+    picture = sd.draw()
+    assert "conv2d(input, ·)" in {line for lines in texts(picture, "box") for line in lines}
+    assert all(title and "~" not in title for title in titles(picture, "scope"))
+    assert titles(sd.draw(collapse="/4/body"), "box", "group") == {"body/"}
 
 
 def test_a_collapsed_scope_is_one_box():
