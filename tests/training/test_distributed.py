@@ -135,6 +135,90 @@ def test_shards_and_steps_draw_their_own_dropout(client):
     assert set(first) == {0, -1, -2} and (w.value != 2 * first).any()
 
 
+def as_steps(x):
+    """Each column as a step of time, with one feature for every row."""
+    return x.permute((1, 0))[..., None]
+
+
+def recurrent(sd, z):
+    weights = [np.sin(np.arange(8.0 * rows)).reshape(rows, 8) for rows in (1, 2)]
+    return sd.rnn.lstm_layer(as_steps(z), *weights)[1]
+
+
+class Cube(sg.DynamicCustomOp):
+    opName = "sharded_cube"
+
+    def calculateOutputDataTypes(self, dtypes):
+        return dtypes
+
+    def calculateOutputShape(self, shapes):
+        return shapes
+
+    def exec(self, x):
+        return [x**3]
+
+    def doDiff(self, grads):
+        return [3 * self.arg() ** 2 * grads[0]]
+
+
+def scanned(sd, z, step):
+    return sd.scan(lambda h, item: (step(h, item), h), z, as_steps(z))[0]
+
+
+KEEPING_ROWS_APART = {
+    "lstm": recurrent,
+    "scan": lambda sd, z: scanned(sd, z, lambda h, item: sd.nn.softmax(h * item)),
+    "while": lambda sd, z: sd.while_loop([0, z], lambda i, h: i < 2, lambda i, h: [i + 1, h * z])[
+        1
+    ],
+    "branch": lambda sd, z: sd.if_cond(sd["w"].sum() > 0, lambda: z * z, lambda: z),
+    "vmap": lambda sd, z: sd.vmap(lambda row: sd.scan(lambda c, e: (c * e, c), 1.0, row)[1], z),
+    "vmap of a custom op": lambda sd, z: sd.vmap(lambda row: Cube([row]).outputVariable(), z),
+    "a step for each row": lambda sd, z: sd.scan(lambda c, row: (c, row - row.mean()), (), z)[1],
+    "a table, by time": lambda sd, z: (
+        sd["w"][(sd["x"] > 0).permute((1, 0)) * 2] * as_steps(sd["x"])
+    ),
+}
+MIXING_ROWS = {
+    "in a body": lambda sd, z: scanned(sd, z, lambda h, item: h * item.mean()),
+    "a carry over the rows": lambda sd, z: sd.scan(lambda c, row: (c + row, c), np.ones(2), z)[1],
+    "all rows at each row": lambda sd, z: sd.scan(lambda c, row: (c, (row * z).sum()), (), z)[1],
+    "rows as time": lambda sd, z: recurrent(sd, z.permute((1, 0))),
+    "a test": lambda sd, z: sd.while_loop([z], lambda h: h.sum() > 1, lambda h: [h / 2])[0],
+    "a count in a body": lambda sd, z: sd.if_cond(
+        sd["w"].sum() > 0, lambda: sd["w"] / z.shape[0], lambda: sd["w"]
+    ),
+    "hidden by a branch": lambda sd, z: sd.nn.softmax(
+        sd.if_cond(sd["w"].sum() > 0, lambda: z, lambda: sd["w"]), axis=0
+    ),
+    "pairs": lambda sd, z: z @ z.permute((1, 0)),
+    "interleaved": lambda sd, z: z.permute((1, 0)).reshape((-1, 2)),
+    "positions": lambda sd, z: z * sd.range(0, z.shape[0])[:, None],
+    "a custom op": lambda sd, z: Cube([z]).outputVariable(),
+}
+
+
+def model_with(layer):
+    sd = model()
+    sd.set_loss_variables(sd.math.sin(layer(sd, sd["x"] @ sd["w"])).mean())
+    return sd
+
+
+@pytest.mark.parametrize("name", KEEPING_ROWS_APART)
+def test_loops_and_branches_that_keep_rows_apart_give_the_local_step(client, name):
+    shared, alone = (model_with(KEEPING_ROWS_APART[name]) for _ in range(2))
+    history = shared.fit(spread(), 2, client=client, compiled=name == "lstm")
+    np.testing.assert_allclose(history.loss, alone.fit(DATA, 2, compiled=False).loss, 1e-12)
+    np.testing.assert_allclose(shared["w"].value, alone["w"].value, 1e-10)
+
+
+@pytest.mark.parametrize("name", MIXING_ROWS)
+def test_what_may_mix_rows_is_refused(client, name):
+    sd = model_with(MIXING_ROWS[name])
+    with pytest.raises(sg.UnsupportedOperationError, match="mix the rows"):
+        sd.fit(spread(), client=client)
+
+
 def test_refusals(client):
     for mixing in (lambda x: x - x.mean(), lambda x: x.sd.nn.softmax(x, axis=0), lambda x: x[::-1]):
         with pytest.raises(sg.UnsupportedOperationError, match="mix the rows"):
