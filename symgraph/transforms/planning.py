@@ -1,4 +1,4 @@
-"""Deciding what a run computes: trace, pick the mode, stabilise, inline and simplify."""
+"""Deciding what a run computes: trace, pick the mode, stabilise, inline, simplify and hoist."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -17,6 +17,7 @@ from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.composites.random import advanced
 from symgraph.transforms.autodiff.reach import reached
 from symgraph.transforms.inline import in_mode, inline, pick_mode
+from symgraph.transforms.loops.hoisting import hoist
 from symgraph.transforms.simplify import simplify
 from symgraph.transforms.stabilise.rules import stabilise
 
@@ -44,11 +45,13 @@ def make_plan(
     assignments: Mapping[SDVariable, SDVariable] | None = None,
     optimise: bool = True,
     fold: bool = True,
+    hoists: bool = True,
     keep: Callable[[Instruction], bool] | None = None,
 ) -> Plan:
     """The plan for `outputs`. `assignments` give stored variables their next values.
 
     The composites that `keep` picks are not inlined, for a caller that has its own form of them.
+    Without `hoists`, loops keep all the work that they were given.
     """
     graph.require_not_folded(fed, "fed")
     written, state = dict(assignments or {}), graph.generator
@@ -77,6 +80,8 @@ def make_plan(
     }
     program = pick_mode(graph, program.with_constants(constants), training)
     program = _lowered(graph, program, training, optimise, fold, keep)
+    if optimise and hoists:
+        program = hoist(graph, program)
 
     needed = [number for number in program.parameters if number in program.used]
     tellers, unfed = _size_tellers(graph, program, len(fed), needed)

@@ -67,7 +67,12 @@ def _leanest_plan(graph: Graph, placeholders: list[SDVariable], outputs: list[SD
     """Leaves out placeholders, such as labels, that would only tell a size that an op finds."""
     # Unfolded, constants keep their names. A runtime folds them when it loads the file.
     plan_for = partial(
-        make_plan, graph, outputs=outputs, fold=False, keep=lambda step: stays_whole(step.op)
+        make_plan,
+        graph,
+        outputs=outputs,
+        fold=False,
+        hoists=False,
+        keep=lambda step: stays_whole(step.op),
     )
     plan, table = plan_for(placeholders), graph.sizes
     pairs = zip(plan.fed, plan.program.parameters, strict=False)
