@@ -102,9 +102,11 @@ class Program:
 
     @cached_property
     def key(self) -> tuple[object, ...]:
-        """Equal for programs that were traced from the same ops."""
+        """Equal for programs that were traced from the same ops, and hold the same constants."""
         steps = (op.identity((inputs, outputs)) for op, inputs, outputs in self.instructions)
-        return *self.types(self.parameters), self.parameters, self.results, *steps
+        constants = ((n, a.dtype, a.shape, a.tobytes()) for n, a in self.constants.items())
+        ends = *self.types(self.parameters), self.parameters, self.results
+        return *ends, *steps, *constants, *self.conditions
 
     def symbols(self, instructions: Sequence[Instruction] | None = None) -> set[str]:
         """The symbols that a run must know, to compute these instructions or else all."""

@@ -163,3 +163,15 @@ def test_what_nothing_needs_is_dropped(run):
     [loop] = loops([total], [x, other])
     assert (loop.carry_count, loop.sequence_count) == (2, 1)
     assert run(sd, {x: [2, 3, 4], other: [0, 0, 0]}, [total])[total.name] == 1 + 2 + 6
+
+
+def test_loops_that_differ_only_in_a_literal_stay_apart(run):
+    sd = sg.SameDiff()
+    x = sd.placeholder("x", (3, ROWS, WIDTH), "float64")
+    eye, start = sd.var("eye", np.eye(WIDTH)), x[0]
+
+    def last(factor):
+        return sd.scan(lambda c, row: (c * factor + row @ eye, c), start, x)[0]
+
+    doubled, tripled = run(sd, {x: np.ones(x.shape)}, [last(2), last(3)]).values()
+    assert (doubled == 15).all() and (tripled == 40).all()

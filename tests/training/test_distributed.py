@@ -174,7 +174,7 @@ KEEPING_ROWS_APART = {
     "branch": lambda sd, z: sd.if_cond(sd["w"].sum() > 0, lambda: z * z, lambda: z),
     "vmap": lambda sd, z: sd.vmap(lambda row: sd.scan(lambda c, e: (c * e, c), 1.0, row)[1], z),
     "vmap of a custom op": lambda sd, z: sd.vmap(lambda row: Cube([row]).outputVariable(), z),
-    "a step for each row": lambda sd, z: sd.scan(lambda c, row: (c, row - row.mean()), (), z)[1],
+    "a step for each row": lambda sd, z: sd.scan(lambda c, row: (c, row * row.mean()), (), z)[1],
     "a table, by time": lambda sd, z: (
         sd["w"][(sd["x"] > 0).permute((1, 0)) * 2] * as_steps(sd["x"])
     ),
