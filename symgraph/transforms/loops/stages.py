@@ -22,7 +22,7 @@ _TINY = 64
 _SMALL = 256
 # A step beyond this size, or of unknown size, runs at full speed and is better left in the cache,
 # unless its weights are larger still.
-_LARGE = 8192
+_LARGE = 2048
 # New arrays over all steps may hold this many times the elements that the loop reads and writes,
 # or else this many elements.
 _MEMORY_FACTOR, _FREE_ELEMENTS = 4, 2**22
