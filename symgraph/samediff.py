@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -161,10 +161,10 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
 
         return draw(self.graph, outputs, collapse, max_boxes)
 
-    def _formula(self, variable: SDVariable, *, latex: bool) -> str:
+    def _formula(self, variable: SDVariable, language: Literal["text", "latex", "python"]) -> str:
         from symgraph.symbolic.formulas import formula
 
-        return formula(variable, latex=latex)
+        return formula(variable, language)
 
     # Differentiation
 

@@ -153,10 +153,17 @@ class SDVariable:
 
     def to_latex(self) -> str:
         """This variable's formula in LaTeX, without dollar signs. `str` gives it in plain text."""
-        return self.sd._formula(self, latex=True)
+        return self.sd._formula(self, "latex")
+
+    def to_python(self) -> str:
+        """This variable's formula as the source of a module that needs only NumPy and SciPy.
+
+        Its last function takes the leaves that it needs, by their names.
+        """
+        return self.sd._formula(self, "python")
 
     def __str__(self) -> str:
-        return self.sd._formula(self, latex=False) if self.op else repr(self)
+        return self.sd._formula(self, "text") if self.op else repr(self)
 
     def _repr_latex_(self) -> str | None:
         # A leaf's formula is only its name, which says less than its repr.

@@ -1,4 +1,6 @@
-"""Variables as tensor-level formulas, in LaTeX and in plain text."""
+"""Variables as simplified formulas: in plain text, in LaTeX and as NumPy code."""
+
+from typing import Literal
 
 from symgraph.core.variable import SDVariable
 from symgraph.symbolic.formulas.latex import LatexPrinter
@@ -6,5 +8,10 @@ from symgraph.symbolic.formulas.layout import lay_out
 from symgraph.symbolic.formulas.text import TextPrinter
 
 
-def formula(variable: SDVariable, *, latex: bool) -> str:
-    return (LatexPrinter() if latex else TextPrinter()).formula(lay_out(variable))
+def formula(variable: SDVariable, language: Literal["text", "latex", "python"]) -> str:
+    if language == "python":
+        # It imports SciPy, which printing does without.
+        from symgraph.symbolic.formulas.python import module
+
+        return module(variable)
+    return (LatexPrinter() if language == "latex" else TextPrinter()).formula(lay_out(variable))

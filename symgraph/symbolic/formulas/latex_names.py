@@ -34,10 +34,17 @@ def upright(text: str) -> str:
 
 
 def symbol(name: str) -> str:
-    """A letter takes its digits, or else its scope, as a subscript: `w1`, `bn/gamma`."""
-    match = re.fullmatch(r"(?:(.+)/)?([A-Za-z]+)([0-9]*)", name)
-    if not match or (len(match[2]) > 1 and match[2] not in _GREEK) or (match[1] and match[3]):
+    """A letter takes a hat or bar, and a subscript: `x_hat`, `w1`, `W_q`, `bn/gamma`."""
+    match = re.fullmatch(r"(?:(.+)/)?([A-Za-z]+)(?:_(hat|bar|tilde))?([0-9]+|_[A-Za-z0-9]+)?", name)
+    if not match or (len(match[2]) > 1 and match[2] not in _GREEK) or (match[1] and match[4]):
         return upright(name)
-    scope, letter, digits = match.groups()
-    subscript = upright(scope) if scope else digits
-    return "\\" * (letter in _GREEK) + letter + (f"_{{{subscript}}}" if subscript else "")
+    scope, letter, accent, suffix = match.groups("")
+    letter = "\\" * (letter in _GREEK) + letter
+    subscript = scope or suffix.removeprefix("_")
+    if scope or (len(subscript) > 1 and not subscript.isdigit()):
+        subscript = upright(subscript)
+    elif suffix[1:].isdigit() and suffix[0] == "_":  # `w_1` must not pass for `w1`.
+        return upright(name)
+    return (rf"\{accent}{{{letter}}}" if accent else letter) + (
+        f"_{{{subscript}}}" if subscript else ""
+    )

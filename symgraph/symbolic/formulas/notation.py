@@ -1,123 +1,99 @@
-"""The term for one op, given those of its inputs."""
+"""The terms for sizes, for the settings of ops, and for ops that index notation leaves whole."""
 
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
-from symgraph.core.control_flow import ControlFlow
 from symgraph.core.graph import Graph
 from symgraph.core.sizes import LONGEST_TEXT, Extent, Size
-from symgraph.symbolic.formulas.arguments import shown_arguments
+from symgraph.symbolic.formulas.lowering import Call
 from symgraph.symbolic.formulas.names import FreshNames
 from symgraph.symbolic.formulas.terms import Term, Terms
 
-MAXIMUM_ITEMS = 16
-"""How many of an op's inputs, or of a list's entries, are written."""
-MAXIMUM_CHARACTERS = 60
-"""How much of a text argument is written."""
-
-_ALGEBRA = {"add", "subtract", "multiply", "divide", "power", "negative", "square"}
-_NOTATIONS = {
-    *("matmul", "sqrt", "abs", "floor", "ceil", "where", "by_mode", "and", "or"),
-    *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
-}
-_REDUCTIONS = {f"reduce_{name}": name for name in ("sum", "prod", "mean", "max", "min")}
+_REDUCTIONS = {f"reduce_{name}": name for name in ("prod", "max", "min")}
+_SHORT_NAMES = {"matrix_determinant": "det", "matrix_inverse": "inv", "log_sum_exp": "logsumexp"}
 
 
 class Notation(Terms):
     def __init__(self, graph: Graph) -> None:
         super().__init__()
-        self.names = FreshNames(graph)
-        self.anonymous: dict[str, str] = {}
-        self.ellipsis = self.make("ellipsis")
+        self.graph, self.names = graph, FreshNames(graph)
+        self.sizes: dict[Size, Term] = {}
 
-    def of(self, op: Any, inputs: Sequence[Term]) -> list[Term]:
-        """A term for each output. An op without a notation is a named function."""
-        if op.is_built_in and op.opName == "moments":
-            return [self._reduction(name, inputs[0], op.axes) for name in ("mean", "var")]
-        term = self._special(op, inputs) if op.is_built_in else None
-        if term is None:
-            arguments = shown_arguments(op)
-            if isinstance(op, ControlFlow):  # two that differ only in their bodies must not merge
-                arguments["name"] = op.output.name
-            term = self.call(op.opName, *inputs, *self.keywords(**arguments))
-        if len(op.outputs) == 1:
-            return [term]
-        return [self.make("index", term, self.number(i)) for i in range(len(op.outputs))]
+    def of(self, call: Call, inputs: Sequence[Term]) -> Term:
+        """An op without a notation of its own is a named function."""
+        name, settings, ndim = call.name, dict(call.settings), len(call.shape)
+        if call.is_built_in:
+            if name in _REDUCTIONS:
+                return self.reduction(_REDUCTIONS[name], inputs[0], settings["axes"])
+            if name == "one_hot" and settings.get("axis", ndim - 1) == ndim - 1:
+                depth = self.value(call.shape[-1])
+                return self.make(name, inputs[0], depth, ndim=ndim, is_boolean=True)
+            if name == "slice":
+                grid = settings["starts"], settings["steps"], call.shape, call.input_shapes[0]
+                return self.make("index", inputs[0], self.make("list", *map(self._span, *grid)))
+            if "axes" in settings:
+                settings["axis"] = settings.pop("axes")
+            name = _SHORT_NAMES.get(name, name)
+        arguments = (*inputs, *self.keywords(**settings))
+        kind = "call" if call.is_built_in else "custom"
+        if call.output is None:
+            return self.make(kind, *arguments, text=name, ndim=ndim, is_boolean=call.is_boolean)
+        outputs, position = self.make(kind, *arguments, text=name), self.number(call.output)
+        return self.make("output", outputs, position, ndim=ndim, is_boolean=call.is_boolean)
 
-    def _special(self, op: Any, inputs: Sequence[Term]) -> Term | None:
-        name = op.opName
-        if name in _ALGEBRA:
-            term: Term = getattr(self, name)(*inputs)
+    def reduction(self, kind: str, term: Term, axes: Sequence[int]) -> Term:
+        if not axes:
             return term
-        if name in _NOTATIONS:
-            return self.make(name, *inputs)
-        if name in _REDUCTIONS:
-            return self._reduction(_REDUCTIONS[name], inputs[0], op.axes)
-        match name:
-            case "scalar":
-                return self.value(op.value)
-            case "permute" if op.axes == (1, 0):
-                return self.transpose(inputs[0])
-            case "deviations":
-                return self.subtract(inputs[0], self._reduction("mean", inputs[0], op.axes))
-            case "one_hot" if op.axis == op.output.ndim - 1:
-                return self.call(name, *inputs)
-            case "reduce_loss" if len(inputs) == 1 and op.reduction.name != "NONE":
-                kind = "sum" if op.reduction.name == "SUM" else "mean"
-                return self._reduction(kind, inputs[0], tuple(range(op.arg().ndim)))
-            case "reduce_loss" if len(inputs) == 1:
-                return inputs[0]
-            case "reduce_loss":
-                return self.call(name, *inputs, *self.keywords(reduction=op.reduction.name))
-            case "slice":
-                spans = map(self._span, op.starts, op.steps, op.shape, op.arg().shape)
-                return self.make("index", inputs[0], self.make("list", *spans))
-            case "contract":
-                return self.call("einsum", self.value("{},{}->{}".format(*op.labels)), *inputs)
-        return None
-
-    def _reduction(self, kind: str, term: Term, axes: tuple[int, ...]) -> Term:
-        if not axes and kind != "var":
-            return term
-        return self.make(kind, term, self.value(axes[0] if len(axes) == 1 else axes))
+        which = self.keywords(axis=axes[0] if len(axes) == 1 else tuple(axes))
+        if kind == "sum" and term.kind == "diagonal":
+            return self.make("trace", term.children[0], ndim=0)
+        ndim = term.ndim - len(axes)
+        is_boolean = term.is_boolean and kind in ("max", "min")
+        result = self.make(kind, term, *which[:ndim], ndim=ndim, is_boolean=is_boolean)
+        if kind == "mean" and term.kind == "symbol":
+            self.meanings[result] = "mu"
+        return result
 
     def _span(self, start: Extent, step: int, count: Extent, size: Extent) -> Term:
         """One axis of a slice, as Python writes it."""
         blank, stop = self.make("word"), start + step * (count - 1) + (1 if step > 0 else -1)
+        if count == 0:
+            return self.make("span", blank, self.number(0))
         first = blank if start == (0 if step > 0 else size - 1) else self.value(start)
         last = blank if stop == (size if step > 0 else -1) else self.value(stop)
+        if step < 0 and isinstance(stop, Size) and last is not blank:
+            last = self.value(stop - size)  # Counted from the end, since it may be -1.
         span = self.make("span", first, last)
         return span if step == 1 else self.make("span", span, self.number(step))
 
     def keywords(self, **arguments: object) -> list[Term]:
         return [self.make("keyword", self.value(v), text=name) for name, v in arguments.items()]
 
-    def value(self, value: object) -> Term:
-        if isinstance(value, Size) and value.length <= LONGEST_TEXT:
-            return self._size(value)
+    def value(self, value: Any) -> Term:
+        if isinstance(value, Size):
+            value = self.graph.sizes.resolve(value)
+        if isinstance(value, Size):
+            if value.length > LONGEST_TEXT:
+                return self.make("custom", text=repr(value))
+            products = (
+                (reduce(self.multiply, map(self._size, monomial), self.number(abs(count))), count)
+                for monomial, count in sorted(value.terms.items(), key=lambda term: term[1] < 0)
+            )
+            return reduce(self.add, (p if count > 0 else self.negative(p) for p, count in products))
         if isinstance(value, tuple):
-            rest = [self.ellipsis] if len(value) > MAXIMUM_ITEMS else []
-            return self.make("tuple", *map(self.value, value[:MAXIMUM_ITEMS]), *rest)
-        if isinstance(value, int | float) and not isinstance(value, bool):
+            return self.make("tuple", *map(self.value, value))
+        if isinstance(value, bool):
+            return self.make("word", text=str(value))
+        if isinstance(value, int | float):
             return self.number(value)
-        if isinstance(value, str):
-            value = repr(value[:MAXIMUM_CHARACTERS] + "..." * (len(value) > MAXIMUM_CHARACTERS))
-        return self.make("word", text=str(value))
+        return self.make("string", text=getattr(value, "name", str(value)))
 
-    def _size(self, size: Size) -> Term:
-        products = (
-            reduce(self.multiply, map(self._atom, monomial), self.number(factor))
-            for monomial, factor in size.terms.items()
-        )
-        return reduce(self.add, products)
-
-    def _atom(self, atom: Size) -> Term:
+    def _size(self, atom: Size) -> Term:
         if atom.function:
-            # max(1, n) only guards the mean of an empty batch.
-            if atom.function == "max" and len(atom.operands) == 2 and 1 in atom.operands:
-                return self.value(next(size for size in atom.operands if size != 1))
-            return self.call(atom.function, *map(self.value, atom.operands))
-        if atom.is_anonymous and atom.text not in self.anonymous:
-            self.anonymous[atom.text] = self.names.take("n", first=0)
-        return self.symbol(self.anonymous.get(atom.text, atom.text))
+            return self.make("size_function", *map(self.value, atom.operands), text=atom.function)
+        if atom not in self.sizes:
+            is_usable = atom.text.isidentifier() and atom.text not in self.graph.variables
+            name = atom.text if is_usable else self.names.take("n", first=0)
+            self.sizes[atom] = self.make("size", text=name)
+        return self.sizes[atom]

@@ -25,6 +25,9 @@ class Printer(ABC):
     templates: dict[str, Template]
     brackets: str
     names: dict[Term, Term]
+    most_items: int | None = 16
+    """How many of an op's inputs, or of a list's entries, are written."""
+    ellipsis: str
 
     @abstractmethod
     def plain(self, term: Term, children: list[str]) -> str:
@@ -49,11 +52,14 @@ class Printer(ABC):
 
     def write(self, term: Term, needs: int = ANY) -> str:
         term = self.names.get(term, term)
+        if term.kind == "numeric" and term.kind not in self.templates:
+            return self.write(term.children[0], needs)
         text = self.expand(term)
         return self.brackets % text if self.binding(term) < needs else text
 
     def expand(self, term: Term) -> str:
         template = self.templates.get(term.kind)
         if template is None:
-            return self.plain(term, [self.write(child) for child in term.children])
+            shown = [self.write(child) for child in term.children[: self.most_items]]
+            return self.plain(term, shown + [self.ellipsis] * (len(shown) < len(term.children)))
         return template.pattern % tuple(map(self.write, term.children, template.needs))

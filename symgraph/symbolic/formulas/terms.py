@@ -1,8 +1,15 @@
-"""The formula tree, and the little algebra that removes noise from it."""
+"""The tree that all three printers write. Its meaning is NumPy's, broadcasting included."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
+
+from symgraph.symbolic.formulas.algebra import OPPOSITES
+
+PUNCTUATION = ("keyword", "tuple", "list", "span")
+REARRANGEMENTS = ("transpose", "new_axes")
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,6 +19,8 @@ class Term:
     kind: str
     text: str
     children: tuple[Term, ...]
+    ndim: int
+    is_boolean: bool
 
 
 class Terms:
@@ -19,80 +28,120 @@ class Terms:
 
     def __init__(self) -> None:
         self.made: dict[tuple[str, str, tuple[Term, ...]], Term] = {}
+        self.meanings: dict[Term, str] = {}
+        """The customary name of a term, in case it becomes a definition."""
         self.one = self.number(1)
-        self.assumptions: dict[Term, None] = {}
 
-    def make(self, kind: str, *children: Term, text: str = "") -> Term:
-        return self.made.setdefault((kind, text, children), Term(kind, text, children))
+    def make(
+        self,
+        kind: str,
+        *children: Term,
+        text: str = "",
+        ndim: int | None = None,
+        is_boolean: bool = False,
+    ) -> Term:
+        if (kind, text, children) not in self.made:
+            if ndim is None:
+                ndim = max((child.ndim for child in children), default=0)
+            if kind in ("multiply", "outer", "diag", "index", *REARRANGEMENTS):
+                is_boolean = all(c.is_boolean for c in children if c.kind not in PUNCTUATION)
+            is_boolean |= kind in OPPOSITES or kind in ("not", "or")
+            self.made[kind, text, children] = Term(kind, text, children, ndim, is_boolean)
+        return self.made[kind, text, children]
 
-    def symbol(self, name: str) -> Term:
-        return self.make("symbol", text=name)
+    def symbol(self, name: str, ndim: int = 0, *, is_boolean: bool = False) -> Term:
+        return self.make("symbol", text=name, ndim=ndim, is_boolean=is_boolean)
 
-    def call(self, name: str, *arguments: Term) -> Term:
-        return self.make("call", *arguments, text=name)
+    def call(self, name: str, *arguments: Term, ndim: int | None = None) -> Term:
+        return self.make("call", *arguments, text=name, ndim=ndim)
 
-    def number(self, value: float) -> Term:
+    def number(self, value: float | Fraction) -> Term:
         if value < 0:
             return self.negative(self.number(-value))
-        digits = f"{value:.6g}" if type(value) is float else str(value)
-        if digits.isdigit() and int(digits) != value:  # 1 - 1e-7 must not pass for 1
-            digits = repr(value)
-        return self.make("number", text=digits)
+        if isinstance(value, Fraction):
+            is_whole = value.denominator == 1 and value < 2**63
+            value = int(value) if is_whole else float(value) if value < 2**1023 else float("inf")
+        return self.make("number", text=repr(value))
+
+    def numeric(self, term: Term) -> Term:
+        """NumPy neither adds nor negates booleans as numbers."""
+        return self.make("numeric", term) if term.is_boolean else term
 
     def negative(self, term: Term) -> Term:
-        return term.children[0] if term.kind == "negative" else self.make("negative", term)
+        if term.kind == "negative":
+            return term.children[0]
+        return self.make("negative", self.numeric(term))
 
     def add(self, left: Term, right: Term) -> Term:
         if right.kind == "negative":
-            return self.subtract(left, right.children[0])
-        return self.make("add", left, right)
-
-    def subtract(self, left: Term, right: Term) -> Term:
-        if right.kind == "negative":
-            return self.add(left, right.children[0])
-        return self.make("subtract", self._with_unit_total(left, right), right)
-
-    def _with_unit_total(self, product: Term, labels: Term) -> Term:
-        """The textbook's softmax(z) - y is softmax(z) sum(y) - y, given that y sums to 1."""
-        if product.kind == "multiply":
-            softmax, total = product.children
-            is_softmax = (softmax.kind, softmax.text) == ("call", "softmax")
-            if is_softmax and total.kind == "sum" and total.children[0] is labels:
-                self.assumptions[self.make("equal", total, self.one)] = None
-                return softmax
-        return product
+            kind, right = "subtract", right.children[0]
+            right = right.children[0] if right.kind == "numeric" else right
+        else:
+            kind = "add"
+        return self.make(kind, self.numeric(left) if right.is_boolean else left, right)
 
     def multiply(self, left: Term, right: Term) -> Term:
-        if left.kind == "negative":
-            return self.negative(self.multiply(left.children[0], right))
-        if right.kind == "negative":
-            return self.negative(self.multiply(left, right.children[0]))
-        for factor, other in ((left, right), (right, left)):
-            if factor is self.one:
-                return other
-        for factor, other in ((right, left), (left, right)):
-            if factor.kind == "divide" and factor.children[0] is self.one:
-                return self.divide(other, factor.children[1])
-        if left is right:
-            return self.square(left)
-        if right.kind == "number" and left.kind != "number":
-            left, right = right, left
+        if self.one in (left, right):
+            return left if right is self.one else right
         return self.make("multiply", left, right)
 
     def divide(self, left: Term, right: Term) -> Term:
-        if right is self.one:
-            return left
-        if left.kind == "negative":
-            return self.negative(self.divide(left.children[0], right))
-        if left.kind == "divide":
-            return self.make("divide", left.children[0], self.multiply(left.children[1], right))
-        return self.make("divide", left, right)
+        return left if right is self.one else self.make("divide", left, right)
 
-    def power(self, base: Term, exponent: Term) -> Term:
-        return base if exponent is self.one else self.make("power", base, exponent)
+    def power(self, base: Term, exponent: int | Fraction) -> Term:
+        """To an exponent above 0."""
+        if exponent.denominator == 2:
+            return self.power(self._root(base), exponent.numerator)
+        if exponent == 1:
+            return base
+        return self.make("power", base, self.number(Fraction(exponent)))
 
-    def square(self, base: Term) -> Term:
-        return self.power(base, self.number(2))
+    def _root(self, term: Term) -> Term:
+        match term:
+            case Term("matmul", _, (left, right), 0) if left is right:
+                return self.make("norm", left, ndim=0)
+            case Term("sum", _, (Term("power", _, (base, Term("number", "2"))),)) if base.ndim < 3:
+                return self.make("norm", base, ndim=0)
+        root = self.make("sqrt", self.numeric(term))
+        if "var" in (term.kind, *(child.kind for child in term.children)):
+            self.meanings[root] = "sigma"
+        return root
 
-    def transpose(self, term: Term) -> Term:
-        return term.children[0] if term.kind == "transpose" else self.make("transpose", term)
+    def matmul(self, left: Term, right: Term) -> Term:
+        ndim = max(left.ndim, right.ndim) - (left.ndim == 1 or right.ndim == 1)
+        left = self.numeric(left) if right.is_boolean else left
+        return self.make("matmul", left, right, ndim=ndim)
+
+    def permuted(self, term: Term, axes: Sequence[int]) -> Term:
+        if list(axes) == sorted(axes):
+            return term
+        if len(axes) > 2:
+            order = self.make("tuple", *map(self.number, axes))
+            return self.make("call", term, order, text="transpose", is_boolean=term.is_boolean)
+        match term:
+            case Term("transpose", _, (inner,)):
+                return inner
+            case Term("matmul", _, (left, right)) if left.ndim == right.ndim == 2:
+                return self.matmul(self.permuted(right, axes), self.permuted(left, axes))
+            case Term("outer", _, (left, right)):
+                return self.make("outer", right, left, ndim=2)
+            case Term("eye" | "diag"):
+                return term
+        return self.make("transpose", term)
+
+    def with_new_axes(self, term: Term, are_new: Sequence[bool]) -> Term:
+        if not any(are_new):
+            return term
+        text = ", ".join("None" if is_new else ":" for is_new in are_new)
+        return self.make("new_axes", term, text=text, ndim=len(are_new))
+
+
+def reachable(roots: Sequence[Term]) -> list[Term]:
+    found = dict.fromkeys(roots)
+    stack = list(found)
+    while stack:
+        for child in stack.pop().children:
+            if child not in found:
+                found[child] = None
+                stack.append(child)
+    return list(found)

@@ -3,6 +3,7 @@
 from symgraph.symbolic.formulas.printer import (
     ANY,
     ATOM,
+    COMPARISON,
     FRACTION,
     POWER,
     PRODUCT,
@@ -20,7 +21,7 @@ def _name(text: str) -> str:
 
 
 class TextPrinter(Printer):
-    brackets = "(%s)"
+    brackets, ellipsis = "(%s)", "..."
     templates = {
         "add": Template("%s + %s", SUM, (SUM, SUM)),
         "subtract": Template("%s - %s", SUM, (SUM, PRODUCT)),
@@ -28,42 +29,61 @@ class TextPrinter(Printer):
         "multiply": Template("%s * %s", PRODUCT, (PRODUCT, FRACTION)),
         "divide": Template("%s / %s", PRODUCT, (PRODUCT, FRACTION)),
         "matmul": Template("%s @ %s", PRODUCT, (FRACTION, FRACTION)),
+        "output": Template("%s[%s]", ATOM, (ATOM, ANY)),
+        "diagonal": Template("diag(%s)"),
+        "trues": Template("ones(%s, bool)"),
+        "one_hot": Template("one_hot(%s)%.0s"),
         "power": Template("%s**%s", POWER, (ATOM, ATOM)),
         "transpose": Template("%s.T", ATOM, (ATOM,)),
         "index": Template("%s[%s]", ATOM, (ATOM, ANY)),
         "span": Template("%s:%s"),
         "gradient": Template("grad(%s)"),
         "by_mode": Template("%s  in training\n%s  in inference"),
-        "and": Template("%s and %s", ANY, (SUM, SUM)),
-        "or": Template("%s or %s", ANY, (SUM, SUM)),
+        "or": Template("%s | %s", COMPARISON, (ATOM, ATOM)),
+        "not": Template("~%s", SIGN, (ATOM,)),
         "equal": comparison("=="),
         "not_equal": comparison("!="),
         "less": comparison("<"),
         "less_equal": comparison("<="),
         "greater": comparison(">"),
         "greater_equal": comparison(">="),
-        **{
-            kind: Template(f"{kind}(%s, axis=%s)")
-            for kind in ("sum", "prod", "mean", "var", "max", "min")
-        },
     }
+
+    def expand(self, term: Term) -> str:
+        if term.kind == "new_axes":
+            return f"{self.write(term.children[0], ATOM)}[{term.text}]"
+        if term.kind == "size_function" and term.text == "floordiv":
+            return "({} // {})".format(*(self.write(child, ATOM) for child in term.children))
+        if term.kind in ("multiply", "matmul"):
+            # Python reads `2 * A @ x` from the left, which has the same value.
+            left, right = (self.names.get(child, child) for child in term.children)
+            if right.kind == "matmul" and term.kind == "multiply" and not left.ndim:
+                return f"{self.write(left, PRODUCT)} * {self.write(right)}"
+            if left.kind == term.kind == "matmul":
+                return f"{self.write(left)} @ {self.write(right, FRACTION)}"
+            if left.kind == "matmul" and left.ndim:
+                return f"{self.write(left, FRACTION)} * {self.write(right, FRACTION)}"
+        return super().expand(term)
 
     def plain(self, term: Term, children: list[str]) -> str:
         listed = ", ".join(children)
         match term.kind:
-            case "symbol":
+            case "symbol" | "size":
                 return _name(term.text)
             case "number" | "word":
                 return term.text
-            case "ellipsis":
-                return "..."
+            case "string":
+                return repr(term.text)
             case "keyword":
                 return f"{term.text}={listed}"
             case "list":
                 return listed
             case "tuple":
                 return f"({listed}{',' * (len(children) == 1)})"
-        return f"{_name(term.text or term.kind)}({listed})"
+        return f"{self.function(term)}({listed})"
+
+    def function(self, term: Term) -> str:
+        return _name(term.text or term.kind)
 
     def join(self, rows: list[tuple[str, str, str]], note: str) -> str:
         lines = []
