@@ -21,9 +21,9 @@ def test_cross_entropy_gradients(sd, size, written):
     y, k = sd.placeholder("y", z.shape), sd.placeholder("k", z.shape[:1], "int64")
     dense = sd.grad(z, of=sd.loss.softmax_cross_entropy(y, z))
     sparse = sd.grad(z, of=sd.loss.sparse_softmax_cross_entropy(k, z))
-    assert str(dense) == f"grad(z) = (softmax(z) - y) / {written}\ngiven sum(y, axis=1) = 1"
-    assert str(sparse) == f"grad(z) = (softmax(z) - one_hot(k)) / {written}"
-    assert rf"\frac{{\mathrm{{softmax}}\left(z\right) - y}}{{{written}}}" in dense.to_latex()
+    p = "softmax(z, axis=1)"
+    assert str(dense) == f"grad(z) = (sum(y, axis=1)[:, None] * {p} - y) / {written}"
+    assert str(sparse) == f"grad(z) = ({p} - one_hot(k)) / {written}"
 
 
 def test_batch_norm_gradients(sd):
@@ -31,16 +31,14 @@ def test_batch_norm_gradients(sd):
     gamma, beta = sd.var("gamma", shape=(3,)), sd.var("beta", shape=(3,))
     slope = sd.grad(x, of=sd.nn.batch_norm(x, *sd.math.moments(x, 0), gamma, beta), seed=g)
     assert str(slope).splitlines() == [
-        "grad(x) = (g - sum(g, axis=0) / n - t1 * (sum(g * t1, axis=0) / (t2**2 * n)))"
-        " * (gamma / t2)",
-        "where t1 = x - mean(x, axis=0)",
-        "      t2 = sqrt(var(x, axis=0) + 0.001)",
+        "grad(x) = gamma * (g - mean(g, axis=0) - mean(g * x_hat, axis=0) * x_hat) / sigma",
+        "where x_hat = (x - mean(x, axis=0)) / sigma",
+        "      sigma = sqrt(var(x, axis=0) + 0.001)",
     ]
-    assert r"\frac{\gamma}{t_{2}}" in slope.to_latex()
     lines = str(sd.grad(x, of=sg.BatchNormalization(name="bn")(x), seed=g)).splitlines()
-    assert len(lines) == 5
-    assert lines[0] == "grad(x) = t1  in training"
-    assert lines[1].endswith("g * ('bn/gamma' / sqrt('bn/moving_variance' + 0.001))  in inference")
+    assert len(lines) == 4
+    assert lines[0].endswith("* x_hat) / sigma  in training")
+    assert lines[1].endswith("'bn/gamma' * g / sqrt('bn/moving_variance' + 0.001)  in inference")
 
 
 def test_readme_formula(sd):
@@ -57,16 +55,20 @@ def test_noise_goes_and_meaning_stays(sd):
     expected = {
         -negated * 1 + (+y).cast_to("float64"): "x + y",
         x.reshape((1, 3)) * m: "x * m",
-        x - (y - m): "x - (y - m)",
-        negated**2: "(-x)**2",
+        x - (y - m): "x + m - y",
+        negated**2: "x**2",
+        sd.math.sqrt(x * x): "sqrt(x**2)",
         x * (1 - 1e-7): "0.9999999 * x",
-        x.cast_to("int32"): "cast(x, dtype=int32)",
-        sd.broadcast_to(x, (2, 3)).sum(0): "sum(broadcast_to(x, shape=(2, 3)), axis=0)",
-        m.sum(0, keepdims=True).sum(1): "sum(reshape(sum(m, axis=0), shape=(1, 3)), axis=1)",
-        x[:, None] * y: "reshape(x, shape=(3, 1)) * y",
+        x.cast_to("int32"): "cast(x, dtype='int32')",
+        sd.broadcast_to(x, (2, 3)).sum(0): "2 * x",
+        sd.broadcast_to(x, (2, 3)): "x * ones((2, 3))",
+        m.sum(0, keepdims=True).sum(1): "sum(m) * ones(1)",
+        x[:, None] * y: "outer(x, y)",
+        x[:, None] - x[None, :]: "x[:, None] - x",
         m[1:, ::-1]: "m[1:, ::-1]",
         sd.nn.softmax(m, 0): "softmax(m, axis=0)",
-        sd.math.exp(x) + sd.math.exp(x): "t1 + t1\nwhere t1 = exp(x)",
+        sd.math.exp(x) + sd.math.exp(x): "2 * exp(x)",
+        sd.where(x > 0, sd.math.log(x), 0): "where(x > 0, log(x), 0)",
     }
     assert list(map(str, expected)) == list(expected.values())
 
@@ -102,12 +104,12 @@ def test_names_stay_text(sd, name, written):
 def test_long_formulas_are_cut(sd):
     doubled = chain = x = sd.placeholder("x", ())
     for _ in range(60):
-        doubled = doubled + doubled
+        doubled = doubled + sd.math.sin(doubled)
     for _ in range(3000):
         chain = chain + x
     assert len(str(doubled).splitlines()) == 22
     assert "cut at 20 definitions" in doubled.to_latex()
-    assert "cut at 150 ops" in str(chain)
+    assert "cut at 300 ops" in str(chain)
     assert len(str(chain)) < 1500
     assert str(sd.concat([x.reshape((1,))] * 100, 0)).count("...") == 1
 

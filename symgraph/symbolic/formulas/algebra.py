@@ -1,7 +1,7 @@
 """Arithmetic in index notation, with the identities that cancel terms."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import permutations
 from typing import Any
@@ -182,24 +182,23 @@ class Algebra:
             for (atom, indices), e in exponents.items()
             if e
         ]
-        for position, (atom, _, exponent) in enumerate(factors):
-            rule = None
-            if exponent == 1 and atom.kind == "delta":
-                rule = self._by_delta
-            elif exponent == 1 and atom.kind == "inverse":
-                rule = self._by_inverse
-            elif exponent == 1 and atom.totals:
-                rule = self._by_total
-            elif exponent < 0 and atom.normaliser:
-                rule = self._by_ratio
-            if rule:
+        for position, factor in enumerate(factors):
+            if rule := self._rule(factor):
                 others = factors[:position] + factors[position + 1 :]
-                if (result := rule(factors[position], others, sums)) is not None:
-                    return result
-        result = {canonical(factors): Fraction(1)}
+                if (rewritten := rule(factor, others, sums)) is not None:
+                    return rewritten
+        result: Polynomial = {canonical(factors): Fraction(1)}
         for index in sums.keys() - summed_sizes(factors).keys():
             result = self.times(result, self.size(sums[index]))
         return result
+
+    def _rule(self, factor: Factor) -> Callable[..., Polynomial | None] | None:
+        atom, _, exponent = factor
+        if exponent != 1:
+            return self._by_ratio if exponent < 0 and atom.normaliser else None
+        if atom.totals:
+            return self._by_total
+        return {"delta": self._by_delta, "inverse": self._by_inverse}.get(atom.kind)
 
     def _by_delta(
         self, delta: Factor, others: list[Factor], sums: Mapping[int, Extent]

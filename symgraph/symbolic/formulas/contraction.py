@@ -78,7 +78,7 @@ class Contraction:
                 [terms.number(scale.denominator)],
             )
         for part in sorted(parts, key=lambda part: (len(part.indices), part.term.is_boolean)):
-            raised = part._replace(term=terms.power(part.term, abs(part.exponent)))
+            raised = part._replace(term=terms.power(part.term, abs(Fraction(part.exponent))))
             (above if part.exponent > 0 else below).append(aligned(terms, raised, indices))
         numerator, denominator = (
             reduce(terms.multiply, side, terms.one) for side in (above, below)

@@ -12,6 +12,7 @@ from symgraph.core.graph import Graph
 from symgraph.core.program import Instruction, TensorType, evaluate
 from symgraph.core.sizes import Extent, Shape, Size
 from symgraph.ops.composites.elementwise import ElementwiseComposite
+from symgraph.ops.composites.gathering import OneHot
 from symgraph.ops.primitives.elementwise import Elementwise
 from symgraph.ops.primitives.reductions import OverAxes
 from symgraph.symbolic.formulas.algebra import HALF, OPPOSITES, Algebra
@@ -111,7 +112,7 @@ class Lowering:
                 return [Tensor(polynomial, shapes[0])]
         if isinstance(op, Composite):
             is_spelled_out = op.is_built_in and op.opName in _SPELLED_OUT
-            is_one_hot = op.opName == "one_hot" and op.axis == len(shapes[0]) - 1
+            is_one_hot = isinstance(op, OneHot) and op.axis == len(shapes[0]) - 1
             has_form = op.is_built_in and (is_one_hot or op.opName == "log_sum_exp")
             if is_spelled_out or (self.is_for_running and not has_form):
                 return self._decomposed(op, inputs, given)
@@ -355,7 +356,7 @@ class Lowering:
         self, inputs: Sequence[Tensor], labels: Sequence[Sequence[Any]], result: Sequence[Any]
     ) -> Polynomial:
         places = {label: axis for axis, label in enumerate(result)}
-        product, over = ONE, {}
+        product, over = ONE, dict[int, Extent]()
         for (x, shape), own in zip(inputs, labels, strict=True):
             names = {axis: places.setdefault(label, len(places)) for axis, label in enumerate(own)}
             over |= {names[a]: shape[a] for a in _long_axes(shape) if names[a] >= len(result)}

@@ -111,7 +111,8 @@ class Rewriter:
                 choices.setdefault(tuple(found), (atom, opened, found))
         for atom, opened, found in choices.values():
             rest = self._factored({m: c for m, c in polynomial.items() if m not in found})
-            exponents = sorted((factor[2] for factor in found.values()), key=abs)
+            exponents = sorted(factor[2] for factor in found.values())
+            exponents = exponents[::-1] if exponents[0] < 0 else exponents
             # The highest power of a denominator puts the terms over a common one.
             common = exponents[-1:] if exponents[0] < 0 and atom.kind == "group" else []
             for exponent in dict.fromkeys([exponents[0], *common]):
