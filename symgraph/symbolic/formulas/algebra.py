@@ -113,12 +113,29 @@ class Algebra:
             first = next(iter(polynomial.values()))
             is_shared = all(abs(scale) == abs(first) for scale in polynomial.values())
             scale = abs(first) if is_shared else Fraction(1)
-            signs = self.signs.setdefault(key(scaled(polynomial, 1 / first)), first > 0)
-            scale = scale if signs == (first > 0) else -scale
+            names = {index: axis for axis, index in enumerate(free_sizes(polynomial))}
+            outline = key(self.renamed(scaled(polynomial, 1 / first), names))
+            scale = scale if self.signs.setdefault(outline, first > 0) == (first > 0) else -scale
             return scaled(self.function("group", scaled(polynomial, 1 / scale)), scale)
         if any(len(m) > _MOST_FACTORS or -lowest_index(m) > _MOST_SUMS for m in polynomial):
             return self.function("bracket", polynomial)
         return polynomial
+
+    def whole(self, polynomial: Polynomial) -> Polynomial:
+        """As one factor, which is never taken apart."""
+        is_simple = (factor := only_factor(polynomial)) and not lowest_index([factor])
+        return polynomial if is_simple or not polynomial else self.function("bracket", polynomial)
+
+    def elementwise(self, left: Polynomial, right: Polynomial) -> Polynomial:
+        """`times`, but a matrix product is bracketed, so that it can stay as the user wrote it."""
+        if free_sizes(left) and free_sizes(right):
+            left, right = (
+                self.function("group", side)
+                if len(side) == 1 and len(free_sizes(side)) > 1 and lowest_index(next(iter(side)))
+                else side
+                for side in (left, right)
+            )
+        return self.times(left, right)
 
     def times(self, left: Polynomial, right: Polynomial) -> Polynomial:
         """The product. A sum stays in brackets, unless it is only scaled by a number or size."""

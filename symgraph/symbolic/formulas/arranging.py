@@ -25,7 +25,8 @@ _COSTS = {
     "transpose": 0.15,
     "new_axes": 0.3,
     "negative": 0.3,
-    "eye": 1.5,
+    "eye": 2,
+    "outer": 1.5,
     "einsum": 3,
     "numeric": 0,
 }
@@ -161,19 +162,12 @@ class Arranger:
             is_boolean = atom.kind == "where" and all(operand.is_boolean for operand in operands)
             return terms.make(atom.kind, *operands, is_boolean=is_boolean)
         arguments = *map(terms.numeric, operands), *terms.keywords(**dict(atom.detail or ()))
-        return terms.make("call", *arguments, text=atom.kind, is_boolean=atom.is_indicator)
+        name = "digamma" if (atom.kind, atom.detail) == ("polygamma", None) else atom.kind
+        return terms.make("call", *arguments, text=name, is_boolean=atom.is_indicator)
 
     def _squeezed(self, term: Term, shape: Shape) -> Term:
         """Without its axes of size 1, which atoms do not have."""
-        if 1 not in shape:
-            return term
-        terms, blank = self.terms, self.terms.make("word")
-        picks = (
-            terms.number(0) if size == 1 else terms.make("span", blank, blank) for size in shape
-        )
-        return terms.make(
-            "index", term, terms.make("list", *picks), ndim=len(shape) - shape.count(1)
-        )
+        return self.terms.without_axes(term, [bool(size == 1) for size in shape])
 
 
 def _turns(term: Term) -> int:

@@ -77,6 +77,15 @@ class Contraction:
                 [terms.number(Fraction(scale.numerator))],
                 [terms.number(scale.denominator)],
             )
+        # Factors that need new axes get them together.
+        for own in dict.fromkeys(part.indices for part in parts):
+            alike = [part for part in parts if part.indices == own and part.exponent > 0]
+            if (
+                len(alike) > 1
+                and own != tuple(indices[len(indices) - len(own) :])
+                and len(own) < len(indices)
+            ):
+                parts = [self._merged(alike), *(part for part in parts if part not in alike)]
         for part in sorted(parts, key=lambda part: (len(part.indices), part.term.is_boolean)):
             raised = part._replace(term=terms.power(part.term, abs(Fraction(part.exponent))))
             (above if part.exponent > 0 else below).append(aligned(terms, raised, indices))

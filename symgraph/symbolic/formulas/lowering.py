@@ -194,7 +194,7 @@ class Lowering:
             case "negative":
                 return scaled(x, -1)
             case "multiply" | "and" if is_logical or name == "multiply":
-                return algebra.times(x, y)
+                return algebra.elementwise(x, y)
             case "divide":
                 return algebra.times(x, algebra.power(y, -1))
             case "square" | "sqrt":
@@ -221,6 +221,9 @@ class Lowering:
             case "log" if (inner := only_factor(x)) and inner[0].kind == "exp" and inner[2] == 1:
                 if min(inner[1], default=0) >= 0:
                     return algebra.renamed(inner[0].arguments[0], dict(enumerate(inner[1])))
+            case "equal" | "not_equal" if is_ours and not y and _is_root(x):
+                # It guards the division by a norm, without which the formula is not defined.
+                return constant(int(name == "not_equal"))
             case "equal" | "not_equal" if delta := self._delta(added(x, scaled(y, -1))):
                 return delta if name == "equal" else algebra.negation(delta)
         if name in OPPOSITES and set(x) | set(y) <= {()}:
@@ -244,25 +247,12 @@ class Lowering:
             return chosen if condition else other
         if not chosen:
             condition, chosen, other = algebra.negation(condition), other, chosen
-        if not other and is_gate and self._is_divisor(condition, chosen):
-            return chosen
         # A product with 0 would not hide a NaN, as `where` does.
         is_diagonal = (factor := only_factor(condition)) and factor[0].kind == "delta"
         is_finite = all(atom.kind != "number" for m in chosen for atom, _, _ in m)
         if not other and is_finite and (is_gate or is_diagonal or is_total(chosen)):
-            return algebra.times(condition, chosen)
+            return algebra.elementwise(condition, chosen)
         return algebra.function("where", condition, chosen, other)
-
-    def _is_divisor(self, condition: Polynomial, value: Polynomial) -> bool:
-        """Whether the condition says only that `value` does not divide by 0."""
-        factor = only_factor(condition)
-        if not factor or factor[0].kind != "not_equal" or factor[0].arguments[1]:
-            return False
-        tested = self.algebra.renamed(factor[0].arguments[0], dict(enumerate(factor[1])))
-        base = only_factor(tested)
-        return base is not None and all(
-            any(own[:2] == base[:2] and own[2] < 0 for own in monomial) for monomial in value
-        )
 
     def _structural(
         self, op: Any, inputs: Sequence[Tensor], shape: Shape, is_ours: bool
@@ -326,13 +316,13 @@ class Lowering:
         return self.algebra.renamed(polynomial, {old: new for new, old in enumerate(kept)})
 
     def _deviations(self, x: Polynomial, over: Mapping[int, Extent]) -> Polynomial:
-        x = self.algebra.grouped(x)
+        x = self.algebra.whole(x)
         return added(x, scaled(self.algebra.mean(x, over), -1))
 
     def _moments(self, op: OverAxes, x: Tensor, shape: Shape) -> list[Tensor]:
         algebra, over = self.algebra, _over(op.axes, x.shape)
         squares = algebra.power(self._deviations(x.polynomial, over), 2)
-        means = (algebra.mean(part, over) for part in (algebra.grouped(x.polynomial), squares))
+        means = (algebra.mean(part, over) for part in (algebra.whole(x.polynomial), squares))
         return [Tensor(self._reduced(op, mean, x.shape), shape) for mean in means]
 
     def _inverse(self, matrix: Tensor) -> Polynomial:
@@ -362,6 +352,10 @@ class Lowering:
             over |= {names[a]: shape[a] for a in _long_axes(shape) if names[a] >= len(result)}
             product = self.algebra.times(product, self.algebra.renamed(x, names))
         return self.algebra.summed(product, over)
+
+
+def _is_root(x: Polynomial) -> bool:
+    return (factor := only_factor(x)) is not None and factor[2] == HALF
 
 
 def _long_axes(shape: Shape) -> list[int]:

@@ -24,6 +24,7 @@ _CALLS = {
     **{name: f"np.arc{name[1:]}" for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
     "sigmoid": "special.expit",
     "lgamma": "special.gammaln",
+    "digamma": "special.digamma",
     "atan2": "np.arctan2",
     "is_nan": "np.isnan",
     "is_finite": "np.isfinite",

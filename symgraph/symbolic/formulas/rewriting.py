@@ -24,7 +24,7 @@ from symgraph.symbolic.formulas.polynomials import (
 
 STAGE = 10
 """Brackets are multiplied out through at most this many levels."""
-_MOST_WORK, _MOST_TERMS, _MOST_FACTORED, _CHOICES = 6000, 64, 16, 3
+_MOST_WORK, _MOST_TERMS, _MOST_FACTORED, _CHOICES = 3000, 64, 16, 3
 
 
 class Rewriter:
@@ -84,12 +84,12 @@ class Rewriter:
         return added(*finished)
 
     def _factored(self, polynomial: Polynomial) -> Polynomial:
-        if not 1 < len(polynomial) <= _MOST_FACTORED or self.algebra.work > self.limit:
+        if not 1 < len(polynomial) <= (_MOST_FACTORED if self.algebra.work < self.limit else 2):
             return polynomial
         identity = key(polynomial)
         if identity not in self.factored_forms:
             self.factored_forms[identity] = polynomial
-            forms = [*self._factorings(polynomial), polynomial]
+            forms = [*self._factorings(polynomial), *self._joint_sums(polynomial), polynomial]
             if abs(_content(polynomial)) != 1:
                 forms.append(self._bracketed(polynomial))
             self.factored_forms[identity] = min(forms, key=self.cost) if forms[1:] else polynomial
@@ -118,6 +118,20 @@ class Rewriter:
             for exponent in dict.fromkeys([exponents[0], *common]):
                 taken = self._taken_out(polynomial, (atom, opened, exponent), found, first_unused)
                 yield added(taken, rest)
+
+    def _joint_sums(self, polynomial: Polynomial) -> Iterator[Polynomial]:
+        """The polynomial as one sum, if every term has one sum of the same length."""
+        sums = [summed_sizes(monomial) for monomial in polynomial]
+        index = max(free_sizes(polynomial), default=-1) + 1
+        for size in sums[0].values():
+            found = [[i for i, own in sizes.items() if own == size] for sizes in sums]
+            if all(len(indices) == 1 for indices in found):
+                summands = (
+                    scaled(self.algebra.product(relabelled(monomial, {own: index})), scale)
+                    for (monomial, scale), [own] in zip(polynomial.items(), found, strict=True)
+                )
+                inner = self._bracketed(self._factored(added(*summands)))
+                yield self.algebra.summed(inner, {index: size})
 
     def _taken_out(
         self, polynomial: Polynomial, common: Factor, found: dict[Monomial, Factor], unused: int

@@ -70,7 +70,14 @@ class Terms:
     def negative(self, term: Term) -> Term:
         if term.kind == "negative":
             return term.children[0]
-        return self.make("negative", self.numeric(term))
+        return self.make("negative", self._led_by_number(term))
+
+    def _led_by_number(self, term: Term) -> Term:
+        """In `-a * b`, Python applies the sign to `a`."""
+        if term.kind not in ("multiply", "divide", "matmul") or term.is_boolean:
+            return self.numeric(term)
+        left, right = term.children
+        return self.make(term.kind, self._led_by_number(left), right, ndim=term.ndim)
 
     def add(self, left: Term, right: Term) -> Term:
         if right.kind == "negative":
@@ -78,6 +85,8 @@ class Terms:
             right = right.children[0] if right.kind == "numeric" else right
         else:
             kind = "add"
+            if left.kind == "transpose" and left.children[0] is right:
+                left, right = right, left
         return self.make(kind, self.numeric(left) if right.is_boolean else left, right)
 
     def multiply(self, left: Term, right: Term) -> Term:
@@ -125,6 +134,14 @@ class Terms:
                 return self.matmul(self.permuted(right, axes), self.permuted(left, axes))
             case Term("outer", _, (left, right)):
                 return self.make("outer", right, left, ndim=2)
+            case Term("negative", _, (inner,)):
+                return self.negative(self.permuted(inner, axes))
+            case Term("multiply", _, (left, right)) if not left.ndim:
+                return self.multiply(left, self.permuted(right, axes))
+            case Term("divide", _, (left, right)) if not right.ndim:
+                return self.divide(self.permuted(left, axes), right)
+            case Term("add", _, (left, Term("transpose", _, (right,)))) if left is right:
+                return term
             case Term("eye" | "diag"):
                 return term
         return self.make("transpose", term)
@@ -132,8 +149,24 @@ class Terms:
     def with_new_axes(self, term: Term, are_new: Sequence[bool]) -> Term:
         if not any(are_new):
             return term
-        text = ", ".join("None" if is_new else ":" for is_new in are_new)
+        text = _axes_text(are_new)
+        if term.kind == "index" and term.text == text:  # It had only lost these axes.
+            return term.children[0]
         return self.make("new_axes", term, text=text, ndim=len(are_new))
+
+    def without_axes(self, term: Term, are_dropped: Sequence[bool]) -> Term:
+        """The first element along these axes."""
+        if not any(are_dropped):
+            return term
+        whole = self.make("span", self.make("word"), self.make("word"))
+        picks = self.make("list", *(self.number(0) if drop else whole for drop in are_dropped))
+        return self.make(
+            "index", term, picks, text=_axes_text(are_dropped), ndim=are_dropped.count(False)
+        )
+
+
+def _axes_text(are_new: Sequence[bool]) -> str:
+    return ", ".join("None" if is_new else ":" for is_new in are_new)
 
 
 def reachable(roots: Sequence[Term]) -> list[Term]:

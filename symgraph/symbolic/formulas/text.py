@@ -61,7 +61,7 @@ class TextPrinter(Printer):
                 return f"{self.write(left, PRODUCT)} * {self.write(right)}"
             if left.kind == term.kind == "matmul":
                 return f"{self.write(left)} @ {self.write(right, FRACTION)}"
-            if left.kind == "matmul" and left.ndim:
+            if left.kind == "matmul":
                 return f"{self.write(left, FRACTION)} * {self.write(right, FRACTION)}"
         return super().expand(term)
 
