@@ -113,13 +113,18 @@ class Algebra:
             first = next(iter(polynomial.values()))
             is_shared = all(abs(scale) == abs(first) for scale in polynomial.values())
             scale = abs(first) if is_shared else Fraction(1)
-            names = {index: axis for axis, index in enumerate(free_sizes(polynomial))}
-            outline = key(self.renamed(scaled(polynomial, 1 / first), names))
-            scale = scale if self.signs.setdefault(outline, first > 0) == (first > 0) else -scale
+            scale *= self.sign(polynomial)
             return scaled(self.function("group", scaled(polynomial, 1 / scale)), scale)
         if any(len(m) > _MOST_FACTORS or -lowest_index(m) > _MOST_SUMS for m in polynomial):
             return self.function("bracket", polynomial)
         return polynomial
+
+    def sign(self, polynomial: Polynomial) -> int:
+        """-1 if the negative of this sum was seen first, and else 1."""
+        first = next(iter(polynomial.values()), Fraction(1))
+        names = {index: axis for axis, index in enumerate(free_sizes(polynomial))}
+        outline = key(self.renamed(scaled(polynomial, 1 / first), names))
+        return 1 if self.signs.setdefault(outline, first > 0) == (first > 0) else -1
 
     def whole(self, polynomial: Polynomial) -> Polynomial:
         """As one factor, which is never taken apart."""

@@ -190,7 +190,10 @@ class Lowering:
                     return ONE if ONE in (x, y) else x or y
                 return x if x == y else algebra.function("or", x, y)
             case "add" | "subtract":
-                return added(x, scaled(y, 1 if name == "add" else -1))
+                total = added(x, scaled(y, 1 if name == "add" else -1))
+                if not is_ours and len(total) < 4:
+                    algebra.sign(total)  # A user's difference keeps its direction.
+                return total
             case "negative":
                 return scaled(x, -1)
             case "multiply" | "and" if is_logical or name == "multiply":
