@@ -17,6 +17,7 @@ from symgraph.ops.primitives import lapack
 from symgraph.ops.primitives.base import Primitive, require_same_shape
 
 _EPSILON = float(np.finfo(FLOAT64).eps)
+_BELOW_ANY_POWER = -4096  # of two, in a float64 or in the ratio of two
 
 
 class MatrixOp(Primitive):
@@ -163,18 +164,34 @@ class Cofactors(MatrixOp):
     def compute(self, *arrays: Array) -> Sequence[Array]:
         x, *directions = arrays
         result, is_finite = np.full(x.shape, np.nan), np.isfinite(x).all((-2, -1))
-        is_plain = np.zeros_like(is_finite)
+        is_plain = np.zeros(x.shape[:-2], bool)
         if not directions:
-            determinant = np.asarray(np.linalg.det(x))
-            is_plain = is_finite & (np.abs(determinant) >= np.finfo(FLOAT64).tiny)
-            inverse = np.linalg.inv(x[is_plain])
-            result[is_plain] = determinant[is_plain][:, None, None] * inverse.mT
+            result[is_finite], is_plain[is_finite] = _cofactors_by_inverse(x[is_finite])
         if (rest := is_finite & ~is_plain).any():
             left, values, right = np.linalg.svd(x[rest])
             turned = [left.mT @ direction[rest] @ right.mT for direction in directions]
             sign = np.sign(np.linalg.det(left @ right))[:, None, None]
             result[rest] = sign * left @ _diagonal_cofactors(values, turned) @ right
         return [result]
+
+
+def _cofactors_by_inverse(x: Array) -> tuple[Array, Array]:
+    """The determinant times the transposed inverse, and which matrices of the batch have one.
+
+    Either factor may be out of range where their product is not. So powers of two are taken out
+    of the rows, the columns and the determinant, and are put back last.
+    """
+    powers = np.where(x == 0, _BELOW_ANY_POWER, np.frexp(x)[1])
+    rows = powers.max(-1, keepdims=True, initial=_BELOW_ANY_POWER)
+    scales = rows + (powers - rows).max(-2, keepdims=True, initial=_BELOW_ANY_POWER)
+    scaled = np.ldexp(x, -scales)
+    sign, logarithm = (part[:, None, None] for part in np.linalg.slogdet(scaled))
+    is_regular = np.isfinite(logarithm)
+    inverse = np.linalg.inv(np.where(is_regular, scaled, np.eye(x.shape[-1])))
+    fraction, whole = np.modf(np.where(is_regular, logarithm, 0) / np.log(2))
+    total = whole.astype(int) + np.linalg.trace(scales)[:, None, None]
+    cofactors = np.ldexp(sign * np.exp2(fraction) * inverse.mT, total - scales)
+    return cofactors, (is_regular & np.isfinite(inverse)).all((-2, -1))
 
 
 def _diagonal_cofactors(values: Array, directions: list[Array]) -> Array:

@@ -205,6 +205,25 @@ def test_the_logarithm_of_a_determinant_that_underflows(run, spelling):
     np.testing.assert_allclose(slope, 100 * np.eye(30), 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("matrix", "cofactors"),
+    [
+        ([[1e200, 1], [1, 1e200]], [[1e200, -1], [-1, 1e200]]),
+        ([[1e200, 1e-200], [3e200, 2e-200]], [[2e-200, -3e200], [-1e-200, 1e200]]),
+        ([[1e-200, 3e-250], [0, 2e-200]], [[2e-200, 0], [-3e-250, 1e-200]]),
+        (np.diag([1e-310, 1e10]), np.diag([1e10, 1e-310])),
+        (np.eye(6) * -1e60, np.eye(6) * -1e300),
+    ],
+)
+def test_the_gradient_of_a_determinant_or_an_inverse_out_of_range(run, matrix, cofactors):
+    sd = sg.SameDiff()
+    identity = np.eye(len(matrix))
+    x = sd.var("x", np.stack([matrix, identity, identity * 0]))
+    gradient = sd.grad(x, of=sd.linalg.matrix_determinant(x).sum())
+    expected = [cofactors, identity, identity * 0]
+    np.testing.assert_allclose(single(run, gradient), expected, rtol=1e-12)
+
+
 def test_the_logarithm_of_a_determinant_that_is_not_positive(run):
     sd = sg.SameDiff()
     x = sd.var("x", np.array([2.0, 0, -1]).reshape(3, 1, 1))
