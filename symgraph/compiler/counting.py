@@ -1,7 +1,8 @@
 """A `While` whose length matters becomes a loop that only counts the steps, and then a `Scan`.
 
 Both are native, and the scan knows its length, so it writes its histories in place. The count
-needs only the carries that the condition depends on, which is often just a counter.
+needs only the carries that the condition depends on, which is often just a counter, and those
+that can fail, since an error may be all that ends the loop.
 """
 
 from dataclasses import replace
@@ -19,6 +20,7 @@ from symgraph.ops.control_flow import Scan, While
 from symgraph.ops.primitives.arithmetic import Add
 from symgraph.runtime.interpreter import Block
 from symgraph.runtime.size_values import SizeValues
+from symgraph.transforms.loops.stages import never_fails
 
 
 class _TellLength(Block):
@@ -49,10 +51,15 @@ def _with_values(program: Program, *types: tuple[Any, Shape]) -> tuple[Program, 
     return grown, range(len(program.shapes), len(grown.shapes))
 
 
+def _may_fail(body: Program, position: int) -> bool:
+    ops = body.pruned([body.results[position]]).ops()
+    return not all(op.bodies or never_fails(op) for op in ops)
+
+
 def _counter(op: Any) -> tuple[While, list[int]]:
     """The loop with a count as its first carry, and the positions of the inputs that it keeps."""
     (test, body), count = op.bodies, op.carry_count
-    carries = [p for p in range(count) if test.parameters[p] in test.used]
+    carries = [p for p in range(count) if test.parameters[p] in test.used or _may_fail(body, p)]
     while True:
         step = body.pruned(body.results[p] for p in carries)
         needed = [p for p in range(count) if p in carries or step.parameters[p] in step.used]

@@ -162,6 +162,25 @@ def test_a_bad_index_ends_a_loop_with_the_usual_error():
     assert natively(function, x=np.array([1.0, 1, -1])) == [2]
 
 
+@pytest.mark.parametrize("size", ["n", 3])
+@pytest.mark.parametrize("cause", ["index 3", "singular", "branch"])
+def test_an_error_in_another_carry_ends_the_count_of_steps(size, cause):
+    sd, x, limit = graph(x=(size,), limit=())
+
+    def term(i):
+        if cause == "singular":
+            return sd.linalg.solve((3.0 - i)[None, None], x[:1, None]).sum()
+        return sd.if_cond(i > 0, lambda: x[i], x.sum) if cause == "branch" else x[i]
+
+    start = sd.constant("first", np.int64(0)), limit * 0 + 1
+    _, last = sd.while_loop(start, lambda i, _: i < limit, lambda i, v: (i + 1, v * term(i)))
+    function = sd.compile([sd.grad(x, of=last)])
+    expected = {"index 3": [3, 2, 0], "singular": [2 / 3, 0, 0], "branch": [3, 13, 3]}[cause]
+    assert_close(natively(function, x=np.array([2.0, 3, 5]), limit=2.0), [np.array(expected)])
+    with pytest.raises(sg.SymgraphError, match="singular" if cause == "singular" else "index 3"):
+        function({x: np.ones(3), limit: np.inf})
+
+
 def test_a_singular_matrix_in_a_loop_gives_the_usual_error():
     sd, a, b = graph(a=("steps", "n", "n"), b=("n", 1))
     function = sd.compile([sd.scan(lambda v, m: (sd.linalg.solve(m, v), None), b, a)[0]])

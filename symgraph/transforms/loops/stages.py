@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from symgraph.core.op import DynamicCustomOp
 from symgraph.core.program import Instruction, Numbers, Program
 from symgraph.ops.control_flow import Loop, Scan
 from symgraph.ops.primitives.arithmetic import Power
@@ -189,7 +190,11 @@ def _is_pure(item: Instruction) -> bool:
 
 
 def _never_fails(item: Instruction) -> bool:
-    op = item.op
+    return never_fails(item.op)
+
+
+def never_fails(op: DynamicCustomOp) -> bool:
+    """Whether this primitive is known to raise no error, whatever its inputs hold."""
     is_whole_power = type(op) is Power and op.output.dtype.kind != "f"
     checks = is_whole_power or isinstance(op, CheckIndex | ArgMax)
     return op.is_built_in and isinstance(op, _NEVER_FAILING) and not checks
