@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 
-from symgraph.core.control_flow import Body, ControlFlow
+from symgraph.core import derivations
+from symgraph.core.control_flow import ControlFlow
 from symgraph.core.dtypes import INT64, is_floating
 from symgraph.core.graph import Graph
 from symgraph.core.program import Program
 from symgraph.core.registry import Gradients, gradient, register_in
 from symgraph.core.tracing import replay, topological_order
 from symgraph.core.variable import SDVariable
-from symgraph.ops.control_flow import IfCond, Loop, Scan, While, if_cond, scan
+from symgraph.ops.control_flow import IfCond, Loop, Scan, While, scan
 from symgraph.ops.primitives.sources import Scalar
 from symgraph.transforms.autodiff import masks
 from symgraph.transforms.autodiff.cotangents import Cotangent, total
 from symgraph.transforms.autodiff.exposure import Exposure, is_singular
 from symgraph.transforms.autodiff.gradients import sweep
-from symgraph.transforms.autodiff.packing import Packing
+from symgraph.transforms.autodiff.packing import Packing, record_branches
 from symgraph.transforms.autodiff.sweep import BODY_RULES, Cotangents
 
 Exposures = Sequence[Exposure | None]
@@ -111,25 +112,22 @@ def loop_gradients(op: Loop, arriving: Cotangents, exposures: Exposures) -> Cota
 
 @register_in(BODY_RULES, IfCond)
 def branch_gradients(op: IfCond, arriving: Cotangents, exposures: Exposures) -> Cotangents:
-    (predicate, *captures), (if_true, if_false), packing = op.inputs, op.bodies, Packing()
+    (predicate, *captures), graph = op.inputs, op.output.graph
     wanted = {p: level for p, level in enumerate(exposures[1:]) if level is not None}
     seeds = {position: part for position, part in enumerate(arriving) if part}
-
-    def backward(branch: Program) -> Body:
-        def body(_: list[SDVariable]) -> list[SDVariable]:
-            found = pull_back(predicate.graph, branch, captures, wanted, seeds)
-            results = [v for position in wanted for v in packing.pack(position, found[position])]
-            packing.require_settled()
-            return results
-
-        return body
-
-    def build() -> Cotangents:
-        results = iter(if_cond(predicate, backward(if_true), backward(if_false)) if wanted else [])
-        found = {position: packing.unpack(position, results) for position in wanted}
-        return [None, *map(found.get, range(len(captures)))]
-
-    return packing.settled(build)
+    if not wanted:
+        return [None] * len(op.inputs)
+    bodies, packing = record_branches(
+        graph,
+        lambda branch: pull_back(graph, branch, captures, wanted, seeds),
+        op.bodies,
+        [*wanted],
+    )
+    outputs = IfCond(predicate, bodies).outputVariables()
+    derivations.note(outputs[0], bodies.derivations)
+    results = iter(outputs)
+    found = {position: packing.unpack(position, results) for position in wanted}
+    return [None, *map(found.get, range(len(captures)))]
 
 
 @gradient(*BODY_RULES)

@@ -8,7 +8,7 @@ no history. A tangent is held as a `Cotangent`, whose mask tells which elements 
 from collections.abc import Collection, Mapping, Sequence
 
 from symgraph.core.composite import Composite
-from symgraph.core.control_flow import Body, record, type_of
+from symgraph.core.control_flow import record, type_of
 from symgraph.core.dtypes import is_floating
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
@@ -20,7 +20,7 @@ from symgraph.ops.primitives.views import full_like
 from symgraph.transforms.autodiff.cotangents import Cotangent, total
 from symgraph.transforms.autodiff.exposure import Exposure
 from symgraph.transforms.autodiff.gradients import sweep
-from symgraph.transforms.autodiff.packing import Packing
+from symgraph.transforms.autodiff.packing import Packing, record_branches
 from symgraph.transforms.autodiff.reach import gradient_path
 from symgraph.transforms.autodiff.sweep import Cotangents
 
@@ -149,25 +149,16 @@ def _through_loop(op: Loop, tangents: Cotangents, is_wanted: Sequence[bool]) -> 
 
 
 def _through_branches(op: IfCond, tangents: Cotangents, is_wanted: Sequence[bool]) -> Cotangents:
-    graph, (predicate, *captures), packing = op.output.graph, op.inputs, Packing()
+    graph, (predicate, *captures) = op.output.graph, op.inputs
     wanted = [position for position, flag in enumerate(is_wanted) if flag]
 
-    def forward(branch: Program) -> Body:
-        def body(_: list[SDVariable]) -> list[SDVariable]:
-            results, pushed = _through_body(graph, branch, captures, tangents[1:])
-            parts = (packing.pack(p, pushed[p] or Cotangent.nothing(results[p])) for p in wanted)
-            packed = [variable for part in parts for variable in part]
-            packing.require_settled()
-            return packed
+    def forward(branch: Program) -> dict[int, Cotangent]:
+        results, pushed = _through_body(graph, branch, captures, tangents[1:])
+        return {p: pushed[p] or Cotangent.nothing(results[p]) for p in wanted}
 
-        return body
-
-    def build() -> Cotangents:
-        bodies = record(graph, [], [*map(forward, op.bodies)], is_conditional=True)
-        # Where the branches differ in size, a tangent has the size of its value.
-        shapes = [shape for p in wanted for shape in packing.shapes(p, op.outputs[p].shape)]
-        results = iter(IfCond(predicate, bodies).join(graph, like=shapes))
-        found = {position: packing.unpack(position, results) for position in wanted}
-        return [*map(found.get, range(len(op.outputs)))]
-
-    return packing.settled(build)
+    bodies, packing = record_branches(graph, forward, op.bodies, wanted)
+    # Where the branches differ in size, a tangent has the size of its value.
+    shapes = [shape for p in wanted for shape in packing.shapes(p, op.outputs[p].shape)]
+    results = iter(IfCond(predicate, bodies).join(graph, like=shapes))
+    found = {position: packing.unpack(position, results) for position in wanted}
+    return [*map(found.get, range(len(op.outputs)))]

@@ -1,9 +1,14 @@
 """Passing cotangents and tangents, with their masks, into and out of a body."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
+from symgraph.core.control_flow import Recording, record
+from symgraph.core.graph import Graph
+from symgraph.core.program import Program
 from symgraph.core.sizes import Shape
+from symgraph.core.tracing import replay
 from symgraph.core.variable import SDVariable
 from symgraph.transforms.autodiff import masks
 from symgraph.transforms.autodiff.cotangents import Cotangent
@@ -13,8 +18,8 @@ from symgraph.transforms.autodiff.sweep import Cotangents
 class Packing:
     """Cotangents as the plain variables that enter and leave a body: a value, and maybe a mask.
 
-    Which have masks, and along which axes, shows only once the body has been swept. So it is
-    recorded again until that is settled.
+    Which have masks, and along which axes, shows only once the body has been swept. So a
+    loop is recorded again until that is settled.
     """
 
     def __init__(self) -> None:
@@ -53,6 +58,38 @@ class Packing:
     def require_settled(self) -> None:
         if not self.is_settled:
             raise _UnsettledError
+
+
+def record_branches(
+    graph: Graph,
+    derive: Callable[[Program], Mapping[int, Cotangent]],
+    branches: Sequence[Program],
+    keys: Sequence[int],
+) -> tuple[Recording, Packing]:
+    """Bodies that return, packed alike, what `derive` gives for each branch under these keys.
+
+    Each branch is derived only once, or nested ones would take time exponential in their depth.
+    """
+    packings, shared = [Packing() for _ in branches], Packing()
+
+    def derived(branch: Program, own: Packing, _: list[SDVariable]) -> list[SDVariable]:
+        found = derive(branch)
+        return [variable for key in keys for variable in own.pack(key, found[key])]
+
+    def repacked(body: Program, own: Packing, _: list[SDVariable]) -> list[SDVariable]:
+        results = iter(replay(graph, body, recording.captures))
+        return [variable for key in keys for variable in shared.pack(key, own.unpack(key, results))]
+
+    bodies = [partial(derived, *pair) for pair in zip(branches, packings, strict=True)]
+    recording = record(graph, [], bodies, is_conditional=True)
+    for own in packings:
+        for key, axes in own.axes.items():
+            shared.axes.setdefault(key, set()).update(axes)
+    if all(own.axes == shared.axes for own in packings):
+        return recording, shared
+    bodies = [partial(repacked, *pair) for pair in zip(recording.bodies, packings, strict=True)]
+    again = record(graph, [], bodies, is_conditional=True)
+    return again._replace(derivations=recording.derivations), shared
 
 
 class _UnsettledError(Exception):
