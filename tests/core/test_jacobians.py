@@ -1,9 +1,13 @@
+import tracemalloc
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
 import symgraph as sg
+from symgraph.transforms.autodiff import control_flow
 
 
 def one(run, sd, feeds, output):
@@ -111,6 +115,80 @@ def test_the_graph_does_not_grow_with_the_rows():
         sd.jacobian(sd.nn.softmax(x), x)
         counts.append(len(sd.variables))
     assert counts[0] == counts[1]
+
+
+PICKS = {
+    "subscript": lambda sd, s, rows, labels: s[rows, labels],
+    "int32": lambda sd, s, rows, labels: s[sd.cast_to(rows, "int32"), labels],
+    "column": lambda sd, s, rows, labels: s[rows[:, None], labels[:, None]][:, 0],
+    "three axes": lambda sd, s, rows, labels: s.reshape((-1, 2, 2))[rows, labels // 2, labels % 2],
+    "gather_nd": lambda sd, s, rows, labels: sd.gather_nd(s, sd.stack([rows, labels], 1)),
+}
+
+
+def picked_scores(pick, batch="batch"):
+    sd = sg.SameDiff()
+    x, labels = sd.placeholder("x", (batch, 3), "float64"), sd.placeholder("labels", (batch,), int)
+    w = sd.var("w", np.linspace(-1, 1, 12).reshape(3, 4))
+    rows = sd.range(x.shape[0], name="rows")
+    return sd, sd.math.log(pick(sd, sd.nn.softmax(x @ w), rows, labels)), w
+
+
+@pytest.mark.parametrize("batch", ["batch", 2000])
+@pytest.mark.parametrize("spelling", PICKS)
+def test_picking_each_rows_label_keeps_the_rows_apart(spelling, batch):
+    sd, losses, w = picked_scores(PICKS[spelling], batch)
+    random, jacobian = np.random.default_rng(0), sd.jacobian(losses, w)
+    x, labels = random.normal(size=(2000, 3)), random.integers(-4, 4, 2000)
+    x[1], x[2] = np.nan, 1e4  # the probabilities of the second underflow
+    jacobian.eval(feeds := {"x": x, "labels": labels})
+    tracemalloc.start()
+    result = jacobian.eval(feeds)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    slopes = np.eye(4)[labels] - special.softmax(x @ w.eval(), 1)
+    assert_allclose(result, x[:, :, None] * slopes[:, None], atol=1e-9)
+    assert peak < 10 * result.nbytes
+    with pytest.raises(IndexError, match="out of range"):
+        jacobian.eval({"x": x, "labels": labels + 1})
+
+
+@pytest.mark.parametrize("order", [lambda r: r[::-1], lambda r: r * 0, lambda r: r + -1])
+def test_other_row_numbers_are_not_taken_for_a_range(run, order):
+    sd, losses, w = picked_scores(lambda sd, s, rows, labels: s[order(rows), labels])
+    x, labels = np.random.default_rng(0).normal(size=(3, 3)), [3, 0, 1]
+    expected = differences(
+        lambda w: special.log_softmax(x @ w, 1)[order(np.arange(3)), labels], w.eval()
+    )
+    feeds = {"x": x, "labels": labels}
+    assert_allclose(one(run, sd, feeds, sd.jacobian(losses, w)), expected, atol=1e-8)
+
+
+def test_a_range_that_is_fed_or_replaced_is_not_ignored(run):
+    sd, losses, w = picked_scores(PICKS["subscript"])
+    feeds = {"x": np.eye(3), "labels": [3, 0, 1], "rows": [2, 2, 0]}
+    expected = special.log_softmax(w.eval(), 1)[feeds["rows"], feeds["labels"]]
+    assert_allclose(one(run, sd, feeds, losses), expected)
+    jacobian = sd.jacobian(losses, w)
+    with pytest.raises(sg.GraphError, match="'rows' cannot be fed"):
+        one(run, sd, feeds, jacobian)
+    with pytest.raises(sg.GraphError, match="'rows' cannot be"):
+        sd.replace_variable("rows", sd.placeholder("others", ("batch",), int))
+
+
+def test_nested_branches_are_not_derived_exponentially_often(run, monkeypatch):
+    sd, depth = sg.SameDiff(), 8
+    x = sd.placeholder("x", (), "float64")
+
+    def power(k):
+        return sd.if_cond(x > k, lambda: power(k + 1) * x, lambda: x) if k < depth else x
+
+    monkeypatch.setattr(control_flow, "pull_back", counted := Mock(wraps=control_flow.pull_back))
+    hessian = sd.hessian(power(0), x)
+    assert counted.call_count <= 2 * depth**2
+    for value, exponent in (2.5, 4), (9.0, 9):
+        expected = exponent * (exponent - 1) * value ** (exponent - 2)
+        assert_allclose(one(run, sd, {x: value}, hessian), expected)
 
 
 def test_no_dependence_and_no_rows(run):

@@ -13,6 +13,7 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.program import Program
 from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.activations import Softplus
+from symgraph.ops.composites.gathering import Gather
 from symgraph.ops.composites.moments import Moments, Norm2
 from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm
 from symgraph.ops.composites.softmax import LogSoftmax, LogSumExp, Softmax
@@ -30,8 +31,9 @@ from symgraph.ops.primitives.elementwise import cast, gate
 from symgraph.ops.primitives.functions import Exp, Expm1, Log, Log1p, Sigmoid, Sqrt, Tanh
 from symgraph.ops.primitives.products import MatMul
 from symgraph.ops.primitives.reductions import Max, OverAxes, Sum
+from symgraph.ops.primitives.sources import Arange
 from symgraph.ops.primitives.views import Reshape
-from symgraph.transforms.stabilise import norms, probabilities
+from symgraph.transforms.stabilise import norms, probabilities, rows
 from symgraph.transforms.stabilise.logarithms import LogarithmSearch
 from symgraph.transforms.stabilise.matching import Matcher, Rewrite, Rewriter, Rule
 
@@ -200,6 +202,7 @@ stabilises(Multiply, MatMul, needs=[Log, Log1p, LogSoftmax, LogSumExp])(
     probabilities.weighted_logarithms
 )
 stabilises(Sqrt, Power)(probabilities.power_of_saturated)
+stabilises(Gather, needs=[Arange])(rows.gather_within_rows)
 
 
 @stabilises(BatchNorm)
