@@ -41,6 +41,7 @@ from symgraph.transforms.autodiff import gradients
 
 if TYPE_CHECKING:
     from symgraph.display.picture import Picture
+    from symgraph.symbolic.formulas.derivation import Derivation
 
 Variables = VariableLike | Sequence[VariableLike]
 
@@ -198,6 +199,16 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         """
         results = gradients.requested(self.graph, self.graph.select(wrt), of, seed)
         return results[0] if isinstance(wrt, str | SDVariable) else results
+
+    def derivation(self, wrt: VariableLike, of: VariableLike | None = None) -> Derivation:
+        """The chain rule for the gradient of `wrt`, to display. It adds nothing to the graph.
+
+        It has a line for each named variable from the scalar `of`, by default the summed losses,
+        back to `wrt`.
+        """
+        from symgraph.symbolic.formulas.derivation import derive
+
+        return derive(self[wrt], gradients.losses(self.graph) if of is None else [self[of]])
 
     @overload
     def jacobian(self, y: VariableLike, x: VariableLike) -> SDVariable: ...  # type: ignore[overload-overlap]

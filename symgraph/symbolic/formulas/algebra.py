@@ -143,11 +143,8 @@ class Algebra:
         return self.times(left, right)
 
     def times(self, left: Polynomial, right: Polynomial) -> Polynomial:
-        """The product. A sum stays in brackets, unless it is only scaled by a number or size."""
-        are_scales = (
-            len(p) < 2 and all(a.kind == "size" for a in atoms_of(p)) for p in (left, right)
-        )
-        if not any(are_scales):
+        """The product. A sum stays in brackets, unless it is only scaled by a number."""
+        if not (left.keys() <= {()} or right.keys() <= {()}):
             left, right = self.grouped(left), self.grouped(right)
         return added(
             *(
