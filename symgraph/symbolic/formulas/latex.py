@@ -44,6 +44,7 @@ def _number(digits: str) -> str:
 
 class LatexPrinter(Printer):
     brackets, ellipsis = r"\left(%s\right)", r"\ldots"
+    indent = r"\quad "
     templates = {
         "add": Template("%s + %s", SUM, (SUM, SUM)),
         "subtract": Template("%s - %s", SUM, (SUM, PRODUCT)),
@@ -72,6 +73,13 @@ class LatexPrinter(Printer):
         "ceil": Template(r"\left\lceil %s\right\rceil"),
         "by_mode": _cases(r"%s & \text{in training}", r"%s & \text{in inference}"),
         "where": _cases(r"%s & \text{if } %s", r"%s & \text{otherwise}"),
+        "cases": _cases(r"%s & \text{if } %s", r"%s & \text{otherwise}"),
+        "next": Template("%s + 1", SUM),
+        "if": Template(r"\text{if } %s\text{:}"),
+        "else": Template(r"\text{otherwise:}"),
+        "up": Template(r"\text{for } %s = 0, \ldots, %s\text{:}"),
+        "down": Template(r"\text{for } %s = %s, \ldots, 0\text{:}"),
+        "while": Template(r"\text{for } %s = 0, 1, \ldots \text{ while } %s \ (%s \text{ steps):}"),
         "not": Template(r"\neg %s", SIGN, (ATOM,)),
         "or": Template(r"%s \lor %s", ANY, (SUM, SUM)),
         "equal": comparison("="),

@@ -9,7 +9,7 @@ from symgraph.core import sizes
 from symgraph.core.composite import Composite
 from symgraph.core.control_flow import ControlFlow
 from symgraph.core.graph import Graph
-from symgraph.core.program import Instruction, TensorType, evaluate
+from symgraph.core.program import Instruction, Program, TensorType, evaluate
 from symgraph.core.sizes import Extent, Shape, Size
 from symgraph.ops.composites.elementwise import ElementwiseComposite
 from symgraph.ops.composites.gathering import OneHot
@@ -66,6 +66,8 @@ class Lowering:
         self.graph, self.algebra, self.is_for_running = graph, algebra, is_for_running
         self.equal_sizes: dict[tuple[Extent, Extent], None] = {}
         self.has_modes = False
+        self.blocks: list[Tensor] = []
+        """An output of each loop and branch, in order."""
 
     def extent(self, size: Extent) -> Extent:
         """Sizes that are broadcast against each other are assumed to be equal."""
@@ -125,10 +127,14 @@ class Lowering:
         self, op: Composite, inputs: Sequence[Tensor], given: Sequence[TensorType]
     ) -> list[Tensor]:
         program = op.decomposition(self.graph, list(given))
+        return self.evaluated(program, inputs, is_ours=op.is_built_in)
 
+    def evaluated(
+        self, program: Program, inputs: Sequence[Tensor], *, is_ours: bool
+    ) -> list[Tensor]:
         def apply(step: Instruction, values: list[Tensor]) -> list[Tensor]:
             types = program.types(step.inputs), program.types(step.outputs)
-            return self.lower(step.op, values, *types, is_ours=op.is_built_in)
+            return self.lower(step.op, values, *types, is_ours=is_ours)
 
         def table(array: Any) -> Tensor:
             if array.size == 1:
@@ -144,8 +150,8 @@ class Lowering:
         self, op: Any, inputs: Sequence[Tensor], shapes: list[Shape], are_boolean: list[bool]
     ) -> list[Tensor]:
         settings = shown_arguments(op)
-        if isinstance(op, ControlFlow):  # Two that differ only in their bodies must not merge.
-            settings["name"] = op.output.name
+        if isinstance(op, ControlFlow):  # `Simplifier` reads its bodies.
+            settings = {"op": op, "shapes": tuple(shapes)}
         outputs = []
         for position, shape in enumerate(shapes):
             own = shape
@@ -161,6 +167,7 @@ class Lowering:
                 op.is_built_in,
             )
             outputs.append(self.whole("op", shape, *(x.polynomial for x in inputs), detail=call))
+        self.blocks += outputs[: isinstance(op, ControlFlow)]
         return outputs
 
     def _broadcast(self, x: Tensor, shape: Shape) -> Polynomial:

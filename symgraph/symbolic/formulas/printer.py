@@ -1,9 +1,12 @@
 """What the two printers share: templates, and where brackets go."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from symgraph.symbolic.formulas.layout import Formula
+from symgraph.symbolic.formulas.scopes import Line
 from symgraph.symbolic.formulas.terms import Term
 
 ANY, COMPARISON, SUM, SIGN, PRODUCT, FRACTION, POWER, ATOM = range(8)
@@ -24,7 +27,8 @@ def comparison(sign: str) -> Template:
 class Printer(ABC):
     templates: dict[str, Template]
     brackets: str
-    names: dict[Term, Term]
+    names: Mapping[Term, Term]
+    indent = "    "
     most_items: int | None = 16
     """How many of an op's inputs, or of a list's entries, are written."""
     ellipsis: str
@@ -38,14 +42,24 @@ class Printer(ABC):
         """The whole formula, from each row's leading word, left side and right side."""
 
     def formula(self, formula: Formula) -> str:
-        self.names = formula.names
-        subject = self.write(formula.subject) if formula.subject else ""
-        rows = [("", subject, self.expand(formula.body))]
-        for position, term in enumerate(formula.definitions):
-            rows.append(("" if position else "where", self.write(term), self.expand(term)))
-        for term in formula.assumptions:
-            rows.append(("given", self.write(term.children[0]), self.write(term.children[1])))
+        rows = [("", *self.sides(formula.main))]
+        for position, line in enumerate(formula.definitions):
+            sides = ("", self.statement(line)) if line.depth else self.sides(line)
+            rows.append(("" if position else "where", *sides))
+        rows += [("given", *self.sides(line)) for line in formula.assumptions]
         return self.join(rows, formula.note)
+
+    def sides(self, line: Line) -> tuple[str, str]:
+        self.names = line.names
+        if line.left is None:
+            return "", self.write(line.right)
+        is_definition = self.names.get(line.right) is line.left
+        return self.write(line.left), (self.expand if is_definition else self.write)(line.right)
+
+    def statement(self, line: Line) -> str:
+        left, right = self.sides(line)
+        start = self.indent * line.depth + (f"{left} = " if left else "")
+        return start + right.replace("\n", "\n" + " " * len(start))
 
     def binding(self, term: Term) -> int:
         return self.templates[term.kind].binding if term.kind in self.templates else ATOM
@@ -58,6 +72,8 @@ class Printer(ABC):
         return self.brackets % text if self.binding(term) < needs else text
 
     def expand(self, term: Term) -> str:
+        if term.kind == "result":  # A size that an assumption names.
+            return self.plain(replace(term, kind="symbol"), [])
         template = self.templates.get(term.kind)
         if template is None:
             shown = [self.write(child) for child in term.children[: self.most_items]]

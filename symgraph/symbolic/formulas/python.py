@@ -12,9 +12,9 @@ from symgraph.core.sizes import Size
 from symgraph.core.tracing import trace
 from symgraph.core.variable import SDVariable
 from symgraph.symbolic.formulas import numpy_forms
-from symgraph.symbolic.formulas.layout import name_for, simplify, worth_defining
-from symgraph.symbolic.formulas.notation import Notation
+from symgraph.symbolic.formulas.control_flow import Simplifier
 from symgraph.symbolic.formulas.printer import ANY, ATOM, FRACTION, PRODUCT, Template
+from symgraph.symbolic.formulas.statements import Statements
 from symgraph.symbolic.formulas.terms import Term, reachable
 from symgraph.symbolic.formulas.text import TextPrinter
 
@@ -38,11 +38,12 @@ _SAME_IN_NUMPY = {
     *("sign", "floor", "ceil", "maximum", "minimum", "remainder", "floor_divide", "where", "eye"),
     *("bitwise_and", "bitwise_or", "bitwise_not", "left_shift", "right_shift", "take_along_axis"),
     *("sum", "mean", "var", "prod", "max", "min", "any", "all", "outer", "diag", "trace", "einsum"),
-    *("transpose", "arange", "ones", "zeros"),
+    *("transpose", "arange", "size", "ones", "zeros"),
 }
 _CALLS |= {name: f"np.{name}" for name in _SAME_IN_NUMPY}
 _FORMS = {f.__name__: f for _, f in inspect.getmembers(numpy_forms, inspect.isfunction)}
 _RESERVED = {"np", "special", "linalg", *_FORMS, *keyword.kwlist, "min", "max", "bool", "__debug__"}
+_RESERVED |= {"range"}
 
 
 class PythonPrinter(TextPrinter):
@@ -52,6 +53,15 @@ class PythonPrinter(TextPrinter):
         "diagonal": Template("np.diag(%s)"),
         "trues": Template("np.ones(%s, bool)"),
         "or": Template("np.logical_or(%s, %s)"),
+        "up": Template("for %s in range(%s):"),
+        "down": Template("for %s in range(%s)[::-1]:"),
+        "while": Template("while %s:"),
+        "unless": Template("if not %s:\n    break"),
+        "typed": Template("np.array(%s, %s)"),
+        "empty": Template("np.empty(%s, %s)"),
+        "growing": Template("[%s]"),
+        "append": Template("%s.append(%s)"),
+        "stacked": Template("np.array(%s, %s).reshape(%s)"),
         "not": Template("np.logical_not(%s)"),
         "one_hot": Template("(%s[..., None] == np.arange(%s))", ATOM, (ATOM, ANY)),
     }
@@ -103,33 +113,28 @@ class PythonPrinter(TextPrinter):
 
 def module(variable: SDVariable) -> str:
     """The source. Each variable that a formula leaves as a symbol gets a formula of its own."""
-    terms, printer = Notation(variable.graph), PythonPrinter(variable)
+    terms, printer = Simplifier(variable.graph, is_for_running=True), PythonPrinter(variable)
     sources = trace([variable]).variables
     bodies: dict[SDVariable, Term] = {}
-    wanted, assumptions, has_modes = {variable}, dict[Term, None](), False
+    wanted = {variable}
     for source in reversed(sources):
         if source in wanted and (source.op or source is variable):
-            found = simplify(source, terms, wanted, is_for_running=True)
-            bodies[source], has_modes = found.body, has_modes or found.has_modes
-            assumptions |= dict.fromkeys(found.assumptions)
-            symbols = (term.text for term in reachable([found.body]) if term.kind == "symbol")
+            bodies[source] = terms.simplified(source, wanted)
+            symbols = (term.text for term in reachable([bodies[source]]) if term.kind == "symbol")
             wanted.update(map(variable.graph.variables.__getitem__, symbols))
-    lines, defined = [], worth_defining(terms, list(bodies.values()))
+    lines, scope = list[str](), Statements(terms, list(bodies.values()))
     for source, body in reversed(bodies.items()):
-        needed = set(reachable([body]))
-        for term in [t for t in defined if t in needed and t not in printer.names]:
-            name = name_for(terms, term)
-            lines.append(f"{printer.write(name)} = {printer.expand(term)}")
-            printer.names[term] = name
+        lines += [row for line in scope.before(body) for row in printer.statement(line).split("\n")]
+        printer.names = scope.names
         target = "return" if source is variable else f"{printer.identifier(source.name)} ="
         lines.append(f"{target} {printer.write(body)}")
-    notes = [f"Given {printer.write(term)}." for term in assumptions]
-    notes += ["As in inference."] * has_modes
+    notes = [f"Given {printer.write(term)}." for term in terms.assumptions]
+    notes += ["As in inference."] * terms.has_modes
     leaves = [source for source in sources if not source.op]
     parameters = [leaf for leaf in leaves if leaf in wanted]
     used = set(reachable(list(bodies.values())))
     for size, term in terms.sizes.items():
-        if term in used:
+        if term in used and term.kind == "size":
             leaf, axis = _source_of(size, [*parameters, *leaves], variable)
             parameters += [leaf] * (leaf not in parameters)
             lines.insert(
