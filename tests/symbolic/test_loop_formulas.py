@@ -223,3 +223,15 @@ def test_code_of_a_recurrent_network(v, reverse):
     second = v.sd.grad(v.x, of=(gradient * gradient).sum())
     for variable in (outputs, gradient, second, v.sd.jacobian(last, v.h0)):
         check_code(v, variable)
+
+
+def test_derivation_through_a_loop(v):
+    last, _ = v.sd.scan(lambda h, x: (h * x, None), v.h0, v.x)
+    loss = v.sd.math.sin(v.sd.identity(last, name="z")).sum()
+    assert str(v.sd.derivation(v.h0, of=loss)).splitlines() == [
+        "grad(z) = cos(z)",
+        "grad(h0) = g[0]",
+        "where g[T] = grad(z)",
+        "      for t = T - 1, ..., 0:",
+        "          g[t] = g[t + 1] * x[t]",
+    ]

@@ -90,6 +90,9 @@ def _with_gradient_symbols(formula: Formula, name: str, seeds: dict[str, str]) -
     def gradient(of: str, ndim: int) -> Term:
         return Term("gradient", "", (Term("symbol", of, (), ndim, False),), ndim, False)
 
-    symbols = (t for t in reachable([formula.body]) if t.kind == "symbol" and t.text in seeds)
+    body = formula.main.right
+    symbols = (t for t in reachable([body]) if t.kind == "symbol" and t.text in seeds)
     names = {term: gradient(seeds[term.text], term.ndim) for term in symbols}
-    return formula._replace(subject=gradient(name, formula.body.ndim), names=formula.names | names)
+    lines = formula.main._replace(left=gradient(name, body.ndim)), *formula.definitions
+    main, *definitions = (line._replace(names={**line.names, **names}) for line in lines)
+    return formula._replace(main=main, definitions=definitions)
