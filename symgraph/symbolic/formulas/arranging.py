@@ -144,7 +144,7 @@ class Arranger:
                 term = terms.call("inv", self._exact(atom.arguments[0], atom.shape))
             case "softmax" | "log_softmax":
                 [axis] = free_sizes(atom.arguments[1])
-                logits = self._exact(atom.arguments[0], atom.shape)
+                logits = terms.numeric(self._exact(atom.arguments[0], atom.shape))
                 term = terms.call(atom.kind, logits, *terms.keywords(axis=axis)[: len(axes) - 1])
             case _:
                 term = self._function(atom)

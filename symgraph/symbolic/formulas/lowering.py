@@ -5,16 +5,21 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from symgraph.core import sizes
 from symgraph.core.composite import Composite
 from symgraph.core.control_flow import ControlFlow
+from symgraph.core.dtypes import DType
 from symgraph.core.graph import Graph
 from symgraph.core.program import Instruction, Program, TensorType, evaluate
 from symgraph.core.sizes import Extent, Shape, Size
 from symgraph.ops.composites.elementwise import ElementwiseComposite
 from symgraph.ops.composites.gathering import OneHot
 from symgraph.ops.primitives.elementwise import Elementwise
+from symgraph.ops.primitives.indexing import ScatterReduce
 from symgraph.ops.primitives.reductions import OverAxes
+from symgraph.symbolic.formulas import integers
 from symgraph.symbolic.formulas.algebra import HALF, OPPOSITES, Algebra
 from symgraph.symbolic.formulas.arguments import shown_arguments
 from symgraph.symbolic.formulas.polynomials import (
@@ -22,9 +27,11 @@ from symgraph.symbolic.formulas.polynomials import (
     Polynomial,
     Tensor,
     added,
+    atoms_of,
     constant,
     free_sizes,
     is_total,
+    lowest_index,
     only_factor,
     scaled,
     single,
@@ -33,8 +40,10 @@ from symgraph.symbolic.formulas.polynomials import (
 # These composites are plain algebra, so their decompositions read better than their names.
 _SPELLED_OUT = {"reduce_loss", "batch_norm", "training_batch_norm", "layer_norm", "norm2", "einsum"}
 _SPELLED_OUT |= {"squared_error", "l2_loss", "absolute_difference", "weighted_losses"}
+_KEPT_WHOLE = {"log_sum_exp", "random_bits"}
 _UNCHANGED = {"identity", "stop_gradient", "expect_shape", "check_range"}
 _UNCHANGED |= {"check_length", "check_row", "check_segment"}
+_SMALLEST, _LARGEST = Fraction(1, 2**130), 2**130
 _GUARDS: Mapping[str, Polynomial] = {"is_finite": ONE, "is_infinite": {}, "is_nan": {}}
 
 
@@ -49,6 +58,8 @@ class Call(NamedTuple):
     """Which of its outputs, if it has several."""
     is_boolean: bool
     is_built_in: bool = True
+    dtypes: tuple[DType, ...] = ()
+    """Those of its inputs, if the formula is for running."""
 
 
 def rational(value: float) -> Fraction:
@@ -84,6 +95,9 @@ class Lowering:
     def whole(self, kind: str, shape: Shape, *arguments: Polynomial, detail: Any) -> Tensor:
         axes = _long_axes(shape)
         atom = self.algebra.atom(kind, tuple(shape[axis] for axis in axes), arguments, detail)
+        is_leaf = kind == "leaf"
+        if self.graph.variables[detail].dtype.kind == "b" if is_leaf else detail.is_boolean:
+            atom.is_indicator = atom.is_total = True
         return Tensor(single(atom, axes), shape)
 
     def number(self, value: Any) -> Polynomial:
@@ -104,24 +118,38 @@ class Lowering:
         """The op's outputs. If it `is_ours` and not the user's, a test for NaN is only a guard."""
         shapes = [self.shape(shape) for _, shape in results]
         if op.is_built_in:
+            dtypes, dtype, exact = [own for own, _ in given], results[0][0], inputs
+            if self.is_for_running:
+                exact = integers.promoted(self.algebra, op, inputs, dtypes, dtype)
             if op.opName == "moments":
-                return self._moments(op, inputs[0], shapes[0])
+                return self._moments(op, exact[0], shapes[0])
+            polynomial: Polynomial | None
             if isinstance(op, Elementwise) or op.opName == "by_mode":
-                operands = [self._broadcast(x, shapes[0]) for x in inputs]
-                kinds = "".join(dtype.kind for dtype, _ in (*given, *results))
-                return [Tensor(self._elementwise(op, operands, kinds, is_ours), shapes[0])]
-            if (polynomial := self._structural(op, inputs, shapes[0], is_ours)) is not None:
+                operands = [self._broadcast(x, shapes[0]) for x in exact]
+                kinds = "".join(own.kind for own in (*dtypes, dtype))
+                polynomial = self._elementwise(op, operands, kinds, is_ours)
+                if any(map(_is_extreme, (polynomial, *operands))):
+                    operands = list(map(self._bracketed, operands))
+                    polynomial = self._elementwise(op, operands, kinds, is_ours)
+            else:
+                polynomial = self._structural(op, exact, shapes[0], is_ours)
+            if polynomial is not None:
+                if dtype.kind == "b" and op.opName in ("matmul", "contract"):
+                    polynomial = self.algebra.function("not_equal", polynomial, {})
+                elif self.is_for_running:
+                    polynomial = integers.wrapped(self.algebra, op, polynomial, dtype)
                 return [Tensor(polynomial, shapes[0])]
         if isinstance(op, Composite):
             is_spelled_out = op.is_built_in and op.opName in _SPELLED_OUT
             is_one_hot = isinstance(op, OneHot) and op.axis == len(shapes[0]) - 1
-            has_form = op.is_built_in and (is_one_hot or op.opName == "log_sum_exp")
+            # A draw stays whole, to be refused if the formula turns out to need it.
+            has_form = op.is_built_in and (is_one_hot or op.opName in _KEPT_WHOLE)
             if is_spelled_out or (self.is_for_running and not has_form):
                 return self._decomposed(op, inputs, given)
             if op.is_built_in and isinstance(op, ElementwiseComposite):
                 operands = [self._broadcast(x, shapes[0]) for x in inputs]
                 return [Tensor(self._function(op, operands), shapes[0])]
-        return self._opaque(op, inputs, shapes, [dtype.kind == "b" for dtype, _ in results])
+        return self._opaque(op, inputs, shapes, *([t[0] for t in ts] for ts in (given, results)))
 
     def _decomposed(
         self, op: Composite, inputs: Sequence[Tensor], given: Sequence[TensorType]
@@ -147,9 +175,19 @@ class Lowering:
         return evaluate(program, inputs, apply, table)
 
     def _opaque(
-        self, op: Any, inputs: Sequence[Tensor], shapes: list[Shape], are_boolean: list[bool]
+        self,
+        op: Any,
+        inputs: Sequence[Tensor],
+        shapes: list[Shape],
+        given: list[DType],
+        results: list[DType],
     ) -> list[Tensor]:
-        settings = shown_arguments(op)
+        name, settings = op.opName, shown_arguments(op)
+        if self.is_for_running and isinstance(op, ScatterReduce) and op.ufunc is not np.add:
+            name = "scatter_reduce"
+            settings |= {"by": op.ufunc.__name__, "initial": op.neutral(given[0])}
+        if op.is_built_in and name == "pad" and op.fill and results[0].kind != "f":
+            settings["fill"] = op.fill_as(results[0]).item()
         if isinstance(op, ControlFlow):  # `Simplifier` reads its bodies.
             settings = {"op": op, "shapes": tuple(shapes)}
         outputs = []
@@ -158,13 +196,14 @@ class Lowering:
             if op.is_built_in and isinstance(op, OverAxes) and op.keepdims:
                 own = tuple(size for axis, size in enumerate(shape) if axis not in op.axes)
             call = Call(
-                op.opName,
+                name,
                 tuple(settings.items()),
                 tuple(x.shape for x in inputs),
                 own,
                 position if len(shapes) > 1 else None,
-                are_boolean[position],
+                results[position].kind == "b",
                 op.is_built_in,
+                tuple(given) if self.is_for_running else (),
             )
             outputs.append(self.whole("op", shape, *(x.polynomial for x in inputs), detail=call))
         self.blocks += outputs[: isinstance(op, ControlFlow)]
@@ -187,7 +226,9 @@ class Lowering:
         """`kinds` has NumPy's letter for the dtype of each operand, then of the result."""
         algebra, name, x, y = self.algebra, op.opName, operands[0], operands[-1]
         is_logical = kinds[-1] == "b"
-        if name in _UNCHANGED or (name == "check_index" and not self.is_for_running):
+        if name in _UNCHANGED or (
+            name == "check_index" and (op.is_label or not self.is_for_running)
+        ):
             return x
         if is_ours and name in _GUARDS:
             return _GUARDS[name]
@@ -205,6 +246,8 @@ class Lowering:
                 return scaled(x, -1)
             case "multiply" | "and" if is_logical or name == "multiply":
                 return algebra.elementwise(x, y)
+            case "divide" if set(y) == {()}:
+                return scaled(x, 1 / y[()])
             case "divide":
                 return algebra.times(x, algebra.power(y, -1))
             case "square" | "sqrt":
@@ -213,6 +256,13 @@ class Lowering:
                 return algebra.power(x, y.get((), 0))
             case "not" if is_logical:
                 return algebra.negation(x)
+            case "xor" if is_logical:
+                return algebra.function("not_equal", x, y)
+            case "abs" | "floor" | "ceil" if all(a.is_indicator for a in atoms_of(x)) and [
+                *x.values()
+            ] == [1]:
+                if not any(map(lowest_index, x)):
+                    return x
             case "and" | "or" | "not":
                 return algebra.function(f"bitwise_{name}", *operands)
             case "cast" if is_logical and kinds[0] != "b":
@@ -221,6 +271,9 @@ class Lowering:
                 kinds[1] == "f" or kinds[0] == "b" or (kinds[0], op.dtype) == ("i", "int64")
             ):
                 return x
+            case "cast" if (inner := only_factor(x)) and inner[0].detail == (("dtype", op.dtype),):
+                if (inner[0].kind, inner[2]) == ("cast", 1):
+                    return x
             case "where":
                 return self._where(*operands, is_gate=bool(op.is_gate))
             case "by_mode":
@@ -239,6 +292,9 @@ class Lowering:
         if name in OPPOSITES and set(x) | set(y) <= {()}:
             return constant(int(op.ufunc(float(x.get((), 0)), float(y.get((), 0)))))
         return self._function(op, operands)
+
+    def _bracketed(self, x: Polynomial) -> Polynomial:
+        return x if set(x) <= {()} else self.algebra.function("bracket", x)
 
     def _delta(self, difference: Polynomial) -> Polynomial | None:
         """The identity matrix, if this is the position on one axis minus that on another."""
@@ -315,7 +371,7 @@ class Lowering:
                 return self._inverse(inputs[0])
             case "solve":
                 return self._matmul(Tensor(self._inverse(inputs[0]), before), inputs[1], shape)
-            case "cofactors" if len(before) == 2:
+            case "cofactors" if len(before) == 2 and len(inputs) == 1:
                 call = Call("matrix_determinant", (), (before,), (), None, False)
                 inverse = algebra.renamed(self._inverse(inputs[0]), {0: 1, 1: 0})
                 return algebra.times(self.whole("op", (), x, detail=call).polynomial, inverse)
@@ -362,6 +418,15 @@ class Lowering:
             over |= {names[a]: shape[a] for a in _long_axes(shape) if names[a] >= len(result)}
             product = self.algebra.times(product, self.algebra.renamed(x, names))
         return self.algebra.summed(product, over)
+
+
+def _is_extreme(x: Polynomial) -> bool:
+    """Whether its numbers must stay apart from others, as a float might not hold the result."""
+    return any(
+        not _SMALLEST < abs(scale) < _LARGEST
+        or any(not -(2**52) < e < 2**52 for _, _, e in monomial)
+        for monomial, scale in x.items()
+    )
 
 
 def _is_root(x: Polynomial) -> bool:

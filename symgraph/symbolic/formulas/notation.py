@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
+from symgraph.core.dtypes import DType
 from symgraph.core.graph import Graph
 from symgraph.core.sizes import LONGEST_TEXT, Extent, Size
 from symgraph.symbolic.formulas.lowering import Call
 from symgraph.symbolic.formulas.names import FreshNames
-from symgraph.symbolic.formulas.terms import Term, Terms
+from symgraph.symbolic.formulas.terms import Term, Terms, reachable
 
 _REDUCTIONS = {f"reduce_{name}": name for name in ("prod", "max", "min")}
 _SHORT_NAMES = {"matrix_determinant": "det", "matrix_inverse": "inv", "log_sum_exp": "logsumexp"}
@@ -24,6 +25,8 @@ class Notation(Terms):
         """An op without a notation of its own is a named function."""
         name, settings, ndim = call.name, dict(call.settings), len(call.shape)
         if call.is_built_in:
+            if call.dtypes:
+                inputs = [*map(self.cast if name == "bitcast" else self.typed, inputs, call.dtypes)]
             if name in _REDUCTIONS:
                 return self.reduction(_REDUCTIONS[name], inputs[0], settings["axes"])
             if name == "one_hot" and settings.get("axis", ndim - 1) == ndim - 1:
@@ -31,9 +34,15 @@ class Notation(Terms):
                 return self.make(name, inputs[0], depth, ndim=ndim, is_boolean=True)
             if name == "slice":
                 grid = settings["starts"], settings["steps"], call.shape, call.input_shapes[0]
-                return self.make("index", inputs[0], self.make("list", *map(self._span, *grid)))
+                spans = self.make("list", *map(self._span, *grid))
+                return self.make("index", inputs[0], spans) if ndim else inputs[0]
             if "axes" in settings:
-                settings["axis"] = settings.pop("axes")
+                axes = settings.pop("axes")
+                if not axes and name in ("argmax", "argmin"):
+                    return self.make("zeros", self.value(call.shape), ndim=ndim)
+                if not axes and name in ("first", "log_sum_exp"):
+                    return inputs[0]
+                settings["axis"] = axes[0] if len(axes) == 1 else axes
             name = _SHORT_NAMES.get(name, name)
         arguments = (*inputs, *self.keywords(**settings))
         kind = "call" if call.is_built_in else "custom"
@@ -41,6 +50,18 @@ class Notation(Terms):
             return self.make(kind, *arguments, text=name, ndim=ndim, is_boolean=call.is_boolean)
         outputs, position = self.make(kind, *arguments, text=name), self.number(call.output)
         return self.make("output", outputs, position, ndim=ndim, is_boolean=call.is_boolean)
+
+    def typed(self, term: Term, dtype: DType) -> Term:
+        """The algebra knows only numbers, while NumPy has booleans and indexes with integers."""
+        if dtype.kind == "b":
+            return term if term.is_boolean else self.cast(term, dtype)
+        if dtype.kind != "f" and any(t.kind in ("ones", "zeros", "eye") for t in reachable([term])):
+            return self.cast(term, dtype)
+        return self.numeric(term)
+
+    def cast(self, term: Term, dtype: DType) -> Term:
+        arguments = term, *self.keywords(dtype=dtype)
+        return self.make("call", *arguments, text="cast", is_boolean=dtype.kind == "b")
 
     def reduction(self, kind: str, term: Term, axes: Sequence[int]) -> Term:
         if not axes:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from math import inf
+from sys import float_info
 
 from symgraph.symbolic.formulas.algebra import OPPOSITES
 
@@ -43,7 +45,7 @@ class Terms:
         if (kind, text, children) not in self.made:
             if ndim is None:
                 ndim = max((child.ndim for child in children), default=0)
-            if kind in ("multiply", "outer", "diag", "index", *REARRANGEMENTS):
+            if kind in ("multiply", "outer", "diag", "diagonal", "index", *REARRANGEMENTS):
                 is_boolean = all(c.is_boolean for c in children if c.kind not in PUNCTUATION)
             is_boolean |= kind in OPPOSITES or kind in ("not", "or")
             self.made[kind, text, children] = Term(kind, text, children, ndim, is_boolean)
@@ -60,7 +62,7 @@ class Terms:
             return self.negative(self.number(-value))
         if isinstance(value, Fraction):
             is_whole = value.denominator == 1 and value < 2**63
-            value = int(value) if is_whole else float(value) if value < 2**1023 else float("inf")
+            value = int(value) if is_whole else float(value) if value <= float_info.max else inf
         return self.make("number", text=repr(value))
 
     def numeric(self, term: Term) -> Term:
