@@ -65,9 +65,12 @@ class _Matrices(NamedTuple):
 @transaction
 @without_collection
 def jacobians(
-    graph: Graph, y: SDVariable, wrt: Sequence[SDVariable], suffix: str = "jacobian"
+    graph: Graph, y: SDVariable, wrt: Sequence[SDVariable], gradient_for: SDVariable | None = None
 ) -> list[SDVariable]:
-    """For each `x` of `wrt`, the derivatives of shape `y.shape + x.shape`."""
+    """For each `x` of `wrt`, the derivatives of shape `y.shape + x.shape`.
+
+    If `y` is the gradient for the variable `gradient_for`, they are named as blocks of a Hessian.
+    """
     require_floating([y, *wrt])
     graph.require_not_folded(wrt, "differentiated by")
     bypassed = set[SDVariable]()
@@ -81,6 +84,11 @@ def jacobians(
         [part] = push_forward(graph, [y], {x: direction}, (), bypassed)
         return [cast(part.value if part else full_like(y, 0), x.dtype)]
 
+    def name(x: SDVariable) -> str:
+        if gradient_for is None:
+            return f"{x.name}-jacobian"
+        return f"{x.name}-hessian" if x is gradient_for else f"{gradient_for.name}-{x.name}-hessian"
+
     def build() -> list[Derivative]:
         blocks, work, least_work = _matrices(backward, y)
         is_tall = sum(cost.elements(x.shape) for x in wrt) < cost.elements(y.shape)
@@ -93,7 +101,7 @@ def jacobians(
                         for m, x in zip(others, wrt, strict=True)
                     ]
         return [
-            Derivative(block, f"{x.name}-{suffix}", _derivation(y, [x], bypassed))
+            Derivative(block, name(x), _derivation(y, [x], bypassed))
             for block, x in zip(blocks, wrt, strict=True)
         ]
 
@@ -104,7 +112,8 @@ def jacobians(
 def hessians(graph: Graph, y: SDVariable, wrt: Sequence[SDVariable]) -> list[list[SDVariable]]:
     if any(size != 1 for size in y.shape):
         raise ShapeError(f"a Hessian needs a scalar, unlike {y.describe()}: take that of its sum")
-    return [jacobians(graph, g, wrt, "hessian") for g in gradients(graph, wrt, [y], [None])]
+    slopes = gradients(graph, wrt, [y], [None])
+    return [jacobians(graph, slope, wrt, x) for slope, x in zip(slopes, wrt, strict=True)]
 
 
 @transaction

@@ -131,7 +131,9 @@ class Arranger:
             case "op":
                 call = atom.detail
                 inputs = list(map(self._exact, atom.arguments, call.input_shapes))
-                term = self._squeezed(terms.of(call, inputs), call.shape)
+                if (whole := terms.of(call, inputs)) not in inputs:
+                    terms.calls.setdefault(whole, call)
+                term = self._squeezed(whole, call.shape)
             case "size":
                 term = terms.value(atom.detail)
             case "number":
@@ -147,7 +149,7 @@ class Arranger:
                 logits = terms.numeric(self._exact(atom.arguments[0], atom.shape))
                 term = terms.call(atom.kind, logits, *terms.keywords(axis=axis)[: len(axes) - 1])
             case _:
-                term = self._function(atom)
+                terms.elementwise.add(term := self._function(atom))
         if atom.kind in _MEANINGS:
             terms.meanings[term] = _MEANINGS[atom.kind]
         return Part(term, axes)

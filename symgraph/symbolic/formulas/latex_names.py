@@ -7,6 +7,7 @@ _GREEK = {
     *("lambda", "mu", "nu", "xi", "pi", "rho", "sigma", "tau", "upsilon", "phi", "chi", "psi"),
     *("omega", "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"),
 }
+ABBREVIATIONS = {"lam": "lambda", "eps": "epsilon"}
 _ESCAPES = {
     **{character: "\\" + character for character in "_%#&$ "},
     "\\": r"{\backslash}",

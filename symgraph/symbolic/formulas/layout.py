@@ -1,5 +1,6 @@
 """Splitting a variable's term into a main line and definitions."""
 
+import re
 from typing import NamedTuple
 
 from symgraph.core.names import differentiated_name, has_given_name
@@ -11,6 +12,7 @@ from symgraph.symbolic.formulas.scopes import Line
 from symgraph.symbolic.formulas.terms import Term
 
 MAXIMUM_DEFINITIONS = 20
+_DERIVATIVE = re.compile(r"(.*)-(jacobian|hessian)(_\d+)?", re.DOTALL)
 
 
 class Formula(NamedTuple):
@@ -18,6 +20,7 @@ class Formula(NamedTuple):
     definitions: list[Line]
     assumptions: list[Line]
     note: str
+    terms: Simplifier
 
 
 def lay_out(variable: SDVariable) -> Formula:
@@ -42,6 +45,8 @@ def lay_out(variable: SDVariable) -> Formula:
     subject, note = None, ""
     if (name := differentiated_name(variable)) is not None:
         subject = terms.make("gradient", terms.symbol(name))
+    elif (match := _DERIVATIVE.fullmatch(variable.name)) and match[1] in variable.graph.variables:
+        subject = terms.make(match[2], terms.symbol(match[1]))
     elif variable.op and has_given_name(variable):
         subject = terms.symbol(variable.name)
     if body in terms.blocks and lines[0].right.kind == "cases":
@@ -51,4 +56,4 @@ def lay_out(variable: SDVariable) -> Formula:
     elif terms.is_cut:
         note = f"cut at {MAXIMUM_OPS} ops: name variables to shorten it"
     assumptions = [scope.line(*term.children) for term in terms.assumptions]
-    return Formula(scope.line(subject, body), lines, assumptions, note)
+    return Formula(scope.line(subject, body), lines, assumptions, note, terms)

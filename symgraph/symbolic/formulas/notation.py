@@ -20,6 +20,10 @@ class Notation(Terms):
         super().__init__()
         self.graph, self.names = graph, FreshNames(graph)
         self.sizes: dict[Size, Term] = {}
+        self.calls: dict[Term, Call] = {}
+        """The op that each term stands for, if index notation left it whole."""
+        self.elementwise: set[Term] = set()
+        """The named functions that apply to each entry by itself."""
 
     def of(self, call: Call, inputs: Sequence[Term]) -> Term:
         """An op without a notation of its own is a named function."""
@@ -62,6 +66,12 @@ class Notation(Terms):
     def cast(self, term: Term, dtype: DType) -> Term:
         arguments = term, *self.keywords(dtype=dtype)
         return self.make("call", *arguments, text="cast", is_boolean=dtype.kind == "b")
+
+    def name_for(self, term: Term) -> Term:
+        """A new symbol, for a definition of this term."""
+        meaning = self.meanings.get(term)
+        name = self.names.take(meaning, first=0) if meaning else self.names.take("t")
+        return self.symbol(name, term.ndim, is_boolean=term.is_boolean)
 
     def reduction(self, kind: str, term: Term, axes: Sequence[int]) -> Term:
         if not axes:

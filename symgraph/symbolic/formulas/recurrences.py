@@ -1,11 +1,22 @@
 """Loops as recurrences and branches as cases, for text and LaTeX."""
 
+from collections.abc import Sequence
+
 from symgraph.symbolic.formulas.blocks import Block
 from symgraph.symbolic.formulas.scopes import Line, Scope, indented
 from symgraph.symbolic.formulas.terms import Term
 
 
+def _is_raised_symbol(term: Term) -> bool:
+    """A symbol's power or inverse is as short to read as a name for it."""
+    is_raised = term.kind == "power" or (term.kind, term.text) == ("call", "inv")
+    return is_raised and all(child.kind in ("symbol", "number") for child in term.children)
+
+
 class Recurrences(Scope):
+    def _worth_defining(self, roots: Sequence[Term]) -> set[Term]:
+        return {term for term in super()._worth_defining(roots) if not _is_raised_symbol(term)}
+
     def branch(self, block: Block) -> list[Line]:
         lines, outputs = super().branch(block), block.bodies(self.used)
         if len(lines) > 2 + 2 * len(outputs):  # Cases have no room for definitions of their own.

@@ -72,9 +72,7 @@ class Scope(ABC):
         """Names a definition, or all the results of the block that has this one."""
         terms = self.terms
         if term not in terms.blocks:
-            meaning = terms.meanings.get(term)
-            text = terms.names.take(meaning, first=0) if meaning else terms.names.take("t")
-            self.names[term] = terms.symbol(text, term.ndim, is_boolean=term.is_boolean)
+            self.names[term] = terms.name_for(term)
             return
         block = terms.blocks[term]
         if block.steps and block.condition:

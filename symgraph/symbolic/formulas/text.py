@@ -1,5 +1,7 @@
 """Formulas for terminals, close to NumPy's notation."""
 
+from symgraph.symbolic.formulas.indexed import is_beyond_numpy, with_indices
+from symgraph.symbolic.formulas.layout import Formula
 from symgraph.symbolic.formulas.printer import (
     ANY,
     ATOM,
@@ -38,6 +40,9 @@ class TextPrinter(Printer):
         "index": Template("%s[%s]", ATOM, (ATOM, ANY)),
         "span": Template("%s:%s"),
         "gradient": Template("grad(%s)"),
+        "entry": Template("%s[%s]", ATOM, (ATOM, ANY)),
+        "within": Template("%s <= %s < %s", COMPARISON, (SUM, SUM, SUM)),
+        "delta": comparison("=="),
         "by_mode": Template("%s  in training\n%s  in inference"),
         "cases": Template("%s  if %s\n%s  otherwise"),
         "next": Template("%s + 1", SUM),
@@ -56,9 +61,20 @@ class TextPrinter(Printer):
         "greater_equal": comparison(">="),
     }
 
+    def formula(self, formula: Formula) -> str:
+        return super().formula(with_indices(formula, is_beyond_numpy))
+
     def expand(self, term: Term) -> str:
         if term.kind == "new_axes":
             return f"{self.write(term.children[0], ATOM)}[{term.text}]"
+        if term.kind in ("over", "along"):
+            indices, body = map(self.write, term.children)
+            return f"{term.text}({body} {'for' if term.kind == 'over' else 'along'} {indices})"
+        if term.kind == "all_of":
+            return " and ".join(map(self.write, term.children))
+        if term.kind == "row":
+            entry, *limits = map(self.write, term.children)
+            return f"{entry}  for {', '.join(limits)}" if limits else entry
         if term.kind == "size_function" and term.text == "floordiv":
             return "({} // {})".format(*(self.write(child, ATOM) for child in term.children))
         if term.kind in ("multiply", "matmul"):
