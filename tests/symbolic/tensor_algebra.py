@@ -16,6 +16,7 @@ class RandomAlgebra:
         self.sizes = {"n": self.pick([1, 2, 3]), "m": self.pick([2, 3, 4])}
         self.extents = self.pick([[3, 3, 2, 1], ["n", "n", "m", 1], ["n", 2], [2], [2, 3]])
         self.feeds, self.leaves, self.values = {}, [], []
+        self.leaf(["n", "m"], "bool")  # A size must be some leaf's before a step can use it.
         self.values.append(self.leaf(self.random.choices(self.extents, k=self.pick([1, 2, 2, 3]))))
         steps = [getattr(self, name) for name in sorted(vars(RandomAlgebra)) if "step_" in name]
         steps += [self.step_arithmetic] * 3 + [self.step_matmul, self.step_reduction]

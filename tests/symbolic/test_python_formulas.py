@@ -100,6 +100,21 @@ def test_conditions_count_as_numbers_once_they_are_cast():
     check(sd, variables, {"mask": np.array([[True, True], [True, False]])})
 
 
+def test_a_cast_between_floats_rounds_and_widens():
+    sd = sg.SameDiff()
+    x, small = sd.placeholder("x", (2,), "float64"), sd.placeholder("small", (2,), "float16")
+    variables = [x.cast_to("float16").cast_to("float64") - x, small.cast_to("float64") * 1e6]
+    check(sd, variables, {"x": np.array([0.1, 1001.3]), "small": np.ones(2, "float16")})
+
+
+def test_a_batch_of_products_states_that_its_sizes_are_equal():
+    sd = sg.SameDiff()
+    a, b = sd.placeholder("a", ("n", 2, 2), "float64"), sd.placeholder("b", (3, 2, 2), "float64")
+    function = function_of((a @ b).sum())
+    assert assumptions_hold(function, {"n": 3})
+    assert not assumptions_hold(function, {"n": 1})
+
+
 NAMES = ["a b", "a_b", "1st", "class", "None", "np", "special", "range", "linalg", "zip", "tuple"]
 NAMES += [
     "max",

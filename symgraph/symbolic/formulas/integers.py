@@ -21,7 +21,7 @@ def promoted(
     if not is_promoting or result.kind == "b":
         return list(inputs)
     return [
-        x._replace(polynomial=_cast(algebra, x.polynomial, result))
+        x._replace(polynomial=cast(algebra, x.polynomial, result))
         if op.opName == "bit_count"
         or (dtype.kind in "iu" and dtype != result and not _is_count(x.polynomial, result))
         else x
@@ -32,7 +32,7 @@ def promoted(
 def wrapped(algebra: Algebra, op: Any, value: Polynomial, dtype: DType) -> Polynomial:
     """The op's result. Only int64 is wide enough to be rearranged as if it never overflowed."""
     is_narrow = dtype.kind in "iu" and dtype != INT64
-    return _cast(algebra, value, dtype) if is_narrow and op.opName in _OVERFLOWING else value
+    return cast(algebra, value, dtype) if is_narrow and op.opName in _OVERFLOWING else value
 
 
 def _is_count(value: Polynomial, dtype: DType) -> bool:
@@ -42,7 +42,7 @@ def _is_count(value: Polynomial, dtype: DType) -> bool:
     return is_small and (dtype.kind != "u" or not atoms)
 
 
-def _cast(algebra: Algebra, value: Polynomial, dtype: DType) -> Polynomial:
+def cast(algebra: Algebra, value: Polynomial, dtype: DType) -> Polynomial:
     detail, factor = (("dtype", dtype),), only_factor(value)
     if factor and (factor[0].kind, factor[0].detail, factor[2]) == ("cast", detail, 1):
         return value

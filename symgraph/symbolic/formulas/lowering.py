@@ -20,18 +20,16 @@ from symgraph.ops.primitives.elementwise import Elementwise
 from symgraph.ops.primitives.indexing import ScatterReduce
 from symgraph.ops.primitives.reductions import OverAxes
 from symgraph.symbolic.formulas import integers
-from symgraph.symbolic.formulas.algebra import HALF, OPPOSITES, Algebra
+from symgraph.symbolic.formulas.algebra import Algebra
 from symgraph.symbolic.formulas.arguments import shown_arguments
+from symgraph.symbolic.formulas.elementwise import UNCHANGED, ElementwiseRules
 from symgraph.symbolic.formulas.polynomials import (
     ONE,
     Polynomial,
     Tensor,
     added,
-    atoms_of,
     constant,
     free_sizes,
-    is_total,
-    lowest_index,
     only_factor,
     scaled,
     single,
@@ -41,10 +39,6 @@ from symgraph.symbolic.formulas.polynomials import (
 _SPELLED_OUT = {"reduce_loss", "batch_norm", "training_batch_norm", "layer_norm", "norm2", "einsum"}
 _SPELLED_OUT |= {"squared_error", "l2_loss", "absolute_difference", "weighted_losses"}
 _KEPT_WHOLE = {"log_sum_exp", "random_bits"}
-_UNCHANGED = {"identity", "stop_gradient", "expect_shape", "check_range"}
-_UNCHANGED |= {"check_length", "check_row", "check_segment"}
-_SMALLEST, _LARGEST = Fraction(1, 2**130), 2**130
-_GUARDS: Mapping[str, Polynomial] = {"is_finite": ONE, "is_infinite": {}, "is_nan": {}}
 
 
 class Call(NamedTuple):
@@ -76,6 +70,7 @@ class Lowering:
     def __init__(self, graph: Graph, algebra: Algebra, *, is_for_running: bool) -> None:
         self.graph, self.algebra, self.is_for_running = graph, algebra, is_for_running
         self.equal_sizes: dict[tuple[Extent, Extent], None] = {}
+        self.elementwise = ElementwiseRules(algebra, is_for_running=is_for_running)
         self.has_modes = False
         self.blocks: list[Tensor] = []
         """An output of each loop and branch, in order."""
@@ -126,11 +121,8 @@ class Lowering:
             polynomial: Polynomial | None
             if isinstance(op, Elementwise) or op.opName == "by_mode":
                 operands = [self._broadcast(x, shapes[0]) for x in exact]
-                kinds = "".join(own.kind for own in (*dtypes, dtype))
-                polynomial = self._elementwise(op, operands, kinds, is_ours)
-                if any(map(_is_extreme, (polynomial, *operands))):
-                    operands = list(map(self._bracketed, operands))
-                    polynomial = self._elementwise(op, operands, kinds, is_ours)
+                self.has_modes |= op.opName == "by_mode"
+                polynomial = self.elementwise.lower(op, operands, [*dtypes, dtype], is_ours=is_ours)
             else:
                 polynomial = self._structural(op, exact, shapes[0], is_ours)
             if polynomial is not None:
@@ -148,7 +140,7 @@ class Lowering:
                 return self._decomposed(op, inputs, given)
             if op.is_built_in and isinstance(op, ElementwiseComposite):
                 operands = [self._broadcast(x, shapes[0]) for x in inputs]
-                return [Tensor(self._function(op, operands), shapes[0])]
+                return [Tensor(self.elementwise.function(op, operands), shapes[0])]
         return self._opaque(op, inputs, shapes, *([t[0] for t in ts] for ts in (given, results)))
 
     def _decomposed(
@@ -216,110 +208,6 @@ class Lowering:
                 self.equal_sizes[shape[axis + shift], x.shape[axis]] = None
         return self.algebra.renamed(x.polynomial, {i: i + shift for i in range(len(x.shape))})
 
-    def _function(self, op: Any, operands: Sequence[Polynomial]) -> Polynomial:
-        settings = tuple(shown_arguments(op).items()) or None
-        return self.algebra.function(op.opName, *operands, detail=settings)
-
-    def _elementwise(
-        self, op: Any, operands: list[Polynomial], kinds: str, is_ours: bool
-    ) -> Polynomial:
-        """`kinds` has NumPy's letter for the dtype of each operand, then of the result."""
-        algebra, name, x, y = self.algebra, op.opName, operands[0], operands[-1]
-        is_logical = kinds[-1] == "b"
-        if name in _UNCHANGED or (
-            name == "check_index" and (op.is_label or not self.is_for_running)
-        ):
-            return x
-        if is_ours and name in _GUARDS:
-            return _GUARDS[name]
-        match name:
-            case "or" | "add" if is_logical:
-                if not x or not y or ONE in (x, y):
-                    return ONE if ONE in (x, y) else x or y
-                return x if x == y else algebra.function("or", x, y)
-            case "add" | "subtract":
-                total = added(x, scaled(y, 1 if name == "add" else -1))
-                if not is_ours and len(total) < 4:
-                    algebra.sign(total)  # A user's difference keeps its direction.
-                return total
-            case "negative":
-                return scaled(x, -1)
-            case "multiply" | "and" if is_logical or name == "multiply":
-                return algebra.elementwise(x, y)
-            case "divide" if set(y) == {()}:
-                return scaled(x, 1 / y[()])
-            case "divide":
-                return algebra.times(x, algebra.power(y, -1))
-            case "square" | "sqrt":
-                return algebra.power(x, 2 if name == "square" else HALF)
-            case "power" if set(y) <= {()}:
-                return algebra.power(x, y.get((), 0))
-            case "not" if is_logical:
-                return algebra.negation(x)
-            case "xor" if is_logical:
-                return algebra.function("not_equal", x, y)
-            case "abs" | "floor" | "ceil" if all(a.is_indicator for a in atoms_of(x)) and [
-                *x.values()
-            ] == [1]:
-                if not any(map(lowest_index, x)):
-                    return x
-            case "and" | "or" | "not":
-                return algebra.function(f"bitwise_{name}", *operands)
-            case "cast" if is_logical and kinds[0] != "b":
-                return algebra.function("not_equal", x, {})
-            case "cast" if (
-                kinds[1] == "f" or kinds[0] == "b" or (kinds[0], op.dtype) == ("i", "int64")
-            ):
-                return x
-            case "cast" if (inner := only_factor(x)) and inner[0].detail == (("dtype", op.dtype),):
-                if (inner[0].kind, inner[2]) == ("cast", 1):
-                    return x
-            case "where":
-                return self._where(*operands, is_gate=bool(op.is_gate))
-            case "by_mode":
-                self.has_modes = True
-                return y if self.is_for_running or x == y else algebra.function(name, x, y)
-            case "sigmoid" if x and max(x.values()) < 0:
-                return added(ONE, scaled(algebra.function(name, scaled(x, -1)), -1))
-            case "log" if (inner := only_factor(x)) and inner[0].kind == "exp" and inner[2] == 1:
-                if min(inner[1], default=0) >= 0:
-                    return algebra.renamed(inner[0].arguments[0], dict(enumerate(inner[1])))
-            case "equal" | "not_equal" if is_ours and not y and _is_root(x):
-                # It guards the division by a norm, without which the formula is not defined.
-                return constant(int(name == "not_equal"))
-            case "equal" | "not_equal" if delta := self._delta(added(x, scaled(y, -1))):
-                return delta if name == "equal" else algebra.negation(delta)
-        if name in OPPOSITES and set(x) | set(y) <= {()}:
-            return constant(int(op.ufunc(float(x.get((), 0)), float(y.get((), 0)))))
-        return self._function(op, operands)
-
-    def _bracketed(self, x: Polynomial) -> Polynomial:
-        return x if set(x) <= {()} else self.algebra.function("bracket", x)
-
-    def _delta(self, difference: Polynomial) -> Polynomial | None:
-        """The identity matrix, if this is the position on one axis minus that on another."""
-        free = free_sizes(difference)
-        if len(free) == len(difference) == 2 and len(set(free.values())) == 1:
-            first, second = (self.algebra.positions(*item) for item in free.items())
-            if added(first, scaled(second, -1)) in (difference, scaled(difference, -1)):
-                return single(self.algebra.atom("delta", tuple(free.values())), free)
-        return None
-
-    def _where(
-        self, condition: Polynomial, chosen: Polynomial, other: Polynomial, *, is_gate: bool
-    ) -> Polynomial:
-        algebra = self.algebra
-        if condition in ({}, ONE) or chosen == other:
-            return chosen if condition else other
-        if not chosen:
-            condition, chosen, other = algebra.negation(condition), other, chosen
-        # A product with 0 would not hide a NaN, as `where` does.
-        is_diagonal = (factor := only_factor(condition)) and factor[0].kind == "delta"
-        is_finite = all(atom.kind != "number" for m in chosen for atom, _, _ in m)
-        if not other and is_finite and (is_gate or is_diagonal or is_total(chosen)):
-            return algebra.elementwise(condition, chosen)
-        return algebra.function("where", condition, chosen, other)
-
     def _structural(
         self, op: Any, inputs: Sequence[Tensor], shape: Shape, is_ours: bool
     ) -> Polynomial | None:
@@ -334,7 +222,7 @@ class Lowering:
             return None
         x, before = inputs[0]
         match op.opName:
-            case name if name in _UNCHANGED:
+            case name if name in UNCHANGED:
                 return x
             case "broadcast_to" | "unbroadcast":
                 return self._broadcast(inputs[0], shape)
@@ -361,7 +249,7 @@ class Lowering:
                     return single(*algebra.softmax(x, op.axis, before[op.axis]))
                 return algebra.function(op.opName, x, algebra.positions(op.axis, before[op.axis]))
             case "softplus":
-                return self._function(op, [x])
+                return self.elementwise.function(op, [x])
             case "matmul":
                 return self._matmul(inputs[0], inputs[1], shape)
             case "contract":
@@ -412,25 +300,15 @@ class Lowering:
         self, inputs: Sequence[Tensor], labels: Sequence[Sequence[Any]], result: Sequence[Any]
     ) -> Polynomial:
         places = {label: axis for axis, label in enumerate(result)}
-        product, over = ONE, dict[int, Extent]()
+        product, found = ONE, dict[int, Extent]()
         for (x, shape), own in zip(inputs, labels, strict=True):
             names = {axis: places.setdefault(label, len(places)) for axis, label in enumerate(own)}
-            over |= {names[a]: shape[a] for a in _long_axes(shape) if names[a] >= len(result)}
+            for axis in _long_axes(shape):
+                if (size := found.setdefault(names[axis], shape[axis])) != shape[axis]:
+                    self.equal_sizes[size, shape[axis]] = None
             product = self.algebra.times(product, self.algebra.renamed(x, names))
+        over = {index: size for index, size in found.items() if index >= len(result)}
         return self.algebra.summed(product, over)
-
-
-def _is_extreme(x: Polynomial) -> bool:
-    """Whether its numbers must stay apart from others, as a float might not hold the result."""
-    return any(
-        not _SMALLEST < abs(scale) < _LARGEST
-        or any(not -(2**52) < e < 2**52 for _, _, e in monomial)
-        for monomial, scale in x.items()
-    )
-
-
-def _is_root(x: Polynomial) -> bool:
-    return (factor := only_factor(x)) is not None and factor[2] == HALF
 
 
 def _long_axes(shape: Shape) -> list[int]:
