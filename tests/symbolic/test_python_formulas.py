@@ -15,6 +15,8 @@ from tests.symbolic.generated import assert_same, assumptions_hold, function_of,
 from tests.symbolic.tensor_algebra import RandomAlgebra
 
 TOLERANCES = {2: 1e-2, 4: 1e-4}
+# Their gradients are long formulas of primitives that other records cover.
+SLOW_GRADIENTS = ("sd.image", "sd.rnn", "truncated_normal", "sd.math.rational_tanh")
 DRAWS = {"random_bits", "binomial", "dropout"}
 
 
@@ -46,7 +48,8 @@ def test_each_op_and_its_gradients(position):
             case = Case(sg.SameDiff(), record, sample, dtype, named=named).define()
             if ops_of(case.outputs) & DRAWS:
                 continue
-            if case.has_gradient and record.differentiable and "image" not in record.name:
+            is_quick = not record.name.startswith(SLOW_GRADIENTS)
+            if case.has_gradient and record.differentiable and is_quick:
                 case.differentiate()
             feeds = {variable.name: array for variable, array in case.feeds.items()}
             check(
