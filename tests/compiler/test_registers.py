@@ -19,7 +19,6 @@ from tests.ops.case import Case, all_feeds
 from tests.ops.test_records import RECORDS, assert_close, for_each, tolerance
 
 EXAMPLES = int(os.environ.get("SYMGRAPH_EXAMPLES", "1"))
-RANDOM = np.random.default_rng(0)
 
 
 def in_registers(function, feeds):
@@ -105,7 +104,7 @@ def test_a_recursion_of_any_length_and_its_gradient(native, reverse):
     )
     outputs = [last, costs, sd.grad(rates, of=costs.sum())]
     for length in 1, 9:
-        data = RANDOM.normal(size=(length, 2))
+        data = np.random.default_rng(1).normal(size=(length, 2))
         slopes = differences(lambda p, data=data: reference(p, data)[1].sum(), point)
         results = native(outputs, {rates: point, seen: data})
         for actual, expected in zip(results, [*reference(point, data), slopes], strict=True):
@@ -136,7 +135,7 @@ def test_loops_and_branches_nest(native):
 
 @pytest.mark.parametrize("size", [5, 3000, "size"])
 def test_indices_from_data_are_checked(native, size):
-    sd, values = sg.SameDiff(), RANDOM.normal(size=5 if size == 5 else 3000)
+    sd, values = sg.SameDiff(), np.random.default_rng(2).normal(size=5 if size == 5 else 3000)
     table, indices = (
         sd.placeholder("table", (size,), "float64"),
         sd.placeholder("i", ("n",), "int64"),
@@ -249,9 +248,9 @@ def test_folding_keeps_nans_and_the_signs_of_zeros(native):
 @pytest.mark.parametrize(("size", "dtype"), [(1, "float64"), (3, "float32"), (5, "float64")])
 def test_batches_of_small_matrices(native, size, dtype):
     sd = sg.SameDiff()
-    matrices = RANDOM.normal(size=(7, 1, size, size)).astype(dtype)
+    matrices = np.random.default_rng(3).normal(size=(7, 1, size, size)).astype(dtype)
     matrices[:3, :, 0, 0] *= size == 1  # these need a pivot
-    columns = RANDOM.normal(size=(2, size, 2)).astype(dtype)
+    columns = np.random.default_rng(4).normal(size=(2, size, 2)).astype(dtype)
     positive = matrices @ matrices.mT + np.eye(size, dtype=dtype)
     a, s = (sd.placeholder(name, ("n", 1, size, size), dtype) for name in "as")
     b, wide = sd.placeholder("b", columns.shape, dtype), matrices.astype("float64")
@@ -277,7 +276,7 @@ def test_hard_matrices_fare_as_in_the_interpreter():
         except sg.InvalidArgumentError as error:
             return str(error)
 
-    thin = RANDOM.normal(size=(30, 3, 2))
+    thin = np.random.default_rng(0).normal(size=(100, 3, 2))
     singular = [np.zeros((3, 3)), np.ones((3, 3)), np.diag([1.0, 0, -1])]
     rounded = [np.arange(1.0, 10).reshape(3, 3), *(thin @ thin.mT)]
     scaled = [np.diag([1e200, 1e200, 1e-300]), np.diag([1e-200, 1e-200, 1e300]), -np.eye(3)]
@@ -318,7 +317,10 @@ def test_a_kalman_filter_and_its_gradient(native):
         return loss
 
     sd, start = sg.SameDiff(), (np.zeros(3), np.eye(3))
-    data, point = RANDOM.normal(size=(6, 2)), RANDOM.normal(size=(3, 3)) / 2
+    data, point = (
+        np.random.default_rng(5).normal(size=(6, 2)),
+        np.random.default_rng(6).normal(size=(3, 3)) / 2,
+    )
     f, seen = sd.placeholder("f", (3, 3), "float64"), sd.placeholder("seen", ("n", 2), "float64")
     tools = sd.linalg.solve, sd.linalg.logdet, f
     loss = sd.scan(lambda state, row: step(*tools, *state, row), start, seen)[1].sum()

@@ -169,10 +169,12 @@ def _log_determinant(op: Any, matrix: Array) -> list[Array]:
 def _cholesky(op: Any, matrix: Array) -> list[Array]:
     graph, doubts = matrix[0, 0].graph, []
     factor = np.full(matrix.shape, matrix[0, 0].like(0))
+    growth = matrix[0, 0].like(1)  # A pivot that lost digits makes the later ones less sure.
     for k in range(len(matrix)):
         negated = -factor[k, :k]
         square = dot(negated, factor[k, :k], matrix[k, k])
-        doubts.append(~(abs(matrix[k, k]) * _DOUBTFUL < square))
+        doubts.append(~(abs(matrix[k, k]) * growth * _DOUBTFUL < square))
+        growth = growth + matrix[k, k] / square
         factor[k, k] = graph.apply(Sqrt, square)
         for row in range(k + 1, len(matrix)):
             mean = (matrix[row, k] + matrix[k, row]) * 0.5
