@@ -1,6 +1,15 @@
 """Fixtures that every test folder shares."""
 
+import numpy as np
 import pytest
+
+
+@pytest.fixture(autouse=True)
+def _same_draws_in_any_order(request):
+    """A module's generator starts afresh for each test, whichever tests its worker ran before."""
+    generator = getattr(request.module, "RANDOM", None)
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = np.random.default_rng(0).bit_generator.state
 
 
 def interpreted(sd, feeds, outputs, training=False):
