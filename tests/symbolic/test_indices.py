@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import symgraph as sg
-from symgraph.symbolic.formulas.indexed import is_beyond_matrices, with_indices
-from symgraph.symbolic.formulas.layout import lay_out
-from symgraph.symbolic.formulas.terms import reachable
+from symgraph.symbolic.formulas.arranging.terms import reachable
+from symgraph.symbolic.formulas.layout.indexed import is_beyond_matrices, with_indices
+from symgraph.symbolic.formulas.layout.lines import lay_out
 
 FUNCTIONS = {
     **{name: getattr(np, name) for name in ("add", "subtract", "multiply", "divide", "negative")},

@@ -9,11 +9,11 @@ from symgraph.core.names import has_given_name
 from symgraph.core.tracing import define, trace
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.views import StopGradient
-from symgraph.symbolic.formulas.latex import LatexPrinter
-from symgraph.symbolic.formulas.layout import Formula, lay_out
-from symgraph.symbolic.formulas.names import FreshNames
-from symgraph.symbolic.formulas.terms import Term, reachable
-from symgraph.symbolic.formulas.text import TextPrinter
+from symgraph.symbolic.formulas.arranging.names import FreshNames
+from symgraph.symbolic.formulas.arranging.terms import Term, reachable
+from symgraph.symbolic.formulas.layout.lines import Formula, lay_out
+from symgraph.symbolic.formulas.printing.latex import LatexPrinter
+from symgraph.symbolic.formulas.printing.text import TextPrinter
 from symgraph.transforms.autodiff.gradients import gradients
 
 MAXIMUM_STEPS = 40

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from symgraph.symbolic.formulas.blocks import Block
-from symgraph.symbolic.formulas.scopes import Line, Scope, indented
-from symgraph.symbolic.formulas.terms import Term
+from symgraph.symbolic.formulas.arranging.blocks import Block
+from symgraph.symbolic.formulas.arranging.terms import Term
+from symgraph.symbolic.formulas.layout.scopes import Line, Scope, indented
 
 
 def _is_raised_symbol(term: Term) -> bool:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
-from symgraph.symbolic.formulas.algebra import OPPOSITES
-from symgraph.symbolic.formulas.indexed import is_beyond_matrices, with_indices
-from symgraph.symbolic.formulas.latex_names import ABBREVIATIONS, symbol, upright
-from symgraph.symbolic.formulas.layout import Formula
-from symgraph.symbolic.formulas.printer import (
+from symgraph.symbolic.formulas.algebra.arithmetic import OPPOSITES
+from symgraph.symbolic.formulas.arranging.terms import Term, reachable
+from symgraph.symbolic.formulas.layout.indexed import is_beyond_matrices, with_indices
+from symgraph.symbolic.formulas.layout.lines import Formula
+from symgraph.symbolic.formulas.printing.latex_names import ABBREVIATIONS, symbol, upright
+from symgraph.symbolic.formulas.printing.printer import (
     ANY,
     ATOM,
     COMPARISON,
@@ -22,7 +23,6 @@ from symgraph.symbolic.formulas.printer import (
     Template,
     comparison,
 )
-from symgraph.symbolic.formulas.terms import Term, reachable
 
 _REDUCTIONS = {
     "sum": r"\sum",

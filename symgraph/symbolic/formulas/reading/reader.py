@@ -6,8 +6,8 @@ from collections.abc import Container
 from symgraph.core.names import has_given_name
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable, VariableType
-from symgraph.symbolic.formulas.lowering import Lowering
-from symgraph.symbolic.formulas.polynomials import Tensor
+from symgraph.symbolic.formulas.algebra.polynomials import Tensor
+from symgraph.symbolic.formulas.reading.lowering import Lowering
 
 MAXIMUM_OPS = 300
 

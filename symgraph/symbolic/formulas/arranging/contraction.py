@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from symgraph.core import sizes
 from symgraph.core.sizes import Extent
-from symgraph.symbolic.formulas.notation import Notation
-from symgraph.symbolic.formulas.polynomials import Exponent, Indices
-from symgraph.symbolic.formulas.terms import Term
+from symgraph.symbolic.formulas.algebra.polynomials import Exponent, Indices
+from symgraph.symbolic.formulas.arranging.notation import Notation
+from symgraph.symbolic.formulas.arranging.terms import Term
 
 _LETTERS = "ijklmpqrs" + "".join(letter for letter in ascii_letters if letter not in "ijklmpqrs")
 

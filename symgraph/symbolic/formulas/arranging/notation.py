@@ -7,9 +7,9 @@ from typing import Any
 from symgraph.core.dtypes import DType
 from symgraph.core.graph import Graph
 from symgraph.core.sizes import LONGEST_TEXT, Extent, Size
-from symgraph.symbolic.formulas.lowering import Call
-from symgraph.symbolic.formulas.names import FreshNames
-from symgraph.symbolic.formulas.terms import Term, Terms, reachable
+from symgraph.symbolic.formulas.arranging.names import FreshNames
+from symgraph.symbolic.formulas.arranging.terms import Term, Terms, reachable
+from symgraph.symbolic.formulas.reading.lowering import Call
 
 _REDUCTIONS = {f"reduce_{name}": name for name in ("prod", "max", "min")}
 _SHORT_NAMES = {"matrix_determinant": "det", "matrix_inverse": "inv", "log_sum_exp": "logsumexp"}

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
-from symgraph.symbolic.formulas.blocks import Block, Carry, Stored, walk
-from symgraph.symbolic.formulas.control_flow import Simplifier
-from symgraph.symbolic.formulas.terms import PUNCTUATION, REARRANGEMENTS, Term
+from symgraph.symbolic.formulas.arranging.blocks import Block, Carry, Stored, walk
+from symgraph.symbolic.formulas.arranging.control_flow import Simplifier
+from symgraph.symbolic.formulas.arranging.terms import PUNCTUATION, REARRANGEMENTS, Term
 
 LINE_WEIGHT = 28
 """How many symbols and operators a line holds. It also bounds the printers' recursion."""

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from symgraph.symbolic.formulas.entries import REDUCTIONS, Entries, entry_of
-from symgraph.symbolic.formulas.entry_rules import RULES
-from symgraph.symbolic.formulas.layout import Formula
-from symgraph.symbolic.formulas.scopes import Line
-from symgraph.symbolic.formulas.terms import Term, reachable
+from symgraph.symbolic.formulas.arranging.terms import Term, reachable
+from symgraph.symbolic.formulas.layout.entries import REDUCTIONS, Entries, entry_of
+from symgraph.symbolic.formulas.layout.entry_rules import RULES
+from symgraph.symbolic.formulas.layout.lines import Formula
+from symgraph.symbolic.formulas.layout.scopes import Line
 
 
 def is_beyond_numpy(term: Term) -> bool:

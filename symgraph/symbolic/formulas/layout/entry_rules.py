@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from symgraph.core.sizes import Extent
 from symgraph.ops.primitives.windows import Slide
-from symgraph.symbolic.formulas.entries import Entries, Rule
-from symgraph.symbolic.formulas.letters import BATCH, CHANNEL, KERNEL, OUTPUT, POSITION
-from symgraph.symbolic.formulas.lowering import Call
-from symgraph.symbolic.formulas.terms import Term
+from symgraph.symbolic.formulas.arranging.terms import Term
+from symgraph.symbolic.formulas.layout.entries import Entries, Rule
+from symgraph.symbolic.formulas.layout.letters import BATCH, CHANNEL, KERNEL, OUTPUT, POSITION
+from symgraph.symbolic.formulas.reading.lowering import Call
 
 T = TypeVar("T")
 Terms = Sequence[Term]

@@ -5,10 +5,8 @@ from fractions import Fraction
 from typing import Any
 
 from symgraph.core.dtypes import DType
-from symgraph.symbolic.formulas import integers
-from symgraph.symbolic.formulas.algebra import HALF, OPPOSITES, Algebra
-from symgraph.symbolic.formulas.arguments import shown_arguments
-from symgraph.symbolic.formulas.polynomials import (
+from symgraph.symbolic.formulas.algebra.arithmetic import HALF, OPPOSITES, Algebra
+from symgraph.symbolic.formulas.algebra.polynomials import (
     ONE,
     Polynomial,
     added,
@@ -21,6 +19,8 @@ from symgraph.symbolic.formulas.polynomials import (
     scaled,
     single,
 )
+from symgraph.symbolic.formulas.reading import integers
+from symgraph.symbolic.formulas.reading.arguments import shown_arguments
 
 UNCHANGED = {"identity", "stop_gradient", "expect_shape", "check_range"}
 UNCHANGED |= {"check_length", "check_row", "check_segment"}

@@ -8,7 +8,7 @@ from fractions import Fraction
 from math import inf
 from sys import float_info
 
-from symgraph.symbolic.formulas.algebra import OPPOSITES
+from symgraph.symbolic.formulas.algebra.arithmetic import OPPOSITES
 
 PUNCTUATION = ("keyword", "tuple", "list", "span")
 REARRANGEMENTS = ("transpose", "new_axes")

@@ -8,7 +8,7 @@ from typing import Any
 
 from symgraph.core import sizes
 from symgraph.core.sizes import Extent, Shape
-from symgraph.symbolic.formulas.polynomials import (
+from symgraph.symbolic.formulas.algebra.polynomials import (
     ONE,
     Atom,
     Exponent,

@@ -19,11 +19,8 @@ from symgraph.ops.composites.gathering import OneHot
 from symgraph.ops.primitives.elementwise import Elementwise
 from symgraph.ops.primitives.indexing import ScatterReduce
 from symgraph.ops.primitives.reductions import OverAxes
-from symgraph.symbolic.formulas import integers
-from symgraph.symbolic.formulas.algebra import Algebra
-from symgraph.symbolic.formulas.arguments import shown_arguments
-from symgraph.symbolic.formulas.elementwise import UNCHANGED, ElementwiseRules
-from symgraph.symbolic.formulas.polynomials import (
+from symgraph.symbolic.formulas.algebra.arithmetic import Algebra
+from symgraph.symbolic.formulas.algebra.polynomials import (
     ONE,
     Polynomial,
     Tensor,
@@ -34,6 +31,9 @@ from symgraph.symbolic.formulas.polynomials import (
     scaled,
     single,
 )
+from symgraph.symbolic.formulas.reading import integers
+from symgraph.symbolic.formulas.reading.arguments import shown_arguments
+from symgraph.symbolic.formulas.reading.elementwise import UNCHANGED, ElementwiseRules
 
 # These composites are plain algebra, so their decompositions read better than their names.
 _SPELLED_OUT = {"reduce_loss", "batch_norm", "training_batch_norm", "layer_norm", "norm2", "einsum"}

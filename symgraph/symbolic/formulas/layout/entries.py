@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from symgraph.symbolic.formulas.algebra import OPPOSITES
-from symgraph.symbolic.formulas.layout import Formula
-from symgraph.symbolic.formulas.letters import BATCH, COLUMN, Letters
-from symgraph.symbolic.formulas.lowering import Call
-from symgraph.symbolic.formulas.notation import Notation
-from symgraph.symbolic.formulas.terms import PUNCTUATION, Term
+from symgraph.symbolic.formulas.algebra.arithmetic import OPPOSITES
+from symgraph.symbolic.formulas.arranging.notation import Notation
+from symgraph.symbolic.formulas.arranging.terms import PUNCTUATION, Term
+from symgraph.symbolic.formulas.layout.letters import BATCH, COLUMN, Letters
+from symgraph.symbolic.formulas.layout.lines import Formula
+from symgraph.symbolic.formulas.reading.lowering import Call
 
 ELEMENTWISE = {"add", "subtract", "negative", "multiply", "divide", "power", "sqrt", "abs"}
 ELEMENTWISE |= {"floor", "ceil", "where", "by_mode", "or", "not", *OPPOSITES}

@@ -5,8 +5,8 @@ from typing import Any
 
 from symgraph.core.dtypes import INT64, DType
 from symgraph.ops.primitives.elementwise import Elementwise
-from symgraph.symbolic.formulas.algebra import Algebra
-from symgraph.symbolic.formulas.polynomials import Polynomial, Tensor, atoms_of, only_factor
+from symgraph.symbolic.formulas.algebra.arithmetic import Algebra
+from symgraph.symbolic.formulas.algebra.polynomials import Polynomial, Tensor, atoms_of, only_factor
 
 _OVERFLOWING = {"add", "subtract", "multiply", "negative", "square", "power", "abs", "not"}
 _OVERFLOWING |= {"left_shift", "matmul", "contract"}

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from symgraph.core.names import differentiated_name, has_given_name
 from symgraph.core.variable import SDVariable
-from symgraph.symbolic.formulas.control_flow import Simplifier
-from symgraph.symbolic.formulas.reading import MAXIMUM_OPS
-from symgraph.symbolic.formulas.recurrences import Recurrences
-from symgraph.symbolic.formulas.scopes import Line
-from symgraph.symbolic.formulas.terms import Term
+from symgraph.symbolic.formulas.arranging.control_flow import Simplifier
+from symgraph.symbolic.formulas.arranging.terms import Term
+from symgraph.symbolic.formulas.layout.recurrences import Recurrences
+from symgraph.symbolic.formulas.layout.scopes import Line
+from symgraph.symbolic.formulas.reading.reader import MAXIMUM_OPS
 
 MAXIMUM_DEFINITIONS = 20
 _DERIVATIVE = re.compile(r"(.*)-(jacobian|hessian)(_\d+)?", re.DOTALL)

@@ -1,8 +1,9 @@
 """Formulas for terminals, close to NumPy's notation."""
 
-from symgraph.symbolic.formulas.indexed import is_beyond_numpy, with_indices
-from symgraph.symbolic.formulas.layout import Formula
-from symgraph.symbolic.formulas.printer import (
+from symgraph.symbolic.formulas.arranging.terms import Term
+from symgraph.symbolic.formulas.layout.indexed import is_beyond_numpy, with_indices
+from symgraph.symbolic.formulas.layout.lines import Formula
+from symgraph.symbolic.formulas.printing.printer import (
     ANY,
     ATOM,
     COMPARISON,
@@ -15,7 +16,6 @@ from symgraph.symbolic.formulas.printer import (
     Template,
     comparison,
 )
-from symgraph.symbolic.formulas.terms import Term
 
 
 def _name(text: str) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from symgraph.symbolic.formulas.layout import Formula
-from symgraph.symbolic.formulas.scopes import Line
-from symgraph.symbolic.formulas.terms import Term
+from symgraph.symbolic.formulas.arranging.terms import Term
+from symgraph.symbolic.formulas.layout.lines import Formula
+from symgraph.symbolic.formulas.layout.scopes import Line
 
 ANY, COMPARISON, SUM, SIGN, PRODUCT, FRACTION, POWER, ATOM = range(8)
 

@@ -10,14 +10,14 @@ from symgraph.core.program import Program
 from symgraph.core.sizes import Extent, Shape, Size
 from symgraph.core.variable import SDVariable
 from symgraph.ops.control_flow import IfCond, Scan, While
-from symgraph.symbolic.formulas.algebra import Algebra
-from symgraph.symbolic.formulas.arranging import Arranger
-from symgraph.symbolic.formulas.blocks import Block, Carry, Stored
-from symgraph.symbolic.formulas.lowering import Call, Lowering
-from symgraph.symbolic.formulas.notation import Notation
-from symgraph.symbolic.formulas.polynomials import Tensor, constant
-from symgraph.symbolic.formulas.reading import Reader
-from symgraph.symbolic.formulas.terms import Term
+from symgraph.symbolic.formulas.algebra.arithmetic import Algebra
+from symgraph.symbolic.formulas.algebra.polynomials import Tensor, constant
+from symgraph.symbolic.formulas.arranging.arranger import Arranger
+from symgraph.symbolic.formulas.arranging.blocks import Block, Carry, Stored
+from symgraph.symbolic.formulas.arranging.notation import Notation
+from symgraph.symbolic.formulas.arranging.terms import Term
+from symgraph.symbolic.formulas.reading.lowering import Call, Lowering
+from symgraph.symbolic.formulas.reading.reader import Reader
 
 _FILLS = {"zeros": 0, "ones": 1}
 

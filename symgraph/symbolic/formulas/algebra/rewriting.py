@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable, Iterator, Set
 from fractions import Fraction
 from math import gcd, lcm
 
-from symgraph.symbolic.formulas.algebra import Algebra
-from symgraph.symbolic.formulas.polynomials import (
+from symgraph.symbolic.formulas.algebra.arithmetic import Algebra
+from symgraph.symbolic.formulas.algebra.polynomials import (
     Atom,
     Factor,
     Indices,

@@ -4,10 +4,8 @@ from collections.abc import Hashable
 from functools import reduce
 
 from symgraph.core.sizes import Shape
-from symgraph.symbolic.formulas.algebra import OPPOSITES, Algebra
-from symgraph.symbolic.formulas.contraction import Contraction, Part, aligned
-from symgraph.symbolic.formulas.notation import Notation
-from symgraph.symbolic.formulas.polynomials import (
+from symgraph.symbolic.formulas.algebra.arithmetic import OPPOSITES, Algebra
+from symgraph.symbolic.formulas.algebra.polynomials import (
     Atom,
     Exponent,
     Polynomial,
@@ -16,8 +14,10 @@ from symgraph.symbolic.formulas.polynomials import (
     free_sizes,
     summed_sizes,
 )
-from symgraph.symbolic.formulas.rewriting import STAGE, Rewriter
-from symgraph.symbolic.formulas.terms import PUNCTUATION, Term, reachable
+from symgraph.symbolic.formulas.algebra.rewriting import STAGE, Rewriter
+from symgraph.symbolic.formulas.arranging.contraction import Contraction, Part, aligned
+from symgraph.symbolic.formulas.arranging.notation import Notation
+from symgraph.symbolic.formulas.arranging.terms import PUNCTUATION, Term, reachable
 
 _NOTATIONS = {"abs", "floor", "ceil", "where", "by_mode", "or", "not", "power", *OPPOSITES}
 _MEANINGS = {"softmax": "p", "sigmoid": "s", "relu": "h", "tanh": "h"}

@@ -16,12 +16,12 @@ from symgraph.core.names import differentiated_name, has_given_name
 from symgraph.core.sizes import Extent, Size
 from symgraph.core.tracing import trace
 from symgraph.core.variable import SDVariable
-from symgraph.symbolic.formulas import numpy_forms
-from symgraph.symbolic.formulas.control_flow import Simplifier
-from symgraph.symbolic.formulas.printer import FRACTION, PRODUCT, Template
-from symgraph.symbolic.formulas.statements import Statements
-from symgraph.symbolic.formulas.terms import Term, reachable
-from symgraph.symbolic.formulas.text import TextPrinter
+from symgraph.symbolic.formulas.arranging.control_flow import Simplifier
+from symgraph.symbolic.formulas.arranging.terms import Term, reachable
+from symgraph.symbolic.formulas.printing import numpy_forms
+from symgraph.symbolic.formulas.printing.printer import FRACTION, PRODUCT, Template
+from symgraph.symbolic.formulas.printing.statements import Statements
+from symgraph.symbolic.formulas.printing.text import TextPrinter
 
 _CALLS = {
     **{name: f"special.{name}" for name in ("softmax", "log_softmax", "logsumexp", "erf", "erfc")},

@@ -1,8 +1,8 @@
 """Loops and branches as Python's statements."""
 
-from symgraph.symbolic.formulas.blocks import Block, Carry, Stored
-from symgraph.symbolic.formulas.scopes import Line, Scope, indented
-from symgraph.symbolic.formulas.terms import Term, reachable
+from symgraph.symbolic.formulas.arranging.blocks import Block, Carry, Stored
+from symgraph.symbolic.formulas.arranging.terms import Term, reachable
+from symgraph.symbolic.formulas.layout.scopes import Line, Scope, indented
 
 
 class Statements(Scope):

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from itertools import chain, count
 
 from symgraph.core.sizes import Extent
-from symgraph.symbolic.formulas.notation import Notation
-from symgraph.symbolic.formulas.terms import Term
+from symgraph.symbolic.formulas.arranging.notation import Notation
+from symgraph.symbolic.formulas.arranging.terms import Term
 
 BATCH, CHANNEL, OUTPUT, POSITION, KERNEL = "bna", "cdo", "ocd", "ijpqrs", "uvrs"
 COLUMN = "j"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from symgraph.symbolic.formulas.terms import Term
+from symgraph.symbolic.formulas.arranging.terms import Term
 
 
 class Stored(NamedTuple):

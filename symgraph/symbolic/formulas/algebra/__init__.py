@@ -1,0 +1,1 @@
+"""Index notation, its identities, and the search for a short form."""

@@ -1,0 +1,1 @@
+"""From a tree to lines: definitions, recurrences and indices."""

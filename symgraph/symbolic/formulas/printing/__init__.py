@@ -1,0 +1,1 @@
+"""Lines as plain text, LaTeX and Python."""
