@@ -53,3 +53,17 @@ def test_refusals(sd):
         sd.derivation(x, of=y * 2)
     with pytest.raises(sg.SymgraphError, match=r"'twice'.* is not a scalar"):
         sd.derivation(x, of=sd.identity(x * 2, name="twice"))
+
+
+def test_dropout_is_a_mask(sd):
+    x = sd.placeholder("x", (3,))
+    steps = sd.derivation(x, of=(sd.nn.dropout(x, 0.25, training=True, name="d") ** 2).sum())
+    mask = "dropout(ones(3), random_state, rate=0.25, stream=0)"
+    assert str(steps).splitlines() == ["grad(d) = 2 * d", f"grad(x) = grad(d) * {mask}"]
+
+
+def test_no_index_has_the_name_of_a_gradient(sd):
+    x, w = sd.placeholder("x", ("n", 2, 9)), sd.placeholder("w", (3, 2, 4))
+    steps = sd.derivation(w, of=(sd.cnn.conv1d(x, w, name="c") ** 2).sum())
+    assert "grad(c)[" in str(steps)
+    assert ", c," not in str(steps)

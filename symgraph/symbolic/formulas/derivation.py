@@ -8,7 +8,8 @@ from symgraph.core.errors import GraphError
 from symgraph.core.names import has_given_name
 from symgraph.core.tracing import define, trace
 from symgraph.core.variable import SDVariable
-from symgraph.ops.primitives.views import StopGradient
+from symgraph.ops.composites.random import Dropout
+from symgraph.ops.primitives.views import StopGradient, full_like
 from symgraph.symbolic.formulas.arranging.names import FreshNames
 from symgraph.symbolic.formulas.arranging.terms import Term, reachable
 from symgraph.symbolic.formulas.layout.lines import Formula, lay_out
@@ -58,7 +59,13 @@ def derive(weight: SDVariable, losses: Sequence[SDVariable]) -> Derivation:
     users: dict[str, list[SDVariable]] = {weight.name: []}
     seeds: dict[SDVariable, SDVariable | None] = {}
     for instruction in program.instructions:
-        outputs = define(graph, program, instruction, [copies[n] for n in instruction.inputs])
+        inputs = [copies[n] for n in instruction.inputs]
+        if isinstance(instruction.op, Dropout):
+            # As a factor, the mask stays whole. Its own gradient would spell out the hash.
+            [mask] = define(graph, program, instruction, [full_like(inputs[0], 1), inputs[1]])
+            outputs = [inputs[0] * StopGradient.of(mask)]
+        else:
+            outputs = list(define(graph, program, instruction, inputs))
         origins = set[str]().union(*(sources.get(n, ()) for n in instruction.inputs))
         for number, output in zip(instruction.outputs, outputs, strict=True):
             original, name = variables[number], variables[number].name

@@ -137,7 +137,7 @@ class Arranger:
             case "size":
                 term = terms.value(atom.detail)
             case "number":
-                term = terms.number(float(atom.detail))
+                term = terms.make("number", text=atom.detail)
             case "delta":
                 term = terms.make("eye", terms.value(atom.shape[0]), ndim=2)
             case "arange":

@@ -94,6 +94,12 @@ class Terms:
     def multiply(self, left: Term, right: Term) -> Term:
         if self.one in (left, right):
             return left if right is self.one else right
+        if right.kind == "matmul":
+            # Each sum has indices of its own, so the algebra does not see that two are equal.
+            if left is right:
+                return self.power(right, 2)
+            if left.kind == "multiply" and left.children[1] is right:
+                return self.multiply(left.children[0], self.power(right, 2))
         return self.make("multiply", left, right)
 
     def divide(self, left: Term, right: Term) -> Term:

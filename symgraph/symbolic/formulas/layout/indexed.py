@@ -62,7 +62,8 @@ def with_indices(formula: Formula, is_needed: Callable[[Term], bool]) -> Formula
             term = terms.make("row", entry, *limits)
             left = left and entry_of(terms, left, indices)
         rows.append((left, term))
-    symbols = [*everything, *reachable([left for left, _ in rows if left]), *terms.sizes.values()]
+    labels = reachable([*names.values(), *(left for left, _ in rows if left)])
+    symbols = [*everything, *labels, *terms.sizes.values()]
     names |= entries.letters.names({t.text for t in symbols if t.kind in ("symbol", "size")})
     terms.names.taken = taken  # A formula that is printed again gets the same names.
     note = "; ".join(filter(None, [*entries.notes, formula.note]))

@@ -199,7 +199,7 @@ class LatexPrinter(Printer):
                 quotient = f"{self.write(above, ATOM)} / {self.write(below, ATOM)}"
                 return self.templates["floor"].pattern % quotient
             case kind, _ if kind in _TRUTHS:
-                return rf"\left\lbrack {self._condition(term)}\right\rbrack"
+                return rf"\left\lbrack {self._elementwise(term)}\right\rbrack"
             case kind, _ if kind in _ELEMENTWISE:
                 return self._elementwise(term)
         return self._with_indices(term, children) or super().expand(term)

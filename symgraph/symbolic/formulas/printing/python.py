@@ -19,7 +19,7 @@ from symgraph.core.variable import SDVariable
 from symgraph.symbolic.formulas.arranging.control_flow import Simplifier
 from symgraph.symbolic.formulas.arranging.terms import Term, reachable
 from symgraph.symbolic.formulas.printing import numpy_forms
-from symgraph.symbolic.formulas.printing.printer import FRACTION, PRODUCT, Template
+from symgraph.symbolic.formulas.printing.printer import Template
 from symgraph.symbolic.formulas.printing.statements import Statements
 from symgraph.symbolic.formulas.printing.text import TextPrinter
 
@@ -57,7 +57,6 @@ _SIZE_FUNCTIONS = {"max": "np.maximum", "min": "np.minimum"}
 class PythonPrinter(TextPrinter):
     most_items = None
     templates = TextPrinter.templates | {
-        "numeric": Template("1 * %s", PRODUCT, (FRACTION,)),
         "diagonal": Template("np.diag(%s)"),
         "trues": Template("np.ones(%s, np.bool_)"),
         "or": Template("np.logical_or(%s, %s)"),

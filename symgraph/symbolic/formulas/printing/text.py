@@ -29,6 +29,7 @@ class TextPrinter(Printer):
         "subtract": Template("%s - %s", SUM, (SUM, PRODUCT)),
         "negative": Template("-%s", SIGN, (PRODUCT,)),
         "multiply": Template("%s * %s", PRODUCT, (PRODUCT, FRACTION)),
+        "numeric": Template("1 * %s", PRODUCT, (FRACTION,)),
         "divide": Template("%s / %s", PRODUCT, (PRODUCT, FRACTION)),
         "matmul": Template("%s @ %s", PRODUCT, (FRACTION, FRACTION)),
         "output": Template("%s[%s]", ATOM, (ATOM, ANY)),
@@ -67,6 +68,8 @@ class TextPrinter(Printer):
     def expand(self, term: Term) -> str:
         if term.kind == "new_axes":
             return f"{self.write(term.children[0], ATOM)}[{term.text}]"
+        if term.kind == "index" and (picks := self._merged_picks(term)):
+            return f"{self.write(term.children[0].children[0], ATOM)}[{', '.join(picks)}]"
         if term.kind in ("over", "along"):
             indices, body = map(self.write, term.children)
             return f"{term.text}({body} {'for' if term.kind == 'over' else 'along'} {indices})"
@@ -80,13 +83,30 @@ class TextPrinter(Printer):
         if term.kind in ("multiply", "matmul"):
             # Python reads `2 * A @ x` from the left, which has the same value.
             left, right = (self.names.get(child, child) for child in term.children)
-            if right.kind == "matmul" and term.kind == "multiply" and not left.ndim:
+            if right.kind == "matmul" and term.kind == "multiply" and left.ndim == 0 < right.ndim:
                 return f"{self.write(left, PRODUCT)} * {self.write(right)}"
             if left.kind == term.kind == "matmul":
                 return f"{self.write(left)} @ {self.write(right, FRACTION)}"
             if left.kind == "matmul":
                 return f"{self.write(left, FRACTION)} * {self.write(right, FRACTION)}"
         return super().expand(term)
+
+    def _merged_picks(self, term: Term) -> list[str] | None:
+        """The indices that say `x[2:3][0]` as `x[2]`, if the term is of that form."""
+        inner = term.children[0]
+        if not term.text or inner.kind != "index" or inner in self.names:
+            return None
+        spans, picks = inner.children[1].children, []
+        if any(span.kind != "span" for span in spans) or len(spans) != inner.ndim:
+            return None
+        for span, pick in zip(spans, term.children[1].children, strict=True):
+            if pick.kind == "span":
+                picks.append(self.write(span))
+            elif span.children[0].kind == "span":  # It has a step, so it may start at the end.
+                return None
+            else:
+                picks.append(self.write(span.children[0]) or "0")
+        return picks
 
     def plain(self, term: Term, children: list[str]) -> str:
         listed = ", ".join(children)

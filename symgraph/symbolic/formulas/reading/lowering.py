@@ -80,9 +80,16 @@ class Lowering:
         size = self.graph.sizes.resolve(size)
         if isinstance(size, Size) and size.function == "broadcast":
             first, *others = map(self.extent, size.operands)
-            self.equal_sizes.update({(first, other): None for other in others if other != first})
+            for other in others:
+                self._assume_equal(first, other)
             return first
         return size
+
+    def _assume_equal(self, first: Extent, second: Extent) -> None:
+        if isinstance(first, int):
+            first, second = second, first
+        if first != second and (second, first) not in self.equal_sizes:
+            self.equal_sizes[first, second] = None
 
     def shape(self, shape: Shape) -> Shape:
         return tuple(map(self.extent, shape))
@@ -96,10 +103,12 @@ class Lowering:
         return Tensor(single(atom, axes), shape)
 
     def number(self, value: Any) -> Polynomial:
-        if math.isfinite(value):
+        # A coefficient past int64 prints as a float, which would round a uint64.
+        is_wide = isinstance(value, int) and value >= 2**63
+        if math.isfinite(value) and not is_wide:
             return constant(rational(value))
-        infinity = single(self.algebra.atom("number", (), (), str(abs(value))))
-        return scaled(infinity, -1 if value < 0 else 1)
+        magnitude = single(self.algebra.atom("number", (), (), str(abs(value))))
+        return scaled(magnitude, -1 if value < 0 else 1)
 
     def lower(
         self,
@@ -204,8 +213,7 @@ class Lowering:
     def _broadcast(self, x: Tensor, shape: Shape) -> Polynomial:
         shift = len(shape) - len(x.shape)
         for axis in _long_axes(x.shape):
-            if x.shape[axis] != shape[axis + shift]:
-                self.equal_sizes[shape[axis + shift], x.shape[axis]] = None
+            self._assume_equal(shape[axis + shift], x.shape[axis])
         return self.algebra.renamed(x.polynomial, {i: i + shift for i in range(len(x.shape))})
 
     def _structural(
@@ -290,6 +298,11 @@ class Lowering:
         return self.whole("op", shape, x, detail=call).polynomial
 
     def _matmul(self, left: Tensor, right: Tensor, shape: Shape) -> Polynomial:
+        # A weight's gradient flattens the batch axes of both factors, only to sum over them.
+        x, y = _unflattened(left, (1, 0)), _unflattened(right, (0, 1))
+        if x and y and x.shape[:-1] == y.shape[:-1]:
+            *axes, last = range(len(x.shape))
+            return self._contracted([x, y], [[*axes, last], [*axes, last + 1]], [last, last + 1])
         rank, first, second = len(shape), len(left.shape), len(right.shape)
         batch = rank - (first > 1) - (second > 1)
         rows = [*range(batch - max(first - 2, 0), batch), *[batch] * (first > 1), rank]
@@ -304,8 +317,7 @@ class Lowering:
         for (x, shape), own in zip(inputs, labels, strict=True):
             names = {axis: places.setdefault(label, len(places)) for axis, label in enumerate(own)}
             for axis in _long_axes(shape):
-                if (size := found.setdefault(names[axis], shape[axis])) != shape[axis]:
-                    self.equal_sizes[size, shape[axis]] = None
+                self._assume_equal(found.setdefault(names[axis], shape[axis]), shape[axis])
             product = self.algebra.times(product, self.algebra.renamed(x, names))
         over = {index: size for index, size in found.items() if index >= len(result)}
         return self.algebra.summed(product, over)
@@ -313,6 +325,18 @@ class Lowering:
 
 def _long_axes(shape: Shape) -> list[int]:
     return [axis for axis, size in enumerate(shape) if size != 1]
+
+
+def _unflattened(matrix: Tensor, order: tuple[int, int]) -> Tensor | None:
+    """The tensor whose leading axes were merged to make this matrix, with its axes in `order`."""
+    factor = only_factor(matrix.polynomial)
+    if len(matrix.shape) != 2 or not factor or factor[0].kind != "op" or factor[1:] != (order, 1):
+        return None
+    atom, call = factor[0], factor[0].detail
+    if not call.is_built_in or call.name != "reshape" or len(call.shape) != 2:
+        return None
+    [before] = call.input_shapes
+    return Tensor(atom.arguments[0], before) if before[-1] == call.shape[1] else None
 
 
 def _over(axes: Sequence[int], shape: Shape) -> dict[int, Extent]:
