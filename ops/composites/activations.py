@@ -10,7 +10,7 @@ from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.composites.elementwise import ElementwiseComposite
 from symgraph.ops.primitives.elementwise import cast, gate
 from symgraph.ops.primitives.functions import Erfc, Exp, Expm1, Log1p, Relu, Sigmoid, Tanh
-from symgraph.ops.primitives.logic import IsInfinite
+from symgraph.ops.primitives.logic import Greater, IsInfinite, Less
 
 
 class Softplus(ElementwiseComposite):
@@ -54,8 +54,8 @@ class Gated(Activation):
         raise NotImplementedError
 
     def formula(self, x: SDVariable) -> SDVariable:
-        x = gate(x < -self.limit, -self.limit, x)
-        return x * self.factor(gate(x > self.limit, self.limit, x))
+        x = gate(Less.guard(x, -self.limit), -self.limit, x)
+        return x * self.factor(gate(Greater.guard(x, self.limit), self.limit, x))
 
 
 class Gelu(Gated):

@@ -5,16 +5,25 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
-from symgraph.core.arguments import Argument
+from symgraph.core.arguments import Argument, OptionalArgument
 from symgraph.core.dtypes import BOOL, INT64, Array, DType, require_kind
 from symgraph.core.errors import DataTypeError
 from symgraph.core.sizes import Size
-from symgraph.core.variable import Operand
+from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.primitives.base import Primitive
 from symgraph.ops.primitives.elementwise import Elementwise
 
 
 class Comparison(Elementwise):
+    is_guard = OptionalArgument[bool]("bArgs")
+
+    @classmethod
+    def guard(cls, left: Operand, right: Operand) -> SDVariable:
+        """A comparison that only steers around overflow or 0 / 0, so formulas take it as false."""
+        op = cls(left, right)
+        op.addBArgument(True)
+        return op.outputVariable()
+
     def scalar_dtype(self, value: float | Size, promoted: DType) -> DType:
         """Integers compare by value, also with one that their dtype cannot hold."""
         if promoted.kind not in "iu":

@@ -134,3 +134,20 @@ def test_every_op_displays():
             latex = output.to_latex()
             assert latex.count("{") == latex.count("}"), record.name
             assert str(output), record.name
+
+
+def test_guards_against_overflow_do_not_show(sd):
+    x, w = sd.placeholder("x", (3,)), sd.placeholder("w", (3,))
+    swish = sd.grad(x, of=sd.nn.swish(x).sum())
+    assert str(swish) == "grad(x) = s * (x * (1 - s) + 1)\nwhere s = sigmoid(x)"
+    mixture = sd.math.log((sd.nn.softmax(x) * w).sum())
+    for loss in (sd.nn.gelu(x).sum(), sd.standard_deviation(x), mixture):
+        assert not {"<", ">", "!"} & set(str(sd.grad(x, of=loss)))
+    clipped = sd.where(x > 40, 40, x * x)  # A user's own limit stays.
+    assert "x <= 40" in str(sd.grad(x, of=clipped.sum()))
+
+
+def test_a_dropout_mask_stays_whole(sd):
+    x = sd.placeholder("x", (3,))
+    [line] = str(sd.grad(x, of=sd.nn.dropout(x, 0.5, training=True).sum())).splitlines()
+    assert "random_bits(" in line

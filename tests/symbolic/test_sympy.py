@@ -15,6 +15,7 @@ EXACT = "activations arithmetic elementwise functions fused_batch_norm indexing 
 EXACT += " normalization paired_losses products reductions scans softmax views"
 EXACT += " gathering linear_algebra"
 NAMED_FUNCTIONS = {"sd.sort", "sd.top_k", "sd.linalg.lu", "sd.linalg.qr", "sd.linalg.svd"}
+NAMED_FUNCTIONS.add("pseudo_inverse")  # Like the SVD that it needs, it has no closed form.
 # These take SymPy seconds each, and are made of primitives that other records check.
 SLOW = {"sd.image.crop_and_resize", "sd.image.adjust_hue"}
 QUICK_RECORDS = [record for record in RECORDS if record.name not in SLOW]

@@ -9,6 +9,7 @@ from symgraph.ops.expressions import statistics
 from symgraph.ops.primitives import reductions
 from symgraph.ops.primitives.elementwise import Where, cast
 from symgraph.ops.primitives.functions import Sqrt
+from symgraph.ops.primitives.logic import Equal
 from symgraph.ops.primitives.scans import CumProd, CumSum
 
 
@@ -60,7 +61,8 @@ class ReductionOps(Namespace):
         """The square root of `variance`. Where it is 0, so is its gradient."""
         x = self._floating(x)
         variance = statistics.variance(x, axis, keepdims, bias_corrected)
-        return self._named(cast(Where.of(variance.eq(0), 0, Sqrt.of(variance)), x.dtype), name)
+        root = Where.of(Equal.guard(variance, 0), 0, Sqrt.of(variance))
+        return self._named(cast(root, x.dtype), name)
 
     def dot(
         self,

@@ -11,6 +11,7 @@ from symgraph.core.program import Instruction, Numbers, Program
 from symgraph.core.registry import Gradients
 from symgraph.core.tracing import trace
 from symgraph.core.variable import SDVariable
+from symgraph.ops.composites.random import RandomBits
 from symgraph.ops.primitives.arithmetic import Power
 from symgraph.ops.primitives.elementwise import Elementwise, cast
 from symgraph.ops.primitives.modes import ByMode
@@ -66,6 +67,8 @@ class Sweep:
 
         def keep(instruction: Instruction) -> bool:
             op: Any = instruction.op
+            if isinstance(op, RandomBits):  # No gradient passes it, and it reads better whole.
+                return True
             return op.has_own_gradient or count > instruction.outputs[0] not in own
 
         program = inline(graph, program, keep)

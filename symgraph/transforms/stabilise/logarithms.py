@@ -16,7 +16,6 @@ from symgraph.ops.primitives.arithmetic import (
     Abs,
     Add,
     Divide,
-    Minimum,
     Multiply,
     Negative,
     Power,
@@ -27,7 +26,7 @@ from symgraph.ops.primitives.elementwise import Cast, Where, cast, gate
 from symgraph.ops.primitives.functions import Exp, Log, Sigmoid, Sqrt
 from symgraph.ops.primitives.indexing import TakeAlong
 from symgraph.ops.primitives.linear_algebra import Determinant, SignedLogDeterminant
-from symgraph.ops.primitives.logic import IsFinite
+from symgraph.ops.primitives.logic import Greater, IsFinite, Less
 from symgraph.ops.primitives.products import MatMul
 from symgraph.ops.primitives.reductions import OverAxes, Prod, Sum, largest
 from symgraph.ops.primitives.sources import scalar_like
@@ -181,11 +180,12 @@ class LogarithmSearch:
                     reshape(product.arg(other), shapes[other]),
                 )
                 top = largest(gate(weights.eq(0), -math.inf, logs), axes)
-                is_small = IsFinite.of(top) & (top < _SMALL_LOGARITHM)
+                is_small = IsFinite.of(top) & Less.guard(top, _SMALL_LOGARITHM)
                 shift = StopGradient.of(gate(is_small, top, 0))
                 # Only a term of weight 0 can reach the cap, which spares it 0 * inf.
                 cap = math.floor(math.log(np.finfo(dtype).max))
-                scaled = Exp.of(Minimum.of(logs - shift, cap)) * weights
+                shifted = logs - shift
+                scaled = Exp.of(gate(Greater.guard(shifted, cap), cap, shifted)) * weights
                 return Log.of(scaled.sum(axes, keepdims=True)) + shift
         return None
 

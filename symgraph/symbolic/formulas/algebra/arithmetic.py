@@ -46,7 +46,7 @@ class Algebra:
 
     def __init__(self) -> None:
         self.atoms: dict[Hashable, Atom] = {}
-        self.signs: dict[Key, bool] = {}
+        self.leads: dict[Key, Fraction] = {}
         self.work = 0
         """How many products were formed. It bounds the search for a short form."""
 
@@ -109,22 +109,20 @@ class Algebra:
     def grouped(self, polynomial: Polynomial) -> Polynomial:
         """As one monomial of bounded length, so that a product of two cannot blow up."""
         if len(polynomial) > 1:
-            # `2 * x - 2 * y` and `y - x` share the bracket that was made first.
-            first = next(iter(polynomial.values()))
-            is_shared = all(abs(scale) == abs(first) for scale in polynomial.values())
-            scale = abs(first) if is_shared else Fraction(1)
-            scale *= self.sign(polynomial)
+            # `2 * x - 2 * y` and `y - x` share a bracket.
+            scale = self.multiple(polynomial)
             return scaled(self.function("group", scaled(polynomial, 1 / scale)), scale)
         if any(len(m) > _MOST_FACTORS or -lowest_index(m) > _MOST_SUMS for m in polynomial):
             return self.function("bracket", polynomial)
         return polynomial
 
-    def sign(self, polynomial: Polynomial) -> int:
-        """-1 if the negative of this sum was seen first, and else 1."""
+    def multiple(self, polynomial: Polynomial) -> Fraction:
+        """How many times this sum holds the first one seen that is proportional to it."""
         first = next(iter(polynomial.values()), Fraction(1))
         names = {index: axis for axis, index in enumerate(free_sizes(polynomial))}
         outline = key(self.renamed(scaled(polynomial, 1 / first), names))
-        return 1 if self.signs.setdefault(outline, first > 0) == (first > 0) else -1
+        is_shared = all(abs(scale) == abs(first) for scale in polynomial.values())
+        return first / self.leads.setdefault(outline, first / abs(first) if is_shared else first)
 
     def whole(self, polynomial: Polynomial) -> Polynomial:
         """As one factor, which is never taken apart."""

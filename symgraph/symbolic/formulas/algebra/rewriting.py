@@ -161,7 +161,10 @@ def _content(polynomial: Polynomial) -> Fraction:
     """The number worth taking out of all terms."""
     scales = polynomial.values()
     common = Fraction(gcd(*(c.numerator for c in scales)), lcm(*(c.denominator for c in scales)))
-    is_useful = common in map(abs, scales) and max(map(abs, scales)) <= 12 * common
+    # A fraction in some terms only is often the count of a mean, and stays with its sum.
+    is_useful = common in map(abs, scales) and (
+        common.denominator == 1 or common == max(map(abs, scales))
+    )
     return (common if is_useful else Fraction(1)) * (1 if max(scales) > 0 else -1)
 
 

@@ -67,6 +67,8 @@ class ElementwiseRules:
             name == "check_index" and (op.is_label or not self.is_for_running)
         ):
             return x
+        if name in OPPOSITES and op.is_guard:
+            return {}
         if is_ours and name in _GUARDS:
             return _GUARDS[name]
         match name:
@@ -77,7 +79,7 @@ class ElementwiseRules:
             case "add" | "subtract":
                 total = added(x, scaled(y, 1 if name == "add" else -1))
                 if not is_ours and len(total) < 4:
-                    algebra.sign(total)  # A user's difference keeps its direction.
+                    algebra.multiple(total)  # A user's difference keeps its direction.
                 return total
             case "negative":
                 return scaled(x, -1)
