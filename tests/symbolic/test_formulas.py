@@ -151,3 +151,13 @@ def test_a_dropout_mask_stays_whole(sd):
     x = sd.placeholder("x", (3,))
     [line] = str(sd.grad(x, of=sd.nn.dropout(x, 0.5, training=True).sum())).splitlines()
     assert "random_bits(" in line
+
+
+def test_slices_of_a_named_axis_assume_that_it_is_long_enough(sd):
+    x = sd.placeholder("x", ("n",))
+    assert str(x[2:] - x[:-2]) == "x[2:] - x[:n - 2]\ngiven n >= 2"
+    assert x[2:].to_latex().endswith("n \\ge 2\n\\end{aligned}")
+    module = {}
+    exec(x[-2::-1].to_python(), module)
+    for n in range(4):
+        assert module["formula"](np.arange(n)).tolist() == list(range(n))[-2::-1]

@@ -15,6 +15,7 @@ from symgraph.symbolic.formulas.algebra.polynomials import (
     summed_sizes,
 )
 from symgraph.symbolic.formulas.algebra.rewriting import STAGE, Rewriter
+from symgraph.symbolic.formulas.arranging.bounds import unclamped
 from symgraph.symbolic.formulas.arranging.contraction import Contraction, Part, aligned
 from symgraph.symbolic.formulas.arranging.notation import Notation
 from symgraph.symbolic.formulas.arranging.terms import PUNCTUATION, Term, reachable
@@ -131,6 +132,8 @@ class Arranger:
             case "op":
                 call = atom.detail
                 inputs = list(map(self._exact, atom.arguments, call.input_shapes))
+                if call.is_built_in and call.name in ("slice", "pad") and not terms.is_for_running:
+                    call = unclamped(call, terms.least_sizes)
                 if (whole := terms.of(call, inputs)) not in inputs:
                     terms.calls.setdefault(whole, call)
                 term = self._squeezed(whole, call.shape)

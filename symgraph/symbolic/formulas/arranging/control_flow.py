@@ -26,8 +26,7 @@ class Simplifier(Notation):
     """The terms of one formula. Each body is simplified apart, with its inputs left whole."""
 
     def __init__(self, graph: Graph, *, is_for_running: bool = False) -> None:
-        super().__init__(graph)
-        self.is_for_running = is_for_running
+        super().__init__(graph, is_for_running=is_for_running)
         self.has_modes = self.is_cut = False
         self.assumptions: dict[Term, None] = {}
         self.blocks: dict[Term, Block] = {}

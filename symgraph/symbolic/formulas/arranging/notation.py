@@ -16,8 +16,10 @@ _SHORT_NAMES = {"matrix_determinant": "det", "matrix_inverse": "inv", "log_sum_e
 
 
 class Notation(Terms):
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, *, is_for_running: bool) -> None:
         super().__init__()
+        self.is_for_running = is_for_running
+        self.least_sizes: dict[Size, int] = {}
         self.graph, self.names = graph, FreshNames(graph)
         self.sizes: dict[Size, Term] = {}
         self.calls: dict[Term, Call] = {}
@@ -93,6 +95,8 @@ class Notation(Terms):
             return self.make("span", blank, self.number(0))
         first = blank if start == (0 if step > 0 else size - 1) else self.value(start)
         last = blank if stop == (size if step > 0 else -1) else self.value(stop)
+        if step < 0 and isinstance(start, Size) and first is not blank:
+            first = self.value(start - size)  # It too may be -1, where the slice is empty.
         if step < 0 and isinstance(stop, Size) and last is not blank:
             last = self.value(stop - size)  # Counted from the end, since it may be -1.
         span = self.make("span", first, last)

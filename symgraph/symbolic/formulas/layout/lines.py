@@ -56,4 +56,6 @@ def lay_out(variable: SDVariable) -> Formula:
     elif terms.is_cut:
         note = f"cut at {MAXIMUM_OPS} ops: name variables to shorten it"
     assumptions = [scope.line(*term.children) for term in terms.assumptions]
+    for bound in terms.least_sizes.items():
+        assumptions.append(scope.line(None, terms.make("greater_equal", *map(terms.value, bound))))
     return Formula(scope.line(subject, body), lines, assumptions, note, terms)

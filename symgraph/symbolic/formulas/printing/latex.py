@@ -121,11 +121,11 @@ class LatexPrinter(Printer):
         term = self.names.get(term, term)
         return self._named(term.children[0]) if term.kind == "numeric" else term
 
-    def _condition(self, term: Term) -> str:
+    def condition(self, term: Term) -> str:
         """A truth value as a statement. Anywhere else it is a number, in Iverson's brackets."""
         term = self._named(term)
         if term.kind == "all_of":
-            return r",\ ".join(map(self._condition, term.children))
+            return r",\ ".join(map(self.condition, term.children))
         return self._elementwise(term) if term.kind in _TRUTHS else self.write(term)
 
     def _elementwise(self, term: Term) -> str:
@@ -164,13 +164,13 @@ class LatexPrinter(Printer):
             case "where", _:
                 condition, chosen, other = (self._spread(term, child, ANY) for child in children)
                 if children[0].ndim == term.ndim:
-                    condition = self._condition(children[0])
+                    condition = self.condition(children[0])
                 return self.templates["where"].pattern % (chosen, condition, other)
             case "cases", [chosen_value, test, other_value]:
-                sides = self.write(chosen_value), self._condition(test), self.write(other_value)
+                sides = self.write(chosen_value), self.condition(test), self.write(other_value)
                 return self.templates["cases"].pattern % sides
             case "if" | "while", _:
-                return self.templates[term.kind].pattern % tuple(map(self._condition, children))
+                return self.templates[term.kind].pattern % tuple(map(self.condition, children))
             case "multiply", [left, right]:
                 return self._product(term, left, right)
             case "matmul", [left, right]:
@@ -216,13 +216,13 @@ class LatexPrinter(Printer):
             case "delta", _:
                 return rf"\delta_{{{self._subscript(children)}}}"
             case "over", [indices, body]:
-                ranges = r",\,".join(map(self._condition, indices.children))
+                ranges = r",\,".join(map(self.condition, indices.children))
                 return f"{_REDUCTIONS[term.text]}_{{{ranges}}} {self.write(body, PRODUCT)}"
             case "along", [index, body]:
                 name = f"{upright(term.text)}_{{{self.write(index)}}}"
                 return name + self.brackets % self.write(body)
             case "row", [entry, *limits]:
-                ranges = r",\ ".join(map(self._condition, limits))
+                ranges = r",\ ".join(map(self.condition, limits))
                 return self.write(entry) + (rf" \qquad ({ranges})" if limits else "")
         return None
 

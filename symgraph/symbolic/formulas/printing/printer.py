@@ -46,8 +46,14 @@ class Printer(ABC):
         for position, line in enumerate(formula.definitions):
             sides = ("", self.statement(line)) if line.depth else self.sides(line)
             rows.append(("" if position else "where", *sides))
-        rows += [("given", *self.sides(line)) for line in formula.assumptions]
+        for line in formula.assumptions:
+            left, right = self.sides(line)
+            rows.append(("given", left, right if left else self.condition(line.right)))
         return self.join(rows, formula.note)
+
+    def condition(self, term: Term) -> str:
+        """A truth value as a statement."""
+        return self.write(term)
 
     def sides(self, line: Line) -> tuple[str, str]:
         self.names = line.names
