@@ -61,7 +61,7 @@ def derive(weight: SDVariable, losses: Sequence[SDVariable]) -> Derivation:
     for instruction in program.instructions:
         inputs = [copies[n] for n in instruction.inputs]
         if isinstance(instruction.op, Dropout):
-            # As a factor, the mask stays whole. Its own gradient would spell out the hash.
+            # As a factor, the mask reads as `dropout(ones)`, not as a comparison of random bits.
             [mask] = define(graph, program, instruction, [full_like(inputs[0], 1), inputs[1]])
             outputs = [inputs[0] * StopGradient.of(mask)]
         else:

@@ -233,9 +233,12 @@ class Algebra:
         self, inverse: Factor, others: list[Factor], sums: Mapping[int, Extent]
     ) -> Polynomial | None:
         atom, (row, column), _ = inverse
-        matrix, uses = only_factor(atom.arguments[0]), _uses([inverse, *others])
-        for other in others if matrix and matrix[1:] == ((0, 1), 1) else ():
-            if matrix and other[0] is matrix[0] and other[2] == 1:
+        matrix = only_factor(atom.arguments[0])
+        if not matrix or matrix[1:] != ((0, 1), 1):
+            return None
+        uses = _uses([inverse, *others])
+        for other in others:
+            if other[0] is matrix[0] and other[2] == 1:
                 left, right = other[1]
                 for inner, is_joined, ends in [
                     (column, column == left, (row, right)),

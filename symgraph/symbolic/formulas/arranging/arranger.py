@@ -60,14 +60,12 @@ class Arranger:
         if not missing or (part.indices and all(shape[axis] == 1 for axis in missing)):
             return aligned(terms, part, axes, is_exact=True)
         size = terms.value(shape if len(shape) > 1 else shape[0])
-        filled = terms.make("ones" if polynomial else "zeros", size, ndim=len(shape))
-        if part.term.is_boolean or not polynomial:
-            filled = (
-                terms.make("trues", size, ndim=len(shape), is_boolean=True)
-                if polynomial
-                else filled
-            )
-        return terms.multiply(aligned(terms, part, axes), filled) if polynomial else filled
+        if not polynomial:
+            return terms.make("zeros", size, ndim=len(shape))
+        is_boolean = part.term.is_boolean
+        kind = "trues" if is_boolean else "ones"
+        filled = terms.make(kind, size, ndim=len(shape), is_boolean=is_boolean)
+        return terms.multiply(aligned(terms, part, axes), filled)
 
     def _shortest(self, polynomial: Polynomial) -> Part:
         return self._written(self.rewriter.shortest(polynomial))
@@ -176,7 +174,7 @@ class Arranger:
 
 
 def _turns(term: Term) -> int:
-    """How many transposes there are near the top."""
+    """How many transposes a sum or product holds. Those inside a lone function do not count."""
     if term.kind not in ("add", "subtract", "multiply", "divide", "negative", "matmul"):
         return term.kind == "transpose"
     return sum(near.kind == "transpose" for near in reachable([term]))
