@@ -1,7 +1,7 @@
 """What `sd.compile` returns."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from symgraph.core.graph import Graph
 from symgraph.core.program import Program
@@ -9,6 +9,9 @@ from symgraph.core.variable import Feeds, SDVariable
 from symgraph.runtime.function import Function
 from symgraph.runtime.kernels import Kernel
 from symgraph.runtime.session import outputs_planning
+
+if TYPE_CHECKING:
+    from symgraph.compiler.profiling import KernelProfile
 
 
 def native_backend(program: Program) -> Kernel:
@@ -34,3 +37,14 @@ class CompiledFunction(Function):
 
         prepared, _, sizes = self.checked(feeds)
         return describe(prepared.run, sizes)
+
+    def profile(self, feeds: Feeds | None = None) -> "KernelProfile":
+        """The time of each kernel, with its ops and lines, and its GFLOP/s and bytes a second.
+
+        It runs a few times on `feeds`, which are as for a call, and changes no stored value.
+        Kernels are numbered as in `explain`.
+        """
+        from symgraph.compiler.profiling import profile
+
+        prepared, arguments, sizes = self.checked(feeds)
+        return profile(prepared.run, self.with_stored(arguments, prepared.plan), sizes)

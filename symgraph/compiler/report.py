@@ -18,7 +18,7 @@ from symgraph.runtime.kernels import Kernel
 from symgraph.runtime.size_values import SizeValues
 
 
-def _user_ops(ops: Iterable[DynamicCustomOp | None]) -> str:
+def user_ops(ops: Iterable[DynamicCustomOp | None]) -> str:
     names = (
         ("gradient of " if op.origin.is_backward else "") + (op.origin.source or op).opName
         for op in ops
@@ -44,7 +44,7 @@ def _kernel_lines(kernel: FusedKernel, number: int) -> list[str]:
     cached = {s.target.buffer for s in statements if s.target.buffer.storage is Storage.TILE}
     if cached:
         how += f", {len(cached)} temporaries kept in cache"
-    heading = f"kernel {number} ({how}): {_user_ops(s.source for s in statements)}"
+    heading = f"kernel {number} ({how}): {user_ops(s.source for s in statements)}"
     return [heading, *(f"    {_nest_line(nest)}" for nest in nests)]
 
 
@@ -57,12 +57,12 @@ def _step_lines(
             continue
         assert step.source is not None
         if not isinstance(step, LoopCall):
-            yield f"routine: {step.source.opName} ({_user_ops([step.source])})"
+            yield f"routine: {step.source.opName} ({user_ops([step.source])})"
             continue
         heading = f"repeat {step.length} times"
         if guard := step.bodies[-1].guard:
             heading = f"{'repeat while' if step.length is None else 'if'} {str(guard[1]).lower()}"
-        yield f"{heading}: {_user_ops([step.source])}"
+        yield f"{heading}: {user_ops([step.source])}"
         for body in step.bodies:
             yield from (f"    {line}" for line in _step_lines(code.bodies[body], code, numbers))
 
@@ -77,7 +77,7 @@ def describe(compiled: Kernel, sizes: SizeValues) -> str:
     for op in ops:
         region, op = (op.kernel, op.op) if isinstance(op, Block) else (None, op)
         if not isinstance(region, Region):
-            lines.append(f"not fused: {op.opName} ({_user_ops([op])})")
+            lines.append(f"not fused: {op.opName} ({user_ops([op])})")
             continue
         code = region.versions[-1] if region.versions else region.code_for(sizes)
         lines += _step_lines(code.steps, code, numbers)

@@ -50,7 +50,7 @@ class Interpreter:
         """`work` is the program's instructions with some in blocks; `backend` runs its bodies."""
         self._has_late_sizes = bool(program.found_sizes)
         self.program = program if work is None else replace(program, instructions=work)
-        self._kernels: list[Kernel] = []
+        self.kernels: list[Kernel] = []
         dtypes, shapes, steps = program.dtypes, program.shapes, self.program.instructions
         ufuncs = {kind: plain_ufunc(kind) for kind in self.program.kinds}
         sharing: dict[int, set[int]] = {}  # for each view, the live values in the same array
@@ -68,7 +68,7 @@ class Interpreter:
             for x in sharing.keys() & dying if sharing else ():
                 sharing[x].remove(x)
             if ufunc is None:
-                self._kernels.append(kernel_for(instruction, program, backend or Interpreter))
+                self.kernels.append(kernel_for(instruction, program, backend or Interpreter))
                 continue
             position = None
             for x in dying:
@@ -76,7 +76,7 @@ class Interpreter:
                 if is_free and shapes[x] and shapes[x] == shapes[y] and dtypes[x] == dtypes[y]:
                     position = inputs.index(x)
                     break
-            self._kernels.append(ufunc_kernel(ufunc, position))
+            self.kernels.append(ufunc_kernel(ufunc, position))
 
         # A result belongs to the caller, so it shares memory with nothing else.
         self._copies: list[bool | None] = []
@@ -90,7 +90,7 @@ class Interpreter:
         return copy_context().run(self._run, arguments, sizes)
 
     def _run(self, arguments: list[Array], sizes: SizeValues) -> list[Array]:
-        kernels, as_array = iter(self._kernels), np.asarray  # one for each instruction in turn
+        kernels, as_array = iter(self.kernels), np.asarray  # one for each instruction in turn
 
         def apply(instruction: Instruction, arrays: list[Array]) -> Iterable[Array]:
             try:

@@ -21,6 +21,7 @@ from symgraph.compiler.execute.dispatch import (
 )
 from symgraph.compiler.execute.layout import Layout, buffers_of
 from symgraph.compiler.execute.products import prepare_product, product_operands
+from symgraph.compiler.execute.stopwatch import Stopwatch
 from symgraph.compiler.execute.tiling import CYCLES_TO_WAKE, Tiling, choose_tiling, cycles
 from symgraph.compiler.ir.calls import Call, RoutineCall
 from symgraph.compiler.ir.expressions import Buffer
@@ -54,8 +55,14 @@ class _Scope:
 class Binding:
     """The dispatch table is at `address`. A call needs `arena_bytes` and `parts` threads."""
 
-    def __init__(self, code: RegionCode, size_values: SizeValues, threads: int) -> None:
-        self._code, self._size_values = code, size_values
+    def __init__(
+        self,
+        code: RegionCode,
+        size_values: SizeValues,
+        threads: int,
+        stopwatch: Stopwatch | None = None,
+    ) -> None:
+        self._code, self._size_values, self._stopwatch = code, size_values, stopwatch
         self._size_of = cache(lambda size: size_values(sizes.substitute(size, {COUNT.text: 1})))
         self._scopes: dict[Body, _Scope] = {}
         words = FIRST_ARRAY + code.array_count
@@ -109,6 +116,7 @@ class Binding:
             for buffer in buffers:
                 if block := self._layout.place(buffer, tiling, scope.first_array):
                     taken[buffer] = block
+            self._read_stopwatch(step)
             match step:
                 case FusedKernel():
                     self._write_kernel(step, tiling, scope)
@@ -117,11 +125,16 @@ class Binding:
                     self._write_section(tiling, [], self._routine_step(step, tiling))
                 case LoopCall():
                     self._write_loop(step)
+            self._read_stopwatch(step)
             if tiles:
                 self._layout.allocator.release(*tiles)
             for buffer in buffers:
                 if last_user[buffer] is step and buffer in taken:
                     self._layout.allocator.release(*taken[buffer])
+
+    def _read_stopwatch(self, step: FusedKernel | Call) -> None:
+        if self._stopwatch and not isinstance(step, LoopCall):
+            self._write_section(Tiling(), [], [*StepEntry(self._stopwatch.address(step), 0, 0, 0)])
 
     def _write_loop(self, loop: LoopCall) -> None:
         moving, fixed = list[CursorEntry](), list[CursorEntry]()

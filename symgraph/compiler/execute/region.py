@@ -1,5 +1,6 @@
 """A region: a group of instructions that executes as one native call."""
 
+import copy
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +15,7 @@ from symgraph.compiler.execute.arena import RECYCLED_BYTES, Recycler, aligned_by
 from symgraph.compiler.execute.binding import Binding
 from symgraph.compiler.execute.library_calls import beside_blas
 from symgraph.compiler.execute.pool import the_pool
+from symgraph.compiler.execute.stopwatch import Stopwatch
 from symgraph.compiler.lower.lowering import Lowering, extents_of
 from symgraph.core.dtypes import Array
 from symgraph.core.program import Instruction, Program
@@ -52,6 +54,13 @@ class Region:
         self._recyclers = [Recycler() for _ in outputs]
         self._arenas: list[Array] = []  # those not in use; concurrent calls each take their own
         self._pool = the_pool()
+        self._stopwatch: Stopwatch | None = None
+
+    def timed(self, stopwatch: Stopwatch) -> "Region":
+        """The same code, with dispatch tables that read the stopwatch around each kernel."""
+        twin = copy.copy(self)
+        twin._calls, twin._stopwatch = Recent(64), stopwatch
+        return twin
 
     def _bind(self, sizes: SizeValues) -> _Call:
         requested = threads.requested
@@ -60,7 +69,9 @@ class Region:
         if call is None:
             call = _Call(requested, None, [], self._pool.run)
             if all(map(sizes, self._extents)):
-                binding = Binding(self.code_for(sizes), sizes, threads.get_threads())
+                binding = Binding(
+                    self.code_for(sizes), sizes, threads.get_threads(), self._stopwatch
+                )
                 run = beside_blas(self._pool.run, binding.blas_orders)
                 call = _Call(requested, binding, [*self._allocators(sizes)], run)
             self._calls.remember(key, call)
