@@ -7,15 +7,15 @@ from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.activations import clip
 from symgraph.ops.expressions.widening import widened
 from symgraph.ops.primitives.arithmetic import Maximum
-from symgraph.ops.primitives.elementwise import Where, cast
+from symgraph.ops.primitives.elementwise import Where, cast, gate
 from symgraph.ops.primitives.logic import IsNaN
 from symgraph.ops.primitives.views import broadcast_to
 
 
 def clip_by_value(x: SDVariable, low: SDVariable, high: SDVariable) -> SDVariable:
     """Like `np.clip`. An element exactly at a limit keeps its gradient."""
-    raised = Where.of((x < low) | IsNaN.of(low), low, x)
-    return Where.of((raised > high) | IsNaN.of(high), high, raised)
+    raised = gate((x < low) | IsNaN.of(low), low, x)
+    return gate((raised > high) | IsNaN.of(high), high, raised)
 
 
 def rational_tanh(x: SDVariable) -> SDVariable:
