@@ -12,6 +12,7 @@ from symgraph.compiler.ir.expressions import (
     Immediate,
     SizeValue,
     Storage,
+    walk,
 )
 from symgraph.compiler.ir.operations import OPERATIONS
 from symgraph.compiler.llvm.function import IRFunction, Variable
@@ -19,7 +20,7 @@ from symgraph.compiler.llvm.values import BOOL, BYTE, INT32, INT64, POINTER, Typ
 from symgraph.compiler.schedule.nesting import COUNT, LoopNest, per_unit, same_address, varies
 from symgraph.core.dtypes import INT64 as INT64_DTYPE
 from symgraph.core.dtypes import DType
-from symgraph.core.sizes import Extent
+from symgraph.core.sizes import Extent, Shape
 from symgraph.ops.primitives.elementwise import Cast
 from symgraph.ops.primitives.indexing import CheckIndex
 
@@ -27,8 +28,8 @@ ERROR_FLAG = Buffer(INT64_DTYPE, 1, Storage.TEMPORARY)
 """Set when an index is out of range. It is the first word of every arena."""
 
 
-Known: TypeAlias = dict[Expression, Value]
-"""The expressions that have been emitted for the current position."""
+Known: TypeAlias = dict[Expression | tuple[int, Shape], Value]
+"""What has been emitted for the current position: expressions, and each operand's address."""
 
 
 class Lanes(NamedTuple):
@@ -58,11 +59,12 @@ class ExpressionEmitter:
         self.innermost = len(nest.shape) - 1
         self.indices: list[Value] = []
         """The counters of the outer loops around the code being emitted."""
-        self.scalars: dict[Expression, Value] = {}
+        self.scalars: Known = {}
         """The expressions that were hoisted out of the innermost loop."""
         self._size_values: dict[Extent, Value] = {}
         self._levels: dict[Expression, int] = {}
-        self._bases: dict[Access, Value] = {}
+        self._bases: dict[int, Value] = {}
+        self._statements = nest.statements
         self._failed: Variable | None = None
         written = [s for s in nest.statements if s.reducer is None]
         self.forwarded = {
@@ -92,20 +94,17 @@ class ExpressionEmitter:
                 self._size_values[size] = value
         return self._size_values[size]
 
-    def _base(self, access: Access) -> Value:
-        """Offsets go in the table, so that slices of one shape share their code."""
-        if access not in self._bases:
+    def _base(self, position: int) -> Value:
+        if position not in self._bases:
             with self.function.at_entry():
-                position, distance = self._operand_near(access)
-                pointer = self.function.parameters[0].load(POINTER, position)
-                self._bases[access] = pointer.offset(distance, _element(access))
-        return self._bases[access]
+                self._bases[position] = self.function.parameters[0].load(POINTER, position)
+        return self._bases[position]
 
     def _operand_near(self, access: Access) -> tuple[int, int]:
+        """Offsets go in the table, so that slices of one shape share their code."""
         for position, other in enumerate(self.operands):
-            distance = access.offset - other.offset
             moves_alike = other.buffer is access.buffer and other.step == access.step
-            if moves_alike and isinstance(distance, int):
+            if moves_alike and isinstance(distance := access.offset - other.offset, int):
                 return position, distance
         self.operands.append(access)
         return len(self.operands) - 1, 0
@@ -120,6 +119,15 @@ class ExpressionEmitter:
                 levels += [axis for axis, stride in enumerate(expression.strides) if stride != 0]
             self._levels[expression] = max(levels, default=-1)
         return self._levels[expression]
+
+    def lanes_in(self, vector_bytes: int) -> int:
+        """How many positions a vector takes, by the widest float that varies along it."""
+        roots = [e for s in self._statements for e in (s.value, s.target.indirect) if e is not None]
+        parts = {part for root in roots for part in walk(root)}
+        dtypes = [part.dtype for part in parts if self.level(part) == self.innermost]
+        dtypes += [statement.value.dtype for statement in self._statements]
+        floats = [dtype for dtype in dtypes if dtype.kind == "f"]
+        return vector_bytes // max(4, *(dtype.itemsize for dtype in floats or dtypes))
 
     def parts(self, expression: Expression) -> tuple[Expression, ...]:
         if isinstance(expression, Access):
@@ -142,6 +150,8 @@ class ExpressionEmitter:
                 result = self._apply(expression, operands)
             elif expression in self.forwarded:
                 result = self.value(self.forwarded[expression], lanes, known)
+            elif expression.indirect is None and self.level(expression) < self.innermost:
+                result = self.load(expression, None, known)
             else:
                 result = self.load(expression, lanes, known)
             known[expression] = result.splat(width)
@@ -166,7 +176,7 @@ class ExpressionEmitter:
 
     def finish(self) -> None:
         if self._failed is not None:
-            flag = self._base(Access(ERROR_FLAG, ()))
+            flag = self._base(self._operand_near(Access(ERROR_FLAG, ()))[0])
             with self.function.when(self._failed.get()):
                 flag.store(self.function.constant(1))
 
@@ -174,12 +184,16 @@ class ExpressionEmitter:
 
     def addresses(self, access: Access, lanes: Lanes | None, known: Known) -> list[Value]:
         """One address if the lanes are neighbours in memory, and otherwise one for each lane."""
-        element, pointer = _element(access), self._base(access)
-        indices = [*self.indices, lanes.start] if lanes else self.indices
-        for index, stride in zip(indices, access.strides, strict=False):
-            if stride != 0:
-                distance = index if stride == 1 else index * self.size(stride)
-                pointer = pointer.offset(distance, element)
+        element, (position, distance) = _element(access), self._operand_near(access)
+        if (position, access.strides) not in known:
+            pointer = self._base(position)
+            indices = [*self.indices, lanes.start] if lanes else self.indices
+            for index, stride in zip(indices, access.strides, strict=False):
+                if stride != 0 and index.text != "0":
+                    move = index if stride == 1 else index * self.size(stride)
+                    pointer = pointer.offset(move, element)
+            known[position, access.strides] = pointer
+        pointer = known[position, access.strides].offset(distance, element)
         is_scattered = lanes is not None and varies(access, self.innermost)
         if access.indirect is not None and not is_scattered:
             indirect = self.value(access.indirect, lanes, known).lane(0)

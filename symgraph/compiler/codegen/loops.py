@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
-from symgraph.compiler.codegen.emitter import ExpressionEmitter, Lanes
-from symgraph.compiler.ir.expressions import Expression, Immediate, walk
+from symgraph.compiler.codegen.blocks import BlockEmitter
+from symgraph.compiler.codegen.emitter import ExpressionEmitter, Known, Lanes
+from symgraph.compiler.ir.expressions import Expression, Immediate
 from symgraph.compiler.ir.operations import OPERATIONS
 from symgraph.compiler.ir.statements import Statement, identity_of
 from symgraph.compiler.llvm.function import Variable
@@ -39,11 +40,7 @@ class _LoopEmitter:
         """The reductions along the vectorised axis, which run in registers."""
         self.totals: dict[Statement, Variable] = {}
 
-        level = self.emitter.level
-        varying = {e for root in self.roots for e in walk(root) if level(e) == self.innermost}
-        dtypes = [part.dtype for part in varying] + [s.value.dtype for s in statements]
-        floats = [dtype for dtype in dtypes if dtype.kind == "f"]
-        self.width = vector_bytes // max(4, *(dtype.itemsize for dtype in floats or dtypes))
+        self.width = self.emitter.lanes_in(vector_bytes)
         # Unrolling a light body hides the loop's overhead, and the latency of its accumulators.
         work = nest.cost + len(statements)
         is_large = not nest.is_generic and nest.statements[0].elements > 4096
@@ -189,7 +186,7 @@ class _LoopEmitter:
                 accumulators[statement].set(self._identity(statement, vectors[0].type))
 
     def _body(self, lanes: Lanes, accumulators: dict[Statement, Variable]) -> None:
-        emitter, known = self.emitter, dict[Expression, Value]()
+        emitter, known = self.emitter, Known()
         # All loads come before any store, which LLVM would otherwise assume could change them.
         values = [emitter.value(s.value, lanes, known) for s in self.nest.statements]
         for statement, value in zip(self.nest.statements, values, strict=True):
@@ -212,7 +209,11 @@ def generate(nest: LoopNest, vector_bytes: int) -> ExpressionEmitter:
         rows = {s: s.changed((1,), lambda a: a._replace(strides=(1,))) for s in nest.statements}
         unstored = {rows[statement] for statement in nest.unstored}
         nest = replace(nest, statements=[*rows.values()], unstored=unstored, is_generic=False)
-    loops = _LoopEmitter(nest, vector_bytes)
+    loops = (
+        BlockEmitter(nest, nest.blocking, vector_bytes)
+        if nest.blocking
+        else _LoopEmitter(nest, vector_bytes)
+    )
     loops.emit()
     loops.emitter.finish()
     return loops.emitter

@@ -53,8 +53,10 @@ def register_level(statement: Statement) -> int:
     return level
 
 
-def _terms_in_memory(statement: Statement) -> Extent:
-    """How often the loops outside `register_level` come back to each element of the target."""
+def _terms_in_memory(nest: LoopNest, statement: Statement) -> Extent:
+    """How often the loops come back to each element of the target."""
+    if nest.blocking:
+        return nest.blocking.visits(statement)
     return reduced_count(statement, range(register_level(statement)))
 
 
@@ -81,15 +83,17 @@ def _add_nest(kernel: FusedKernel, nest: LoopNest) -> None:
         if statement.reducer is None or statement.accumulates:
             continue
         if kernel.units is not None and statement.target.step == 0:
-            nest.statements[index] = _across_tiles(kernel, statement, following)
-        elif not statement.is_product and _terms_in_memory(statement) != 1:
-            nest.statements[index] = _within_tile(kernel, statement, following)
+            nest.statements[index] = _across_tiles(kernel, nest, statement, following)
+        elif not statement.is_product and _terms_in_memory(nest, statement) != 1:
+            nest.statements[index] = _within_tile(kernel, nest, statement, following)
     kernel.nests += [nest, *following]
 
 
-def _within_tile(kernel: FusedKernel, statement: Statement, following: list[LoopNest]) -> Statement:
+def _within_tile(
+    kernel: FusedKernel, nest: LoopNest, statement: Statement, following: list[LoopNest]
+) -> Statement:
     """A reduction that each tile completes, but which accumulates in memory."""
-    target, count = statement.target, _terms_in_memory(statement)
+    target, count = statement.target, _terms_in_memory(nest, statement)
     dtype = target.dtype if isinstance(count, int) and count <= BLOCK else _wide(statement)
     total = target
     if dtype != target.dtype:
@@ -103,7 +107,7 @@ def _within_tile(kernel: FusedKernel, statement: Statement, following: list[Loop
 
 
 def _across_tiles(
-    kernel: FusedKernel, statement: Statement, following: list[LoopNest]
+    kernel: FusedKernel, nest: LoopNest, statement: Statement, following: list[LoopNest]
 ) -> Statement:
     """A reduction over the tiled axis: each thread has a partial result, combined at the end."""
     target, reducer, size = statement.target, statement.reducer, statement.target.buffer.size
@@ -116,7 +120,7 @@ def _across_tiles(
     ]
     if not statement.is_product:
         rows = per_unit(reduced_count(statement, range(len(statement.shape))))
-        is_in_memory = register_level(statement) == len(statement.shape)
+        is_in_memory = not nest.blocking and register_level(statement) == len(statement.shape)
         fits = isinstance(rows, int) and rows <= 4 * BLOCK and nominal(size) <= 4096
         if not (is_in_memory and fits and partial.dtype != target.dtype):
             return replace(statement, target=target._replace(buffer=partial), accumulates=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from symgraph.compiler.ir.expressions import Access, accesses, nominal
 from symgraph.compiler.ir.operations import cost
 from symgraph.compiler.ir.statements import Statement, merge_axes
+from symgraph.compiler.schedule.blocking import Blocking, choose_blocking
 from symgraph.compiler.schedule.fusion import FusionGroup
 from symgraph.core import sizes
 from symgraph.core.shapes import with_size
@@ -29,6 +30,7 @@ class LoopNest:
     """Accesses to prefetch for other nests, and how many elements ahead."""
     is_generic: bool = False
     """Whether to take even known sizes at run time, so that more nests share the code."""
+    blocking: Blocking | None = None
 
     @property
     def shape(self) -> Shape:
@@ -90,7 +92,9 @@ def nest_statements(group: FusionGroup, vector_bytes: int) -> list[LoopNest]:
         pending = [statement for statement in pending if statement not in done]
         if not seed.is_product:
             members = _vectorised(merge_axes(members), vector_bytes)
-        nests.append(LoopNest(members))
+        nests.append(
+            LoopNest(members, blocking=None if seed.is_product else choose_blocking(members))
+        )
     return nests
 
 
