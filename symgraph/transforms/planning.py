@@ -17,6 +17,7 @@ from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.composites.random import advanced
 from symgraph.transforms.autodiff.reach import reached
 from symgraph.transforms.inline import in_mode, inline, pick_mode
+from symgraph.transforms.joining import join_pieces
 from symgraph.transforms.loops.hoisting import hoist
 from symgraph.transforms.simplify import simplify
 from symgraph.transforms.stabilise.rules import stabilise
@@ -119,7 +120,7 @@ def _lowered(
         program, _ = stabilise(graph, program)
     program = pick_mode(graph, inline(graph, program, keep), training)
     if optimise:
-        program = simplify(graph, program, fold=fold)
+        program = join_pieces(graph, simplify(graph, program, fold=fold))
 
     def with_lowered_bodies(instruction: Instruction) -> Instruction:
         op, inputs, outputs = instruction

@@ -24,6 +24,7 @@ from symgraph.ops.primitives.reductions import Sum, Unbroadcast
 from symgraph.ops.primitives.sources import Scalar, literal_value
 from symgraph.ops.primitives.views import (
     BroadcastTo,
+    Concat,
     Identity,
     Permute,
     Reshape,
@@ -138,6 +139,11 @@ def _unchanged(instruction: Instruction, editor: _Simplifier) -> Replacement:
 def _sum_of_nothing_else(instruction: Instruction, editor: _Simplifier) -> Replacement:
     op: Any = instruction.op
     return None if op.axes else instruction.inputs[0]
+
+
+@_simplifies(Concat)
+def _only_part(instruction: Instruction, editor: _Simplifier) -> Replacement:
+    return instruction.inputs[0] if len(instruction.inputs) == 1 else None
 
 
 @_simplifies(Reshape)
