@@ -16,14 +16,14 @@ _UNKNOWN_SIZE = 2**16
 _FOUND_SIZE = 256  # the guess for a size that only running the program tells
 
 
-def nominal(size: Extent) -> int:
-    value = sizes.substitute(size, dict.fromkeys(sizes.symbols(size), _UNKNOWN_SIZE))
+def nominal(size: Extent, unknown: int = _UNKNOWN_SIZE) -> int:
+    value = sizes.substitute(size, dict.fromkeys(sizes.symbols(size), unknown))
     assert isinstance(value, int)
     return value
 
 
-def elements(shape: Iterable[Extent]) -> int:
-    return math.prod(map(nominal, shape))
+def elements(shape: Iterable[Extent], unknown: int = _UNKNOWN_SIZE) -> int:
+    return math.prod(nominal(size, unknown) for size in shape)
 
 
 def work(program: Program) -> int:

@@ -175,3 +175,23 @@ def test_loops_that_differ_only_in_a_literal_stay_apart(run):
 
     doubled, tripled = run(sd, {x: np.ones(x.shape)}, [last(2), last(3)]).values()
     assert (doubled == 15).all() and (tripled == 40).all()
+
+
+@pytest.mark.parametrize("rows", [ROWS, "batch"])
+def test_the_gradient_of_a_bias_is_summed_after_the_loop(run, rows):
+    random, sd, width = np.random.default_rng(0), sg.SameDiff(), 32
+    xs, u = random.normal(size=(4, ROWS, width)), random.normal(size=(width, width)) / 6
+    x = sd.placeholder("x", ("time", rows, width), "float64")
+    weights = [sd.var("u", u), sd.var("bias", np.zeros(width))]
+
+    def step(h, element):
+        return element * (h @ weights[0] + weights[1]), h
+
+    slopes = sd.grad(weights, of=sd.scan(step, x[0], x)[0].sum())
+    assert [loop.carry_count for loop in loops(slopes, [x])] == [1, 1]
+
+    back, expected = np.ones((ROWS, width)), 0
+    for element in xs[::-1]:
+        expected += (back * element).sum(0)
+        back = (back * element) @ u.T
+    np.testing.assert_allclose(run(sd, {x: xs}, slopes)[slopes[1].name], expected, 1e-9)

@@ -14,6 +14,7 @@ from symgraph.ops.primitives.sources import Scalar
 from symgraph.transforms.batching.batcher import Batcher
 from symgraph.transforms.batching.rows import STACKED, Rows
 from symgraph.transforms.editor import Editor
+from symgraph.transforms.loops.keeping import keep_products
 from symgraph.transforms.loops.stages import Stages, choose_stages, made_by, read_by
 from symgraph.transforms.loops.trimming import trim
 from symgraph.transforms.simplify import simplify
@@ -23,7 +24,7 @@ def hoist(graph: Graph, program: Program) -> Program:
     """For a program of primitives. Work leaves inner loops first, and never leaves a branch."""
     if not any(op.bodies for op, _, _ in program.instructions):
         return program
-    program = trim(program).with_ops(
+    program = keep_products(trim(program)).with_ops(
         lambda op: op.twin(bodies=tuple(hoist(graph, b) for b in op.bodies)) if op.bodies else op
     )
     hoister = _Hoister(graph, trim(program))
@@ -114,8 +115,8 @@ class _StagedLoop:
 
     def _sum(self, position: int) -> SDVariable:
         total = start = self.loop.arg(position)
-        for product in self.stages.sums[position]:
-            total = total + product.summed(*map(self._stacked, product.instruction.inputs))
+        for term in self.stages.sums[position]:
+            total = total + term.summed(*map(self._stacked, term.instruction.inputs))
         if isinstance(steps := self.loop.steps, int):
             return total if steps else start
         # Adding an empty sum would change the sign of a zero.

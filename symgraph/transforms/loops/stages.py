@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.program import Instruction, Numbers, Program
+from symgraph.core.sizes import Shape
 from symgraph.ops.control_flow import Loop, Scan
 from symgraph.ops.primitives.arithmetic import Power
 from symgraph.ops.primitives.elementwise import Elementwise
@@ -14,7 +15,7 @@ from symgraph.ops.primitives.reductions import ArgMax, Reduction, Unbroadcast
 from symgraph.ops.primitives.sources import Source
 from symgraph.ops.primitives.views import Concat, Pad, View
 from symgraph.transforms.cost import elements, nominal
-from symgraph.transforms.loops.sums import Product, sums_of_products
+from symgraph.transforms.loops.sums import Term, sums_of_terms
 
 _NEVER_FAILING = (Elementwise, View, Source, Concat, Pad, Reduction, Unbroadcast, MatMul, Contract)
 # The compiler keeps a body whose values are all this small in registers, which nothing beats.
@@ -24,6 +25,8 @@ _SMALL = 256
 # A step beyond this size, or of unknown size, runs at full speed and is better left in the cache,
 # unless its weights are larger still.
 _LARGE = 2048
+# The guess for an unknown size, such as a batch's, when a step is compared with its weights.
+_LIKELY_SIZE = 16
 # New arrays over all steps may hold this many times the elements that the loop reads and writes,
 # or else this many elements.
 _MEMORY_FACTOR, _FREE_ELEMENTS = 4, 2**22
@@ -37,8 +40,8 @@ class Stages(NamedTuple):
     after: list[Instruction]
     invariant: set[int]
     """The values that are the same at every step."""
-    sums: dict[int, list[Product]]
-    """The carries that become contractions, by position. No part computes them."""
+    sums: dict[int, list[Term]]
+    """The carries that become contractions or sums, by position. No part computes them."""
     carried: Numbers
     """The next values of the other carries."""
     stacked: Numbers
@@ -57,36 +60,54 @@ def choose_stages(op: Loop, is_used: Sequence[bool]) -> Stages | None:
     """The most that is worth moving and fits in memory; None if that is nothing."""
     body, count = op.bodies[-1], op.carry_count
     has_conditions = body.conditions or any(item.op.conditions for item in body.instructions)
-    largest = max((elements(body.shapes[number]) for number in body.used), default=0)
-    if has_conditions or body.found_sizes or largest <= _TINY:
+    if has_conditions or body.found_sizes or is_tiny(body):
         return None
     stages = _split(op, {}, 0)
     if isinstance(op, Scan):
         histories = [p for p in range(count) if is_used[len(body.results) + p]]
-        sums = sums_of_products(body, (p for p in range(count) if p not in histories))
-        room = _room(op, histories)
+        sums = sums_of_terms(
+            body, [p for p in range(count) if p not in histories], body.results[count:]
+        )
+        room = 0 if _is_large(op, histories) else room_for(op, histories)
         options = (_split(op, sums, limit) for limit in (room, room // 8, 0))
         stages = next((option for option in options if _memory(op, option) <= room), stages)
     moved = (item for item in (*stages.before, *stages.after) if not _is_free(item))
     return stages if stages.sums or any(moved) else None
 
 
-def _room(op: Scan, histories: Sequence[int]) -> int:
-    """How many elements a step may add to the arrays that span all steps."""
+def is_tiny(body: Program) -> bool:
+    return all(elements(body.shapes[number]) <= _TINY for number in body.used)
+
+
+def _streamed(op: Scan, histories: Sequence[int]) -> list[Shape]:
+    """The shapes of the rows that a step reads from, or writes to, arrays that span all steps."""
     body = op.bodies[0]
     given = (body.parameters[position] for position in (*histories, *op.sequence_positions))
-    streamed = [elements(body.shapes[n]) for n in (*given, *body.results[op.carry_count :])]
-    fixed = [elements(body.shapes[n]) for n in body.parameters[op.sequence_positions.stop :]]
-    if max(streamed, default=0) > max(_LARGE, max(fixed, default=0) // 2):
-        return 0
-    return max(_MEMORY_FACTOR * sum(streamed), _FREE_ELEMENTS // max(nominal(op.length), 1))
+    return [body.shapes[number] for number in (*given, *body.results[op.carry_count :])]
 
 
-def _split(op: Loop, sums: dict[int, list[Product]], limit: int) -> Stages:
+def _is_large(op: Scan, histories: Sequence[int]) -> bool:
+    body, streamed = op.bodies[0], _streamed(op, histories)
+    fixed = [body.shapes[number] for number in body.parameters[op.sequence_positions.stop :]]
+
+    def largest(shapes: list[Shape]) -> int:
+        return max((elements(shape, _LIKELY_SIZE) for shape in shapes), default=0)
+
+    is_beyond = any(elements(shape) > _LARGE for shape in streamed)
+    return is_beyond and largest(streamed) > largest(fixed) // 2
+
+
+def room_for(op: Scan, histories: Sequence[int]) -> int:
+    """How many elements a step may add to the arrays that span all steps."""
+    streamed = sum(map(elements, _streamed(op, histories)))
+    return max(_MEMORY_FACTOR * streamed, _FREE_ELEMENTS // max(nominal(op.length), 1))
+
+
+def _split(op: Loop, sums: dict[int, list[Term]], limit: int) -> Stages:
     """No value of more than `limit` elements a step is computed for all steps at once."""
     body, count = op.bodies[-1], op.carry_count
     carried = tuple(body.results[p] for p in range(count) if p not in sums)
-    factors = read_by(product.instruction for products in sums.values() for product in products)
+    factors = read_by(term.instruction for terms in sums.values() for term in terms)
     stacked = (*body.results[count:], *factors)
     instructions = body.pruned((*carried, *stacked)).instructions
 
@@ -102,7 +123,7 @@ def _split(op: Loop, sums: dict[int, list[Product]], limit: int) -> Stages:
 
     takes_a_step = isinstance(op, Scan) and isinstance(op.length, int) and op.length > 0
     invariant = {*body.parameters[op.sequence_positions.stop :], *body.constants}
-    once = _reachable(instructions, invariant, _is_pure if takes_a_step else _never_fails)
+    once = _reachable(instructions, invariant, is_pure if takes_a_step else _never_fails)
     invariant |= made_by(once)
     early: list[Instruction] = []
     late: list[Instruction] = []
@@ -184,7 +205,7 @@ def _is_free(item: Instruction) -> bool:
     return isinstance(item.op, View | Source)
 
 
-def _is_pure(item: Instruction) -> bool:
+def is_pure(item: Instruction) -> bool:
     """A user's op may keep state."""
     return item.op.is_built_in and not item.op.bodies
 

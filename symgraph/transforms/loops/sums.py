@@ -1,16 +1,17 @@
-"""Carries that only add up products, as the gradient of a weight does."""
+"""Carries that only add up products or sums, as the gradients of a weight and a bias do."""
 
 import string
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from symgraph.core.program import Instruction, Program
-from symgraph.core.sizes import Extent
+from symgraph.core.program import Instruction, Numbers, Program
+from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.arithmetic import Add, Multiply
 from symgraph.ops.primitives.products import Contract, MatMul
-from symgraph.ops.primitives.views import reshape
+from symgraph.ops.primitives.reductions import Sum
+from symgraph.ops.primitives.views import Reshape, reshape
 from symgraph.transforms.autodiff.mask_rules import product_labels
 from symgraph.transforms.cost import elements
 
@@ -34,13 +35,49 @@ class Product(NamedTuple):
             return reshape(total, self.instruction.op.output.shape)
 
 
-def sums_of_products(body: Program, carries: Iterable[int]) -> dict[int, list[Product]]:
-    """By position, the carries that each step only adds products to, which nothing else reads."""
+class Total(NamedTuple):
+    instruction: Instruction
+    shape: Shape
+
+    def summed(self, x: SDVariable) -> SDVariable:
+        """Its sum over all steps, from its stacked input."""
+        op = self.instruction.op
+        assert isinstance(op, Sum)
+        with x.graph.deriving(op.origin):
+            return reshape(Sum.of(x, [0, *(axis + 1 for axis in op.axes)]), self.shape)
+
+
+Term = Product | Total
+
+
+def sums_of_terms(body: Program, carries: Sequence[int], stacked: Numbers) -> dict[int, list[Term]]:
+    """By position, the carries that each step only adds terms to, which nothing else reads.
+
+    A sum counts only if its input is kept for all steps anyway: it is `stacked`, or a factor.
+    """
+    sums = _sums(body, carries)
+    products = (term for terms in sums.values() for term in terms if isinstance(term, Product))
+    kept = {*stacked, *(number for product in products for number in product.instruction.inputs)}
+    return {
+        position: terms
+        for position, terms in sums.items()
+        if all(kept.issuperset(term.instruction.inputs) for term in terms)
+    }
+
+
+def _sums(body: Program, carries: Iterable[int]) -> dict[int, list[Term]]:
     producers = {item.outputs[0]: item for item in body.instructions}
     uses = Counter([*body.results, *(n for item in body.instructions for n in item.inputs)])
 
-    def products(position: int) -> list[Product]:
-        carry, waiting, found = body.parameters[position], [body.results[position]], []
+    def as_total(item: Instruction) -> Total | None:
+        if type(item.op) is Reshape and uses[item.inputs[0]] == 1:
+            inner = producers.get(item.inputs[0], item)
+        else:
+            inner = item
+        return Total(inner, body.shapes[item.outputs[0]]) if type(inner.op) is Sum else None
+
+    def terms(position: int) -> list[Term]:
+        carry, waiting, found = body.parameters[position], [body.results[position]], list[Term]()
         has_carry = False
         while waiting:
             number = waiting.pop()
@@ -51,13 +88,15 @@ def sums_of_products(body: Program, carries: Iterable[int]) -> dict[int, list[Pr
                 has_carry = True
             elif item and type(item.op) is Add:
                 waiting += item.inputs
+            elif item and (total := as_total(item)):
+                found.append(total)
             elif item and (product := _as_product(item, body)):
                 found.append(product)
             else:
                 return []
         return found if has_carry else []
 
-    return {position: found for position in carries if (found := products(position))}
+    return {position: found for position in carries if (found := terms(position))}
 
 
 def _as_product(instruction: Instruction, body: Program) -> Product | None:
