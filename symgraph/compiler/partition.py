@@ -8,7 +8,7 @@ from symgraph.compiler.execute.library_calls import library_kernel
 from symgraph.compiler.execute.region import Region
 from symgraph.compiler.lower.rules import can_lower
 from symgraph.compiler.registers import forms  # noqa: F401 (it registers them)
-from symgraph.core.dtypes import FLOAT16
+from symgraph.compiler.rewrite.float16 import without_float16_arithmetic
 from symgraph.core.program import Instruction, Program
 from symgraph.core.registry import BUILT_IN_OPS, register_in
 from symgraph.ops.primitives.elementwise import RealFunction
@@ -65,10 +65,9 @@ def partition(program: Program) -> list[Instruction]:
 
 
 def compile_program(program: Program) -> Kernel:
-    program = with_counted_loops(program)
+    program = with_counted_loops(without_float16_arithmetic(program))
     work = list(program.instructions)
-    can_copy_results = all(program.dtypes[number] != FLOAT16 for number in program.results)
-    if work and can_copy_results and all(can_lower(instruction, program) for instruction in work):
+    if work and all(can_lower(instruction, program) for instruction in work):
         return Region(
             program, work, program.parameters, program.results
         )  # the whole call is native

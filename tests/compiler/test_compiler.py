@@ -153,7 +153,7 @@ def test_a_spelled_out_layer_norm_and_its_gradient_are_one_pass():
     assert report.count("kernel") == 1 and "not fused" not in report
 
 
-def test_a_float16_feed_that_is_also_a_result_stays_out_of_native_code():
+def test_a_float16_feed_can_also_be_a_result():
     sd = sg.SameDiff()
     half, x = sd.placeholder("half", (2, 3), "float16"), sd.placeholder("x", (3,))
     feeds = {half: normal(2, 3, dtype="float16"), x: normal(3)}

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import symgraph as sg
 from symgraph.compiler.lower.rules import can_lower
+from symgraph.compiler.rewrite.float16 import without_float16_arithmetic
 from tests.ops.case import Case, all_feeds
 from tests.ops.test_records import RECORDS
 
@@ -28,10 +29,11 @@ IN_NUMPY = {
 
 
 def fallbacks(program):
-    """Apart from float16 and empty arrays, which never have native code."""
+    """Apart from empty arrays, which never have native code."""
+    program = without_float16_arithmetic(program)
     for instruction in program.instructions:
         numbers = (*instruction.inputs, *instruction.outputs)
-        is_exempt = any(program.dtypes[n] == "float16" or 0 in program.shapes[n] for n in numbers)
+        is_exempt = any(0 in program.shapes[n] for n in numbers)
         if not (is_exempt or can_lower(instruction, program)):
             yield instruction.op.opName, program.dtypes[numbers[0]].kind
 

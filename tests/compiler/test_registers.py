@@ -64,7 +64,7 @@ def is_tried(record):
 
 @for_each([*filter(is_tried, RECORDS)])
 def test_each_op_in_a_loop(record):
-    sd, dtypes = sg.SameDiff(), [dtype for dtype in record.dtypes if dtype != "float16"]
+    sd, dtypes = sg.SameDiff(), record.dtypes
     pairs = [(sample, dtypes[0]) for sample in record.samples[: 2 * EXAMPLES]]
     pairs += itertools.product(record.samples[: EXAMPLES - 1], dtypes[1:])
     cases = [Case(sd, record, s, dtype, named=False) for s, dtype in pairs if s.fits(dtype)]

@@ -12,7 +12,7 @@ from symgraph.compiler.llvm import machine
 from symgraph.compiler.lower import lowering
 from tests.properties.pressure import guarded_memory
 
-DTYPES = ["bool", "float32", "float64"]
+DTYPES = ["bool", "float16", "float32", "float64"]
 DTYPES += [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
 ROWS = 2
 

@@ -15,6 +15,7 @@ from symgraph.compiler.ir.expressions import (
     walk,
 )
 from symgraph.compiler.ir.operations import OPERATIONS
+from symgraph.compiler.llvm.casts import cast
 from symgraph.compiler.llvm.function import IRFunction, Variable
 from symgraph.compiler.llvm.values import BOOL, BYTE, INT32, INT64, POINTER, Type, Value
 from symgraph.compiler.schedule.nesting import COUNT, LoopNest, per_unit, same_address, varies
@@ -159,7 +160,7 @@ class ExpressionEmitter:
 
     def _apply(self, expression: Apply, operands: list[Value]) -> Value:
         if expression.operation is Cast:
-            return operands[0].convert(Type.of(expression.dtype))
+            return cast(operands[0], Type.of(expression.dtype))
         if expression.operation is CheckIndex:
             return self._checked(*operands)
         return OPERATIONS[expression.operation].emit(*operands)

@@ -40,19 +40,21 @@ class Type(NamedTuple):
 
     def __str__(self) -> str:
         if self.kind == "f":
-            element = {32: "float", 64: "double"}[self.bits]
+            element = {16: "i16", 32: "float", 64: "double"}[self.bits]  # see casts.py
         else:
             element = "ptr" if self.kind == "p" else f"i{self.bits}"
         return element if self.lanes == 1 else f"<{self.lanes} x {element}>"
 
 
 BOOL, BYTE, INT32, INT64 = Type("b", 1), Type("u", 8), Type("i", 32), Type("i", 64)
-FLOAT32, FLOAT64, POINTER = Type("f", 32), Type("f", 64), Type("p", 64)
+FLOAT16, FLOAT32, FLOAT64, POINTER = Type("f", 16), Type("f", 32), Type("f", 64), Type("p", 64)
 
 
 def literal(number: float, of_type: Type) -> str:
     """The IR spelling of a constant, in every lane."""
-    if of_type.kind == "f":
+    if of_type.with_lanes(1) == FLOAT16:
+        text = str(np.float16(number).view(np.uint16))
+    elif of_type.kind == "f":
         rounded = np.float64(np.float32(number) if of_type.bits == 32 else number)
         text = f"0x{int(rounded.view(np.uint64)):016X}"
     else:
@@ -153,7 +155,10 @@ class Value:
         return self.function.assign(target, f"bitcast {self} to {target}")
 
     def convert(self, element: Type) -> Value:
-        """The same number in another element type, as C casts it; out of range is unspecified."""
+        """The same number in another element type, as C casts it; out of range is unspecified.
+
+        To or from float16, use `casts.cast`.
+        """
         source, target = self.type, element.with_lanes(self.type.lanes)
         if str(source) == str(target):
             return Value(self.function, target, self.text)

@@ -13,6 +13,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from symgraph.compiler.ir.operations import OPERATIONS
+from symgraph.compiler.llvm import casts
 from symgraph.compiler.llvm.function import IRFunction
 from symgraph.compiler.llvm.values import Type, Value
 from symgraph.core import sizes
@@ -90,7 +91,7 @@ class Node:
             return self
         if self.constant is not None and (self.dtype.kind != "f" or dtype.kind in "fb"):
             return self.graph.constant(self.constant.astype(dtype), dtype)
-        return self.graph.shared(Cast, dtype, lambda _, x: x.convert(Type.of(dtype)), [self])
+        return self.graph.shared(Cast, dtype, lambda _, x: casts.cast(x, Type.of(dtype)), [self])
 
     def multiply_add(self, factor: Node, addend: Node) -> Node:
         if self.dtype.kind != "f" or 1 in (self.constant, factor.constant):

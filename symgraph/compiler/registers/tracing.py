@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from symgraph.compiler.registers.arrays import Memory, Tensor, constant
 from symgraph.compiler.registers.scalars import Node, ScalarGraph, Unsuitable
-from symgraph.core.dtypes import FLOAT16, DType
+from symgraph.core.dtypes import DType
 from symgraph.core.program import Instruction, Program, evaluate
 from symgraph.core.registry import register_in
 from symgraph.core.shapes import Condition, symbols_of
@@ -39,7 +39,7 @@ scalarises = partial(register_in, SCALAR_RULES)
 
 
 def require_native(program: Program, numbers: Iterable[int]) -> None:
-    if any(program.dtypes[n] == FLOAT16 or 0 in program.shapes[n] for n in numbers):
+    if any(0 in program.shapes[n] for n in numbers):
         raise Unsuitable
 
 

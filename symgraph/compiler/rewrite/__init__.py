@@ -1,0 +1,1 @@
+"""Passes from a program to a program that only the compiler runs."""
