@@ -20,6 +20,7 @@ from symgraph.compiler.execute.dispatch import (
     StepEntry,
 )
 from symgraph.compiler.execute.layout import Layout, buffers_of
+from symgraph.compiler.execute.parted_loops import parted_tiling
 from symgraph.compiler.execute.products import prepare_product, product_operands
 from symgraph.compiler.execute.stopwatch import Stopwatch
 from symgraph.compiler.execute.tiling import CYCLES_TO_WAKE, Tiling, choose_tiling, cycles
@@ -50,6 +51,8 @@ class _Scope:
     """The blocks of the arena that hold packed operands from one step to the next."""
     flags: list[int] = field(default_factory=list)
     """The words of the arena that say so, which the loop clears when it starts."""
+    tiling: Tiling | None = None
+    """That of its only kernel, if its loop is parted."""
 
 
 class Binding:
@@ -68,7 +71,7 @@ class Binding:
         words = FIRST_ARRAY + code.array_count
         for body in code.bodies:
             self._scopes[body], words = _Scope(words), words + len(body.cursors)
-        self._layout = Layout(self._size_of, words)
+        self._layout, self._base_bytes = Layout(self._size_of, words), round_up(8 * words)
         self._words: list[int] = []
         self._open_steps: int | None = None  # where the last entry starts, if more steps may join
         self._runnable = {body for body in code.bodies if self._can_run(body)}
@@ -108,7 +111,7 @@ class Binding:
         for step in steps:
             tiling, buffers = Tiling(), buffers_of(step)
             if isinstance(step, FusedKernel | RoutineCall):
-                tiling = choose_tiling(step, self._size_of, self._threads)
+                tiling = scope.tiling or choose_tiling(step, self._size_of, self._threads)
             self.parts = max(self.parts, tiling.parts)
             tiles = (
                 self._layout.place_tiles(step, tiling) if isinstance(step, FusedKernel) else None
@@ -139,6 +142,10 @@ class Binding:
     def _write_loop(self, loop: LoopCall) -> None:
         moving, fixed = list[CursorEntry](), list[CursorEntry]()
         scopes = [self._scopes[body] for body in loop.bodies]
+        if not self._stopwatch:
+            scopes[0].tiling = parted_tiling(
+                loop, self._steps_of(loop), self._size_of, self._threads
+            )
         outer, self._words, written = self._words, [], {access.buffer for access in loop.writes}
         for body, scope in zip(loop.bodies, scopes, strict=True):
             for position, (access, *moves) in enumerate(body.cursors):
@@ -156,6 +163,10 @@ class Binding:
                 self._write_table(self._code.bodies[body], scope)
             else:  # if it comes to this body, NumPy takes over
                 self._words += [Kind.FAIL, 2]
+        copies = 0
+        if tiling := scopes[0].tiling:
+            copies, end = self._layout.allocator.take_unused(self._base_bytes * tiling.parts)
+            scopes[0].kept.append((copies, end))
         for scope in scopes:
             fixed += [CursorEntry(word, ABSOLUTE, 0, 0, 0) for word in scope.flags]
             for block in scope.kept:
@@ -170,6 +181,8 @@ class Binding:
             len(moving) + len(fixed),
             len(moving),
             *(self._layout.operand(loop.parity)[:2] if loop.parity else (0, 0)),
+            copies // 8,
+            self._base_bytes // 8,
         )
         outer += [*self._words, Kind.END]
         self._words, self._open_steps = outer, None

@@ -4,7 +4,9 @@ A table is a list of entries, ended by 0. Each starts with its kind and its leng
 
 A kernel is a `KernelEntry` and two lists of steps, each ended by 0: those that start a thread's
 part, and those for each tile. A step calls one function. It is a `StepEntry` and its
-`OperandEntry`s. A loop is a `LoopEntry`, its `CursorEntry`s, and the table of one step.
+`OperandEntry`s. A loop is a `LoopEntry`, its `CursorEntry`s, and the table of one step. If that
+table is one kernel whose units never mix, the loop may be *parted*: each thread then runs its part
+of a whole *stretch* of steps, with its own copy of the cursors.
 """
 
 from enum import IntEnum
@@ -18,6 +20,7 @@ from symgraph.compiler.llvm.values import BYTE, INT64, POINTER, Value
 # null, for an absolute address; the arena itself; each of the call's arrays; and each body's.
 ABSOLUTE, ARENA, FIRST_ARRAY = range(STATUS_WORDS, STATUS_WORDS + 3)
 MOST_OPERANDS = 512
+_CYCLES_PER_STRETCH = 50_000_000  # between stretches, the calling thread looks for Ctrl-C
 
 
 class Kind(IntEnum):
@@ -28,6 +31,8 @@ class Kind(IntEnum):
     LOOP = 3
     GUARD = 4
     FAIL = 5
+    STRETCH = 6
+    """Never in a table: a parted loop hands these to the pool, in place of its kernel."""
 
 
 class KernelEntry(NamedTuple):
@@ -70,6 +75,20 @@ class LoopEntry(NamedTuple):
     parity_base: int
     parity_start: int
     """Where to note whether the number of whole steps was odd, unless the base is 0."""
+    copies: int = 0
+    copy_words: int = 0
+    """If it is parted, the word of the arena from which each part has room for the first words."""
+
+
+class StretchEntry(NamedTuple):
+    """Some steps of a parted loop. It starts as a `KernelEntry` does."""
+
+    kind: int
+    length: int
+    parts: int
+    loop: int
+    first: int
+    stop: int
 
 
 class CursorEntry(NamedTuple):
@@ -127,6 +146,9 @@ def _run_part() -> IRFunction:
     """Runs one thread's part of a kernel, tile by tile."""
     function = IRFunction([POINTER, POINTER, INT64])
     kernel, arena, part = function.parameters
+    with function.when(kernel.load(INT64).eq(Kind.STRETCH)):
+        function.call("run_stretch", None, kernel, arena, part)
+        function.return_value(None)
     *_, units, part_units, tile_units, tile_steps = read(kernel, KernelEntry)
     steps = kernel.offset(len(KernelEntry._fields), INT64)
     start = part * part_units
@@ -138,26 +160,83 @@ def _run_part() -> IRFunction:
     return function
 
 
+class _Loop:
+    """A loop's entry, in native code."""
+
+    def __init__(self, address: Value) -> None:
+        _, _, _, _, count, *_ = read(address, LoopEntry)
+        self._cursors = address.offset(len(LoopEntry._fields), INT64)
+        self.table = self._cursors.offset(count * len(CursorEntry._fields), INT64)
+
+    def set_cursors(self, arena: Value, count: Value | int, step: Value) -> None:
+        with arena.function.loop(0, count) as index:
+            cursor = self._cursors.offset(index * len(CursorEntry._fields), INT64)
+            target, base, start, stride, flip = read(cursor, CursorEntry)
+            distance = start + step * stride + (-(step & 1) & flip)
+            arena.store(arena.load(INT64, base) + distance, target)
+
+
 def _run_loop() -> IRFunction:
     function = IRFunction([POINTER] * 3)
     entry, arena, pool = function.parameters
-    _, _, steps, cycles, cursors, moving, parity_base, parity_start = read(entry, LoopEntry)
-    first, width = entry.offset(len(LoopEntry._fields), INT64), len(CursorEntry._fields)
+    loop = _Loop(entry)
+    _, _, steps, cycles, cursors, moving, parity_base, parity_start, copies, _ = read(
+        entry, LoopEntry
+    )
+    with function.when(copies.neq(0)):
+        function.call("run_parted_loop", None, entry, arena, pool)
+        function.return_value(None)
     step, count = Variable(function.constant(0)), Variable(cursors)
     with function.repeat() as leave_if:
         leave_if((step.get() >= steps) | must_stop(arena, cycles))
-        with function.loop(0, count.get()) as index:
-            target, base, start, stride, flip = read(
-                first.offset(index * width, INT64), CursorEntry
-            )
-            distance = start + step.get() * stride + (-(step.get() & 1) & flip)
-            arena.store(arena.load(INT64, base) + distance, target)
-        table = first.offset(cursors * width, INT64)
-        leave_if(function.call("run_table", INT64, table, arena, pool).eq(0))
+        loop.set_cursors(arena, count.get(), step.get())
+        leave_if(function.call("run_table", INT64, loop.table, arena, pool).eq(0))
         step.set(step.get() + 1)
         count.set(moving)
     with function.when(parity_base.neq(0)):
         arena.load(POINTER, parity_base).store((step.get() & 1).convert(BYTE), parity_start)
+    return function
+
+
+def _run_parted_loop() -> IRFunction:
+    function = IRFunction([POINTER] * 3)
+    entry, arena, pool = function.parameters
+    loop, stretch = _Loop(entry), function.allocate(INT64, len(StretchEntry._fields))
+    _, _, steps, cycles, cursors, *_ = read(entry, LoopEntry)
+    _, _, parts, *_ = read(loop.table, KernelEntry)
+    loop.set_cursors(arena, cursors, function.constant(0))
+    first, most = Variable(function.constant(0)), _CYCLES_PER_STRETCH / cycles + 1
+    with function.repeat() as leave_if:
+        stop = (first.get() + most).minimum(steps)
+        leave_if((first.get() >= steps) | must_stop(arena, (stop - first.get()) * cycles))
+        words = (
+            function.constant(Kind.STRETCH),
+            function.constant(0),
+            parts,
+            entry,
+            first.get(),
+            stop,
+        )
+        for index, word in enumerate(words):
+            stretch.store(word, index)
+        function.call("run_kernel", None, stretch, arena, pool)
+        first.set(stop)
+    return function
+
+
+def _run_stretch() -> IRFunction:
+    """Runs one thread's part of some steps."""
+    function = IRFunction([POINTER, POINTER, INT64])
+    stretch, arena, part = function.parameters
+    *_, address, first, stop = read(stretch, StretchEntry)
+    entry = address.convert(POINTER)
+    *_, moving, _, _, copies, copy_words = read(entry, LoopEntry)
+    loop, bases = _Loop(entry), arena.offset(copies + part * copy_words, INT64)
+    with function.loop(ABSOLUTE, copy_words) as word:
+        bases.store(arena.load(INT64, word), word)
+    with function.loop(first, stop) as step:
+        loop.set_cursors(bases, moving, step)
+        function.call("run_part", None, loop.table, bases, part)
     return function
 
 
@@ -194,5 +273,7 @@ def table_functions() -> dict[str, IRFunction]:
         "run_steps": _run_steps(),
         "run_part": _run_part(),
         "run_loop": _run_loop(),
+        "run_parted_loop": _run_parted_loop(),
+        "run_stretch": _run_stretch(),
         "run_table": _run_table(),
     }
