@@ -160,7 +160,7 @@ def copy_into(source: Graph, target: Graph) -> None:
             variable.line,
             op,
         )
-        twins[variable].array = variable.array  # never written into, so it can be shared
+        twins[variable].array = variable.array  # a shared array is never written into
         return twins[variable]
 
     with source.journal.lock:

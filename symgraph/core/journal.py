@@ -6,9 +6,12 @@ Transactions wrap a function, and are no `with` blocks: Ctrl-C can strike inside
 
 import gc
 import threading
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial, wraps
+from itertools import repeat
+from operator import call
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 Parameters = ParamSpec("Parameters")
@@ -24,6 +27,16 @@ def _restore_item(mapping: dict[Any, Any], key: object, value: object) -> None:
         mapping.pop(key, None)
     else:
         mapping[key] = value
+
+
+def setter(owners: Iterable[object], name: str, values: Iterable[object]) -> Callable[[], object]:
+    """What gives each owner its value of this attribute. It runs no Python code."""
+    return partial(deque, map(setattr, owners, repeat(name), values), 0)
+
+
+def at_once(*calls: Callable[[], object]) -> None:
+    """Make calls that run no Python code and cannot fail. Ctrl-C cannot come between them."""
+    deque(map(call, calls), 0)
 
 
 # The first entry of a transaction, which shows that one is open. Undoing it does nothing.
@@ -54,6 +67,11 @@ class Journal:
     def set_attribute(self, owner: object, name: str, value: object) -> None:
         self.on_undo(setattr, owner, name, getattr(owner, name))
         setattr(owner, name, value)
+
+    def remember(self, owners: Sequence[object], name: str) -> None:
+        """Undoing the open transaction gives each owner its present value of this attribute."""
+        if self._undo:
+            self.on_undo(setter(owners, name, [*map(getattr, owners, repeat(name))]))
 
     def run(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Call `function` as one transaction, which any exception undoes."""

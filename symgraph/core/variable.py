@@ -65,7 +65,8 @@ class SDVariable:
         self.graph, self._name, self._variable_type = graph, name, variable_type
         self._dtype, self._shape, self.line, self._op = dtype, shape, line or user_line(), op
         self.builder: Builder = graph  # the graph itself, or the builder that made it
-        # Replaced, never written into, so that a run in another thread keeps a consistent value.
+        # Never written into while anything else refers to it, and a new value is a new object.
+        # Take it under the journal's lock: a step of `fit` may be reusing its memory.
         self.array: Array | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -132,10 +133,12 @@ class SDVariable:
         self.graph.store(self, np.array(array, order="C"))
 
     def _stored(self) -> Array:
-        if self.array is None:
+        with self.graph.journal.lock:
+            array = self.array
+        if array is None:
             kind = self.variable_type.value
             raise GraphError(f"{self.name!r} is {kind} and stores no value: use .eval(feeds)")
-        return self.array
+        return array
 
     def eval(self, feeds: Feeds | None = None, *, training: bool = False) -> Array:
         """This variable's value, computed by the interpreter."""

@@ -51,19 +51,9 @@ class Prepared(NamedTuple):
 
 
 class Function:
-    """`accept` sees the results in the transaction that writes state. If it raises, none is.
+    """A run stores the state that its plan writes, and refuses any that is not finite."""
 
-    Without it, state that is not finite is refused.
-    """
-
-    def __init__(
-        self,
-        graph: Graph,
-        planning: Planning,
-        backend: Backend = Interpreter,
-        accept: Callable[[Sequence[Array]], None] | None = None,
-    ) -> None:
-        self._accept = accept
+    def __init__(self, graph: Graph, planning: Planning, backend: Backend = Interpreter) -> None:
         self.graph, self._planning, self._backend = graph, planning, backend
         self._prepared = Recent[Prepared](16)
 
@@ -83,8 +73,11 @@ class Function:
         revision, plan, names, keys = self._plan(tuple(feeds))
         types = plan.program.types(plan.program.parameters)
         needed = [(keys[v], dtype, v) for v, (dtype, _) in zip(plan.fed, types, strict=False)]
-        prepared = Prepared(revision, plan, names, needed, self._backend(plan.program), Recent(64))
+        prepared = Prepared(revision, plan, names, needed, self._kernel(plan, names), Recent(64))
         return self._prepared.remember(tuple(feeds), prepared)
+
+    def _kernel(self, plan: Plan, names: Sequence[str]) -> Kernel:
+        return self._backend(plan.program)
 
     def checked(self, feeds: Feeds | None) -> tuple[Prepared, list[Array], SizeValues]:
         """The feeds as arrays that fit the plan, and the sizes that they tell."""
@@ -113,21 +106,22 @@ class Function:
         return prepared, arguments, sizes
 
     def __call__(self, feeds: Feeds | None = None) -> dict[str, Array]:
-        (_, plan, names, _, run, _), arguments, sizes = self.checked(feeds)
-        if plan.written:
+        prepared, arguments, sizes = self.checked(feeds)
+        _, plan, names, _, run, _ = prepared
+        if plan.written or plan.deferred:
             with self.graph.state_lock:
                 results = run(self.with_stored(arguments, plan), sizes)
-                self._commit(plan.written, results)
+                del arguments  # an array that is still referred to cannot be updated in place
+                self._commit(prepared, results)
         else:
             results = run(self.with_stored(arguments, plan) if plan.stored else arguments, sizes)
         return dict(zip(names, results))  # noqa: B905  (the keyword alone costs a tenth of a small call)
 
     @transaction
-    def _commit(self, written: list[SDVariable], results: Sequence[Array]) -> None:
-        if self._accept is not None:
-            self._accept(results)
+    def _commit(self, prepared: Prepared, results: Sequence[Array]) -> None:
+        written = prepared.plan.written
         for variable, array in zip(written, results[-len(written) :], strict=True):
-            if self._accept is None and not np.isfinite(array).all():
+            if not np.isfinite(array).all():
                 raise NonFiniteError(
                     f"the next value of {variable.name!r} (defined at {variable.line}) is not "
                     "finite, so the run changed nothing. Look for NaN or huge values in the "

@@ -16,6 +16,8 @@ from symgraph.training.settings import count
 Data: TypeAlias = Mapping[Any, Any] | Iterable[Any] | Callable[[], Iterable[Any]]
 """A dict of arrays or a frame; an iterable of those; or a function that returns an iterable."""
 Batch: TypeAlias = dict[Any, Array]
+Shuffler: TypeAlias = Callable[[], np.random.Generator]
+"""Seeding a generator takes as long as a small step, so it waits until one is needed."""
 
 
 def _is_frame(value: object) -> bool:
@@ -118,7 +120,7 @@ class Batches:
             )
         return arrays, row_count(lengths, default=1)  # a loss may need no data
 
-    def epoch(self, shuffler: np.random.Generator | None = None) -> Iterator[tuple[Batch, int]]:
+    def epoch(self, shuffler: Shuffler | None = None) -> Iterator[tuple[Batch, int]]:
         """Each batch and its number of rows. Ready-made batches keep their size and order."""
         if self._table is None:
             source: Any = self._data
@@ -130,7 +132,7 @@ class Batches:
                 raise InvalidArgumentError("the data gave no batches")
             return
         arrays, rows = self._table
-        order = None if shuffler is None else shuffler.permutation(rows)
+        order = None if shuffler is None else shuffler().permutation(rows)
         for start in range(0, rows, self._size):
             stop = min(start + self._size, rows)
             chosen = slice(start, stop) if order is None else order[start:stop]

@@ -102,7 +102,7 @@ class Fitting:
                     break
             for hook in hooks:
                 hook.fit_done(graph.sd)
-        return History(trainer.history.records[first:])
+        return trainer.history_since(first)
 
     def predict(
         self,

@@ -68,9 +68,11 @@ class EarlyStopping(Listener):
         self._waited += 1
         if _watched(epoch) < (_watched(self.best) - self.min_delta if self.best else math.inf):
             self.best, self._waited = epoch, 0
-            if self.restore_best:  # stored arrays are never written into, so they need no copy
+            if self.restore_best:  # an array that is held never changes, so it needs no copy
                 changing = (VariableType.VARIABLE, VariableType.STATE)
-                self._values = {v: v.array for v in sd.variables if v.variable_type in changing}
+                kept = [v for v in sd.variables if v.variable_type in changing]
+                with sd.graph.journal.lock:
+                    self._values = {variable: variable.array for variable in kept}
         return self._waited >= self.patience
 
     def fit_done(self, sd: SameDiff) -> None:

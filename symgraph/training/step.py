@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from operator import add, and_
+from operator import and_
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,13 +13,14 @@ from symgraph.core.errors import GraphError
 from symgraph.core.graph import Graph
 from symgraph.core.tracing import topological_order
 from symgraph.core.variable import SDVariable, VariableType
-from symgraph.ops.primitives.arithmetic import Maximum, Minimum, Sign
+from symgraph.ops.primitives.arithmetic import Abs, Maximum
 from symgraph.ops.primitives.elementwise import Where, cast
-from symgraph.ops.primitives.functions import Sqrt
 from symgraph.ops.primitives.logic import IsFinite
 from symgraph.ops.primitives.reductions import AllTrue
 from symgraph.ops.primitives.sources import Scalar
 from symgraph.training.averaging import LossParts, total
+from symgraph.training.safe_ranges import safe_ranges
+from symgraph.training.update_rule import GRADIENT, WEIGHT, clipping_factor, next_values
 from symgraph.training.updaters import STEPS, TrainingConfig
 from symgraph.transforms.autodiff import gradients
 from symgraph.transforms.autodiff.reach import reached
@@ -30,6 +31,7 @@ Slots: TypeAlias = dict[tuple[SDVariable, str], SDVariable]
 """The updater's state, by trained variable and slot."""
 FINE, BAD_LOSS = -1, -2
 """A step's fault is one of these, or the position of a variable in `at_risk`."""
+_LARGE_VARIABLE, _LARGE_MODEL = 1 << 13, 1 << 20  # elements
 
 
 def outside_state(graph: Graph, array: Array) -> SDVariable:
@@ -87,19 +89,33 @@ def plan_step(
     config: TrainingConfig,
     rate: SDVariable,
     slots: Slots,
+    may_defer: bool,
     fed: Sequence[SDVariable],
 ) -> tuple[Plan, list[str]]:
-    """Its results are the loss, the fault and the loss's parts. Missing slots join `slots`."""
+    """Its named results are the loss, the fault and the loss's parts. Missing slots join `slots`.
+
+    If it defers variables, their gradients follow, then the greatest magnitude in those, and then
+    the factor that clips them.
+    """
     positions, loss, found, assignments, parts = objective(fed)
     found = [cast(gradient, accumulator(gradient.dtype)) for gradient in found]
-    fault = Scalar.of(FINE, "int64", graph)
-    for variable, raw, gradient in zip(positions, found, _clipped(found, config), strict=True):
+    fault, factor = Scalar.of(FINE, "int64", graph), clipping_factor(found, config)
+    deferred = _deferred([*positions], config) if may_defer else ()
+    handed, magnitudes, is_deferred = [], [], set(deferred).__contains__
+    for variable, raw in zip(positions, found, strict=True):
         state = {slot: _slot(variable, slot, slots) for slot in config.updater.slots}
-        moved = _moved(variable, gradient, config, rate, state)
-        assignments |= moved
-        watched = [raw, *(value for value in moved.values() if value.shape == raw.shape)]
-        fault = Where.of(_all_finite(watched), fault, positions[variable])
-    if config.clip_norm is not None:  # one bad gradient spoils all: blame that one
+        if is_deferred(variable):
+            assignments |= {kept: kept + 1 for slot, kept in state.items() if slot == STEPS}
+            handed.append(raw)
+            magnitudes.append(cast(Abs.of(raw).max(), FLOAT64))
+            is_fine = IsFinite.of(magnitudes[-1])
+        else:
+            present = {WEIGHT: variable, GRADIENT: raw, **state}
+            moved = next_values(present, config, rate, factor)
+            assignments |= {present[key]: value for key, value in moved.items()}
+            is_fine = _all_finite([raw, *(value for key, value in moved.items() if key != STEPS)])
+        fault = Where.of(is_fine, fault, positions[variable])
+    if factor is not None:  # one bad gradient spoils all: blame that one
         for variable, raw in zip(positions, found, strict=True):
             fault = Where.of(_all_finite([raw]), fault, positions[variable])
     # A moving statistic can overflow while the loss and the gradients stay finite.
@@ -110,10 +126,13 @@ def plan_step(
             value = assignments.get(update.arg(), update.output)
             fault = Where.of(_all_finite([value]) | fault.neq(FINE), fault, numbers[update.arg()])
     results = [loss, Where.of(IsFinite.of(loss), fault, BAD_LOSS), *parts.values()]
+    if deferred:
+        factor = Scalar.of(1, FLOAT64, graph) if factor is None else factor
+        results += [*handed, reduce(Maximum.of, magnitudes), factor]
     plan = make_plan(
         graph, fed, results, training=True, updates_state=True, assignments=assignments
     )
-    return plan, ["loss", "fault", *parts]
+    return plan._replace(deferred=deferred), ["loss", "fault", *parts]
 
 
 def _slot(variable: SDVariable, slot: str, slots: Slots) -> SDVariable:
@@ -126,44 +145,16 @@ def _slot(variable: SDVariable, slot: str, slots: Slots) -> SDVariable:
     return kept
 
 
-def _joint_norm(found: list[SDVariable]) -> SDVariable:
-    return Sqrt.of(reduce(add, [(gradient * gradient).sum() for gradient in found]))
+def _deferred(variables: Sequence[SDVariable], config: TrainingConfig) -> tuple[SDVariable, ...]:
+    """Those that are worth updating in place, by a second native call.
 
-
-def _clipped(found: list[SDVariable], config: TrainingConfig) -> list[SDVariable]:
-    if (bound := config.clip_value) is not None:
-        found = [Minimum.of(Maximum.of(gradient, -bound), bound) for gradient in found]
-    if (bound := config.clip_norm) is not None:
-        wide = [cast(gradient, FLOAT64) for gradient in found]  # large squares overflow float32
-        norm = _joint_norm(wide)
-        if any(gradient.dtype == FLOAT64 for gradient in found):  # whose squares overflow too
-            scaled = _joint_norm([gradient * 2.0**-600 for gradient in wide])
-            norm = Where.of(IsFinite.of(norm), norm, scaled * 2.0**600)
-        factor = bound / Maximum.of(norm, bound)
-        found = [gradient * cast(factor, gradient.dtype) for gradient in found]
-    return found
-
-
-def _moved(
-    variable: SDVariable,
-    gradient: SDVariable,
-    config: TrainingConfig,
-    rate: SDVariable,
-    state: dict[str, SDVariable],
-) -> dict[SDVariable, SDVariable]:
-    """The next values of a variable and of its slots."""
-    weight = cast(variable, gradient.dtype)
-    if config.l1:
-        gradient = gradient + config.l1 * Sign.of(weight)
-    if config.l2:
-        gradient = gradient + config.l2 * weight
-    following = {slot: value + 1 if slot == STEPS else value for slot, value in state.items()}
-    direction = config.updater.direction(gradient, following)
-    if config.weight_decay:
-        direction = direction + config.weight_decay * weight
-    moved = {variable: weight - cast(rate, weight.dtype) * direction}
-    moved |= {state[slot]: following[slot] for slot in state}
-    return {stored: cast(value, stored.dtype) for stored, value in moved.items()}
+    Without slots nothing is gained: the next weights take no more memory than the gradients would.
+    """
+    large = [v for v in variables if config.updater.slots and v._stored().size >= _LARGE_VARIABLE]
+    if sum(variable._stored().size for variable in large) < _LARGE_MODEL:
+        return ()
+    safe = {dtype for dtype in {v.dtype for v in large} if safe_ranges(config, dtype)}
+    return tuple(variable for variable in large if variable.dtype in safe)
 
 
 def _all_finite(values: list[SDVariable]) -> SDVariable:

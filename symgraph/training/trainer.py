@@ -1,7 +1,7 @@
 """`Trainer`: what training remembers between calls of `fit`, and the steps that change it."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -9,9 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from symgraph.core.dtypes import Array
-from symgraph.core.errors import GraphError, InvalidArgumentError, NonFiniteError, SymgraphError
+from symgraph.core.errors import GraphError, InvalidArgumentError, SymgraphError
 from symgraph.core.graph import Graph
-from symgraph.core.variable import VariableType
 from symgraph.runtime.function import Function, Recent
 from symgraph.runtime.kernels import Backend
 from symgraph.training.averaging import MeanLoss
@@ -23,15 +22,12 @@ from symgraph.training.listeners import Listener
 from symgraph.training.schedules import rate_at
 from symgraph.training.snapshot import restored, snapshot
 from symgraph.training.step import (
-    BAD_LOSS,
-    FINE,
     ObjectiveOf,
     Slots,
-    at_risk,
     local_objective,
     outside_state,
-    plan_step,
 )
+from symgraph.training.step_function import StepFunction
 from symgraph.training.updaters import TrainingConfig
 
 _SHUFFLING = 0  # shuffles are seeded by (0, epoch); other random streams by a single number
@@ -65,6 +61,10 @@ class Trainer:
     def history(self) -> History:
         """The epochs of all calls of `fit`."""
         return History(tuple(self._epochs))
+
+    def history_since(self, epoch: int) -> History:
+        """Without the first `epoch` epochs."""
+        return History(tuple(self._epochs[epoch:]))
 
     def configure(self, config: TrainingConfig) -> None:
         """The counters go on, and so does the updater's state unless its class changes."""
@@ -106,7 +106,7 @@ class Trainer:
     ) -> float | None:
         """The mean loss, or None if a listener stopped the epoch."""
         graph, epoch, mean = self.graph, self.epoch, MeanLoss()
-        shuffler = graph.random.generator(_SHUFFLING, epoch) if shuffle else None
+        shuffler = partial(graph.random.generator, _SHUFFLING, epoch) if shuffle else None
         for batch, rows in batches.epoch(shuffler):
             self._set_rate(epoch)
             results = step(batch)
@@ -160,25 +160,4 @@ class Trainer:
         self._rate.array = np.array(rate, np.float64)
 
     def _step_function(self, objective: ObjectiveOf, backend: Backend) -> Function:
-        config = self.required_config()
-        planning = partial(plan_step, self.graph, objective, config, self._rate, self._slots)
-        return Function(self.graph, planning, backend, self._accept)
-
-    def _accept(self, results: Sequence[Array]) -> None:
-        """Runs in the transaction that stores a step's values, so the counter moves with them."""
-        fault = int(results[1])
-        if fault != FINE:
-            cause = f"the loss is {results[0]}"
-            if fault != BAD_LOSS:
-                variable = at_risk(self.graph)[fault]
-                is_trained = variable.variable_type is VariableType.VARIABLE
-                cause = (
-                    f"{'the gradient or the update' if is_trained else 'the next value'} of "
-                    f"{variable.name!r} (defined at {variable.line}) is not finite"
-                )
-            raise NonFiniteError(
-                f"{cause} at iteration {self.iteration + 1}, in epoch {self.epoch + 1}. That step "
-                "changed nothing. Look for NaN or huge values in the data, or lower the "
-                "learning rate"
-            )
-        self.graph.journal.set_attribute(self, "iteration", self.iteration + 1)
+        return StepFunction(self, objective, self._rate, self._slots, backend)

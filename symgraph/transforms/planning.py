@@ -33,6 +33,8 @@ class Plan(NamedTuple):
     """Its other parameters."""
     written: list[SDVariable]
     """The stored variables that take its last results as their next values."""
+    deferred: tuple[SDVariable, ...] = ()
+    """The variables for which a training step gives gradients, and leaves the update for later."""
 
 
 @private

@@ -13,6 +13,7 @@ import pytest
 from tqdm import tqdm
 
 import symgraph as sg
+from symgraph.training import step
 
 DATA = {"x": np.ones((1, 2))}
 
@@ -65,6 +66,7 @@ def assert_whole_steps(sd):
     document, arrays = sd.trainer.snapshot()
     assert len(document["slots"]) in (0, 6)
     assert arrays.get("steps/w", 0) == arrays.get("steps/b", 0) == sd.trainer.iteration
+    np.testing.assert_allclose(arrays.get("mean/w", 0), 1 - 0.9**sd.trainer.iteration)
 
 
 def assert_usable(sd, compiled):
@@ -88,8 +90,11 @@ def test_while_the_first_step_is_planned():
     assert moment > 5000
 
 
-@pytest.mark.parametrize("compiled", [False, True])
-def test_at_every_moment_of_a_later_step(compiled):
+@pytest.mark.parametrize(("compiled", "in_place"), [(False, False), (True, False), (True, True)])
+def test_at_every_moment_of_a_later_step(compiled, in_place, monkeypatch):
+    if in_place:
+        monkeypatch.setattr(step, "_LARGE_VARIABLE", 2)
+        monkeypatch.setattr(step, "_LARGE_MODEL", 2)
     sd = model()
     sd.fit(DATA, 2, compiled=compiled, progress=False)
     for moment in itertools.count():

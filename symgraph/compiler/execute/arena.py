@@ -2,9 +2,8 @@
 
 import bisect
 import math
-import weakref
+import sys
 from collections import deque
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from symgraph.core.dtypes import Array, DType
 ALIGNMENT = 64
 RECYCLED_BYTES = 128 << 10
 """From this size on, fresh memory costs a page fault for every 4 KB written."""
+_ONE_VIEW = 3  # references: the recycler's, the view's, and the argument of `getrefcount`
 
 
 def aligned_bytes(count: int) -> Array:
@@ -60,36 +60,22 @@ class Allocator:
         self._gaps.insert(index, (start, end))
 
 
-class _Loan(weakref.ref[Array]):
-    """A weak reference to a result, which remembers the block that the result lies in."""
-
-    block: Array
-
-
-class _LentBytes(np.ndarray[Any, Any]):
-    """The base of a result. It outlives the result, and so keeps the loan alive until it fires."""
-
-    loan: _Loan
-
-
 class Recycler:
-    """Makes arrays whose memory comes back here when the last view of it is gone."""
+    """Makes arrays, and uses the memory of one again once it and all its views are gone."""
 
     def __init__(self) -> None:
-        self._returned: deque[_Loan] = deque(maxlen=1)
+        # Two, since a result often lives until the next one is made. Each has its aligned start.
+        self._blocks: deque[tuple[Array, int]] = deque(maxlen=2)
 
     def __call__(self, shape: tuple[int, ...], dtype: DType) -> Array:
-        count = math.prod(shape) * dtype.itemsize
-        try:
-            block = self._returned.pop().block
-        except IndexError:
-            block = aligned_bytes(count)
-        if not count <= block.size <= 2 * count:
-            block = aligned_bytes(count)
-        lent = block[:count].view(_LentBytes)
-        # NumPy keeps `owner` as the base of every view, because its own base is not an array.
-        owner = np.frombuffer(lent.data, dtype)
-        # The callback is a C function: one in Python could swallow a Ctrl-C.
-        lent.loan = _Loan(owner, self._returned.append)
-        lent.loan.block = block
-        return owner.reshape(shape)
+        count = math.prod(shape) * dtype.itemsize + ALIGNMENT
+        for entry in tuple(self._blocks):
+            # Every view refers to the block that owns its memory. Making this one before counting
+            # means that two threads cannot both find the block free.
+            if count <= entry[0].size <= 2 * count:
+                array = np.ndarray(shape, dtype, *entry)
+                if sys.getrefcount(array.base) == _ONE_VIEW:
+                    return array
+        block = np.empty(count, np.uint8)
+        self._blocks.append(entry := (block, -block.ctypes.data % ALIGNMENT))
+        return np.ndarray(shape, dtype, *entry)

@@ -62,7 +62,8 @@ class SharedObjective:
 
     def gather(self, shards: Sequence[Shard]) -> dict[Any, Array]:
         """Run the shards, and give the feeds of the step. The graph does not change."""
-        partitions, values = self._partitions, [variable.array for variable in self._stored]
+        with self._graph.journal.lock:
+            partitions, values = self._partitions, [variable.array for variable in self._stored]
         futures = [
             self._submit(
                 number,

@@ -11,7 +11,7 @@ from symgraph.core.dtypes import Array, as_array
 from symgraph.core.errors import FeedError, InvalidArgumentError, ShapeError
 from symgraph.core.extras import require_extra
 from symgraph.core.graph import Graph
-from symgraph.training.data import Data, checked_batch_size, row_count
+from symgraph.training.data import Data, Shuffler, checked_batch_size, row_count
 
 
 class Shard(NamedTuple):
@@ -81,18 +81,17 @@ class Partitions:
                 futures = self.client.compute(tables, **self.placement(worker))
                 self.futures.update(zip(numbers, futures, strict=True))
 
-    def epoch(
-        self, shuffler: np.random.Generator | None = None
-    ) -> Iterator[tuple[list[Shard], int]]:
+    def epoch(self, shuffler: Shuffler | None = None) -> Iterator[tuple[list[Shard], int]]:
         """Each global batch and its rows. A worker reads one partition at a time."""
         lengths, width = self._lengths, len(self.workers)
         order = np.arange(len(lengths))
-        if shuffler is not None:
+        generator = None if shuffler is None else shuffler()
+        if generator is not None:
             for worker in range(width):
-                shuffler.shuffle(order[worker::width])
+                generator.shuffle(order[worker::width])
         for first in range(0, len(order), width):
             seeds = {
-                int(number): None if shuffler is None else int(shuffler.integers(2**63))
+                int(number): None if generator is None else int(generator.integers(2**63))
                 for number in order[first : first + width]
             }
             steps = -(-sum(lengths[number] for number in seeds) // self._size)
