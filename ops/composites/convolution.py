@@ -21,6 +21,17 @@ from symgraph.ops.primitives.views import along, broadcast_to, move_axis, reshap
 from symgraph.ops.primitives.windows import AfterSlides, Slide, Sliding
 
 
+def convolution_labels(spatial_rank: int, channels_first: bool) -> tuple[str, str, str]:
+    """The Einstein labels of a convolution's grouped windows, weights and output.
+
+    n is the batch, g the group, c an `in` channel and o an `out` channel.
+    """
+    positions, kernel = "xyzuvw"[:spatial_rank], "ijklmp"[:spatial_rank]
+    if channels_first:
+        return f"ngc{kernel}{positions}", f"{kernel}cgo", f"ngo{positions}"
+    return f"n{positions}{kernel}gc", f"{kernel}cgo", f"n{positions}go"
+
+
 class ConvolutionBase(Sliding, Composite):
     """Takes `(x, weights)` and perhaps a bias. Weights are `(*kernel, in / groups, out)`.
 
@@ -57,14 +68,7 @@ class ConvolutionBase(Sliding, Composite):
         self.require_equal(weights.shape[-1] % self.groups, 0, what)
 
     def labels(self) -> tuple[str, str, str]:
-        """The Einstein labels of a convolution's grouped windows, weights and output.
-
-        n is the batch, g the group, c an `in` channel and o an `out` channel.
-        """
-        positions, kernel = "xyzuvw"[: self.spatial_rank], "ijklmp"[: self.spatial_rank]
-        if self.channels_first:
-            return f"ngc{kernel}{positions}", f"{kernel}cgo", f"ngo{positions}"
-        return f"n{positions}{kernel}gc", f"{kernel}cgo", f"n{positions}go"
+        return convolution_labels(self.spatial_rank, self.channels_first)
 
     def grouped(self, x: SDVariable, axis: int) -> SDVariable:
         axis %= x.ndim

@@ -177,9 +177,12 @@ class ExpressionEmitter:
 
     def finish(self) -> None:
         if self._failed is not None:
-            flag = self._base(self._operand_near(Access(ERROR_FLAG, ()))[0])
-            with self.function.when(self._failed.get()):
-                flag.store(self.function.constant(1))
+            self.fail_if(self._failed.get())
+
+    def fail_if(self, condition: Value) -> None:
+        flag = self._base(self._operand_near(Access(ERROR_FLAG, ()))[0])
+        with self.function.when(condition):
+            flag.store(self.function.constant(1))
 
     # Memory
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from symgraph.compiler.codegen.blocks import BlockEmitter
 from symgraph.compiler.codegen.emitter import ExpressionEmitter, Known, Lanes
+from symgraph.compiler.codegen.linear_maps import emit_map
 from symgraph.compiler.ir.expressions import Expression, Immediate
 from symgraph.compiler.ir.operations import OPERATIONS
-from symgraph.compiler.ir.statements import Statement, identity_of
+from symgraph.compiler.ir.statements import MapStatement, Statement, identity_of
 from symgraph.compiler.llvm.function import Variable
 from symgraph.compiler.llvm.values import FLOAT64, Type, Value
 from symgraph.compiler.schedule.buffers import register_level
@@ -205,6 +206,8 @@ class _LoopEmitter:
 
 
 def generate(nest: LoopNest, vector_bytes: int) -> ExpressionEmitter:
+    if isinstance(nest.statements[0], MapStatement):
+        return emit_map(nest, nest.statements[0], vector_bytes)
     if not nest.shape:  # a single element is a row of one
         rows = {s: s.changed((1,), lambda a: a._replace(strides=(1,))) for s in nest.statements}
         unstored = {rows[statement] for statement in nest.unstored}

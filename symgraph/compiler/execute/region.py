@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symgraph.compiler.codegen.machine_code import RegionCode
+from symgraph.compiler.convolution.rewriting import with_fast_convolutions
 from symgraph.compiler.execute.arena import RECYCLED_BYTES, Recycler, aligned_bytes
 from symgraph.compiler.execute.binding import Binding
 from symgraph.compiler.execute.library_calls import beside_blas
@@ -47,6 +48,8 @@ class Region:
         outputs: Sequence[int],
     ) -> None:
         self.program, self.work, self.inputs, self.outputs = program, work, inputs, outputs
+        ends = {"parameters": tuple(inputs), "results": tuple(outputs)}
+        self._part = replace(program, instructions=work, **ends)  # type: ignore[arg-type]
         self.versions: list[RegionCode] = []
         """The code for each pattern of broadcasting that has been seen."""
         self._extents = extents_of(program, work, outputs)
@@ -87,7 +90,8 @@ class Region:
     def code_for(self, sizes: SizeValues) -> RegionCode:
         code = next((code for code in self.versions if code.suits(sizes)), None)
         if code is None:
-            code = RegionCode(Lowering(self.program, self.work, self.inputs, self.outputs, sizes))
+            fast = with_fast_convolutions(self._part)
+            code = RegionCode(Lowering(fast, fast.instructions, self.inputs, fast.results, sizes))
             self.versions.append(code)
         return code
 
@@ -109,6 +113,5 @@ class Region:
             self._arenas.append(arena)
             if not failed:
                 return results
-        # An array is empty, or an index was bad and NumPy's kernels must say which.
-        part = replace(self.program, parameters=tuple(self.inputs), results=tuple(self.outputs))
-        return Interpreter(part, self.work)(arrays, sizes)
+        # An array is empty, a rewrite met an infinity, or NumPy's kernels must name a bad index.
+        return Interpreter(self._part, self.work)(arrays, sizes)

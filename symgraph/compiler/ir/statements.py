@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -80,6 +80,23 @@ class Statement:
             return self
         result = expressions.reshaped([self.target, self.value], self.shape, shape)
         return result and replace(self, shape=shape, target=result[0], value=result[1])  # type: ignore[return-value]
+
+
+@dataclass(eq=False)
+class MapStatement(Statement):
+    """At each position, a few elements near `target` are signed sums of some near `value`.
+
+    It has a loop nest to itself.
+    """
+
+    terms: Mapping[Extent, list[tuple[Extent, float]]] = field(kw_only=True)
+    """For each offset from the target, the offsets from the source and their factors."""
+    is_checked: bool = field(kw_only=True)
+    """Whether a result that is not finite sets the error flag."""
+
+    @cached_property
+    def cycles_each(self) -> float:
+        return sum(len(terms) + 2 for terms in self.terms.values()) * self.value.dtype.itemsize / 48
 
 
 def merge_axes(statements: Sequence[Statement]) -> list[Statement]:

@@ -148,7 +148,7 @@ class Lowering:
         outputs: Sequence[int],
         size_of: Callable[[Extent], int],
     ) -> None:
-        self._constants, self._size_of = program.constants, size_of
+        self.constants, self._size_of = program.constants, size_of
         self.extents = extents_of(program, work, outputs)
         self.array_count = len(inputs) + len(outputs)
         self._source: DynamicCustomOp | None = None
@@ -207,7 +207,7 @@ class Lowering:
 
     def __getitem__(self, number: int) -> LazyArray:
         if number not in self._arrays:
-            self._arrays[number] = constant_array(self._constants[number])
+            self._arrays[number] = constant_array(self.constants[number])
         return self._arrays[number]
 
     def write(self, statement: Statement) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from symgraph.compiler.ir.expressions import Access, accesses, nominal
 from symgraph.compiler.ir.operations import cost
-from symgraph.compiler.ir.statements import Statement, merge_axes
+from symgraph.compiler.ir.statements import MapStatement, Statement, merge_axes
 from symgraph.compiler.schedule.blocking import Blocking, choose_blocking
 from symgraph.compiler.schedule.fusion import FusionGroup
 from symgraph.core import sizes
@@ -102,6 +102,8 @@ def _join(members: list[Statement], candidate: Statement) -> list[Statement] | N
     """The members and the candidate over one shape, if they can share their loops."""
     first = members[0]
     if first.is_product or candidate.is_product or first.elements != candidate.elements:
+        return None
+    if isinstance(first, MapStatement) or isinstance(candidate, MapStatement):
         return None
     everything = [*members, candidate]
     touched = {access.buffer for member in members for access in member.accesses}

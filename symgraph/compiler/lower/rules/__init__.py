@@ -5,6 +5,7 @@ from symgraph.compiler.lower.rules import (  # noqa: F401
     elementwise,
     indexing,
     lapack,
+    linear_maps,
     products,
     reductions,
     scans,

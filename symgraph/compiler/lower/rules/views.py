@@ -12,12 +12,14 @@ from symgraph.compiler.ir.expressions import (
     contiguous,
     converted,
     map_accesses,
+    nominal,
     reshaped,
     strided,
     walk,
 )
 from symgraph.compiler.ir.statements import Statement
 from symgraph.compiler.lower.lowering import LazyArray, Lowering, Output, lowers
+from symgraph.core import sizes
 from symgraph.core.dtypes import BOOL
 from symgraph.core.shapes import with_size
 from symgraph.core.sizes import Extent, Shape
@@ -26,6 +28,8 @@ from symgraph.ops.primitives.arithmetic import Add
 from symgraph.ops.primitives.indexing import CheckIndex
 from symgraph.ops.primitives.logic import Or
 from symgraph.ops.primitives.windows import Overlap, Sliding, Windows
+
+_LEAST_BORDERED = 1 << 16  # elements; a smaller array is filled within the cache
 
 
 @lowers(views.Identity, views.StopGradient, views.Reshape, is_relabelling=True)
@@ -80,8 +84,38 @@ def pad(lowering: Lowering, op: views.Pad, output: Output, x: int) -> Expression
     own, formula = lowering[x]
     target = sliced(LazyArray(output.shape, result), op.starts, op.steps, own)
     fill = Immediate.of(op.fill_as(output.dtype), output.dtype)
-    lowering.write(Statement(own, target, formula, background=fill))
+    borders = _borders(op, own)
+    lowering.write(Statement(own, target, formula, background=fill if borders is None else None))
+    for axis, start, width, distance in borders or ():
+        shape = with_size(output.shape, axis, width)
+        strides = strided(result, shape, result.strides).strides
+        step = result.strides[axis]
+        border = Access(result.buffer, strides, start * step, is_whole=False)
+        if distance != 0:
+            shape = (*shape[:axis], 2, *shape[axis:])
+            border = border._replace(strides=(*strides[:axis], distance * step, *strides[axis:]))
+        lowering.write(Statement(shape, border, fill))
     return result
+
+
+def _borders(op: views.Pad, own: Shape) -> list[tuple[int, Extent, Extent, Extent]] | None:
+    """Each border's axis, start and width, and the distance to its twin on the other side, or 0.
+
+    None if the whole array is better filled first: it is small, or the borders are not thin.
+    """
+    if any(step != 1 for step in op.steps):
+        return None
+    borders: list[tuple[int, Extent, Extent, Extent]] = []
+    for axis, (before, size, full) in enumerate(zip(op.starts, own, op.shape, strict=True)):
+        if before == (after := full - size - before) != 0:
+            borders.append((axis, 0, before, before + size))
+        else:
+            sides = (axis, 0, before, 0), (axis, before + size, after, 0)
+            borders += [side for side in sides if side[2] != 0]
+    inside, whole = (nominal(sizes.product(shape)) for shape in (own, op.shape))
+    is_thin = inside >= _LEAST_BORDERED and 3 * whole < 4 * inside
+    are_present = all(sizes.is_never_negative(width - 1) for _, _, width, _ in borders)
+    return borders if not borders or (is_thin and are_present) else None
 
 
 @lowers(views.Concat)

@@ -1,0 +1,55 @@
+"""The pass: each convolution is written anew, and the other ops follow its layout."""
+
+from symgraph.compiler.convolution import direct, small_groups, winograd
+from symgraph.compiler.convolution.propagation import FEWEST_CHANNELS, Propagation, channels_last
+from symgraph.compiler.convolution.recognition import Convolution, Role, recognised
+from symgraph.core.program import Instruction, Program
+from symgraph.ops.primitives.windows import Overlap, Windows
+
+
+def _has_enough_channels(job: Convolution) -> bool:
+    return job.groups * max(job.inward, job.outward) >= FEWEST_CHANNELS
+
+
+def with_fast_convolutions(program: Program) -> Program:
+    """It keeps the parameters, and the results keep their order and their row-major memory."""
+    if program.kinds.isdisjoint((Windows, Overlap)):
+        return program
+    marked, jobs = recognised(program, _has_enough_channels)
+    if not jobs:
+        return program
+    writer = Propagation(marked)
+    for instruction in marked.instructions:
+        if job := jobs.get(instruction.outputs[0]):
+            _write(writer, job, instruction)
+        else:
+            writer.visit(instruction)
+    return writer.finished([*map(writer.value, program.results)])
+
+
+def _write(writer: Propagation, job: Convolution, instruction: Instruction) -> None:
+    writer.source, inputs, [result] = instruction
+    rank = len(job.slides)
+    orders = {Role.IMAGE: [*range(rank + 2)], Role.OUTPUT: [*range(rank + 3)]}
+    if job.channels_first:
+        orders = {Role.IMAGE: channels_last(rank), Role.OUTPUT: [0, *range(3, rank + 3), 1, 2]}
+
+    def operand(role: Role, number: int) -> int:
+        if role is Role.WEIGHTS:
+            return writer.value(number)
+        memory = writer.ordered(number, orders[role])
+        if role is Role.OUTPUT:
+            memory = writer.reshape(memory, (job.batch, *job.positions, job.groups * job.outward))
+        return memory if writer.lies_in(number, orders[role]) else writer.copy(memory)
+
+    roles = [role for role in Role if role is not job.computes]
+    operands = dict(zip(roles, map(operand, roles, inputs), strict=True))
+    is_constant = operands.get(Role.WEIGHTS) in writer.constants
+    method = small_groups if small_groups.suits(job) else direct
+    method = winograd if winograd.suits(job, has_constant_weights=is_constant) else method
+    forms = method.image_gradient, method.weights_gradient, method.output
+    memory = forms[job.computes](writer, job, *operands.values())
+    if job.computes is Role.WEIGHTS:  # the updater's arrays keep the stored layout
+        writer.alias(result, memory)
+    else:
+        writer.define_ordered(result, memory, orders[job.computes])
