@@ -9,6 +9,7 @@ from symgraph.compiler.execute.region import Region
 from symgraph.compiler.lower.rules import can_lower
 from symgraph.compiler.registers import forms  # noqa: F401 (it registers them)
 from symgraph.compiler.rewrite.float16 import without_float16_arithmetic
+from symgraph.compiler.rewrite.integers import with_integer_products
 from symgraph.core.program import Instruction, Program
 from symgraph.core.registry import BUILT_IN_OPS, register_in
 from symgraph.ops.primitives.elementwise import RealFunction
@@ -65,7 +66,8 @@ def partition(program: Program) -> list[Instruction]:
 
 
 def compile_program(program: Program) -> Kernel:
-    program = with_counted_loops(without_float16_arithmetic(program))
+    program = without_float16_arithmetic(with_integer_products(program))
+    program = with_counted_loops(program)
     work = list(program.instructions)
     if work and all(can_lower(instruction, program) for instruction in work):
         return Region(

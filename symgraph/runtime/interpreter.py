@@ -15,6 +15,7 @@ from symgraph.ops.primitives.views import Permute, Reshape
 from symgraph.runtime.control_flow import CONTROL_FLOW
 from symgraph.runtime.kernels import Backend, Kernel, numpy_kernel, plain_ufunc, ufunc_kernel
 from symgraph.runtime.size_values import SizeValues
+from symgraph.transforms.unpacking import unpacked
 
 
 class Block(DynamicCustomOp):
@@ -48,6 +49,7 @@ class Interpreter:
         backend: Backend | None = None,
     ) -> None:
         """`work` is the program's instructions with some in blocks; `backend` runs its bodies."""
+        program = unpacked(program) if work is None else program
         self._has_late_sizes = bool(program.found_sizes)
         self.program = program if work is None else replace(program, instructions=work)
         self.kernels: list[Kernel] = []

@@ -34,6 +34,7 @@ from symgraph.ops.primitives.views import (
     reshape,
 )
 from symgraph.transforms.editor import Editor
+from symgraph.transforms.unpacking import is_byte
 
 # Folding must not turn a few numbers into a large array that the plan then keeps.
 _FREELY_FOLDED_ELEMENTS = 256
@@ -109,6 +110,12 @@ class _Simplifier(Editor):
         if op.conditions or op.bodies or not is_known:
             return False
         arrays = [self.constants[number] for number in inputs]
+        if (
+            type(op) is Cast
+            and is_byte(arrays[0].dtype)
+            and arrays[0].size > _FREELY_FOLDED_ELEMENTS
+        ):
+            return False  # see unpacking.py
         allowed = max(sum(array.size for array in arrays), _FREELY_FOLDED_ELEMENTS)
         shapes: list[Any] = [self.shapes[number] for number in outputs]
         if not all(is_static(shape) and math.prod(shape) <= allowed for shape in shapes):

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT32, FLOAT64, INT32, DType, as_dtype, is_floating
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.shapes import normalize_axis
@@ -18,6 +17,7 @@ from symgraph.interop.onnx.node import OPERATORS, OnnxNode, imports
 from symgraph.interop.onnx.operators.convolution import convolution
 from symgraph.ops.composites.elementwise import StraightThrough
 from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.reductions import largest
 from symgraph.ops.primitives.sources import Arange
 from symgraph.ops.primitives.views import StopGradient, along
 
@@ -127,8 +127,9 @@ def dequantize(
 def quantize_by_range(node: OnnxNode, x: SDVariable) -> list[SDVariable]:
     sd, dtype = node.sd, as_dtype("uint8")
     # A gradient through the range would hand the sum of all rounding errors to two elements.
-    with_zero = sd.nn.pad(StopGradient.of(x).reshape((sizes.product(x.shape),)), [(0, 1)])
-    low, high = with_zero.min(), with_zero.max()
+    fixed, axes = StopGradient.of(x), tuple(range(x.ndim))
+    below, high = (sd.math.max(largest(y, axes).reshape(()), 0) for y in (-fixed, fixed))
+    low = -below
     scale = sd.where(high.eq(low), 1, (high - low) / 255)
     zero = _quantized(node, -low / scale, None, dtype)
     result = _quantized(node, x / scale, zero, dtype)
