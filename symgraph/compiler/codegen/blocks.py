@@ -15,6 +15,7 @@ from symgraph.compiler.schedule.nesting import LoopNest
 from symgraph.ops.primitives.arithmetic import Add, Multiply
 
 _LIGHT_COST = 4
+_LINE_BYTES = 64
 
 
 class BlockEmitter:
@@ -34,23 +35,25 @@ class BlockEmitter:
                 self._block(lanes)
             return
         axis, block = [*self.blocking.lengths.items()][depth]
-        length = self.emitter.size(self.nest.shape[axis])
-        is_unrolled = axis in self.blocking.unrolled
-        runs: list[tuple[Value | int, Value | int, int]] = [(0, length, block)]
-        if is_unrolled:
-            rest = length % block
-            runs = [(0, length - rest, block)]
+        emitter = self.emitter
+        length = emitter.size(self.nest.shape[axis])
+        if axis in self.blocking.unrolled or block == 1:
+            rest = length % block if block > 1 else 0
+            runs: list[tuple[Value | int, Value | int, int]] = [(0, length - rest, block)]
             if not isinstance(rest, int) or rest:
                 runs.append((length - rest, length, rest if isinstance(rest, int) else 1))
-        for start, stop, step in runs:
-            with self.function.loop(start, stop, step) as index:
-                self.emitter.indices[axis] = index
-                if is_unrolled:
-                    self.counts[axis] = step
-                elif isinstance(length, int) and length <= step:
-                    self.spans[axis] = 0, length
-                elif step > 1:
-                    self.spans[axis] = index, (index + step).minimum(length)
+            for start, stop, step in runs:
+                with emitter.loop(start, stop, step) as index:
+                    emitter.indices[axis], self.counts[axis] = index, step
+                    self.emit(depth + 1)
+        elif isinstance(length, int) and length <= block:
+            self.spans[axis] = 0, length
+            self.emit(depth + 1)
+        else:
+            length, rows = (emitter.size(n, is_opaque=True) for n in (self.nest.shape[axis], block))
+            with emitter.loop(0, length, rows) as index:
+                emitter.indices[axis] = index
+                self.spans[axis] = index, (index + rows).minimum(length)
                 self.emit(depth + 1)
 
     def _vectors(self) -> Iterator[Lanes]:
@@ -63,7 +66,7 @@ class BlockEmitter:
         for width in widths:
             stop = length & -width
             if not isinstance(stop, int) or stop != start:
-                with function.loop(start, stop, width) as index:
+                with self.emitter.loop(start, stop, width) as index:
                     yield Lanes(index, width, width)
             start = stop
         if isinstance(length, int) and (used := length % self.width):
@@ -109,9 +112,10 @@ class BlockEmitter:
         outside = [*emitter.indices]
         with ExitStack() as loops:
             for axis, span in self.spans.items():
-                emitter.indices[axis] = loops.enter_context(function.loop(*span))
+                emitter.indices[axis] = loops.enter_context(emitter.loop(*span))
             for access, ahead in self.nest.prefetches:
-                emitter.prefetch(access, lanes.start, ahead)
+                for lane in range(0, lanes.used, _LINE_BYTES // access.dtype.itemsize):
+                    emitter.prefetch(access, lanes.start + lane, ahead)
             sums = {target: total.get() for target, total in totals.items()}
             stores = []
             for statement, target, value in copies:

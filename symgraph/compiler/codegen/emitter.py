@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import NamedTuple, TypeAlias
 
 from symgraph.compiler.ir.expressions import (
@@ -65,7 +66,7 @@ class ExpressionEmitter:
         self._size_values: dict[Extent, Value] = {}
         self._levels: dict[Expression, int] = {}
         self._bases: dict[int, Value] = {}
-        self._statements = nest.statements
+        self._nest = nest
         self._failed: Variable | None = None
         written = [s for s in nest.statements if s.reducer is None]
         self.forwarded = {
@@ -95,6 +96,15 @@ class ExpressionEmitter:
                 self._size_values[size] = value
         return self._size_values[size]
 
+    def loop(
+        self, start: Value | int, stop: Value | int, step: Value | int = 1
+    ) -> AbstractContextManager[Value]:
+        """Known bounds go in the table too, so that layers of different sizes share their code."""
+        end = start + step if isinstance(start, int) and isinstance(step, int) else 0
+        if isinstance(stop, int) and stop > end:
+            stop = self.size(stop, is_opaque=True)
+        return self.function.loop(start, stop, step)
+
     def _base(self, position: int) -> Value:
         if position not in self._bases:
             with self.function.at_entry():
@@ -105,7 +115,11 @@ class ExpressionEmitter:
         """Offsets go in the table, so that slices of one shape share their code."""
         for position, other in enumerate(self.operands):
             moves_alike = other.buffer is access.buffer and other.step == access.step
-            if moves_alike and isinstance(distance := access.offset - other.offset, int):
+            if (
+                moves_alike
+                and isinstance(distance := access.offset - other.offset, int)
+                and not (distance and self._nest.is_generic)
+            ):
                 return position, distance
         self.operands.append(access)
         return len(self.operands) - 1, 0
@@ -123,10 +137,12 @@ class ExpressionEmitter:
 
     def lanes_in(self, vector_bytes: int) -> int:
         """How many positions a vector takes, by the widest float that varies along it."""
-        roots = [e for s in self._statements for e in (s.value, s.target.indirect) if e is not None]
+        roots = [
+            e for s in self._nest.statements for e in (s.value, s.target.indirect) if e is not None
+        ]
         parts = {part for root in roots for part in walk(root)}
         dtypes = [part.dtype for part in parts if self.level(part) == self.innermost]
-        dtypes += [statement.value.dtype for statement in self._statements]
+        dtypes += [statement.value.dtype for statement in self._nest.statements]
         floats = [dtype for dtype in dtypes if dtype.kind == "f"]
         return vector_bytes // max(4, *(dtype.itemsize for dtype in floats or dtypes))
 
@@ -192,9 +208,10 @@ class ExpressionEmitter:
         if (position, access.strides) not in known:
             pointer = self._base(position)
             indices = [*self.indices, lanes.start] if lanes else self.indices
-            for index, stride in zip(indices, access.strides, strict=False):
+            for axis, (index, stride) in enumerate(zip(indices, access.strides, strict=False)):
                 if stride != 0 and index.text != "0":
-                    move = index if stride == 1 else index * self.size(stride)
+                    is_outer = axis < self.innermost
+                    move = index if stride == 1 else index * self.size(stride, is_opaque=is_outer)
                     pointer = pointer.offset(move, element)
             known[position, access.strides] = pointer
         pointer = known[position, access.strides].offset(distance, element)
@@ -218,7 +235,7 @@ class ExpressionEmitter:
         """Only a hint, so the address may lie past the end."""
         [pointer] = self.addresses(access, Lanes(index, 1, 1), {})
         read, second_level, data = (self.function.constant(flag, INT32) for flag in (0, 2, 1))
-        address = pointer.offset(self.size(ahead), in_memory(access.dtype))
+        address = pointer.offset(self.size(ahead, is_opaque=ahead != 0), in_memory(access.dtype))
         self.function.call("llvm.prefetch.p0", None, address, read, second_level, data)
 
     def load(self, access: Access, lanes: Lanes | None, known: Known) -> Value:

@@ -107,7 +107,7 @@ class _LoopEmitter:
         length = emitter.size(self.nest.shape[level], is_opaque=self.nest.is_generic)
         if level < self.innermost:
             holding = self._holding_columns() if level == self.innermost - 1 else nullcontext()
-            with holding, self.function.loop(0, length) as index:
+            with holding, emitter.loop(0, length) as index:
                 emitter.indices.append(index)
                 self.emit(level + 1)
                 emitter.indices.pop()
@@ -142,7 +142,7 @@ class _LoopEmitter:
             return
 
         def steps(start: Value | int, stop: Value | int) -> None:
-            with function.loop(start, stop, step) as index:
+            with self.emitter.loop(start, stop, step) as index:
                 for copy, accumulators in enumerate(sums):
                     for access, ahead in self.nest.prefetches:
                         if copy * width * access.dtype.itemsize % 64 == 0:

@@ -1,14 +1,14 @@
 """A region's statements, scheduled and compiled to machine code for any sizes."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from symgraph.compiler.codegen.emitter import ERROR_FLAG
 from symgraph.compiler.codegen.loops import generate
 from symgraph.compiler.ir.calls import Call, RoutineCall
-from symgraph.compiler.ir.expressions import Access
+from symgraph.compiler.ir.expressions import Access, Buffer, Storage, map_accesses
 from symgraph.compiler.ir.loops import Body, LoopCall
 from symgraph.compiler.ir.statements import Statement
 from symgraph.compiler.llvm import machine
@@ -29,6 +29,26 @@ class Routine(NamedTuple):
     name: str | int
     operands: list[Access]
     sizes: list[Extent]
+
+
+def _pattern(nest: LoopNest) -> tuple[Hashable, list[Buffer]]:
+    """What a nest's code depends on, and its buffers. The layers of a network repeat patterns."""
+    if any(type(statement) is not Statement for statement in nest.statements):
+        return nest, []
+    numbers: dict[Buffer, int] = {}
+
+    def numbered(access: Access) -> Any:
+        number = numbers.setdefault(access.buffer, len(numbers))
+        return number, access.dtype, access.buffer.storage is Storage.POSITIONS, *access[1:]
+
+    parts: list[object] = [nest.shape, nest.is_generic]
+    for s in nest.statements:
+        parts += [map_accesses(s.target, numbered), map_accesses(s.value, numbered)]
+        parts += [s.reducer, s.accumulates, s in nest.unstored]
+    parts += [(numbered(access), ahead) for access, ahead in nest.prefetches]
+    if nest.blocking:
+        parts += [*nest.blocking.lengths.items(), nest.blocking.unrolled]
+    return tuple(parts), [*numbers]
 
 
 class RegionCode:
@@ -52,11 +72,16 @@ class RegionCode:
                 new[name] = function
             return name
 
+        emitted: dict[Hashable, tuple[Routine, list[Buffer]]] = {}
         for nest in (n for kernel in self.kernels for n in kernel.all_nests if not n.is_product):
-            emitter = generate(nest, target.vector_bytes)
-            self.routines[nest] = Routine(
-                name_of(emitter.function), emitter.operands, emitter.sizes
-            )
+            pattern, buffers = _pattern(nest)
+            if (found := emitted.get(pattern)) is None:
+                emitter = generate(nest, target.vector_bytes)
+                routine = Routine(name_of(emitter.function), emitter.operands, emitter.sizes)
+                found = emitted[pattern] = routine, buffers
+            routine, own = found[0], dict(zip(found[1], buffers, strict=True))
+            operands = [a._replace(buffer=own.get(a.buffer, a.buffer)) for a in routine.operands]
+            self.routines[nest] = routine._replace(operands=operands)
         for call in everything:
             if isinstance(call, RoutineCall):
                 name = call.function if isinstance(call.function, int) else name_of(call.function)

@@ -57,9 +57,14 @@ class Statement:
         return math.prod(map(expressions.nominal, self.shape))
 
     @cached_property
+    def cost(self) -> int:
+        """Roughly how many instructions its value takes."""
+        return cost(self.value)
+
+    @cached_property
     def cycles_each(self) -> float:
         """Roughly what one position costs."""
-        in_float32 = 1 / 16 if self.is_product else (cost(self.value) + 2) / 12
+        in_float32 = 1 / 16 if self.is_product else (self.cost + 2) / 12
         return in_float32 * self.value.dtype.itemsize / 4
 
     def changed(self, shape: Shape, change: Callable[[Access], Access]) -> Statement:
@@ -68,6 +73,9 @@ class Statement:
 
     def permuted(self, order: Sequence[int]) -> Statement:
         """With these of its axes, in this order."""
+        rank = len(self.shape)
+        if [*order] == [*range(rank)] and all(len(a.strides) == rank for a in self.accesses):
+            return self
 
         def change(access: Access) -> Access:
             strides = aligned(access.strides, len(self.shape))
@@ -113,6 +121,8 @@ def merge_axes(statements: Sequence[Statement]) -> list[Statement]:
         else:
             merged.append(size)
             innermost.append(axis)
+    if len(merged) == rank:
+        return [statement.permuted(innermost) for statement in statements]
     return [replace(statement.permuted(innermost), shape=tuple(merged)) for statement in statements]
 
 

@@ -11,14 +11,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from symgraph.compiler.ir.expressions import nominal
-from symgraph.compiler.ir.operations import cost
 from symgraph.compiler.ir.statements import Statement
 from symgraph.core.shapes import is_static
 from symgraph.core.sizes import Extent, Shape
 
 _MOST_TERMS = 64  # that a register adds up, which also bounds the rounding error
 _FEWEST_ROWS = 8
-_BLOCK_BYTES = 16 << 10  # a block is read column by column, so it should fit the nearest cache
+_BLOCK_BYTES = 4 << 10  # a block is read column by column, so it should fit the nearest cache
 _MOST_SUMS = 10  # they must leave room for their terms among 16 registers
 _MOST_NEIGHBOURS = 8
 _MOST_UNROLLED_COST = 128
@@ -54,7 +53,7 @@ def choose_blocking(statements: Sequence[Statement]) -> Blocking | None:
     reduced = [axis for axis in order if is_reduced[axis]]
     reads = [access for statement in statements for access in statement.reads]
     kept = [axis for axis in order if not is_reduced[axis]]
-    work = sum(cost(statement.value) + 1 for statement in statements)
+    work = sum(statement.cost + 1 for statement in statements)
     copies = _MOST_UNROLLED_COST // work if len(reductions) == len(statements) else 1
     sums = min(copies, _MOST_SUMS // len(reductions))
     window = tuple(shape[axis] for axis in reduced)
@@ -100,5 +99,8 @@ def _rows(shape: Shape, axes: list[int], most: int) -> dict[int, int]:
     """At most so many positions: whole axes, and then a piece of the next."""
     lengths = _whole_axes(shape, axes, most)
     if rest := [axis for axis in axes if axis not in lengths]:
-        lengths[rest[-1]] = most // math.prod(lengths.values())
+        size, longest = shape[rest[-1]], most // math.prod(lengths.values())
+        if isinstance(size, int):  # in even pieces
+            longest = math.ceil(size / math.ceil(size / longest))
+        lengths[rest[-1]] = longest
     return lengths

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, field
 
 from symgraph.compiler.ir.expressions import Access, accesses, nominal
-from symgraph.compiler.ir.operations import cost
 from symgraph.compiler.ir.statements import MapStatement, Statement, merge_axes
 from symgraph.compiler.schedule.blocking import Blocking, choose_blocking
 from symgraph.compiler.schedule.fusion import FusionGroup
@@ -43,7 +42,7 @@ class LoopNest:
 
     @property
     def cost(self) -> int:
-        return sum(cost(statement.value) for statement in self.statements)
+        return sum(statement.cost for statement in self.statements)
 
     @property
     def accesses(self) -> list[Access]:
@@ -111,7 +110,7 @@ def _join(members: list[Statement], candidate: Statement) -> list[Statement] | N
     if not is_related and any(len(statement.shape) > 1 for statement in everything):
         return None
     too_many = len({access for s in everything for access in s.accesses}) > _MOST_ACCESSES
-    if too_many or sum(cost(s.value) for s in everything) > _MOST_COST:
+    if too_many or sum(s.cost for s in everything) > _MOST_COST:
         return None
     shape = max(first.shape, candidate.shape, key=len)
     joined = [s for statement in everything if (s := statement.reshaped(shape)) is not None]
@@ -134,7 +133,7 @@ def _vectorised(statements: list[Statement], vector_bytes: int) -> list[Statemen
         return statements
     lanes = vector_bytes // max(4, *(s.value.dtype.itemsize for s in statements))
     used = {access for statement in statements for access in statement.accesses}
-    arithmetic = sum(cost(statement.value) for statement in statements)
+    arithmetic = sum(statement.cost for statement in statements)
 
     def cycles_per_element(axis: int) -> float:
         length = nominal(shape[axis])

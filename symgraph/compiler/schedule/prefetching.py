@@ -9,6 +9,7 @@ from symgraph.compiler.schedule.nesting import COUNT, LoopNest
 
 _LARGE_ELEMENTS = 1 << 17  # a smaller array is probably in cache already
 _BUSY_COST = 12
+_SHORT_ROW = 16
 
 
 def _is_streamed(access: Access) -> bool:
@@ -18,7 +19,19 @@ def _is_streamed(access: Access) -> bool:
     return is_whole_array and is_large and access.step != 0 and access.indirect is None
 
 
+def _prefetch_next_block(nest: LoopNest) -> None:
+    """A block is read column by column, which the processor's own prefetching follows poorly."""
+    assert nest.blocking is not None
+    for access in dict.fromkeys(filter(_is_streamed, nest.accesses)):
+        moves = [access.strides[axis] * n for axis, n in nest.blocking.lengths.items() if n > 1]
+        if access.strides[-1] == 1 and any(move != 0 for move in moves):
+            nest.prefetches.append((access, max(moves, key=nominal)))
+
+
 def plan_prefetches(nests: list[LoopNest]) -> None:
+    for nest in nests:
+        if nest.blocking and not nest.blocking.unrolled and nominal(nest.shape[-1]) > _SHORT_ROW:
+            _prefetch_next_block(nest)
     loops = [nest for nest in nests if not nest.is_generic and not nest.is_product]
     busiest = max(loops, key=lambda nest: nest.cost * nest.statements[0].elements, default=None)
     if busiest is None or busiest.cost < _BUSY_COST:
