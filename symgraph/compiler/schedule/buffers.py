@@ -11,9 +11,10 @@ from dataclasses import dataclass, field, replace
 from symgraph.compiler.ir.calls import Call
 from symgraph.compiler.ir.expressions import Access, Buffer, Storage, converted, nominal
 from symgraph.compiler.ir.statements import Statement, identity_of, merge_axes, reduced_count
-from symgraph.compiler.schedule.fusion import FusionGroup
+from symgraph.compiler.schedule.fusion import FusionGroup, with_backgrounds
 from symgraph.compiler.schedule.nesting import LoopNest, nest_statements, per_unit
 from symgraph.compiler.schedule.prefetching import plan_prefetches
+from symgraph.compiler.schedule.recomputing import recompute
 from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT32, FLOAT64, DType
 from symgraph.core.sizes import Extent
@@ -164,6 +165,8 @@ def _build_kernel(group: FusionGroup, vector_bytes: int) -> FusedKernel:
 
 
 def build_kernels(groups: list[FusionGroup | Call], vector_bytes: int) -> list[FusedKernel | Call]:
+    recompute(groups)
+    groups = [part for group in groups for part in with_backgrounds(group)]
     steps = [g if isinstance(g, Call) else _build_kernel(g, vector_bytes) for g in groups]
     kernels = [step for step in steps if isinstance(step, FusedKernel)]
     in_calls = {a.buffer for step in steps if isinstance(step, Call) for a in step.accesses}

@@ -235,10 +235,10 @@ class _Growth:
 
 def fuse(statements: list[Statement | Call]) -> list[FusionGroup | Call]:
     """The kernels, in an order in which they can run."""
-    return [part for group in _Scheduler(statements).run() for part in _with_backgrounds(group)]
+    return _Scheduler(statements).run()
 
 
-def _with_backgrounds(group: FusionGroup | Call) -> list[FusionGroup | Call]:
+def with_backgrounds(group: FusionGroup | Call) -> list[FusionGroup | Call]:
     """Add the statements that fill buffers: in the writer's tiles, or else in a kernel before."""
     if isinstance(group, Call):
         return [group]
