@@ -44,9 +44,9 @@ def _write(writer: Propagation, job: Convolution, instruction: Instruction) -> N
 
     roles = [role for role in Role if role is not job.computes]
     operands = dict(zip(roles, map(operand, roles, inputs), strict=True))
-    is_constant = operands.get(Role.WEIGHTS) in writer.constants
-    method = small_groups if small_groups.suits(job) else direct
-    method = winograd if winograd.suits(job, has_constant_weights=is_constant) else method
+    method = (
+        winograd if winograd.suits(job) else small_groups if small_groups.suits(job) else direct
+    )
     forms = method.image_gradient, method.weights_gradient, method.output
     memory = forms[job.computes](writer, job, *operands.values())
     if job.computes is Role.WEIGHTS:  # the updater's arrays keep the stored layout

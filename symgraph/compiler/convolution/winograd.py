@@ -26,7 +26,7 @@ _A = np.array([[1, 0], [1, 1], [1, -1], [0, -1]])
 _MIRRORED = [3, 1, 2, 0]  # mirroring a kernel only exchanges these rows of its transform
 
 _FEWEST_CHANNELS = 24  # with fewer, the transforms cost more than the products that they save
-_FEWEST_TILES, _FEWEST_TILES_IF_CONSTANT = 64, 32  # likewise for the larger weights
+_FEWEST_TILES = 32  # likewise for the larger weights
 
 
 def _on_both_axes(matrix: Array) -> Array:
@@ -42,14 +42,13 @@ def _tiles(job: Convolution) -> Shape:
     return tuple((count + 1) // 2 for count in job.positions)
 
 
-def suits(job: Convolution, *, has_constant_weights: bool) -> bool:
+def suits(job: Convolution) -> bool:
     is_plain = [slide[:3] for slide in job.slides] == [(3, 1, 1)] * 2 and job.groups == 1
     if not is_plain or min(job.inward, job.outward) < _FEWEST_CHANNELS:
         return False
     tiles = nominal(job.batch * sizes.product(_tiles(job)))
     fills_tiles = 16 * tiles < 6 * nominal(job.batch * sizes.product(job.positions))
-    fewest = _FEWEST_TILES_IF_CONSTANT if has_constant_weights else _FEWEST_TILES
-    return fills_tiles and tiles >= fewest and direct.transposed(job) is not None
+    return fills_tiles and tiles >= _FEWEST_TILES and direct.transposed(job) is not None
 
 
 def _windows(writer: Writer, job: Convolution, image: int, is_mirrored: bool) -> int:
