@@ -163,3 +163,39 @@ def test_ops_between_convolutions_agree_with_the_interpreter(native, kind, is_kn
     outputs = [h, y, *sd.grad([x, w], of=(y * y).sum())]
     expected = sd.output({x: data}, outputs).values()
     assert_close(sd.compile(outputs)({x: data}).values(), expected, 1e-12)
+
+
+@pytest.mark.parametrize("channels_first", [True, False])
+@pytest.mark.parametrize("case", ["winograd", "depthwise", "large groups"])
+def test_inference_batch_norm_is_folded_into_the_weights(native, case, channels_first):
+    x, w, _, slides, groups = arrays(case)
+    mean, variance, gamma, beta = np.random.default_rng(1).uniform(1, 2, (4, w.shape[-1]))
+    sd = sg.SameDiff()
+    data = np.moveaxis(x, -1, 1) if channels_first else x
+    y = Convolution.of(
+        [sd.placeholder("x", data.shape), sd.constant("w", w)], slides, channels_first, groups
+    )
+    given = (sd.constant(None, v.astype(np.float32)) for v in (mean, variance, gamma, beta))
+    function = sd.compile(
+        [sd.nn.batch_norm(y, *given, axis=1 if channels_first else -1, epsilon=0)]
+    )
+    expected = (reference(x, w, None, slides, groups)[0] - mean) / variance**0.5 * gamma + beta
+    expected = np.moveaxis(expected, -1, 1) if channels_first else expected
+    assert_close(function({"x": data}).values(), [expected], 2e-6)
+    assert "subtract" not in function.explain({"x": data})
+
+
+def test_a_convolution_in_a_loop(native):
+    x, w, _, slides, groups = arrays("winograd")
+    w = w[..., :32] / 17
+    sd = sg.SameDiff()
+    weights = sd.var("w", w)
+
+    def step(h, _):
+        return Convolution.of([h, weights], slides, False, 1), h.sum()
+
+    last, _ = sd.scan(step, sd.placeholder("x", x.shape), sd.range(3))
+    expected = x
+    for _ in range(3):
+        expected = reference(expected, w, None, slides, groups)[0]
+    assert_close(sd.compile([last])({"x": x}).values(), [expected], 2e-6)

@@ -44,6 +44,9 @@ class Propagation(Writer):
     def define_ordered(self, number: int, memory: int, order: Sequence[int]) -> None:
         self.define(number, memory, Layout.ordered(self.shapes[number], order))
 
+    def has_replaced(self, number: int) -> bool:
+        return number in self._memory
+
     def lies_in(self, number: int, order: Sequence[int]) -> bool:
         """Whether its axes lie in memory in this order."""
         wanted = Layout.ordered(self.shapes[number], order)

@@ -1,9 +1,11 @@
 """The pass: each convolution is written anew, and the other ops follow its layout."""
 
 from symgraph.compiler.convolution import direct, small_groups, winograd
+from symgraph.compiler.convolution.folding import Folded, Folder
 from symgraph.compiler.convolution.propagation import FEWEST_CHANNELS, Propagation, channels_last
 from symgraph.compiler.convolution.recognition import Convolution, Role, recognised
 from symgraph.core.program import Instruction, Program
+from symgraph.ops.primitives.arithmetic import Add
 from symgraph.ops.primitives.windows import Overlap, Windows
 
 
@@ -18,16 +20,18 @@ def with_fast_convolutions(program: Program) -> Program:
     marked, jobs = recognised(program, _has_enough_channels)
     if not jobs:
         return program
-    writer = Propagation(marked)
+    writer, folder = Propagation(marked), Folder(marked)
     for instruction in marked.instructions:
         if job := jobs.get(instruction.outputs[0]):
-            _write(writer, job, instruction)
-        else:
+            _write(writer, job, instruction, folder.fold(job, instruction))
+        elif not writer.has_replaced(instruction.outputs[0]):
             writer.visit(instruction)
     return writer.finished([*map(writer.value, program.results)])
 
 
-def _write(writer: Propagation, job: Convolution, instruction: Instruction) -> None:
+def _write(
+    writer: Propagation, job: Convolution, instruction: Instruction, folded: Folded | None
+) -> None:
     writer.source, inputs, [result] = instruction
     rank = len(job.slides)
     orders = {Role.IMAGE: [*range(rank + 2)], Role.OUTPUT: [*range(rank + 3)]}
@@ -36,20 +40,20 @@ def _write(writer: Propagation, job: Convolution, instruction: Instruction) -> N
 
     def operand(role: Role, number: int) -> int:
         if role is Role.WEIGHTS:
-            return writer.value(number)
+            return writer.constant(folded.weights) if folded else writer.value(number)
         memory = writer.ordered(number, orders[role])
         if role is Role.OUTPUT:
             memory = writer.reshape(memory, (job.batch, *job.positions, job.groups * job.outward))
         return memory if writer.lies_in(number, orders[role]) else writer.copy(memory)
 
-    roles = [role for role in Role if role is not job.computes]
-    operands = dict(zip(roles, map(operand, roles, inputs), strict=True))
-    method = (
-        winograd if winograd.suits(job) else small_groups if small_groups.suits(job) else direct
-    )
+    method = next((method for method in (winograd, small_groups) if method.suits(job)), direct)
     forms = method.image_gradient, method.weights_gradient, method.output
-    memory = forms[job.computes](writer, job, *operands.values())
-    if job.computes is Role.WEIGHTS:  # the updater's arrays keep the stored layout
+    operands = map(operand, [role for role in Role if role is not job.computes], inputs)
+    memory = forms[job.computes](writer, job, *operands)
+    if folded:
+        shifted = writer.add(Add, [memory, writer.constant(folded.shift)], writer.shapes[memory])
+        writer.define_ordered(folded.result, shifted, orders[Role.IMAGE])
+    elif job.computes is Role.WEIGHTS:  # the updater's arrays keep the stored layout
         writer.alias(result, memory)
     else:
         writer.define_ordered(result, memory, orders[job.computes])

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from symgraph.compiler.codegen.machine_code import RegionCode
-from symgraph.compiler.convolution.rewriting import with_fast_convolutions
 from symgraph.compiler.execute.arena import RECYCLED_BYTES, Recycler, aligned_bytes
 from symgraph.compiler.execute.binding import Binding
 from symgraph.compiler.execute.library_calls import beside_blas
@@ -48,8 +47,6 @@ class Region:
         outputs: Sequence[int],
     ) -> None:
         self.program, self.work, self.inputs, self.outputs = program, work, inputs, outputs
-        ends = {"parameters": tuple(inputs), "results": tuple(outputs)}
-        self._part = replace(program, instructions=work, **ends)  # type: ignore[arg-type]
         self.versions: list[RegionCode] = []
         """The code for each pattern of broadcasting that has been seen."""
         self._extents = extents_of(program, work, outputs)
@@ -90,8 +87,7 @@ class Region:
     def code_for(self, sizes: SizeValues) -> RegionCode:
         code = next((code for code in self.versions if code.suits(sizes)), None)
         if code is None:
-            fast = with_fast_convolutions(self._part)
-            code = RegionCode(Lowering(fast, fast.instructions, self.inputs, fast.results, sizes))
+            code = RegionCode(Lowering(self.program, self.work, self.inputs, self.outputs, sizes))
             self.versions.append(code)
         return code
 
@@ -114,4 +110,5 @@ class Region:
             if not failed:
                 return results
         # An array is empty, a rewrite met an infinity, or NumPy's kernels must name a bad index.
-        return Interpreter(self._part, self.work)(arrays, sizes)
+        part = replace(self.program, parameters=tuple(self.inputs), results=tuple(self.outputs))
+        return Interpreter(part, self.work)(arrays, sizes)

@@ -6,11 +6,12 @@ file decides which values are stored instead; `rules` says what each kind of op 
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from symgraph.compiler.convolution.rewriting import with_fast_convolutions
 from symgraph.compiler.ir.calls import Call, RoutineCall
 from symgraph.compiler.ir.expressions import (
     Access,
@@ -148,8 +149,12 @@ class Lowering:
         outputs: Sequence[int],
         size_of: Callable[[Extent], int],
     ) -> None:
-        self.constants, self._size_of = program.constants, size_of
         self.extents = extents_of(program, work, outputs)
+        program = with_fast_convolutions(
+            replace(program, instructions=work, results=tuple(outputs))
+        )
+        work, outputs = program.instructions, program.results
+        self.constants, self._size_of = program.constants, size_of
         self.array_count = len(inputs) + len(outputs)
         self._source: DynamicCustomOp | None = None
         self.statements: list[Statement | Call] = []
