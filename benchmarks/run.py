@@ -7,8 +7,9 @@ counts only if the results agree with those of the first library named.
     pip install ".[benchmarks]"
     python benchmarks/run.py [--only mlp cnn] [--libraries torch jax symgraph.compiled]
 
-`--workloads` chooses another set: `varied`, or `programs` and `varied_programs`, which hold loops,
-small calls and Jacobians, and bring their own adapters.
+`--workloads` chooses another set: `varied`; `programs` and `varied_programs`, which hold loops,
+small calls and Jacobians; or `networks` and `varied_networks`. The last four bring their
+own adapters.
 """
 
 import argparse
@@ -61,8 +62,9 @@ def take_turn():
     return statistics.median(times)
 
 
-def agree(results, reference):
-    tolerance = DOUBLE_TOLERANCE if reference[0].dtype == np.float64 else TOLERANCE
+def agree(results, reference, module):
+    single = getattr(importlib.import_module(module), "TOLERANCE", TOLERANCE)
+    tolerance = DOUBLE_TOLERANCE if reference[0].dtype == np.float64 else single
     return all(
         ours.shape == theirs.shape
         and np.linalg.norm(ours - theirs) <= tolerance * (np.linalg.norm(theirs) + 2e-4)
@@ -80,7 +82,7 @@ def measure(pools, module, name, rounds):
             print(f"  {library} did not run {name}: {error!r:.120}")
             continue
         reference = reference or results
-        if agree(results, reference):
+        if agree(results, reference, module):
             first[library] = seconds
         else:
             print(f"  {library} disagrees on {name}")
@@ -135,6 +137,9 @@ def main():
     for library in pools:
         if library not in peers:
             report(table, library, peers, "the fastest peer")
+            for kind in ("train", "infer"):
+                if part := {name: row for name, row in table.items() if name.startswith(kind)}:
+                    report(part, library, peers, f"the fastest peer, {kind}")
     if {"symgraph.numpy", "autograd"} <= pools.keys():
         report(table, "symgraph.numpy", ["autograd"], "autograd")
 
