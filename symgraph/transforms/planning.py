@@ -21,6 +21,7 @@ from symgraph.transforms.joining import join_pieces
 from symgraph.transforms.loops.hoisting import hoist
 from symgraph.transforms.simplify import simplify
 from symgraph.transforms.stabilise.rules import stabilise
+from symgraph.transforms.weight_gradients import streamline_gradients
 
 
 class Plan(NamedTuple):
@@ -84,7 +85,7 @@ def make_plan(
     program = pick_mode(graph, program.with_constants(constants), training)
     program = _lowered(graph, program, training, optimise, fold, keep)
     if optimise and hoists:
-        program = hoist(graph, program)
+        program = streamline_gradients(graph, hoist(graph, program))
 
     needed = [number for number in program.parameters if number in program.used]
     tellers, unfed = _size_tellers(graph, program, len(fed), needed)
