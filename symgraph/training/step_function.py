@@ -46,12 +46,12 @@ class StepFunction(Function):
     def _kernel(self, plan: Plan, names: Sequence[str]) -> Kernel:
         kernel = super()._kernel(plan, names)
         if plan.deferred:
-            from symgraph.compiler.execute.in_place import LendingRegion
-            from symgraph.compiler.execute.region import Region
+            from symgraph.compiler.execute.region import Region  # LLVM is slow to import
+            from symgraph.compiler.execute.step_region import StepRegion
 
             if isinstance(kernel, Region):
                 lent = range(len(names), len(names) + len(plan.deferred))
-                return LendingRegion(kernel.program, lent)
+                return StepRegion(kernel.program, lent)
         return kernel
 
     def _update_for(self, deferred: tuple[SDVariable, ...]) -> InPlaceUpdate:

@@ -4,6 +4,7 @@ import bisect
 import math
 import sys
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -58,6 +59,22 @@ class Allocator:
             index -= 1
             start = self._gaps.pop(index)[0]
         self._gaps.insert(index, (start, end))
+
+
+def packed_offsets(lifetimes: Sequence[tuple[int, int, int]]) -> tuple[list[int], int]:
+    """Offsets for blocks given as (bytes, first step, last step), and the bytes that all take.
+
+    The largest go first, each as low as it can. That leaves fewer holes than taking them in turn.
+    """
+    counts, firsts, lasts = np.array(lifetimes, np.int64).reshape(-1, 3).T
+    counts, starts = -(-counts // ALIGNMENT) * ALIGNMENT, np.full(len(counts), -1)
+    for index in np.lexsort((firsts - lasts, -counts)):
+        beside = np.flatnonzero((starts >= 0) & (firsts <= lasts[index]) & (lasts >= firsts[index]))
+        beside = beside[np.argsort(starts[beside])]
+        floors = np.maximum.accumulate(np.append(0, starts[beside] + counts[beside]))
+        fits = np.append(starts[beside] - floors[:-1] >= counts[index], True)
+        starts[index] = floors[fits.argmax()]
+    return starts.tolist(), int((starts + counts).max(initial=0))
 
 
 class Recycler:
