@@ -24,7 +24,7 @@ _TINY = 64
 _SMALL = 256
 # A step beyond this size, or of unknown size, runs at full speed and is better left in the cache,
 # unless its weights are larger still.
-_LARGE = 2048
+_LARGE = 16384
 # The guess for an unknown size, such as a batch's, when a step is compared with its weights.
 _LIKELY_SIZE = 16
 # New arrays over all steps may hold this many times the elements that the loop reads and writes,
