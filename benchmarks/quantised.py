@@ -50,11 +50,20 @@ def dense(rows):
     return network((rows, 768), [("MatMul", shape, {}) for shape in shapes])
 
 
-def convolutional():
-    def layer(outputs, inputs, kernel, stride=1):
-        attributes = {"pads": [kernel // 2] * 4, "strides": [stride] * 2}
-        return "Conv", (outputs, inputs, kernel, kernel), attributes
+def layer(outputs, inputs, kernel, stride=1, groups=1):
+    attributes = {"pads": [kernel // 2] * 4, "strides": [stride] * 2, "group": groups}
+    return "Conv", (outputs, inputs // groups, kernel, kernel), attributes
 
+
+def separable():
+    layers = [layer(32, 3, 3, 2)]
+    for channels in 32, 64, 128, 256:
+        layers += [layer(channels, channels, 3, 2 - (channels == 32), channels)]
+        layers += [layer(2 * channels, channels, 1)]
+    return network((1, 3, 224, 224), layers)
+
+
+def convolutional():
     first = [layer(32, 3, 3, 2), layer(64, 32, 3), layer(128, 64, 3, 2), layer(128, 128, 1)]
     return network((2, 3, 112, 112), [*first, layer(256, 128, 3, 2), layer(256, 256, 3)])
 
@@ -82,7 +91,12 @@ def float16(source, target, feeds):
     onnx.save(convert_float_to_float16(onnx.load(source), keep_io_types=True), target)
 
 
-NETWORKS = {"dense": partial(dense, 128), "row": partial(dense, 1), "convolutional": convolutional}
+NETWORKS = {
+    "dense": partial(dense, 128),
+    "row": partial(dense, 1),
+    "convolutional": convolutional,
+    "separable": separable,
+}
 FORMS = {
     "dynamic": dynamic,
     "qdq": partial(static, layout="QDQ"),
