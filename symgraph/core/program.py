@@ -44,6 +44,8 @@ class Program:
     constants: Mapping[int, Array] = field(default_factory=dict)
     conditions: Mapping[Condition, DynamicCustomOp] = field(default_factory=dict)
     """What each run must check, with the op to blame, which a pass may have removed."""
+    steady: frozenset[int] = frozenset()
+    """The parameters that are stored variables, and that a run does not give new values."""
 
     def types(self, numbers: Iterable[int]) -> list[TensorType]:
         return [(self.dtypes[number], self.shapes[number]) for number in numbers]

@@ -77,7 +77,10 @@ class Function:
         return self._prepared.remember(tuple(feeds), prepared)
 
     def _kernel(self, plan: Plan, names: Sequence[str]) -> Kernel:
-        return self._backend(plan.program)
+        stored = zip(plan.program.parameters[len(plan.fed) :], plan.stored, strict=True)
+        changing = {*plan.written, *plan.deferred}
+        steady = frozenset(number for number, variable in stored if variable not in changing)
+        return self._backend(plan.program.changed(steady=steady))
 
     def checked(self, feeds: Feeds | None) -> tuple[Prepared, list[Array], SizeValues]:
         """The feeds as arrays that fit the plan, and the sizes that they tell."""

@@ -4,6 +4,7 @@ import ctypes
 import itertools
 import math
 import mmap
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,8 +13,8 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from symgraph.compiler.llvm.machine import Target, assembly, host
-from symgraph.compiler.product import descriptor
-from symgraph.compiler.product.descriptor import prepare
+from symgraph.compiler.product import descriptor, microkernels
+from symgraph.compiler.product.descriptor import Product, Split
 from symgraph.compiler.product.geometry import geometry_of
 from symgraph.compiler.product.groups import Dimension
 from symgraph.compiler.product.loops import functions
@@ -32,7 +33,15 @@ def target(request):
     return TARGETS[request.param]
 
 
-def contract(formula, left, right, result, target, tiled=None, count=0, per_unit=1):
+def run(call, arrays, count):
+    operands = np.array([array.ctypes.data for array in arrays])
+    ROUTINE(call.address)(operands.ctypes.data, call.sizes.ctypes.data, count)
+
+
+def contract(
+    formula, left, right, result, target, tiled=None, count=0, per_unit=1, *,
+    counts=(), reused=(), packs=True,
+):  # fmt: skip
     """Runs the routine with `tiled` naming a letter of the formula, and checks its workspace."""
     terms = formula.replace("->", ",").split(",")
     extents, strides = {}, [{}, {}, {}]
@@ -44,11 +53,19 @@ def contract(formula, left, right, result, target, tiled=None, count=0, per_unit
         for letter, extent in extents.items()
     ]
     position = tiled and list(extents).index(tiled)
-    prepared = prepare(dimensions, result.dtype, target, tiled=position, per_unit=per_unit)
+    if tiled:
+        split = Split(position, per_unit, counts or (count,))
+    product = Product(dimensions, result.dtype, target, split if tiled else Split(), reused)
+    factors = [left, right]
+    if is_packed := bool(reused and packs and product.panels):
+        packed, panels = np.full(product.panels.bytes + 64, 255, np.uint8), product.panels
+        run(panels.packing(), [factors[product.factor], packed], panels.units)
+        assert (packed[-64:] == 255).all()
+        factors[product.factor] = packed
+    prepared = product.call(is_packed=is_packed)
     memory = np.full(prepared.workspace_bytes + 256, 255, np.uint8)  # NaN as either float
     start = 64 + -memory.ctypes.data % 64
-    operands = np.array([array.ctypes.data for array in (left, right, result, memory[start:])])
-    ROUTINE(prepared.address)(operands.ctypes.data, prepared.sizes.ctypes.data, count)
+    run(prepared, [*factors, result, memory[start:]], count)
     assert (memory[:start] == 255).all()
     assert (memory[start + prepared.workspace_bytes :] == 255).all()
     return result
@@ -64,21 +81,37 @@ def check(formula, left, right, target, order=None, tiled=None, count=0, per_uni
     memory = np.full(math.prod(padded) + 128, GUARD, left.dtype)
     stored = memory[64:-64].reshape(padded)[(*map(slice, shape), ...)]
     result = stored.transpose([order.index(letter) for letter in terms[2]])
-    contract(formula, left, right, result, target, tiled, count, per_unit)
+    arguments = formula, left, right, result, target, tiled, count, per_unit
+    for reused in ([0, 1], []):
+        unpacked = contract(*arguments, reused=reused, packs=False).copy()
+        result[...] = GUARD
+        np.testing.assert_array_equal(contract(*arguments, reused=reused), unpacked)
+        compare(formula, left, right, result, tiled, count * per_unit)
+        assert (memory == GUARD).all(), (formula, extents, order, tiled, count)
 
+
+def compare(formula, left, right, result, tiled, length):
+    """Checks the part of the result that was asked for, and then covers it with the guard."""
+    terms = formula.replace("->", ",").split(",")
+    extents = dict(zip(terms[0] + terms[1], left.shape + right.shape, strict=True))
     left, right, result = (
-        array[(*(slice(count * per_unit if letter == tiled else None) for letter in term), ...)]
+        array[(*(slice(length if letter == tiled else None) for letter in term), ...)]
         for term, array in zip(terms, (left, right, result), strict=True)
     )
     left, right = left.astype(np.float64), right.astype(np.float64)
     expected = np.einsum(formula, left, right, optimize=True)
     # Each rounding costs at most eps / 2 of the terms' total size. Blocking bounds their number.
-    depth = math.prod(extent for letter, extent in extents.items() if letter not in order)
+    depth = math.prod(extent for letter, extent in extents.items() if letter not in terms[2])
     size = np.einsum(formula, abs(left), abs(right), optimize=True)
     bound = min(depth + 1, 512) * np.finfo(result.dtype).eps * size
-    assert (abs(result - expected) <= bound).all(), (formula, extents, order, tiled, count)
+    assert (abs(result - expected) <= bound).all(), (
+        formula,
+        extents,
+        result.strides,
+        tiled,
+        length,
+    )
     result[...] = GUARD
-    assert (memory == GUARD).all(), (formula, extents, order, tiled, count)
 
 
 def normal(random, shape, dtype):
@@ -133,7 +166,7 @@ def test_random_contractions_with_tiles(dtype, target):
         order = "".join(random.permutation(list(terms[2])))
         tiled = random.choice([None, *extents])
         per_unit = int(random.integers(1, min(extents.get(tiled, 1), 5) + 1))
-        count = int(random.integers(extents.get(tiled, 1) // per_unit + 1))
+        count = int(random.integers(1, extents.get(tiled, 1) // per_unit + 1))
         check("{},{}->{}".format(*terms), left, right, target, order, tiled, count, per_unit)
 
 
@@ -156,20 +189,38 @@ def test_convolution_and_its_filter_gradient(channels, filters, target):
         check("nyxcij,nyxo->ijco", windows, gradient, target, tiled=tiled, count=2)
 
 
+@pytest.mark.parametrize(("channels", "filters", "side"), [(3, 16, 7), (80, 40, 3), (24, 64, 5)])
+def test_channels_last_images_with_channels_first_weights(channels, filters, side, target):
+    random = np.random.default_rng(7)
+    images = normal(random, (2, 9, 10, channels), np.float32)
+    windows = sliding_window_view(images, (side, side), axis=(1, 2))
+    weights = normal(random, (filters, channels, side, side), np.float32)
+    gradient = normal(random, (*windows.shape[:3], filters), np.float32)
+    transposed = normal(random, (channels, filters, side, side), np.float32)[..., ::-1, ::-1]
+    for tiled, count in (None, 0), ("n", 1), ("c", min(channels, 16)), ("c", 3), ("o", 16):
+        check("nyxcij,ocij->nyxo", windows, weights, target, tiled=tiled, count=count)
+        check("nyxcij,nyxo->ocij", windows, gradient, target, tiled=tiled, count=count)
+        for step in (1, 2):  # a strided convolution's gradient takes some of the taps
+            taps = windows[..., ::step, ::step], transposed[..., ::step, ::step]
+            check("nyxcij,coij->nyxo", *taps, target, tiled=tiled, count=count)
+
+
 @pytest.mark.parametrize("tiled", "mn")
 @pytest.mark.parametrize("columns", [1, 43])
 def test_an_element_does_not_depend_on_the_count(tiled, columns, target):
     random = np.random.default_rng(3)
     left, right = normal(random, (43, 700), np.float32), normal(random, (700, columns), np.float32)
 
-    def run(count):
+    counts = range(1, 1 + (43 if tiled == "m" else columns))
+
+    def first(count):
         result = np.zeros((43, columns), np.float32)
-        contract("mk,kn->mn", left, right, result, target, tiled, count)
+        contract("mk,kn->mn", left, right, result, target, tiled, count, counts=counts)
         return result if tiled == "m" else result.T
 
-    whole = run(43)
-    for count in range(1, 43):
-        np.testing.assert_array_equal(run(count)[:count], whole[:count])
+    whole = first(counts[-1])
+    for count in counts:
+        np.testing.assert_array_equal(first(count)[:count], whole[:count])
 
 
 @pytest.mark.parametrize("columns", [1, 3, 13, 35])
@@ -210,7 +261,7 @@ def test_nothing_is_read_beyond_the_operands(target):
 def test_shapes_and_threads_share_one_routine_and_tables_stay_small():
     def square(extent):
         dimensions = [Dimension(extent, 1, 1, 0), Dimension(extent, extent, 0, 1)]
-        return prepare(dimensions, np.float32, host(), tiled=None, per_unit=1)
+        return Product(dimensions, np.float32, host()).call()
 
     with ThreadPoolExecutor(2) as pool:
         plans = list(pool.map(square, [1, 2, 100, 10**7]))
@@ -220,11 +271,11 @@ def test_shapes_and_threads_share_one_routine_and_tables_stay_small():
 
 def test_bad_requests_raise():
     with pytest.raises(TypeError, match="int32"):
-        prepare([], np.int32, host(), tiled=None, per_unit=1)
+        Product([], np.int32, host())
     with pytest.raises(ValueError, match="extents"):
-        prepare([Dimension(0, 1, 1, 0)], np.float32, host(), tiled=None, per_unit=1)
+        Product([Dimension(0, 1, 1, 0)], np.float32, host())
     with pytest.raises(ValueError, match="tile dimension 1"):
-        prepare([Dimension(2, 1, 1, 0)], np.float32, host(), tiled=1, per_unit=1)
+        Product([Dimension(2, 1, 1, 0)], np.float32, host(), Split(1))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -238,3 +289,20 @@ def test_bad_requests_raise():
 def test_other_processors_get_vector_code(dtype, other, words):
     text = assembly(functions(geometry_of(np.dtype(dtype), other)), other)
     assert any(all(word in line for word in words) for line in text.splitlines())
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        AVX512,
+        Target("x86_64-unknown-linux-gnu", "haswell", "+avx,+avx2,+fma"),
+        Target("aarch64-unknown-linux-gnu", "generic", "+neon"),
+    ],
+)
+def test_no_sum_leaves_its_register(other):
+    kernels = microkernels.functions(geometry_of(np.dtype(np.float32), other))
+    blocks = re.split(r"\n\.LBB|\n\t(?:j\w+|b\.\w+|cbn?z)\t", assembly(kernels, other))
+    loops = [block for block in blocks if re.search(r"vfmadd\d+ps|fmla", block)]
+    assert len(loops) >= len(kernels)
+    for loop in loops:
+        assert not re.search(r"%[yz]mm.*%rsp|%rsp.*%[yz]mm|\tq\d.*\[sp", loop), loop

@@ -1,6 +1,6 @@
 """Binding a region's code to one set of sizes, as a dispatch table."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
 from functools import cache
 
 import numpy as np
@@ -21,13 +21,21 @@ from symgraph.compiler.execute.dispatch import (
 )
 from symgraph.compiler.execute.layout import Layout, buffers_of
 from symgraph.compiler.execute.parted_loops import parted_tiling
-from symgraph.compiler.execute.products import prepare_product, product_operands
+from symgraph.compiler.execute.products import (
+    Scope,
+    is_worth_sharing,
+    packing_tiling,
+    prepare_product,
+    product_operands,
+    source_of,
+)
 from symgraph.compiler.execute.stopwatch import Stopwatch
 from symgraph.compiler.execute.tiling import CYCLES_TO_WAKE, Tiling, choose_tiling, cycles
+from symgraph.compiler.execute.weights import Form, PackedVariables
 from symgraph.compiler.ir.calls import Call, RoutineCall
-from symgraph.compiler.ir.expressions import Buffer
+from symgraph.compiler.ir.expressions import Access, Buffer
 from symgraph.compiler.ir.loops import Body, LoopCall
-from symgraph.compiler.product.descriptor import GemmCall
+from symgraph.compiler.product.descriptor import NativeCall, Panels
 from symgraph.compiler.schedule.buffers import PARTS, FusedKernel
 from symgraph.compiler.schedule.nesting import COUNT, LoopNest
 from symgraph.core import sizes
@@ -40,23 +48,13 @@ _LIKELY_STEPS = 100  # of a `While`
 _CYCLES_PER_ENTRY = 30
 
 
-@dataclass
-class _Scope:
-    """The region itself, or a body."""
-
-    first_array: int
-    fixed: set[int] = field(default_factory=set)
-    """The positions of the arrays that are the same at every step of its loop."""
-    kept: list[tuple[int, int]] = field(default_factory=list)
-    """The blocks of the arena that hold packed operands from one step to the next."""
-    flags: list[int] = field(default_factory=list)
-    """The words of the arena that say so, which the loop clears when it starts."""
-    tiling: Tiling | None = None
-    """That of its only kernel, if its loop is parted."""
-
-
 class Binding:
-    """The dispatch table is at `address`. A call needs `arena_bytes` and `parts` threads."""
+    """The dispatch table is at `address`. A call needs `arena_bytes` and `parts` threads.
+
+    `steady` has the positions of the arrays that are stored variables, and stay as they are. With
+    `packs_variables`, a call passes the copies that `variables` gives, after its results. The
+    results have the same bits either way.
+    """
 
     def __init__(
         self,
@@ -64,13 +62,18 @@ class Binding:
         size_values: SizeValues,
         threads: int,
         stopwatch: Stopwatch | None = None,
+        steady: Collection[int] = (),
+        packs_variables: bool = False,
     ) -> None:
         self._code, self._size_values, self._stopwatch = code, size_values, stopwatch
         self._size_of = cache(lambda size: size_values(sizes.substitute(size, {COUNT.text: 1})))
-        self._scopes: dict[Body, _Scope] = {}
-        words = FIRST_ARRAY + code.array_count
+        self._scopes: dict[Body, Scope] = {}
+        self._steady, self._packs_variables = steady, packs_variables
+        self.variables = PackedVariables()
+        products = sum(nest.is_product for kernel in code.kernels for nest in kernel.nests)
+        words = FIRST_ARRAY + code.array_count + products
         for body in code.bodies:
-            self._scopes[body], words = _Scope(words), words + len(body.cursors)
+            self._scopes[body], words = Scope(words), words + len(body.cursors)
         self._layout, self._base_bytes = Layout(self._size_of, words), round_up(8 * words)
         self._words: list[int] = []
         self._open_steps: int | None = None  # where the last entry starts, if more steps may join
@@ -80,7 +83,7 @@ class Binding:
         self.blas_orders: list[int] = []
         """The order of the matrices in each call of BLAS or LAPACK."""
 
-        self._write_table(code.steps, _Scope(FIRST_ARRAY))
+        self._write_table(code.steps, Scope(FIRST_ARRAY))
         self.address = self._layout.keep(np.array([*self._words, Kind.END], np.int64))
         self.arena_bytes = self._layout.allocator.size
         self._kept = self._layout.kept
@@ -105,7 +108,7 @@ class Binding:
         count = _LIKELY_STEPS if step.length is None else self._size_of(step.length)
         return count * sum(map(self._cycles, self._steps_of(step)))
 
-    def _write_table(self, steps: list[FusedKernel | Call], scope: _Scope) -> None:
+    def _write_table(self, steps: list[FusedKernel | Call], scope: Scope) -> None:
         last_user = {buffer: step for step in steps for buffer in buffers_of(step)}
         taken: dict[Buffer, tuple[int, int]] = {}
         for step in steps:
@@ -127,7 +130,7 @@ class Binding:
                     self._open_steps = None
                     self._write_section(tiling, [], self._routine_step(step, tiling))
                 case LoopCall():
-                    self._write_loop(step)
+                    self._write_loop(step, scope)
             self._read_stopwatch(step)
             if tiles:
                 self._layout.allocator.release(*tiles)
@@ -139,7 +142,7 @@ class Binding:
         if self._stopwatch and not isinstance(step, LoopCall):
             self._write_section(Tiling(), [], [*StepEntry(self._stopwatch.address(step), 0, 0, 0)])
 
-    def _write_loop(self, loop: LoopCall) -> None:
+    def _write_loop(self, loop: LoopCall, outer_scope: Scope) -> None:
         moving, fixed = list[CursorEntry](), list[CursorEntry]()
         scopes = [self._scopes[body] for body in loop.bodies]
         if not self._stopwatch:
@@ -148,13 +151,14 @@ class Binding:
             )
         outer, self._words, written = self._words, [], {access.buffer for access in loop.writes}
         for body, scope in zip(loop.bodies, scopes, strict=True):
+            scope.outer, scope.repeats = outer_scope, loop.length != 1
             for position, (access, *moves) in enumerate(body.cursors):
                 stride, flip = (self._size_of(move) * access.dtype.itemsize for move in moves)
                 place = self._layout.operand(access)[:2]
                 cursor = CursorEntry(scope.first_array + position, *place, stride, flip)
                 (moving if stride or flip else fixed).append(cursor)
-                if not (stride or flip or access.buffer in written or loop.length == 1):
-                    scope.fixed.add(position)
+                if not (stride or flip or access.buffer in written):
+                    scope.fixed[position] = access
             self._open_steps = None
             if body.guard:
                 place, wanted = self._layout.operand(body.guard[0])[:2], body.guard[1]
@@ -167,15 +171,17 @@ class Binding:
         if tiling := scopes[0].tiling:
             copies, end = self._layout.allocator.take_unused(self._base_bytes * tiling.parts)
             scopes[0].kept.append((copies, end))
+        inner = [*(word for cursor in (*moving, *fixed) for word in cursor), *self._words]
+        self._words, self._open_steps = outer, None
         for scope in scopes:
-            fixed += [CursorEntry(word, ABSOLUTE, 0, 0, 0) for word in scope.flags]
+            for tiling, packing in scope.packing:
+                self._write_section(tiling, [], packing)
             for block in scope.kept:
                 self._layout.allocator.release(*block)
-        self._words[:0] = [word for cursor in (*moving, *fixed) for word in cursor]
         own = [step for step in self._steps_of(loop) if not isinstance(step, LoopCall)]
         outer += LoopEntry(
             Kind.LOOP,
-            len(LoopEntry._fields) + len(self._words) + 1,
+            len(LoopEntry._fields) + len(inner) + 1,
             _ENDLESS if loop.length is None else self._size_of(loop.length),
             int(sum(map(self._cycles, own))) + _CYCLES_PER_ENTRY * (len(own) + 1),
             len(moving) + len(fixed),
@@ -184,16 +190,13 @@ class Binding:
             copies // 8,
             self._base_bytes // 8,
         )
-        outer += [*self._words, Kind.END]
-        self._words, self._open_steps = outer, None
+        outer += [*inner, Kind.END]
+        self._open_steps = None
 
-    def _write_kernel(self, kernel: FusedKernel, tiling: Tiling, scope: _Scope) -> None:
-        products = {
-            n: prepare_product(n, tiling, self._size_of, self._code.target, scope.fixed)
-            for n in kernel.nests
-            if n.is_product
-        }
-        largest = max((p.workspace_bytes for p in products.values() if p.flag is None), default=0)
+    def _write_kernel(self, kernel: FusedKernel, tiling: Tiling, scope: Scope) -> None:
+        own = Scope(scope.first_array)  # for the factors that are packed for this kernel alone
+        products = {n: self._product(n, tiling, scope, own) for n in kernel.nests if n.is_product}
+        largest = max((call.workspace_bytes for call, _ in products.values()), default=0)
         per_part = round_up(largest + ALIGNMENT)
         workspace = self._layout.allocator.take(per_part * tiling.parts)
         shared = OperandEntry(ARENA, workspace[0], 0, per_part)
@@ -202,28 +205,68 @@ class Binding:
             words: list[int] = []
             for nest in nests:
                 if nest.is_product:
-                    function, values, _, flag = product = products[nest]
-                    operands = [*map(self._layout.operand, product_operands(nest))]
-                    operands.append(
-                        shared if flag is None else self._kept_workspace(product, tiling, scope)
-                    )
-                    words += self._step(function, values, operands, tiling)
+                    call, operands = products[nest]
+                    words += self._step(call.address, call.sizes, [*operands, shared], tiling)
                 else:
                     words += self._routine_step(nest, tiling)
             return words
 
+        for packing_tiles, packing in own.packing:
+            self._write_section(packing_tiles, [], packing)
         self._write_section(tiling, steps(kernel.before), steps(kernel.nests))
         if kernel.after:
             self._write_section(Tiling(), steps([]), steps(kernel.after))
-        self._layout.allocator.release(*workspace)
+        for block in (workspace, *own.kept):
+            self._layout.allocator.release(*block)
 
-    def _kept_workspace(self, product: GemmCall, tiling: Tiling, scope: _Scope) -> OperandEntry:
-        assert product.flag is not None
-        per_part = round_up(product.workspace_bytes + ALIGNMENT)
-        start, end = self._layout.allocator.take_unused(per_part * tiling.parts)
-        scope.kept.append((start, end))
-        scope.flags += [(part + product.flag) // 8 for part in range(start, end, per_part)]
-        return OperandEntry(ARENA, start, 0, per_part)
+    def _product(
+        self, nest: LoopNest, tiling: Tiling, scope: Scope, own: Scope
+    ) -> tuple[NativeCall, list[OperandEntry]]:
+        """Its call, with a factor that is packed as seldom as possible."""
+        accesses = product_operands(nest)
+        operands = [*map(self._layout.operand, accesses)]
+        sources = [source_of(access, scope, self._steady) for access in accesses[:2]]
+        reused = [side for side, source in enumerate(sources) if source.weight or source.loop]
+        product = prepare_product(nest, tiling, self._size_of, self._code.target, reused)
+        factor, (weight, loop) = accesses[product.factor], sources[product.factor]
+        place = None
+        if panels := product.panels:
+            place = self._packed_weight(weight, panels) if weight else None
+            if place is None and loop:
+                block = self._layout.allocator.take_unused(panels.bytes)
+                place = self._packed_before(*loop, panels, block)
+            # The threads of a parted loop never meet, so they cannot pack for each other.
+            is_common = factor.step == 0 and not scope.tiling
+            if place is None and is_common and is_worth_sharing(panels, tiling):
+                block = self._layout.allocator.take(panels.bytes)
+                place = self._packed_before(own, factor, panels, block)
+        if place:
+            operands[product.factor] = OperandEntry(*place, product.packed_unit_bytes, 0)
+        return product.call(is_packed=place is not None), operands
+
+    def _packed_weight(self, weight: Access, panels: Panels) -> tuple[int, int] | None:
+        """The base and the start of a copy that lasts from call to call, if there can be one."""
+        form = Form(panels, self._size_of(weight.offset))
+        if weight.buffer.contents is not None:
+            copy = form.copy_of(weight.buffer.contents)
+            return None if copy is None else (ABSOLUTE, self._layout.keep(copy))
+        if not self._packs_variables:
+            return None
+        self.variables.forms.append((weight.buffer.position, form))
+        return FIRST_ARRAY + self._code.array_count + len(self.variables.forms) - 1, 0
+
+    def _packed_before(
+        self, scope: Scope, factor: Access, panels: Panels, block: tuple[int, int]
+    ) -> tuple[int, int]:
+        """Have the threads pack a factor into this block of the arena, before the scope runs."""
+        tiling, call = packing_tiling(panels, self._threads), panels.packing()
+        self.parts = max(self.parts, tiling.parts)
+        places = self._layout.operand(factor)[:2], (ARENA, block[0])
+        pairs = zip(places, panels.unit_bytes, strict=True)
+        operands = [OperandEntry(*place, per_unit, 0) for place, per_unit in pairs]
+        scope.packing.append((tiling, self._step(call.address, call.sizes, operands, tiling)))
+        scope.kept.append(block)
+        return ARENA, block[0]
 
     def _write_section(self, tiling: Tiling, before: list[int], each_tile: list[int]) -> None:
         if tiling.tile_units < tiling.units:

@@ -5,7 +5,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,8 @@ class _Call(NamedTuple):
     allocators: list[Callable[[], Array]]
     """One for each result."""
     run: Callable[..., int]
+    plain: Callable[[], Binding] | None = None
+    """If `binding` needs packed copies of variables, this gives one that does without."""
 
 
 class Region:
@@ -69,11 +71,15 @@ class Region:
         if call is None:
             call = _Call(requested, None, [], self._pool.run)
             if all(map(sizes, self._extents)):
-                binding = Binding(
-                    self.code_for(sizes), sizes, threads.get_threads(), self._stopwatch
-                )
+                steady = {
+                    p for p, number in enumerate(self.inputs) if number in self.program.steady
+                }
+                code, count = self.code_for(sizes), threads.get_threads()
+                bind = partial(Binding, code, sizes.branch(), count, self._stopwatch, steady)
+                binding = bind(packs_variables=True)
                 run = beside_blas(self._pool.run, binding.blas_orders)
-                call = _Call(requested, binding, [*self._allocators(sizes)], run)
+                plain = cache(bind) if binding.variables.forms else None
+                call = _Call(requested, binding, [*self._allocators(sizes)], run, plain)
             self._calls.remember(key, call)
         sizes.cache[self] = call
         return call
@@ -92,10 +98,13 @@ class Region:
         return code
 
     def __call__(self, arrays: list[Array], sizes: SizeValues) -> Sequence[Array]:
-        requested, binding, allocators, run = sizes.cache.get(self) or self._bind(sizes)
+        requested, binding, allocators, run, plain = sizes.cache.get(self) or self._bind(sizes)
         if requested != threads.requested:
-            _, binding, allocators, run = self._bind(sizes)
+            _, binding, allocators, run, plain = self._bind(sizes)
         if binding is not None:
+            copies = binding.variables.copies(arrays) if plain else None
+            if plain and copies is None:
+                binding = plain()
             try:
                 arena = self._arenas.pop()
             except IndexError:
@@ -103,7 +112,7 @@ class Region:
             if arena.size < binding.arena_bytes:
                 arena = aligned_bytes(binding.arena_bytes)
             results = [*map(operator.call, allocators)]
-            everything = (arena, *map(np.ascontiguousarray, arrays), *results)
+            everything = (arena, *map(np.ascontiguousarray, arrays), *results, *(copies or ()))
             pool = self._pool.with_threads(binding.parts) if binding.parts > 1 else None
             failed = run(binding.address, everything, pool)
             self._arenas.append(arena)

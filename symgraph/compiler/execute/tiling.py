@@ -22,6 +22,18 @@ class Tiling(NamedTuple):
     part_units: int = 1
     tile_units: int = 1
 
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """The numbers of units that its tiles have."""
+        parts = min(self.part_units, self.units), self.units % self.part_units
+        sizes = {n for part in parts for n in (min(part, self.tile_units), part % self.tile_units)}
+        return tuple(sorted(sizes - {0}))
+
+    @property
+    def granule(self) -> int:
+        """Every tile's first unit is a multiple of this."""
+        return math.gcd(*(n for n in (self.part_units, self.tile_units) if n < self.units))
+
 
 def _ceiling(numerator: int, denominator: int) -> int:
     return -(-numerator // denominator)

@@ -3,8 +3,10 @@
 import os
 import weakref
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import llvmlite.binding as llvm
 
@@ -24,6 +26,9 @@ class Target:
     triple: str
     cpu: str
     features: str = ""
+    first_cache: int = 32 << 10
+    second_cache: int = 512 << 10
+    """The bytes of data cache that one thread can count on, at each level."""
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
@@ -41,11 +46,30 @@ class Target:
         return 16 if self.is_x86 and not self.has("avx512f") else 32
 
 
+def cache_sizes(folder: Path = Path("/sys/devices/system/cpu/cpu0/cache")) -> dict[str, int]:
+    """Those of `Target`'s fields that Linux tells: each cache, divided among its threads."""
+    found = {}
+    for entry in folder.glob("index*"):
+        with suppress(OSError, ValueError, KeyError, ZeroDivisionError):
+            level, kind, size, users = (
+                (entry / name).read_text().strip()
+                for name in ("level", "type", "size", "shared_cpu_map")
+            )
+            share = (int(size.removesuffix("K")) << 10) // int(
+                users.replace(",", ""), 16
+            ).bit_count()
+            if kind != "Instruction" and share >= 8 << 10:
+                found[{"1": "first_cache", "2": "second_cache"}[level]] = share
+    return found
+
+
 @cache
 def host() -> Target:
     with _lock, uninterrupted():
         features = llvm.get_host_cpu_features().flatten()
-        return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+        return Target(
+            llvm.get_process_triple(), llvm.get_host_cpu_name(), features, **cache_sizes()
+        )
 
 
 def _machine(target: Target) -> llvm.TargetMachine:

@@ -9,38 +9,28 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from symgraph.compiler.llvm.function import IRFunction, Variable
-from symgraph.compiler.llvm.values import BOOL, INT64, POINTER, Value
+from symgraph.compiler.llvm.values import INT64, POINTER, Value
 from symgraph.compiler.product import microkernels, packing
-from symgraph.compiler.product.geometry import (
-    NARROW_ROWS,
-    SHORT_ROWS,
-    SINGLE_ROW_LIMIT,
-    TALL_ROWS,
-    Geometry,
-)
+from symgraph.compiler.product.geometry import Geometry
 from symgraph.compiler.product.groups import LEFT, RESULT, RIGHT, IndexGroups
-from symgraph.compiler.product.records import BLOCK_FIELDS, GroupHeader, Header, Record
-from symgraph.compiler.product.strategy import Packing
-
-ENTRY = "gemm"
+from symgraph.compiler.product.records import BLOCK_FIELDS, GroupHeader, Header, Packing, Record
 
 
 def functions(geometry: Geometry) -> dict[str, IRFunction]:
     return {
-        ENTRY: _gemm(geometry),
+        "gemm": _gemm(geometry),
+        "pack_whole": _pack_whole(geometry),
+        "multiply": _multiply(),
         "pack": packing.pack(geometry),
-        "tall": microkernels.tiles(geometry, TALL_ROWS, geometry.panel),
-        "short": microkernels.tiles(geometry, SHORT_ROWS, geometry.panel),
-        "narrow": microkernels.tiles(geometry, NARROW_ROWS, geometry.lanes),
-        "single": microkernels.tiles(geometry, 1, geometry.strip),
-        "dots": microkernels.dots(geometry),
-        microkernels.SCATTER: microkernels.scatter(geometry),
+        "unpack": packing.unpack(geometry),
+        **microkernels.functions(geometry),
     }
 
 
 class Segment(NamedTuple):
     start: Value
     length: Value
+    is_last: Value
     offsets: Value
 
     def move(self, pointer: Value, operand: int, geometry: Geometry) -> Value:
@@ -57,40 +47,70 @@ def _segments(group: Record, sizes: Value, count: Value) -> Iterator[Segment]:
     with function.repeat() as leave_if:
         offsets, start = entry.get(), position.get()
         stop = offsets.load(INT64, 3).minimum(total)
-        yield Segment(start, stop - start, offsets)
+        yield Segment(start, stop - start, stop >= total, offsets)
         entry.set(offsets.offset(4, INT64))
         position.set(stop)
         leave_if(stop >= total)
 
 
-def _gemm(geometry: Geometry) -> IRFunction:
+def _headers(sizes: Value) -> list[Record]:
+    """The `Header`, and then each group's."""
+    first, pitch = len(Header._fields), len(GroupHeader._fields)
+    starts = (first + index * pitch for index in range(len(IndexGroups._fields)))
+    groups = (Record(sizes.offset(start, INT64), GroupHeader._fields) for start in starts)
+    return [Record(sizes, Header._fields), *groups]
+
+
+def _pack_whole(geometry: Geometry) -> IRFunction:
+    """Its operands are a right factor, and the room for all of it in panels."""
     function = IRFunction([POINTER, POINTER, INT64])
     operands, sizes, count = function.parameters
     element = geometry.element
-    header = Record(sizes, Header._fields)
-    first, pitch = len(Header._fields), len(GroupHeader._fields)
-    batches, rows, columns, depths = (
-        Record(sizes.offset(first + index * pitch, INT64), GroupHeader._fields)
-        for index in range(len(IndexGroups._fields))
-    )
+    header, batches, _, columns, depths = _headers(sizes)
+    tables = [sizes.offset(n, INT64) for n in (columns["right"], depths["right"], header["pieces"])]
+    with _segments(batches, sizes, count) as batch, function.loop(0, batch.length) as item:
+        matrix = batch.move(operands.load(POINTER), RIGHT, geometry)
+        matrix = matrix.offset(sizes.load(INT64, batches["right"] + item), element)
+        with _segments(columns, sizes, count) as column, _segments(depths, sizes, count) as depth:
+            source = depth.move(column.move(matrix, RIGHT, geometry), RIGHT, geometry)
+            place = _place(header, batch.start + item, column.start, depth.start, geometry)
+            packed = operands.load(POINTER, 1).offset(place, element)
+            layout = column.length, depth.length, header["whole_pitch"], header["right_packing"]
+            function.call("pack", None, packed, source, *tables, *layout)
+    return function
+
+
+def _place(header: Record, matrix: Value, column: Value, step: Value, geometry: Geometry) -> Value:
+    """Where a block starts, in a factor that is packed whole."""
+    return matrix * header["batch_pitch"] + column * header["whole_pitch"] + step * geometry.lanes
+
+
+def _gemm(geometry: Geometry) -> IRFunction:
+    function = IRFunction([POINTER, POINTER, INT64])
+    operands, sizes, count = function.parameters
+    element, lanes = geometry.element, geometry.lanes
+    header, batches, rows, columns, depths = _headers(sizes)
 
     def table(position: Value) -> Value:
         return sizes.offset(position, INT64)
 
-    block = Record(function.allocate(INT64, len(BLOCK_FIELDS)))
-    for name in ("right_step", "pitch", "result_has_runs", "depth_is_flat"):
-        block[name] = header[name]
-    block["spilled"] = function.allocate(element, NARROW_ROWS * geometry.panel)
-    block["packed_right"] = workspace = operands.load(POINTER, 3)
-    is_kept, must_pack = header["kept_block"].neq(0), Variable(function.constant(True, BOOL))
-    with function.when(is_kept):
-        must_pack.set(workspace.load(INT64, header["is_packed"]).eq(0))
-        workspace.store(function.constant(1), header["is_packed"])
+    block, workspace = (
+        Record(function.allocate(INT64, len(BLOCK_FIELDS))),
+        operands.load(POINTER, 3),
+    )
+    packs_left, is_staged = header["packs_left"].neq(0), header["is_staged"].neq(0)
+    method, pieces = header["right_packing"], table(header["pieces"])
+    is_in_place, is_done = method.eq(Packing.IN_PLACE), method.eq(Packing.DONE)
+    block["depth_is_flat"] = header["depth_is_flat"]
     block["right_columns"], block["right_depths"] = table(columns["right"]), table(depths["right"])
-    block["result_rows"], block["result_columns"] = table(rows["result"]), table(columns["result"])
-    packs_left = header["left_packing"].neq(Packing.IN_PLACE)
     block["left_rows"] = table(packs_left.select(header["packed_rows"], rows["left"]))
     block["left_depths"] = table(packs_left.select(header["packed_depths"], depths["left"]))
+    block["result_rows"] = table(is_staged.select(header["staged_rows"], rows["result"]))
+    block["result_columns"] = table(is_staged.select(header["staged_columns"], columns["result"]))
+
+    def multiply(right: Value, steps: tuple[Value, Value | int], *extents: Value | int) -> None:
+        block["right"], block["column_step"], block["right_step"] = right, *steps
+        function.call("multiply", None, block.address, sizes, *extents)
 
     with _segments(batches, sizes, count) as batch, function.loop(0, batch.length) as item:
         swapped = header["swapped"]
@@ -102,64 +122,79 @@ def _gemm(geometry: Geometry) -> IRFunction:
             for operand, name in enumerate(("left", "right", "result"))
         )
         with _segments(columns, sizes, count) as column, _segments(depths, sizes, count) as depth:
-            block["depth"], block["accumulate"] = depth.length, depth.start
-            block["right"] = depth.move(column.move(right, RIGHT, geometry), RIGHT, geometry)
-            wide_stop = _pack_right(block, header, column.length, must_pack.get(), geometry)
+            block["depth"], block["accumulate"] = depth.length, is_staged.select(0, depth.start)
+            source = depth.move(column.move(right, RIGHT, geometry), RIGHT, geometry)
+            with function.when(is_done):
+                _aim_prefetches(
+                    block, header, bases[RIGHT], batch.start + item, column, depth, geometry
+                )
+            place = _place(header, batch.start + item, column.start, depth.start, geometry)
+            source = is_done.select(bases[RIGHT].offset(place, element), source)
+
+            # The columns before `split` are read where they are, and the others from the workspace.
+            readable = header["packs_tail"].neq(0).select(column.length & -lanes, column.length)
+            split = (is_in_place | is_done).select(readable, 0)
+            with function.when(split < column.length):
+                tables = block["right_columns"].offset(split, INT64), block["right_depths"], pieces
+                layout = column.length - split, depth.length, header["pitch"], method
+                function.call("pack", None, workspace, source, *tables, *layout)
+
             with _segments(rows, sizes, count) as row:
-                block["result"] = row.move(column.move(result, RESULT, geometry), RESULT, geometry)
+                corner = row.move(column.move(result, RESULT, geometry), RESULT, geometry)
+                staged = workspace.offset(header["staged"], element)
+                block["result"] = is_staged.select(staged, corner)
                 block["left"] = row.move(depth.move(left, LEFT, geometry), LEFT, geometry)
-                with function.when(header["left_packing"].neq(Packing.IN_PLACE)):
+                with function.when(packs_left):
                     packed = workspace.offset(header["packed_left"], element)
-                    source = block["left"], table(rows["left"]), table(depths["left"])
-                    extents = 0, row.length, block["depth"]
-                    layout = block["pitch"], geometry.lanes, header["left_packing"]
-                    function.call("pack", None, packed, *source, *extents, *layout)
+                    tables = table(rows["left"]), table(depths["left"]), pieces
+                    extents = row.length, depth.length, header["pitch"], Packing.COPY
+                    function.call("pack", None, packed, block["left"], *tables, *extents)
                     block["left"] = packed
-                uses_dots = header["dots"].neq(0)
-                with function.when(uses_dots):
-                    function.call("dots", None, block.address, row.length, column.length)
-                with function.when(~uses_dots):
-                    _multiply(block, row.length, wide_stop, column.length, geometry)
-            block["packed_right"] = block["packed_right"].offset(header["kept_block"], element)
+                with function.when(split > 0):
+                    steps = is_done.select(header["whole_pitch"], 1), header["right_step"]
+                    multiply(source, steps, row.length, 0, split)
+                with function.when(split < column.length):
+                    origin = workspace.offset(-split * header["pitch"], element)
+                    multiply(origin, (header["pitch"], lanes), row.length, split, column.length)
+                with function.when(is_staged):
+                    tables = table(rows["result"]), table(columns["result"]), table(header["runs"])
+                    ends = staged, block["result_rows"], corner
+                    function.call(
+                        "unpack", None, *ends, *tables, row.length, column.length, depth.start
+                    )
     return function
 
 
-def _pack_right(
-    block: Record, header: Record, columns: Value, must_pack: Value, geometry: Geometry
-) -> Value:
-    """Packs what is not read in place, and returns how many columns go to full-width tiles."""
-    function = columns.function
-    whole_panels = columns & -geometry.panel
-    nearly_whole = columns - whole_panels > geometry.panel - geometry.lanes
-    # A tile that reaches past the last column cannot read in place.
-    readable = nearly_whole.select(whole_panels, columns & -geometry.lanes)
-    method = header["right_packing"]
-    first = method.eq(Packing.IN_PLACE).select(readable, 0)
-    block["first_packed_column"] = first
-    with function.when((first < columns) & header["dots"].eq(0) & must_pack):
-        source = block["right"], block["right_columns"], block["right_depths"]
-        extents = first, columns, block["depth"]
-        layout = block["pitch"], geometry.panel, method
-        function.call("pack", None, block["packed_right"], *source, *extents, *layout)
-    return nearly_whole.select(columns, whole_panels)
-
-
-def _multiply(
-    block: Record, rows: Value, wide_stop: Value, columns: Value, geometry: Geometry
+def _aim_prefetches(
+    block: Record,
+    header: Record,
+    packed: Value,
+    matrix: Value,
+    column: Segment,
+    depth: Segment,
+    geometry: Geometry,
 ) -> None:
-    """Covers a block with microkernels of the shapes that fit."""
-    function = rows.function
-    # One or two rows left over join the last tall tile's, to make two short tiles.
-    spare = rows % TALL_ROWS
-    two_short = (spare > 0) & (spare <= 2 * SHORT_ROWS - TALL_ROWS) & (rows > TALL_ROWS)
-    short_rows = (spare > SHORT_ROWS).select(0, two_short.select(spare + TALL_ROWS, spare))
-    split = rows - short_rows
-    # A strip spans several panels, so it needs a right operand that is not packed.
-    strips = (rows <= SINGLE_ROW_LIMIT).select(block["first_packed_column"] & -geometry.strip, 0)
-    with function.when(strips > 0):
-        function.call("single", None, block.address, 0, rows, 0, strips)
-    with function.when(strips < wide_stop):
-        function.call("tall", None, block.address, 0, split, strips, wide_stop)
-        function.call("short", None, block.address, split, rows, strips, wide_stop)
-    with function.when(wide_stop < columns):
-        function.call("narrow", None, block.address, 0, rows, wide_stop, columns)
+    """The next block lies deeper in the same panels, or else at the top of the next ones."""
+    first = depth.is_last.select(column.start + column.length, column.start)
+    step = depth.is_last.select(0, depth.start + depth.length)
+    block["ahead"] = packed.offset(_place(header, matrix, first, step, geometry), geometry.element)
+    block["panels_ahead"] = (column.length + (geometry.lanes - 1)) / geometry.lanes
+
+
+def _multiply() -> IRFunction:
+    """Covers some columns of a block with whole tiles, and then its edges with smaller ones."""
+    function = IRFunction([POINTER, POINTER, INT64, INT64, INT64])
+    block, sizes, rows, start, stop = function.parameters
+    header = Record(sizes, Header._fields)
+    height, width = header["tile_rows"], header["tile_columns"]
+    kernels = header["kernels"].convert(POINTER)
+    low, narrow = rows % height, (stop - start) % width
+    for top, bottom, tile_rows in (0, rows - low, height), (rows - low, rows, low):
+        for left, right, tile_columns in (
+            (start, stop - narrow, width),
+            (stop - narrow, stop, narrow),
+        ):
+            with function.when((bottom > top) & (right > left)):
+                kernel = kernels.load(POINTER, (tile_rows - 1) * width + tile_columns - 1)
+                function.call(kernel, None, block, top, bottom, left, right)
+    return function

@@ -1,83 +1,96 @@
-"""Copying a block of an operand into panels, in the order that the microkernels read it."""
+"""Copying an operand's block into the panels that microkernels read, and a staged result out."""
 
-from symgraph.compiler.llvm.function import IRFunction
+from symgraph.compiler.llvm.function import IRFunction, Variable
 from symgraph.compiler.llvm.values import INT64, POINTER, Value
 from symgraph.compiler.product.geometry import Geometry
-from symgraph.compiler.product.strategy import Packing
-
-
-def panel_offset(column: Value, pitch: Value, width: Value | int) -> Value:
-    """Where a column starts, in panels of a power-of-two `width`. Depth steps by that width."""
-    within = column & width - 1
-    return (column - within) * pitch + within
-
-
-def clamped_pointers(
-    base: Value, offsets: Value, first: Value, count: int, stop: Value, geometry: Geometry
-) -> list[Value]:
-    """Pointers for `count` indices from `first`. Those from `stop` on repeat the last valid one."""
-    last = stop - 1
-    indices = [first, *((first + step).minimum(last) for step in range(1, count))]
-    return [base.offset(offsets.load(INT64, index), geometry.element) for index in indices]
+from symgraph.compiler.product.records import Packing
 
 
 def pack(geometry: Geometry) -> IRFunction:
-    """Packs columns `start` to `stop`. Spare lanes repeat the last column, and are never stored."""
-    function = IRFunction([POINTER] * 4 + [INT64] * 6)
-    packed, source, columns, depths, start, stop, depth, pitch, panel, packing = function.parameters
-    element, lanes = geometry.element, geometry.lanes
+    """Packs columns into panels. Spare lanes repeat the last column, and are never stored."""
+    function = IRFunction([POINTER] * 5 + [INT64] * 4)
+    packed, source, columns, depths, pieces, count, depth, pitch, packing = function.parameters
+    element, vector, lanes = geometry.element, geometry.vector, geometry.lanes
 
-    copied = packing.eq(Packing.COPY).select(stop & -lanes, start)
+    copied = packing.eq(Packing.COPY).select(count & -lanes, 0)
     with function.loop(0, depth, 8) as top:
         # A few steps at a time, so that both the reads and the writes stay in a few streams.
         bottom = (top + 8).minimum(depth)
-        with function.loop(start, copied, lanes) as column:
+        with function.loop(0, copied, lanes) as column:
             origin = source.offset(columns.load(INT64, column), element)
-            destination = packed.offset(panel_offset(column, pitch, panel), element)
+            panel = packed.offset(column * pitch, element)
             with function.loop(top, bottom) as step:
-                destination.store(
-                    origin.load(geometry.vector, depths.load(INT64, step)), step * panel
-                )
+                panel.store(origin.load(vector, depths.load(INT64, step)), step * lanes)
 
-    transposed = packing.eq(Packing.TRANSPOSE).select(depth & -geometry.short_lanes, 0)
-    with function.loop(copied, stop, lanes) as column:
-        origins = clamped_pointers(source, columns, column, lanes, stop, geometry)
-        destination = packed.offset(panel_offset(column, pitch, panel), element)
-        with function.loop(0, transposed, geometry.short_lanes) as step:
-            offset = depths.load(INT64, step)
-            pieces = [
-                origin.load(element.with_lanes(geometry.short_lanes), offset) for origin in origins
-            ]
-            corner = destination.offset(step * panel, element)
-            for index, vector in enumerate(_transpose(pieces)):
-                corner.store(vector, index * panel)
+    period = packing.eq(Packing.TRANSPOSE).select(pieces.load(INT64), depth + 1)
+    piece_count = pieces.load(INT64, 1)
+    transposed = depth - depth % period
+    with function.loop(copied, count, lanes) as column:
+        indices = [(column + lane).minimum(count - 1) for lane in range(lanes)]
+        origins = [source.offset(columns.load(INT64, index), element) for index in indices]
+        panel = packed.offset(column * pitch, element)
+        with function.loop(0, transposed, period) as top, function.loop(0, piece_count) as number:
+            piece = pieces.offset(2 + number * (1 + lanes), INT64)
+            offset = depths.load(INT64, top) + piece.load(INT64)
+            corner = panel.offset(top * lanes, element)
+            for lane, row in enumerate(_transpose([o.load(vector, offset) for o in origins])):
+                step = piece.load(INT64, 1 + lane)
+                with function.when(step >= 0):
+                    corner.store(row, step * lanes)
         with function.loop(transposed, depth) as step:
             offset = depths.load(INT64, step)
-            vector = function.vector([origin.load(element, offset) for origin in origins])
-            destination.store(vector, step * panel)
+            panel.store(function.vector([o.load(element, offset) for o in origins]), step * lanes)
     return function
 
 
-def _transpose(pieces: list[Value]) -> list[Value]:
-    """Vector `i` holds lane `i` of every piece. Only `_join` shuffles across 16-byte lanes."""
-    side, lanes = pieces[0].type.lanes, len(pieces)
-    vectors = [_join(pieces[index::side]) for index in range(side)]
-    half = side // 2
-    low = [
-        base + lane + second
-        for base in range(0, lanes, side)
-        for lane in range(half)
+def unpack(geometry: Geometry) -> IRFunction:
+    """Copies or adds a staged block to the result. Its rows are padded to whole vectors."""
+    function = IRFunction([POINTER] * 6 + [INT64] * 3)
+    staged, staged_rows, result, rows, columns, runs, height, width, adds = function.parameters
+    element, vector, lanes = geometry.element, geometry.vector, geometry.lanes
+
+    def deliver(value: Value, row_start: Value, column: Value) -> None:
+        cell, total = row_start.offset(columns.load(INT64, column), element), Variable(value)
+        with function.when(adds.neq(0)):
+            total.set(value + cell.load(value.type))
+        cell.store(total.get())
+
+    transposed = height - height % runs.load(INT64)
+    with function.loop(0, width, lanes) as column, function.loop(0, transposed, lanes) as top:
+        run = [runs.offset(top, INT64).load(INT64, 1 + lane) for lane in range(lanes)]
+        source = staged.offset(column, element)
+        square = [source.load(vector, staged_rows.load(INT64, row)) for row in run]
+        row_start = result.offset(rows.load(INT64, run[0]), element)
+        for lane, value in enumerate(_transpose(square)):
+            with function.when(column + lane < width):
+                deliver(value, row_start, column + lane)
+    with function.loop(transposed, height) as row:
+        source = staged.offset(staged_rows.load(INT64, row), element)
+        row_start = result.offset(rows.load(INT64, row), element)
+        with function.loop(0, width) as column:
+            deliver(source.load(element, column), row_start, column)
+    return function
+
+
+def _transpose(square: list[Value]) -> list[Value]:
+    """In two stages, because shuffles are cheap within 16 bytes, and of whole 16 bytes."""
+    lanes, side = len(square), 128 // square[0].type.bits
+    blocks = [_unzipped(square[index::side], side, lanes) for index in range(side)]
+    return [row for group in zip(*blocks, strict=True) for row in _unzipped([*group], 1, side)]
+
+
+def _unzipped(vectors: list[Value], grain: int, span: int) -> list[Value]:
+    """Transposes the square within each `span` lanes, whose elements are `grain` lanes each."""
+    lanes = vectors[0].type.lanes
+    even = [
+        base + second + start + lane
+        for base in range(0, lanes, span)
         for second in (0, lanes)
+        for start in range(0, span, 2 * grain)
+        for lane in range(grain)
     ]
-    high = [index + half for index in low]
-    for _ in range(side.bit_length() - 1):
-        pairs = zip(vectors[:half], vectors[half:], strict=True)
-        vectors = [first.shuffle(picks, second) for first, second in pairs for picks in (low, high)]
+    odd = [index + grain for index in even]
+    for _ in range(len(vectors).bit_length() - 1):
+        pairs = [*zip(vectors[::2], vectors[1::2], strict=True)]
+        vectors = [first.shuffle(picks, second) for picks in (even, odd) for first, second in pairs]
     return vectors
-
-
-def _join(pieces: list[Value]) -> Value:
-    if len(pieces) == 1:
-        return pieces[0]
-    first, second = _join(pieces[: len(pieces) // 2]), _join(pieces[len(pieces) // 2 :])
-    return first.shuffle(range(2 * first.type.lanes), second)

@@ -1,0 +1,103 @@
+"""Packed copies of weights: when they are made and dropped, and that they change no result."""
+
+import gc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import symgraph as sg
+from symgraph.compiler.execute import weights
+
+DEPTH, COLUMNS = 300, 200
+BYTES = 4 * DEPTH * COLUMNS
+
+
+@pytest.fixture(autouse=True)
+def _no_copies(monkeypatch):
+    monkeypatch.setattr(weights, "_copies", {})
+
+
+def normal(seed, *shape):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def layer(kind):
+    sd = sg.SameDiff()
+    x = sd.placeholder("x", ("batch", DEPTH), "float32")
+    w = getattr(sd, kind)("w", normal(0, COLUMNS, DEPTH))
+    return sd, w, sd.matmul(x, w.T, name="y")
+
+
+def assert_product(result, x, w):
+    np.testing.assert_allclose(result["y"], x.astype(np.float64) @ w.T, atol=2e-4)
+
+
+@pytest.mark.parametrize("kind", ["constant", "var"])
+def test_batch_sizes_share_one_copy_which_goes_with_the_graph(kind):
+    sd, w, y = layer(kind)
+    function = sd.compile([y])
+    for rows in (20, 64, 131):
+        x = normal(rows, rows, DEPTH)
+        assert_product(function({"x": x}), x, w.value)
+    assert BYTES <= weights.packed_bytes() < 1.1 * BYTES
+    del sd, w, y, function
+    gc.collect()
+    assert weights.packed_bytes() == 0
+
+
+def test_a_new_value_drops_the_copy_and_is_packed_once_it_stays():
+    sd, w, y = layer("var")
+    function, x = sd.compile([y]), normal(1, 40, DEPTH)
+    function({"x": x})
+    for seed in (2, 3, 4):
+        w.value = normal(seed, COLUMNS, DEPTH)
+        unpacked = function({"x": x})
+        assert_product(unpacked, x, w.value)
+        assert weights.packed_bytes() == 0
+    np.testing.assert_array_equal(function({"x": x})["y"], unpacked["y"])
+    assert weights.packed_bytes() >= BYTES
+
+
+def test_a_feed_is_never_kept():
+    sd, _, y = layer("var")
+    function, x, w = sd.compile([y]), normal(1, 40, DEPTH), normal(2, COLUMNS, DEPTH)
+    for _ in range(3):
+        w += 1
+        assert_product(function({"x": x, "w": w}), x, w)
+    assert weights.packed_bytes() == 0
+
+
+def test_training_keeps_no_copy(monkeypatch):
+    monkeypatch.setattr(weights.Form, "copy_of", lambda *_: pytest.fail("a weight was packed"))
+    sd, _, y = layer("var")
+    sd.set_loss_variables((y * y).mean())
+    sd.set_training_config(sg.TrainingConfig(sg.Sgd(0.1)))
+    losses = sd.fit([{"x": normal(1, 40, DEPTH)}], epochs=3, progress=False).loss
+    assert losses[-1] < losses[0]
+
+
+@pytest.mark.parametrize("kind", ["constant", "var"])
+def test_beyond_the_budget_the_bits_are_the_same(kind, monkeypatch):
+    feeds = {"x": normal(1, 40, DEPTH)}
+    with monkeypatch.context() as patch:
+        patch.setattr(weights, "BUDGET", BYTES - 1)
+        unpacked = layer(kind)[0].compile(["y"])
+        expected = unpacked(feeds)["y"]
+        assert weights.packed_bytes() == 0
+    np.testing.assert_array_equal(layer(kind)[0].compile(["y"])(feeds)["y"], expected)
+
+
+def test_calls_that_race_with_assignments_see_one_whole_value():
+    sd, w, y = layer("var")
+    function, x = sd.compile([y]), np.ones((40, DEPTH), np.float32)
+    w.value = np.zeros(w.shape)
+
+    def work(number):
+        if number % 8 == 0:
+            w.value = np.full(w.shape, number)
+        return np.unique(function({"x": x})["y"]) / DEPTH
+
+    with ThreadPoolExecutor(4) as pool:
+        for [value] in pool.map(work, range(200)):
+            assert value in range(0, 200, 8)
