@@ -16,6 +16,7 @@ from symgraph.core.tracing import Trace, topological_order, trace
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.composites.random import advanced
 from symgraph.transforms.autodiff.reach import reached
+from symgraph.transforms.constant_masks import fold_masks
 from symgraph.transforms.inline import in_mode, inline, pick_mode
 from symgraph.transforms.joining import join_pieces
 from symgraph.transforms.loops.hoisting import hoist
@@ -85,7 +86,7 @@ def make_plan(
     program = pick_mode(graph, program.with_constants(constants), training)
     program = _lowered(graph, program, training, optimise, fold, keep)
     if optimise and hoists:
-        program = streamline_gradients(graph, hoist(graph, program))
+        program = streamline_gradients(graph, hoist(graph, fold_masks(graph, program)))
 
     needed = [number for number in program.parameters if number in program.used]
     tellers, unfed = _size_tellers(graph, program, len(fed), needed)

@@ -36,3 +36,17 @@ def test_a_large_table(run, declared, count):
         indices[-1] = 4099
         with pytest.raises(sg.SymgraphError, match="index 4099 is out of range"):
             run(sd, {"indices": indices, "seed": seed}, [gradient])
+
+
+@pytest.mark.parametrize("mixes", [False, True])
+def test_a_constant_mask_goes_only_if_it_hides_nothing(run, mixes):
+    sd = sg.SameDiff()
+    x, w = sd.placeholder("x", (2, 300, 3), "float64"), sd.var("w", np.ones((3, 4)))
+    y = sd.math.log(x) @ w
+    y = y + y.sum(1, keepdims=True) if mixes else y
+    gradient = sd.grad(w, of=sd.gather(y, sd.constant("first", np.array(0)), axis=1).sum())
+    data = generator(0).uniform(1, 2, (2, 300, 3))
+    expected = np.log(data[:, 0]).sum(0) + mixes * np.log(data).sum((0, 1))
+    data[:, 1:] *= 1 if mixes else -1  # whose logarithms are NaN
+    found = run(sd, {"x": data}, [gradient])[gradient.name]
+    np.testing.assert_allclose(found, np.tile(expected[:, None], 4))
