@@ -19,7 +19,7 @@ import torch
 from memory import megabytes
 from torch import nn
 
-STEPS, CLASSES, WORDS = 4, 10, 30522
+STEPS, CLASSES, WORDS = 3, 10, 30522
 
 
 class EncoderLayer(nn.Module):
@@ -68,11 +68,12 @@ NETWORKS = {  # from mostly weights to mostly activations
     "deep": (partial(perceptron, 256, 40), (4096, 256)),
     "convolutional": (convolutional, (32, 3, 96, 96)),
 }
+TINY = partial(perceptron, 64, 1), (8, 64)
 
 
 def problem(name):
     torch.manual_seed(0)
-    layers, shape = NETWORKS[name]
+    layers, shape = TINY if name == "tiny" else NETWORKS[name]
     network = nn.Sequential(*layers())
     for tensor in network.state_dict().values():
         if tensor.ndim == 1:  # equal tensors would be merged on export
@@ -122,6 +123,7 @@ LIBRARIES = {
 
 def measure(library, name):
     """The rise in megabytes, compiling included; the quickest step's seconds; the last loss."""
+    LIBRARIES[library]("tiny")()  # loads the library's own code
     step, seconds = LIBRARIES[library](name), []
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # or the steps would reuse what preparing has freed

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from symgraph.core import derivations, edits
 from symgraph.core.errors import InvalidArgumentError
 from symgraph.core.graph import Graph
-from symgraph.core.journal import transaction
+from symgraph.core.journal import transaction, without_collection
 from symgraph.core.names import INNER_SCOPE
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable, VariableType
@@ -55,6 +55,7 @@ def separate_statistics(graph: Graph, ops: Sequence[DynamicCustomOp]) -> None:
 
 
 @transaction
+@without_collection
 def enable_batch_norm_training(graph: Graph, momentum: float | None) -> list[SDVariable]:
     momentum = None if momentum is None else checked_momentum(momentum)
     tracked = {update.arg() for update in graph.updates}

@@ -11,6 +11,7 @@ import numpy as np
 from symgraph.core.dtypes import Array
 from symgraph.core.errors import GraphError, InvalidArgumentError, SymgraphError
 from symgraph.core.graph import Graph
+from symgraph.core.journal import without_collection
 from symgraph.runtime.function import Function, Recent
 from symgraph.runtime.kernels import Backend
 from symgraph.training.averaging import MeanLoss
@@ -127,6 +128,7 @@ class Trainer:
         if self._step is None or self._step_key != (graph.losses, backend):
             self._step = self._step_function(partial(local_objective, graph), backend)
             self._step_key = graph.losses, backend
+            return without_collection(self._step)(batch)  # compiling makes many objects
         return self._step(batch)
 
     def shared_step(self, partitions: Partitions, backend: Backend) -> Step:

@@ -195,3 +195,19 @@ def test_adam_needs_little_beyond_its_moments_and_the_gradients():
         tracemalloc.stop()
     assert twin.trainer.iteration == 1
     assert peak < 4.7 * 8 * 512 * 512 * 4  # the weights count too, as they are copied once
+
+
+@pytest.mark.parametrize("sorts", [False, True], ids=["native", "partly in NumPy"])
+def test_batches_that_grow_and_shrink(sorts):
+    def trained(compiled):
+        sd, generator = sg.SameDiff(seed=0), np.random.default_rng(0)
+        y = sd.placeholder("x", ("batch", 150), "float64")
+        for name in "uvw":
+            y = sd.math.tanh(y @ sd.var(name, generator.normal(0, 0.1, (150, 150))).T)
+        sd.set_loss_variables((sd.sort(y) if sorts else y)[:, :9].mean())
+        sd.set_training_config(sg.TrainingConfig(sg.Adam(0.01), clip_norm=0.01))
+        batches = [{"x": generator.normal(size=(rows, 150))} for rows in (3, 900, 3, 1, 900)]
+        sd.fit(batches, compiled=compiled, progress=False)
+        return held(sd)
+
+    assert_same(trained(True), trained(False), rtol=1e-6, atol=1e-10)

@@ -12,6 +12,7 @@ from google.protobuf.message import DecodeError
 from symgraph.core import errors
 from symgraph.core.dtypes import Array
 from symgraph.core.errors import ModelError, UnsupportedOperationError
+from symgraph.core.journal import without_collection
 from symgraph.core.variable import SDVariable
 from symgraph.interop.building import ImportTarget, dependency_order, refuse_unsupported
 from symgraph.interop.files import FilePath, read_model
@@ -363,6 +364,7 @@ def _type_of(variable: SDVariable | None) -> onnx.TypeProto:
     return onnx.helper.make_tensor_type_proto(element_type, shape)
 
 
+@without_collection
 def import_model(source: FilePath | onnx.ModelProto, outputs: Sequence[str] | None) -> SameDiff:
     if isinstance(source, onnx.ModelProto):
         return _Importer(source, None).run(outputs)
