@@ -17,6 +17,7 @@ from symgraph.core.sizes import Extent, Shape
 
 _MOST_TERMS = 64  # that a register adds up, which also bounds the rounding error
 _FEWEST_ROWS = 8
+_LONGEST_WINDOW = 16  # more rows at once are more streams than the processor prefetches
 _BLOCK_BYTES = 4 << 10  # a block is read column by column, so it should fit the nearest cache
 _MOST_SUMS = 10  # they must leave room for their terms among 16 registers
 _MOST_NEIGHBOURS = 8
@@ -57,19 +58,20 @@ def choose_blocking(statements: Sequence[Statement]) -> Blocking | None:
     copies = _MOST_UNROLLED_COST // work if len(reductions) == len(statements) else 1
     sums = min(copies, _MOST_SUMS // len(reductions))
     window = tuple(shape[axis] for axis in reduced)
-    if is_static(window) and math.prod(map(nominal, window)) <= _MOST_TERMS:
+    row_bytes = nominal(shape[-1]) * statements[0].value.dtype.itemsize
+    rows = min(max(_BLOCK_BYTES // row_bytes, _FEWEST_ROWS), _MOST_TERMS)
+    is_small = math.prod(map(nominal, window)) <= _MOST_TERMS
+    if is_static(window) and is_small and max(map(nominal, window)) <= max(rows, _LONGEST_WINDOW):
         looped = {axis: nominal(shape[axis]) for axis in reduced}
         unrolled = _neighbours(shape, kept, min(sums, _MOST_NEIGHBOURS))
         taps = looped[reduced[-1]]
         if taps <= _MOST_NEIGHBOURS and taps * math.prod(unrolled.values()) <= copies:
             unrolled[reduced[-1]] = taps  # neighbouring windows then share their loads
     else:
-        row_bytes = nominal(shape[-1]) * statements[0].value.dtype.itemsize
         # Unrolling pays along an axis that leaves some operand in its register.
         shared = [axis for axis in kept if any(access.strides[axis] == 0 for access in reads)]
         unrolled = _whole_axes(shape, shared, sums)
-        rows = _MOST_TERMS if unrolled else _BLOCK_BYTES // row_bytes
-        looped = _rows(shape, reduced, min(max(rows, _FEWEST_ROWS), _MOST_TERMS))
+        looped = _rows(shape, reduced, _MOST_TERMS if unrolled else rows)
     return Blocking(dict.fromkeys(order, 1) | looped | unrolled, frozenset(unrolled))
 
 

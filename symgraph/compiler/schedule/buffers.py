@@ -21,6 +21,7 @@ from symgraph.core.sizes import Extent
 from symgraph.ops.primitives.arithmetic import Add
 
 BLOCK = 256
+_MOST_COPIED = 1 << 18  # elements, of a buffer that each thread has for itself
 PARTS = sizes.symbol("#parts")
 """How many threads share the kernel."""
 
@@ -61,6 +62,10 @@ def _terms_in_memory(nest: LoopNest, statement: Statement) -> Extent:
     return reduced_count(statement, range(register_level(statement)))
 
 
+def _is_small(size: Extent, most: int) -> bool:
+    return isinstance(size, int) and size <= most
+
+
 def _helper(statement: Statement) -> LoopNest:
     return LoopNest(merge_axes([statement]), is_generic=True)
 
@@ -95,7 +100,7 @@ def _within_tile(
 ) -> Statement:
     """A reduction that each tile completes, but which accumulates in memory."""
     target, count = statement.target, _terms_in_memory(nest, statement)
-    dtype = target.dtype if isinstance(count, int) and count <= BLOCK else _wide(statement)
+    dtype = target.dtype if _is_small(count, BLOCK) else _wide(statement)
     total = target
     if dtype != target.dtype:
         total = target._replace(buffer=Buffer(dtype, target.buffer.size))
@@ -112,7 +117,12 @@ def _across_tiles(
 ) -> Statement:
     """A reduction over the tiled axis: each thread has a partial result, combined at the end."""
     target, reducer, size = statement.target, statement.reducer, statement.target.buffer.size
-    partial = Buffer(_wide(statement), size, Storage.PART)
+    terms = reduced_count(statement, range(len(statement.shape)))
+    rows = per_unit(terms)
+    assert kernel.units is not None
+    # A short product has so few tiles that their sum needs no wider dtype.
+    is_short = statement.is_product and _is_small((rows or terms) * kernel.units, 8 * BLOCK)
+    partial = Buffer(target.dtype if is_short else _wide(statement), size, Storage.PART)
     others = Access(partial, (partial.part_pitch, 1), partial.part_pitch)
     kernel.before.append(_fill(partial, reducer))
     kernel.after += [
@@ -120,7 +130,6 @@ def _across_tiles(
         _helper(Statement((size,), _flat(target.buffer), converted(_flat(partial), target.dtype))),
     ]
     if not statement.is_product:
-        rows = per_unit(reduced_count(statement, range(len(statement.shape))))
         is_in_memory = not nest.blocking and register_level(statement) == len(statement.shape)
         fits = isinstance(rows, int) and rows <= 4 * BLOCK and nominal(size) <= 4096
         if not (is_in_memory and fits and partial.dtype != target.dtype):
@@ -155,6 +164,9 @@ def _shrink_buffers(kernels: list[FusedKernel], kept: set[Buffer]) -> None:
             nest.unstored.add(writer)
         elif units is not None and all(use[3].step * units == buffer.size for use in uses):
             buffer.storage = Storage.TILE
+        elif all(use[3].step != 0 for use in uses) and _is_small(buffer.size, _MOST_COPIED):
+            # Threads that write strips of the same rows would keep taking each other's cache lines.
+            buffer.storage = Storage.PART
 
 
 def _build_kernel(group: FusionGroup, vector_bytes: int) -> FusedKernel:

@@ -16,13 +16,14 @@ from symgraph.compiler.ir.calls import Call
 from symgraph.compiler.ir.expressions import Access, Buffer, nominal
 from symgraph.compiler.ir.statements import Statement
 from symgraph.core import sizes
-from symgraph.core.shapes import is_static
+from symgraph.core.shapes import is_static, with_size
 from symgraph.core.sizes import Extent
 
 _MOST_STATEMENTS = 96  # in a kernel; it keeps the search, and so compile time, linear
 _TINY_CYCLES = 4000  # less work than this is not worth tiles or threads
 _ENOUGH_UNITS = 8
 _CACHED_ELEMENTS = 1 << 18
+_SMALL_FACTOR, _FEW_ROWS = 1 << 14, 256
 SHORTEST_RUN = 64
 """The fewest neighbouring elements that a tile may take from each row of an array."""
 
@@ -43,7 +44,13 @@ def span(statement: Statement, access: Access, axis: int) -> Extent | None:
     Two accesses with equal spans touch the same elements in the same unit.
     """
     length = access.strides[axis] * statement.shape[axis]
-    return length if length != 0 and (access.is_whole or length == access.buffer.size) else None
+    if length != 0 and (access.is_whole or length == access.buffer.size):
+        return length
+    # Windows and borders take only some pixels, but all the channels of each.
+    others = [access.offset, access.buffer.size, *with_size(access.strides, axis, 0)]
+    if access.strides[axis] == 1 and access.indirect is None and isinstance(length, int):
+        return length if all(isinstance(n, int) and n % length == 0 for n in others) else None
+    return None
 
 
 def _cycles(statement: Statement) -> float:
@@ -74,6 +81,19 @@ def _can_tile(statement: Statement, axis: int) -> bool:
         if nominal(block) < (4 if is_cached else 64) * SHORTEST_RUN:
             return False
     return True
+
+
+def _has_few_rows(statement: Statement, axis: int) -> bool:
+    """Whether every thread would read a product's larger factor, to share a tile of its smaller."""
+    if not statement.is_product or statement.target.strides[axis] == 0:
+        return False
+    shared = [a.buffer.size for a in statement.reads if a.strides[axis] == 0]
+    tiled = [a.buffer.size for a in statement.reads if a.strides[axis] != 0]
+    if not (shared and tiled and is_static((*shared, *tiled))):
+        return False
+    weights = nominal(shared[0])
+    is_larger = weights > max(nominal(tiled[0]), _SMALL_FACTOR)
+    return is_larger and statement.elements <= _FEW_ROWS * weights
 
 
 def _common_units(first: Extent, second: Extent) -> Extent:
@@ -216,6 +236,8 @@ class _Growth:
             is_in_step = all(block is not None and blocks == {block} for blocks, block in shared)
             is_linked = any(key[1] is not None and key in self.touched for key in spans)
             if is_in_step and is_linked and _can_tile(statement, axis):
+                if _has_few_rows(statement, axis):
+                    continue
                 units = _common_units(self.units, length)
                 is_coarse_product = statement.is_product and _loses_a_size(units, length)
                 if _are_enough(units, self.units) and not is_coarse_product:
@@ -235,7 +257,22 @@ class _Growth:
 
 def fuse(statements: list[Statement | Call]) -> list[FusionGroup | Call]:
     """The kernels, in an order in which they can run."""
-    return _Scheduler(statements).run()
+    return _Scheduler(_with_fills_split(statements)).run()
+
+
+def _with_fills_split(statements: list[Statement | Call]) -> list[Statement | Call]:
+    """A border gets the last axis of the image within it, so that tiles of channels suit both."""
+    rows: dict[Buffer, Extent] = {}
+    result: list[Statement | Call] = []
+    for statement in statements:
+        if isinstance(statement, Statement) and statement.shape:
+            *outer, last = statement.shape
+            row = rows.setdefault(statement.target.buffer, last)
+            count = sizes.exact_quotient(last, row)
+            if not statement.reads and count is not None and count != 1:
+                statement = statement.reshaped((*outer, count, row)) or statement
+        result.append(statement)
+    return result
 
 
 def with_backgrounds(group: FusionGroup | Call) -> list[FusionGroup | Call]:
@@ -247,8 +284,11 @@ def with_backgrounds(group: FusionGroup | Call) -> list[FusionGroup | Call]:
         buffer = statement.target.buffer
         if statement.background is not None:
             fill = Statement((buffer.size,), Access(buffer, (1,)), statement.background)
-            if group.units is None or span(statement, statement.target, axis) == buffer.size:
+            block = group.units and span(statement, statement.target, axis)
+            if group.units is None or block == buffer.size:
                 axes[fill] = 0
+            elif block and (count := sizes.exact_quotient(buffer.size, block)) is not None:
+                axes[Statement((count, block), Access(buffer, (block, 1)), fill.value)] = 1
             else:
                 groups.append(FusionGroup(buffer.size, {fill: 0}))
         axes[statement] = axis
