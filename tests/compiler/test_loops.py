@@ -212,3 +212,24 @@ def test_an_endless_loop_yields_to_ctrl_c():
     finally:
         signal.signal(signal.SIGVTALRM, before)
     assert natively(function, x=np.array([3.0])) == [0]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("kind", "steps", "has_panels"),
+    [("constant", "time", True), ("var", 50, True), ("var", "time", False)],
+)
+def test_a_large_matrix_that_multiplies_one_row_is_read_in_panels(kind, steps, has_panels, dtype):
+    random, sd, width = np.random.default_rng(0), sg.SameDiff(), 256
+    xs = random.normal(size=(50, 1, width)).astype(dtype)
+    us = (random.normal(size=(2, width, width + 3)) / 20).astype(dtype)
+    x, u = sd.placeholder("x", (steps, 1, width), dtype), getattr(sd, kind)("u", us)
+    last, _ = sd.scan(lambda h, row: (sd.math.tanh(h @ u[1, :, 3:] + row), h), x[0], x)
+    function = sd.compile([last])
+    for _ in range(2):
+        h = xs[0].astype(float)
+        for row in xs:
+            h = np.tanh(h @ us[1, :, 3:] + row)
+        np.testing.assert_allclose(*natively(function, x=xs), h, atol=1e-5)
+        assert (f"x {128 // xs.itemsize}: multiply" in function.explain({x: xs})) == has_panels
+        u.value = us = -us

@@ -7,6 +7,7 @@ from symgraph.compiler.ir.expressions import Access, Apply, Buffer, Expression, 
 from symgraph.compiler.ir.loops import Body, Cursor, LoopCall
 from symgraph.compiler.ir.statements import Statement
 from symgraph.compiler.lower.lowering import LazyArray, Lowering, form
+from symgraph.compiler.lower.rules.loop_panels import with_panels
 from symgraph.compiler.lower.rules.views import sliced
 from symgraph.compiler.lower.support import can_lower
 from symgraph.core import sizes
@@ -127,6 +128,7 @@ def scan(lowering: Lowering, instruction: Instruction, program: Program) -> list
         if body.parameters[position] in body.used:
             parameters[position] = _sequence(lowering, inputs[position], reverse)
     lowered = _body(lowering, body, parameters, results[: len(body.results)])
+    lowered = with_panels(lowering, lowered, length)
     _add_loop(lowering, [lowered], length, [cursor.start for cursor in results if cursor])
     return formulas
 
