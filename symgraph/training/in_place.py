@@ -4,6 +4,7 @@ import sys
 import weakref
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import filterfalse
 from operator import and_, attrgetter, call, is_
 
 import numpy as np
@@ -28,6 +29,17 @@ _UNSHARED = 2  # references: its holder's, and the argument of `getrefcount`
 
 def _empty_like(array: Array) -> Array:
     return aligned_bytes(array.nbytes).view(array.dtype).reshape(array.shape)
+
+
+def _is_sole_holder(variable: SDVariable) -> bool:
+    """Whether nothing else can reach the memory of its array. Every view refers to the owner."""
+    if sys.getrefcount(_array_of(variable)) != _UNSHARED:
+        return False
+    array = _array_of(variable)
+    if array.base is None:  # it will live on as the owner, so it must not be remembered either
+        return array.flags.owndata and array.flags.carray and not weakref.getweakrefcount(array)
+    is_owner = type(array.base) is np.ndarray and array.base.flags.owndata
+    return is_owner and array.flags.carray and sys.getrefcount(_memory_of(variable)) == _UNSHARED
 
 
 class InPlaceUpdate:
@@ -58,7 +70,7 @@ class InPlaceUpdate:
                 entries.append((stored, variable, ranges[key], present[key], value))
                 within.append((value >= ranges[key][0]) & (value <= ranges[key][1]))
             checks.append(AllTrue.of(reduce(and_, within)))
-        # Weights are copied first, while the zeros of new slots still take no memory.
+        # Weights are copied first, if at all, while the zeros of new slots still take no memory.
         entries.sort(key=lambda entry: entry[0] is not entry[1])
         self.stored, self._owners, self._ranges, present_values, values = zip(*entries, strict=True)
         self._steps, self._largest_gradient = [*steps.values()], min(bounds)
@@ -76,18 +88,15 @@ class InPlaceUpdate:
         """Whether those lie in the safe ranges. The native call writes this."""
 
     def _take_over(self) -> bool:
-        """Copy each array that is shared or came from elsewhere. True if all values are safe."""
-        stored, is_safe = self.stored, True
-        are_own = [*map(is_, map(call, self._made), map(_array_of, stored))]
-        if not (self._were_safe and all(are_own)):
-            is_safe = all([self._lies_in_range(index) for index in range(len(stored))])  # noqa: C419
-        holders = map(sys.getrefcount, map(_array_of, stored))
-        views = map(sys.getrefcount, map(_memory_of, stored))
-        for variable, *facts in zip(stored, are_own, holders, views, strict=True):
-            if facts != [True, _UNSHARED, _UNSHARED]:
-                copy = _empty_like(variable._stored())
-                copy[...] = variable.array
-                variable.array = copy
+        """Copy each array that is shared. True if all values are in the safe ranges."""
+        are_known = all(map(is_, map(call, self._made), map(_array_of, self.stored)))
+        is_safe = bool(are_known and self._were_safe)
+        # A list, since each array's dtype must be checked.
+        is_safe = is_safe or all([*map(self._lies_in_range, range(len(self.stored)))])
+        for variable in filterfalse(_is_sole_holder, self.stored):
+            copy = _empty_like(variable._stored())
+            copy[...] = variable.array
+            variable.array = copy
         return is_safe
 
     def _lies_in_range(self, index: int) -> bool:

@@ -5,8 +5,7 @@ from functools import reduce
 from operator import and_
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
-
+from symgraph.compiler.execute.arena import aligned_zeros
 from symgraph.core.builder import Builder
 from symgraph.core.dtypes import FLOAT64, Array, DType, accumulator
 from symgraph.core.errors import GraphError
@@ -138,7 +137,7 @@ def plan_step(
 def _slot(variable: SDVariable, slot: str, slots: Slots) -> SDVariable:
     (shape, dtype), kept = slot_type(variable, slot), slots.get((variable, slot))
     if kept is None or kept.dtype != dtype:  # it is new, or the graph has changed its dtype
-        start = np.zeros(shape, dtype) if kept is None else kept.value.astype(dtype)
+        start = aligned_zeros(shape, dtype) if kept is None else kept.value.astype(dtype)
         kept = outside_state(variable.graph, start)
         # Ctrl-C undoes this, since a model with only some of its slots could not be loaded.
         variable.graph.journal.set_item(slots, (variable, slot), kept)

@@ -74,7 +74,9 @@ def test_it_takes_the_steps_of_the_interpreter(updater, options):
 
 def test_what_is_held_never_changes():
     sd = model()
-    fit(sd, 2)
+    remembered = weakref.ref(sd["w"].array)
+    fit(sd)
+    assert remembered() is None
     for take in (held, lambda sd: {name: array[...] for name, array in held(sd).items()}):
         arrays = take(sd)
         before = copy.deepcopy(arrays)
@@ -211,3 +213,13 @@ def test_batches_that_grow_and_shrink(sorts):
         return held(sd)
 
     assert_same(trained(True), trained(False), rtol=1e-6, atol=1e-10)
+
+
+def test_compiled_functions_follow_the_weights():
+    sd = model()
+    product = sd["x"] @ sd["w"]
+    function = sd.compile([product])
+    for _ in range(4):
+        fit(sd)
+        for _ in range(3):  # often enough for it to pack the weights
+            np.testing.assert_allclose(function({"x": X})[product.name], X @ sd["w"].value)

@@ -22,6 +22,12 @@ def aligned_bytes(count: int) -> Array:
     return block[start : start + count]
 
 
+def aligned_zeros(shape: tuple[int, ...], dtype: DType) -> Array:
+    """Large ones take no memory until they are written."""
+    block = np.zeros(math.prod(shape) * dtype.itemsize + ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, block, -block.ctypes.data % ALIGNMENT)
+
+
 def round_up(count: int) -> int:
     return -(-count // ALIGNMENT) * ALIGNMENT
 
