@@ -101,3 +101,30 @@ def test_calls_that_race_with_assignments_see_one_whole_value():
     with ThreadPoolExecutor(4) as pool:
         for [value] in pool.map(work, range(200)):
             assert value in range(0, 200, 8)
+
+
+@pytest.mark.parametrize("threads", [2, 3, 5])
+@pytest.mark.parametrize("kind", ["var", "placeholder"])
+def test_threads_divide_the_weights_when_rows_are_few(kind, threads, monkeypatch):
+    monkeypatch.setattr(sg.runtime.threads, "requested", threads)
+    sd, feeds = sg.SameDiff(), {}
+    x = sd.placeholder("x", ("batch", 700), "float32")
+    values = {"first": normal(1, 700, 1500) / 20, "second": normal(2, 700, 1500) / 20}
+    if kind == "var":
+        first, second = (sd.var(*item) for item in values.items())
+    else:
+        first, second = (sd.placeholder(name, (700, 1500), "float32") for name in values)
+        feeds = values
+
+    def layer(h):
+        return sd.math.tanh(h @ first) @ second.T
+
+    looped = sd.while_loop([0, x], lambda n, h: n < 2, lambda n, h: (n + 1, layer(h)))[1]
+    function = sd.compile([twice := layer(layer(x)), looped])
+    for rows in (1, 2, 3, 7, 13, 70):
+        expected = start = normal(rows, rows, 700)
+        for _ in range(2):
+            expected = np.tanh(expected.astype(np.float64) @ values["first"]) @ values["second"].T
+        results = function({"x": start, **feeds})
+        for output in (twice, looped):
+            np.testing.assert_allclose(results[output.name], expected, atol=1e-4)

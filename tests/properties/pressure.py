@@ -45,6 +45,6 @@ def tiny_tiles(tile_bytes):
         patch.setattr(tiling, "SHORTEST_RUN", 0)
         patch.setattr(tiling, "_TILE_BYTES", tile_bytes)
         patch.setattr(tiling, "_PRODUCT_ROWS", 2)
-        patch.setattr(tiling, "_CYCLES_PER_PART", 0.01)
+        patch.setattr(tiling, "CYCLES_PER_PART", 0.01)
         patch.setattr(binding, "CYCLES_TO_WAKE", 0)
         yield

@@ -23,14 +23,19 @@ from symgraph.compiler.execute.layout import Layout, buffers_of
 from symgraph.compiler.execute.parted_loops import parted_tiling
 from symgraph.compiler.execute.products import (
     Scope,
-    is_worth_sharing,
     packing_tiling,
     prepare_product,
     product_operands,
     source_of,
 )
 from symgraph.compiler.execute.stopwatch import Stopwatch
-from symgraph.compiler.execute.tiling import CYCLES_TO_WAKE, Tiling, choose_tiling, cycles
+from symgraph.compiler.execute.tiling import (
+    CYCLES_TO_WAKE,
+    Tiling,
+    choose_tiling,
+    cycles,
+    divides_products,
+)
 from symgraph.compiler.execute.weights import Form, PackedVariables
 from symgraph.compiler.ir.calls import Call, RoutineCall
 from symgraph.compiler.ir.expressions import Access, Buffer
@@ -145,7 +150,7 @@ class Binding:
     def _write_loop(self, loop: LoopCall, outer_scope: Scope) -> None:
         moving, fixed = list[CursorEntry](), list[CursorEntry]()
         scopes = [self._scopes[body] for body in loop.bodies]
-        if not self._stopwatch:
+        if not self._stopwatch and not any(map(self._divides_products, self._steps_of(loop))):
             scopes[0].tiling = parted_tiling(
                 loop, self._steps_of(loop), self._size_of, self._threads
             )
@@ -193,56 +198,64 @@ class Binding:
         outer += [*inner, Kind.END]
         self._open_steps = None
 
+    def _divides_products(self, step: FusedKernel | Call) -> bool:
+        return isinstance(step, FusedKernel) and divides_products(
+            step, self._size_of, self._threads
+        )
+
     def _write_kernel(self, kernel: FusedKernel, tiling: Tiling, scope: Scope) -> None:
-        own = Scope(scope.first_array)  # for the factors that are packed for this kernel alone
-        products = {n: self._product(n, tiling, scope, own) for n in kernel.nests if n.is_product}
-        largest = max((call.workspace_bytes for call, _ in products.values()), default=0)
-        per_part = round_up(largest + ALIGNMENT)
-        workspace = self._layout.allocator.take(per_part * tiling.parts)
+        threads = self._threads if self._divides_products(kernel) else 1
+        products = {
+            n: self._product(n, tiling, scope, threads) for n in kernel.nests if n.is_product
+        }
+        largest = max((call.workspace_bytes for call, _, _ in products.values()), default=0)
+        parts = max((own.parts for _, _, own in products.values()), default=1)
+        per_part, self.parts = round_up(largest + ALIGNMENT), max(self.parts, parts)
+        workspace = self._layout.allocator.take(per_part * parts)
         shared = OperandEntry(ARENA, workspace[0], 0, per_part)
 
         def steps(nests: list[LoopNest]) -> list[int]:
             words: list[int] = []
             for nest in nests:
                 if nest.is_product:
-                    call, operands = products[nest]
-                    words += self._step(call.address, call.sizes, [*operands, shared], tiling)
+                    call, operands, own = products[nest]
+                    words += self._step(call.address, call.sizes, [*operands, shared], own)
                 else:
                     words += self._routine_step(nest, tiling)
             return words
 
-        for packing_tiles, packing in own.packing:
-            self._write_section(packing_tiles, [], packing)
-        self._write_section(tiling, steps(kernel.before), steps(kernel.nests))
+        if threads == 1:
+            self._write_section(tiling, steps(kernel.before), steps(kernel.nests))
+        else:
+            for nest in (*kernel.before, *kernel.nests):
+                self._write_section(
+                    products[nest][2] if nest.is_product else tiling, [], steps([nest])
+                )
         if kernel.after:
             self._write_section(Tiling(), steps([]), steps(kernel.after))
-        for block in (workspace, *own.kept):
-            self._layout.allocator.release(*block)
+        self._layout.allocator.release(*workspace)
 
     def _product(
-        self, nest: LoopNest, tiling: Tiling, scope: Scope, own: Scope
-    ) -> tuple[NativeCall, list[OperandEntry]]:
+        self, nest: LoopNest, tiling: Tiling, scope: Scope, threads: int
+    ) -> tuple[NativeCall, list[OperandEntry], Tiling]:
         """Its call, with a factor that is packed as seldom as possible."""
         accesses = product_operands(nest)
         operands = [*map(self._layout.operand, accesses)]
         sources = [source_of(access, scope, self._steady) for access in accesses[:2]]
         reused = [side for side, source in enumerate(sources) if source.weight or source.loop]
-        product = prepare_product(nest, tiling, self._size_of, self._code.target, reused)
-        factor, (weight, loop) = accesses[product.factor], sources[product.factor]
-        place = None
-        if panels := product.panels:
-            place = self._packed_weight(weight, panels) if weight else None
-            if place is None and loop:
-                block = self._layout.allocator.take_unused(panels.bytes)
-                place = self._packed_before(*loop, panels, block)
-            # The threads of a parted loop never meet, so they cannot pack for each other.
-            is_common = factor.step == 0 and not scope.tiling
-            if place is None and is_common and is_worth_sharing(panels, tiling):
-                block = self._layout.allocator.take(panels.bytes)
-                place = self._packed_before(own, factor, panels, block)
+        product, tiling, steps = prepare_product(
+            nest, tiling, self._size_of, self._code.target, threads, reused
+        )
+        for side, step in enumerate(steps):
+            operands[side] = operands[side]._replace(per_unit=step, per_part=0)
+        (weight, loop), place = sources[product.factor], None
+        if product.panels and weight:
+            place = self._packed_weight(weight, product.panels)
+        if product.panels and loop and not place:
+            place = self._packed_before(*loop, product.panels)
         if place:
             operands[product.factor] = OperandEntry(*place, product.packed_unit_bytes, 0)
-        return product.call(is_packed=place is not None), operands
+        return product.call(is_packed=place is not None), operands, tiling
 
     def _packed_weight(self, weight: Access, panels: Panels) -> tuple[int, int] | None:
         """The base and the start of a copy that lasts from call to call, if there can be one."""
@@ -255,10 +268,9 @@ class Binding:
         self.variables.forms.append((weight.buffer.position, form))
         return FIRST_ARRAY + self._code.array_count + len(self.variables.forms) - 1, 0
 
-    def _packed_before(
-        self, scope: Scope, factor: Access, panels: Panels, block: tuple[int, int]
-    ) -> tuple[int, int]:
-        """Have the threads pack a factor into this block of the arena, before the scope runs."""
+    def _packed_before(self, scope: Scope, factor: Access, panels: Panels) -> tuple[int, int]:
+        """Have the threads pack a factor into the arena, before this body's loop starts."""
+        block = self._layout.allocator.take_unused(panels.bytes)
         tiling, call = packing_tiling(panels, self._threads), panels.packing()
         self.parts = max(self.parts, tiling.parts)
         places = self._layout.operand(factor)[:2], (ARENA, block[0])

@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from symgraph.compiler.execute.tiling import Tiling
+from symgraph.compiler.execute.tiling import CYCLES_PER_PART, Tiling, even_parts
 from symgraph.compiler.ir.expressions import Access, Apply, Storage
 from symgraph.compiler.llvm.machine import Target
 from symgraph.compiler.product.descriptor import Panels, Product, Split
-from symgraph.compiler.product.groups import Dimension
+from symgraph.compiler.product.groups import LEFT, RIGHT, Dimension
 from symgraph.compiler.schedule.nesting import LoopNest, per_unit
 from symgraph.core.sizes import Extent
 
@@ -63,42 +63,71 @@ def product_operands(nest: LoopNest) -> list[Access]:
     return [*(a for a in statement.value.operands if isinstance(a, Access)), statement.target]
 
 
+class TiledProduct(NamedTuple):
+    product: Product
+    tiling: Tiling
+    steps: list[int]
+    """The bytes by which a unit moves each of its operands, if its tiling is not the kernel's."""
+
+
 def prepare_product(
     nest: LoopNest,
     tiling: Tiling,
     size_of: Callable[[Extent], int],
     target: Target,
+    threads: int,
     reused: Collection[int],
-) -> Product:
-    """`reused` has the factors that stay the same over many runs of the kernel."""
+) -> TiledProduct:
+    """`reused` has the factors that stay the same over many runs of the kernel.
+
+    With more `threads` than one, the kernel is a single tile, and they divide just this product.
+    """
     [statement], operands = nest.statements, product_operands(nest)
-    layouts, dimensions, split = [access.strides for access in operands], [], Split()
+    layouts, dimensions, tiled, share = [access.strides for access in operands], [], None, 1
+    dtype, steps = statement.target.dtype, []
     for axis, (size, *strides) in enumerate(zip(statement.shape, *layouts, strict=True)):
         extent = size_of(size)
         if per_unit(size) is not None:
-            split, extent = (
-                Split(axis, extent, tiling.counts, tiling.granule),
-                extent * tiling.units,
-            )
+            tiled, share, extent = axis, extent, extent * tiling.units
         dimensions.append(Dimension(extent, *map(size_of, strides)))
-    product = Product(dimensions, statement.target.dtype, target, split, reused)
+    if threads > 1 and (own := _own_tiling(dimensions, threads)):
+        (tiled, tiling), share = own, 1
+        steps = [stride * dtype.itemsize for stride in dimensions[tiled][1:]]
+    split = Split(tiled, share, tiling.counts, tiling.granule)
+    product = Product(dimensions, dtype, target, split, reused)
     # Packing writes out the elements that overlapping windows share.
-    buffer = operands[product.factor].buffer
-    room = 2 * size_of(buffer.size) * buffer.dtype.itemsize + _MOST_SPARE_BYTES
+    room = 2 * size_of(operands[product.factor].buffer.size) * dtype.itemsize + _MOST_SPARE_BYTES
     if product.panels and product.panels.bytes > room:
         product.panels = None
-    return product
+    return TiledProduct(product, tiling, steps)
 
 
-def is_worth_sharing(panels: Panels, tiling: Tiling) -> bool:
-    """Whether to pack a factor before the kernel, if all of its tiles read the whole of it."""
-    tiles = math.ceil(tiling.part_units / tiling.tile_units)
-    is_large = panels.bytes >= 2 * _BYTES_PER_PART
-    return tiles > 2 or (is_large and tiles * tiling.parts > 1)
+def _own_tiling(dimensions: list[Dimension], threads: int) -> tuple[int, Tiling] | None:
+    """A dimension of the result to divide: if possible, an outer one of the larger factor."""
+
+    def elements(side: int) -> int:
+        return math.prod(each.extent for each in dimensions if each.stride(side))
+
+    larger = max(LEFT, RIGHT, key=elements)
+    work = max(math.prod(each.extent for each in dimensions) // 16, elements(larger) // 4)
+    parts = min(threads, work // CYCLES_PER_PART)
+    ranks = [
+        (
+            each.extent % parts == 0 or each.extent >= 4 * parts,
+            each.stride(larger) != 0,
+            each.result,
+            n,
+        )
+        for n, each in enumerate(dimensions)
+        if parts > 1 and each.result and each.extent > 1
+    ]
+    if not ranks:
+        return None
+    position = max(ranks)[-1]
+    return position, even_parts(dimensions[position].extent, parts)
 
 
 def packing_tiling(panels: Panels, threads: int) -> Tiling:
-    units, lanes = panels.units, panels.geometry.lanes
-    parts = max(1, min(threads, panels.bytes // _BYTES_PER_PART))
-    part_units = min(units, math.ceil(units / parts / lanes) * lanes)
-    return Tiling(math.ceil(units / part_units), units, part_units, part_units)
+    """Each part starts where a panel does."""
+    parts = min(threads, panels.bytes // _BYTES_PER_PART, panels.units // 16)
+    return even_parts(panels.units, max(parts, 1))
