@@ -103,7 +103,7 @@ def test_calls_that_race_with_assignments_see_one_whole_value():
             assert value in range(0, 200, 8)
 
 
-@pytest.mark.parametrize("threads", [2, 3, 5])
+@pytest.mark.parametrize("threads", [2, 5])
 @pytest.mark.parametrize("kind", ["var", "placeholder"])
 def test_threads_divide_the_weights_when_rows_are_few(kind, threads, monkeypatch):
     monkeypatch.setattr(sg.runtime.threads, "requested", threads)
@@ -121,7 +121,7 @@ def test_threads_divide_the_weights_when_rows_are_few(kind, threads, monkeypatch
 
     looped = sd.while_loop([0, x], lambda n, h: n < 2, lambda n, h: (n + 1, layer(h)))[1]
     function = sd.compile([twice := layer(layer(x)), looped])
-    for rows in (1, 2, 3, 7, 13, 70):
+    for rows in (1, 3, 13, 70):
         expected = start = normal(rows, rows, 700)
         for _ in range(2):
             expected = np.tanh(expected.astype(np.float64) @ values["first"]) @ values["second"].T

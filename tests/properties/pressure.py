@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from symgraph.compiler.execute import binding, region, tiling
+from symgraph.compiler.execute import binding, products, region, tiling
 from symgraph.compiler.schedule import fusion
 from symgraph.runtime import threads
 
@@ -46,5 +46,6 @@ def tiny_tiles(tile_bytes):
         patch.setattr(tiling, "_TILE_BYTES", tile_bytes)
         patch.setattr(tiling, "_PRODUCT_ROWS", 2)
         patch.setattr(tiling, "CYCLES_PER_PART", 0.01)
+        patch.setattr(products, "CYCLES_PER_PART", 0.01)
         patch.setattr(binding, "CYCLES_TO_WAKE", 0)
         yield

@@ -110,7 +110,7 @@ def _own_tiling(dimensions: list[Dimension], threads: int) -> tuple[int, Tiling]
 
     larger = max(LEFT, RIGHT, key=elements)
     work = max(math.prod(each.extent for each in dimensions) // 16, elements(larger) // 4)
-    parts = min(threads, work // CYCLES_PER_PART)
+    parts = min(threads, int(work / CYCLES_PER_PART))
     ranks = [
         (
             each.extent % parts == 0 or each.extent >= 4 * parts,

@@ -9,6 +9,7 @@ import operator
 from symgraph.compiler.llvm.function import IRFunction, Variable
 from symgraph.compiler.llvm.values import INT32, INT64, POINTER, Value
 from symgraph.compiler.product.geometry import DOT_ROWS, Geometry
+from symgraph.compiler.product.packing import prefetch
 from symgraph.compiler.product.records import Record
 
 
@@ -60,9 +61,7 @@ def tiles(geometry: Geometry, height: int, vectors: int, prefetches: bool) -> IR
                 offset, down = left_depths.load(INT64, step), position.get()
                 position.set(down + right_step)
                 if ahead is not None:
-                    read, second_level, data = (function.constant(n, INT32) for n in (0, 2, 1))
-                    line = ahead.offset(down, element)
-                    function.call("llvm.prefetch.p0", None, line, read, second_level, data)
+                    prefetch(ahead.offset(down, element))
                 factors = [right.load(vector, down) for right in rights]
                 for left, row_sums in zip(lefts, sums, strict=True):
                     scale = left.load(element, offset).splat(lanes)
@@ -132,6 +131,9 @@ def dots(geometry: Geometry, width: int) -> IRFunction:
 
     with function.loop(row_start, row_stop, height) as row:
         lefts = _pointers(block["left"], block["left_rows"], row, height, row_stop, geometry)
+        # Rows are too short for the processor to follow, so each tile prefetches the next one.
+        rows = block["left_rows"]
+        ahead = (rows.load(INT64, (row + 1).minimum(row_stop - 1)) - rows.load(INT64, row)) * height
         with function.loop(column_start, column_stop, width) as column:
             rights = _pointers(
                 block["right"], block["right_columns"], column, width, column_stop, geometry
@@ -140,6 +142,8 @@ def dots(geometry: Geometry, width: int) -> IRFunction:
             vectorised = block["depth_is_flat"].neq(0).select(depth & -wide.lanes, 0)
             sums = [Variable(function.constant(0, wide)) for _ in range(height * width)]
             with function.loop(0, vectorised, wide.lanes) as step:
+                for left in lefts:
+                    prefetch(left.offset(step + ahead, element))
                 add_products(
                     sums, *([p.load(wide, step) for p in side] for side in (lefts, rights))
                 )

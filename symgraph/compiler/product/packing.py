@@ -1,9 +1,20 @@
 """Copying an operand's block into the panels that microkernels read, and a staged result out."""
 
 from symgraph.compiler.llvm.function import IRFunction, Variable
-from symgraph.compiler.llvm.values import INT64, POINTER, Value
+from symgraph.compiler.llvm.values import INT32, INT64, POINTER, Value
 from symgraph.compiler.product.geometry import Geometry
 from symgraph.compiler.product.records import Packing
+
+
+def prefetch(address: Value) -> None:
+    """Only a hint, so the address may lie anywhere."""
+    read, second_level, data = (address.function.constant(flag, INT32) for flag in (0, 2, 1))
+    address.function.call("llvm.prefetch.p0", None, address, read, second_level, data)
+
+
+def _spacing(offsets: Value, count: Value) -> Value:
+    """A guess at the stride of a table of offsets, which starts with at least one."""
+    return offsets.load(INT64, (count - 1).minimum(1)) - offsets.load(INT64)
 
 
 def pack(geometry: Geometry) -> IRFunction:
@@ -13,6 +24,8 @@ def pack(geometry: Geometry) -> IRFunction:
     element, vector, lanes = geometry.element, geometry.vector, geometry.lanes
 
     copied = packing.eq(Packing.COPY).select(count & -lanes, 0)
+    # The streams are too short for the processor to follow, so each prefetches the next one.
+    below, beside = _spacing(depths, depth) * 8, _spacing(columns, count) * lanes
     with function.loop(0, depth, 8) as top:
         # A few steps at a time, so that both the reads and the writes stay in a few streams.
         bottom = (top + 8).minimum(depth)
@@ -20,7 +33,9 @@ def pack(geometry: Geometry) -> IRFunction:
             origin = source.offset(columns.load(INT64, column), element)
             panel = packed.offset(column * pitch, element)
             with function.loop(top, bottom) as step:
-                panel.store(origin.load(vector, depths.load(INT64, step)), step * lanes)
+                line = origin.offset(depths.load(INT64, step), element)
+                prefetch(line.offset(below, element))
+                panel.store(line.load(vector), step * lanes)
 
     period = packing.eq(Packing.TRANSPOSE).select(pieces.load(INT64), depth + 1)
     piece_count = pieces.load(INT64, 1)
@@ -32,6 +47,8 @@ def pack(geometry: Geometry) -> IRFunction:
         with function.loop(0, transposed, period) as top, function.loop(0, piece_count) as number:
             piece = pieces.offset(2 + number * (1 + lanes), INT64)
             offset = depths.load(INT64, top) + piece.load(INT64)
+            for origin in origins:
+                prefetch(origin.offset(offset + beside, element))
             corner = panel.offset(top * lanes, element)
             for lane, row in enumerate(_transpose([o.load(vector, offset) for o in origins])):
                 step = piece.load(INT64, 1 + lane)

@@ -73,12 +73,9 @@ def _in_tiles(
     if columns.is_flat(RIGHT) and len(depth.seen_by(RIGHT).dimensions) == 1:
         is_small = min(depth.length, depth_limit) * right_step <= geometry.first_cache // 2
         is_dense = right_step <= width * itemsize
-        is_cached = (
-            whole.columns.length * whole.depth.length * itemsize <= 2 * geometry.second_cache
-        )
         if (is_small or is_dense) and columns.length % lanes == 0:
             right = Packing.IN_PLACE
-        elif rows.length <= _FEW_ROWS and columns.is_flat(RESULT) and not (is_reused and is_cached):
+        elif rows.length <= _FEW_ROWS and columns.is_flat(RESULT) and not is_reused:
             # Too few rows to repay a copy. Shallow blocks keep the reads in a few straight streams,
             # but a long sum of many such blocks would lose accuracy.
             right = Packing.IN_PLACE
@@ -138,7 +135,7 @@ def _suits_dots(groups: IndexGroups, geometry: Geometry, is_reused: bool) -> boo
     # Each dot product ends in a sum across lanes, which only a long one repays.
     is_deep, is_thin = depth.length >= 32 * geometry.lanes, 4 * fewer <= max(geometry.lanes, 4)
     if is_reused and more >= geometry.lanes:
-        return is_deep and fewer <= _FEW_ROWS
+        return is_deep and 2 * fewer <= max(geometry.lanes, 2 * _FEW_ROWS)  # as fast, with no copy
     return is_thin or (is_deep and fewer <= geometry.lanes)
 
 
