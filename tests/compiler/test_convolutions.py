@@ -199,3 +199,13 @@ def test_a_convolution_in_a_loop(native):
     for _ in range(3):
         expected = reference(expected, w, None, slides, groups)[0]
     assert_close(sd.compile([last])({"x": x}).values(), [expected], 2e-6)
+
+
+def test_one_image_and_several_take_turns(native):
+    x, w, _, *settings = arrays("winograd, odd")
+    sd, y = convolution_graph(x, w, *settings, True, is_known=False)
+    function = sd.compile([y])
+    for batch in (x[:1], x, x[1:2], x[:2]):
+        assert_close(
+            function({"x": batch}).values(), reference(batch, w, None, *settings)[:1], 2e-6
+        )

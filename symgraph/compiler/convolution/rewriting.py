@@ -1,10 +1,14 @@
 """The pass: each convolution is written anew, and the other ops follow its layout."""
 
+from collections.abc import Callable
+from functools import partial
+
 from symgraph.compiler.convolution import direct, small_groups, winograd
 from symgraph.compiler.convolution.folding import Folded, Folder
 from symgraph.compiler.convolution.propagation import FEWEST_CHANNELS, Propagation, channels_last
 from symgraph.compiler.convolution.recognition import Convolution, Role, recognised
 from symgraph.core.program import Instruction, Program
+from symgraph.core.sizes import Size, substitute
 from symgraph.ops.primitives.arithmetic import Add
 from symgraph.ops.primitives.windows import Overlap, Windows
 
@@ -13,13 +17,26 @@ def _has_enough_channels(job: Convolution) -> bool:
     return job.groups * max(job.inward, job.outward) >= FEWEST_CHANNELS
 
 
-def with_fast_convolutions(program: Program) -> Program:
-    """It keeps the parameters, and the results keep their order and their row-major memory."""
+def with_fast_convolutions(program: Program, is_one: Callable[[Size], bool]) -> Program:
+    """It keeps the parameters, and the results keep their order and their row-major memory.
+
+    Threads share a batch's images, but one image's rows. So a batch of unknown size has code of its
+    own for when `is_one` holds.
+    """
     if program.kinds.isdisjoint((Windows, Overlap)):
         return program
     marked, jobs = recognised(program, _has_enough_channels)
     if not jobs:
         return program
+    batches = {job.batch for job in jobs.values()}
+    ones = {
+        size.text: 1
+        for size in batches
+        if isinstance(size, Size) and size.is_symbol and is_one(size)
+    }
+    if ones:
+        program = program.with_sizes(partial(substitute, values=ones))
+        marked, jobs = recognised(program, _has_enough_channels)
     writer, folder = Propagation(marked), Folder(marked)
     for instruction in marked.instructions:
         if job := jobs.get(instruction.outputs[0]):

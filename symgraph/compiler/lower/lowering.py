@@ -150,16 +150,16 @@ class Lowering:
         size_of: Callable[[Extent], int],
     ) -> None:
         self.extents = extents_of(program, work, outputs)
-        program = with_fast_convolutions(
-            replace(program, instructions=work, results=tuple(outputs))
-        )
+        self._size_of = size_of
+        self.guards: dict[tuple[Extent, Extent], bool] = {}
+        """Pairs of sizes, such as may broadcast, and whether this code has them differ."""
+        part = replace(program, instructions=work, results=tuple(outputs))
+        program = with_fast_convolutions(part, lambda size: not self._differ(size, 1))
         work, outputs = program.instructions, program.results
-        self.constants, self._size_of = program.constants, size_of
+        self.constants = program.constants
         self.array_count = len(inputs) + len(outputs)
         self._source: DynamicCustomOp | None = None
         self.statements: list[Statement | Call] = []
-        self.guards: dict[tuple[Extent, Extent], bool] = {}
-        """For each pair of sizes that may broadcast, whether this code has them do so."""
         self._arrays: dict[int, LazyArray] = {}
         for position, number in enumerate(inputs):
             shape = program.shapes[number]
@@ -294,7 +294,12 @@ class Lowering:
         """Whether an axis of size `small` is repeated to fill one of size `large`."""
         if small == large or isinstance(small, int):
             return small == 1 and large != 1
-        return self.guards.setdefault((small, large), self._size_of(small) != self._size_of(large))
+        return self._differ(small, large)
+
+    def _differ(self, first: Extent, second: Extent) -> bool:
+        return self.guards.setdefault(
+            (first, second), self._size_of(first) != self._size_of(second)
+        )
 
     def spread(self, number: int, shape: Shape) -> Expression:
         """A value's formula over a shape that it broadcasts to."""
