@@ -13,6 +13,7 @@ from tests.interop.onnx_building import by_onnxruntime, model, node
 
 # Sums of the largest bytes soon pass 2 ** 24, from where float32 lacks the odd numbers.
 SPANS = {"any": (0, 256), "largest": (250, 256)}
+PAIRS = "int32" if machine.host().is_x86 else "float32"
 
 
 @pytest.fixture(params=runnable_targets(), ids=lambda target: target.cpu)
@@ -75,14 +76,44 @@ def test_a_convolution_is_exact(channels, kernel, groups, stride, span):
     np.testing.assert_array_equal(compiled(proto, {"x": x})[0], expected)
 
 
-def test_dynamic_quantisation_agrees_with_onnxruntime_and_needs_no_float64(target):
+@pytest.mark.parametrize("depth", [400, 401])
+def test_dynamic_quantisation_agrees_with_onnxruntime_and_needs_no_float64(target, depth):
     nodes = [node("DynamicQuantizeLinear", "x", "q s z"), node("MatMulInteger", "q w z", "y")]
-    feeds = {"x": np.random.default_rng(0).normal(size=(21, 400)).astype(np.float32)}
+    feeds = {"x": np.random.default_rng(0).normal(size=(21, depth)).astype(np.float32)}
     # Only the values of these weights show that float32 is exact, not their number.
-    proto = model(nodes, feeds, "y", {"w": drawn((400, 50), dtype="int8") // 2})
+    proto = model(nodes, feeds, "y", {"w": drawn((depth, 50), dtype="int8") // 2})
     result, program = compiled(proto, feeds)
     np.testing.assert_array_equal(result, by_onnxruntime(proto, feeds)["y"])
-    assert product_dtypes(program) == ["float32"]
+    assert product_dtypes(program) == [PAIRS if depth == 400 else "float32"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "inputs", "weights", "axis", "is_paired"),
+    [("MatMul", (2, 9, 40), (40, 40), 1, True), ("MatMul", (9, 40), (40, 40), 0, False),
+     ("Conv", (2, 32, 7, 7), (40, 16, 3, 3), 0, True)],
+    ids=["scales by column", "scales along the sum", "convolution"],
+)  # fmt: skip
+def test_dequantised_factors_are_multiplied_as_integers(kind, inputs, weights, axis, is_paired):
+    settings = {"pads": [1] * 4, "group": 2} if kind == "Conv" else {}
+    nodes = [
+        node("DequantizeLinear", "x xs xz", "a"),
+        node("DequantizeLinear", "w ws wz", "b", axis=axis),
+        node(kind, "a b", "y", **settings),
+    ]
+    stored = {"xs": 0.03, "xz": np.uint8(100), "w": drawn(weights, dtype="int8")}
+    stored |= {"ws": np.linspace(0.001, 0.002, 40, dtype="float32"), "wz": drawn(40, dtype="int8")}
+    feeds = {"x": drawn(inputs)}
+    result, program = compiled(proto := model(nodes, feeds, "y", stored), feeds)
+    np.testing.assert_allclose(result, by_onnxruntime(proto, feeds)["y"], rtol=1e-5, atol=1e-5)
+    assert product_dtypes(program) == [PAIRS if is_paired else "float32"]
+
+
+def test_a_product_is_right_where_an_empty_array_hands_its_region_to_numpy():
+    sd, a, b = sg.SameDiff(), drawn((3, 40), dtype="int8"), drawn((40, 30), dtype="int8")
+    x, other = sd.placeholder("x", a.shape, "int8"), sd.placeholder("other", ("n",))
+    y = x.cast_to("int32") @ sd.constant("b", b).cast_to("int32")
+    results = sd.compile([y, other * 2])({x: a, other: np.zeros(0)})
+    np.testing.assert_array_equal(results[y.name], a.astype(int) @ b)
 
 
 def test_weights_in_blocks_are_unpacked_once():

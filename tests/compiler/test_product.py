@@ -270,8 +270,8 @@ def test_shapes_and_threads_share_one_routine_and_tables_stay_small():
 
 
 def test_bad_requests_raise():
-    with pytest.raises(TypeError, match="int32"):
-        Product([], np.int32, host())
+    with pytest.raises(TypeError, match="int64"):
+        Product([], np.int64, host())
     with pytest.raises(ValueError, match="extents"):
         Product([Dimension(0, 1, 1, 0)], np.float32, host())
     with pytest.raises(ValueError, match="tile dimension 1"):

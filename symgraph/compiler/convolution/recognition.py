@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
+from symgraph.compiler.ir.pairs import PairedContract
 from symgraph.core.dtypes import FLOAT32, FLOAT64
 from symgraph.core.program import Instruction, Program
 from symgraph.core.sizes import Extent, Shape
@@ -67,7 +68,7 @@ class _Matcher:
 
     def match(self, instruction: Instruction) -> _Match:
         op, inputs, _ = instruction
-        if type(op) is Contract:
+        if type(op) in (Contract, PairedContract):
             for number in inputs:
                 grouping = self.made_by(number, Reshape)
                 if windows := grouping and self.made_by(grouping.inputs[0], Windows):
@@ -116,7 +117,7 @@ class _Matcher:
         if numbers.keys() != set(labels) or numbers[labels[0]] != grouped:
             return None
         *_, inward, groups, outward = channels = shapes[numbers[labels[1]]]
-        if dtypes not in ({FLOAT32}, {FLOAT64}):
+        if dtypes not in ({FLOAT32}, {FLOAT64}) and type(product.op) is not PairedContract:
             return None
         if not all(isinstance(size, int) and size > 0 for size in channels):
             return None

@@ -7,6 +7,7 @@ from symgraph.compiler.convolution import direct, small_groups, winograd
 from symgraph.compiler.convolution.folding import Folded, Folder
 from symgraph.compiler.convolution.propagation import FEWEST_CHANNELS, Propagation, channels_last
 from symgraph.compiler.convolution.recognition import Convolution, Role, recognised
+from symgraph.compiler.ir.pairs import PairedContract
 from symgraph.core.program import Instruction, Program
 from symgraph.core.sizes import Size, substitute
 from symgraph.ops.primitives.arithmetic import Add
@@ -64,6 +65,7 @@ def _write(
         return memory if writer.lies_in(number, orders[role]) else writer.copy(memory)
 
     method = next((method for method in (winograd, small_groups) if method.suits(job)), direct)
+    method = direct if isinstance(writer.source, PairedContract) else method
     forms = method.image_gradient, method.weights_gradient, method.output
     operands = map(operand, [role for role in Role if role is not job.computes], inputs)
     memory = forms[job.computes](writer, job, *operands)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from symgraph.compiler.ir.pairs import PairedContract
 from symgraph.core.dtypes import Array, DType
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.program import Instruction, Program
@@ -120,7 +121,8 @@ class Writer:
     def contract(self, left: int, right: int, *labels: str) -> int:
         size = dict(zip(labels[0] + labels[1], self.shapes[left] + self.shapes[right], strict=True))
         shape = [size[letter] for letter in labels[2]]
-        return self.add(Contract, [left, right], shape, sArgs=labels)
+        kind = Contract if self.dtypes[left].kind == "f" else PairedContract
+        return self.add(kind, [left, right], shape, sArgs=labels)
 
 
 def _grid(starts: Sequence[Extent], steps: Sequence[int] | None, shape: Shape) -> list[Extent]:

@@ -7,6 +7,8 @@ from functools import partial
 from typing import NamedTuple
 
 from symgraph.compiler.ir.expressions import Apply, Expression, walk
+from symgraph.compiler.ir.pairs import PairedContract
+from symgraph.compiler.llvm import pairs
 from symgraph.compiler.llvm.function import Variable
 from symgraph.compiler.llvm.math import (
     error_function,
@@ -161,6 +163,7 @@ OPERATIONS: dict[type, Operation] = {
         key: Operation("f", partial(gamma.polygamma, order=order), 100)
         for order, key in enumerate(POLYGAMMAS)
     },
+    PairedContract: Operation("i", pairs.dot),  # one of its terms
     logic.Equal: Operation("fiub", Value.eq),
     logic.NotEqual: Operation("fiub", Value.neq),
     logic.Less: Operation("fiub", operator.lt),

@@ -156,8 +156,8 @@ class Product:
         reused: Collection[int] = (),
     ) -> None:
         dtype, (tiled, per_unit, counts, _) = np.dtype(dtype), split
-        if dtype not in (np.float32, np.float64):
-            raise TypeError(f"a compiled product needs float32 or float64, not {dtype}")
+        if dtype not in (np.float32, np.float64, np.int32):
+            raise TypeError(f"a compiled product needs float32, float64 or pairs, not {dtype}")
         if any(dimension.extent < 1 for dimension in dimensions):
             raise ValueError(f"a compiled product needs extents of at least 1, not {dimensions}")
         if tiled is not None and not (0 <= tiled < len(dimensions) and min(per_unit, *counts) >= 1):

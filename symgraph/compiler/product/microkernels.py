@@ -7,6 +7,7 @@ row repeats that row, and so stores the same sums twice.
 import operator
 
 from symgraph.compiler.llvm.function import IRFunction, Variable
+from symgraph.compiler.llvm.pairs import add_product
 from symgraph.compiler.llvm.values import INT32, INT64, POINTER, Value
 from symgraph.compiler.product.geometry import DOT_ROWS, Geometry
 from symgraph.compiler.product.packing import prefetch
@@ -66,7 +67,7 @@ def tiles(geometry: Geometry, height: int, vectors: int, prefetches: bool) -> IR
                 for left, row_sums in zip(lefts, sums, strict=True):
                     scale = left.load(element, offset).splat(lanes)
                     for factor, total in zip(factors, row_sums, strict=True):
-                        total.set(scale.multiply_add(factor, total.get()))
+                        total.set(add_product(scale, factor, total.get()))
 
             results = _pointers(
                 block["result"], block["result_rows"], row, height, row_stop, geometry
@@ -127,7 +128,7 @@ def dots(geometry: Geometry, width: int) -> IRFunction:
     def add_products(sums: list[Variable], lefts: list[Value], rights: list[Value]) -> None:
         pairs = ((left, right) for left in lefts for right in rights)
         for total, (left, right) in zip(sums, pairs, strict=True):
-            total.set(left.multiply_add(right, total.get()))
+            total.set(add_product(left, right, total.get()))
 
     with function.loop(row_start, row_stop, height) as row:
         lefts = _pointers(block["left"], block["left_rows"], row, height, row_stop, geometry)

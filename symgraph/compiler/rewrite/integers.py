@@ -4,36 +4,46 @@ An importer can only choose float64 for them, since the weights may change. A pl
 """
 
 import math
+import string
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from symgraph.compiler.rewrite.retyping import SPREADING, Retyper
-from symgraph.core.dtypes import FLOAT32, FLOAT64, INT32, INT64
+from symgraph.compiler.ir.pairs import PairedContract
+from symgraph.compiler.llvm import machine
+from symgraph.compiler.rewrite.pairing import Pairing
+from symgraph.compiler.rewrite.retyping import SPREADING
+from symgraph.core import sizes
+from symgraph.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, Array
 from symgraph.core.program import Instruction, Program
 from symgraph.core.shapes import is_static
-from symgraph.ops.primitives.arithmetic import Add, Subtract
+from symgraph.core.sizes import Shape
+from symgraph.ops.primitives.arithmetic import Add, Multiply, Subtract
 from symgraph.ops.primitives.elementwise import Cast
 from symgraph.ops.primitives.products import Contract, MatMul
-from symgraph.ops.primitives.views import Pad, Reshape
+from symgraph.ops.primitives.views import Pad, Permute, Reshape
 from symgraph.transforms.unpacking import constant_values, is_byte, unpacked
 
 _ROOMY = (FLOAT32, FLOAT64, INT32, INT64)  # which hold every small integer
 _LARGEST_SMALL = 2**15 - 1
-_LARGEST_IN_FLOAT32 = 2**24
+_LARGEST_IN_FLOAT32, _LARGEST_IN_INT32 = 2**24, 2**31
+_LARGEST_SCALE = 2.0**40  # so that neither two of them nor a scaled sum leave float32's range
+_LEAST_PAIRED_DEPTH = 16
 # Winograd's form of a 3 by 3 convolution counts in quarters, in sums up to 16 times as large.
 _WINOGRAD_MARGIN = 64
 _MOST_INSPECTED = 256  # elements of a constant that is not of bytes, such as a zero point
 
 
 class _Small(NamedTuple):
-    """What is known of a value whose elements are all small integers."""
+    """What is known of a value whose elements are all small integers, or those times a scale."""
 
     twin: int
-    """The same value as int32."""
+    """The integers as int32."""
     low: int
     high: int
     is_constant: bool
+    scale: Array | None = None
+    """One number, or one for each element of a constant."""
 
     @property
     def largest(self) -> int:
@@ -46,7 +56,7 @@ def with_integer_products(program: Program) -> Program:
     return _IntegerProducts(program).run() if has_bytes else program
 
 
-class _IntegerProducts(Retyper):
+class _IntegerProducts(Pairing):
     """Each small value gets a twin, and the twins that no product reads are pruned in the end."""
 
     def __init__(self, program: Program) -> None:
@@ -77,6 +87,8 @@ class _IntegerProducts(Retyper):
             small = self._derived(instruction)
             if small and small.largest <= _LARGEST_SMALL:
                 self._known[outputs[0]] = small
+        elif type(op) is Multiply and (small := self._scaled(instruction)):
+            self._known[outputs[0]] = small
 
     def _small(self, number: int) -> _Small | None:
         if number not in self._known and (span := self._span(number)):
@@ -105,7 +117,14 @@ class _IntegerProducts(Retyper):
         if len(operands) < len(inputs):
             return None
         x, y = operands[0], operands[-1]
-        low, high = x.low, x.high
+        low, high, scale = x.low, x.high, x.scale
+        if scale is not None or y.scale is not None:
+            if scale is None or type(op) not in SPREADING:
+                return None
+            if scale.ndim:
+                if type(op) not in (Reshape, Permute) or not is_static(op.iArgs):
+                    return None
+                [scale] = op.exec(scale)
         if type(op) is Cast:
             return x
         if type(op) is Add:
@@ -118,31 +137,75 @@ class _IntegerProducts(Retyper):
             low, high = min(low, 0), max(high, 0)
         twin = self.apply(op, [operand.twin for operand in operands], INT32, self.shapes[output])
         is_constant = x.is_constant and y.is_constant and is_static(self.shapes[output])
-        return _Small(twin, low, high, is_constant)
+        return _Small(twin, low, high, is_constant, scale)
+
+    def _scaled(self, instruction: Instruction) -> _Small | None:
+        """Small integers times a constant, as `DequantizeLinear` gives them."""
+        _, (x, factor), [output] = instruction
+        small, scale = self._known.get(x), self.constants.get(factor)
+        if small is None or scale is None or small.scale is not None:
+            return None
+        is_plain = self.dtypes[output] == FLOAT32 and self.shapes[x] == self.shapes[output]
+        if not is_plain or not ((scale > 1 / _LARGEST_SCALE) & (scale < _LARGEST_SCALE)).all():
+            return None
+        if scale.size == 1:
+            return small._replace(scale=scale.astype(FLOAT32).reshape(()))
+        shape: Any = self.shapes[x]
+        spread = np.broadcast_to(scale.astype(FLOAT32), shape) if small.is_constant else None
+        return None if spread is None else small._replace(scale=spread)
 
     def _product(self, instruction: Instruction) -> int | None:
-        """The same product in float32, if no partial sum can be too large to be exact there."""
+        """The same product in pairs or else in float32, if no partial sum can be too large."""
         op, inputs, [output] = instruction
         left, right = map(self._small, inputs)
-        if not (left and right) or self.dtypes[output] == FLOAT32:
+        if not (left and right):
             return None
-        axes = _summed_axes(op, len(self.shapes[right.twin]))
-        shape = self.shapes[right.twin]
-        is_dense_3x3 = axes == (0, 1, 2) and shape[:2] == (3, 3) and shape[2] not in range(8)
-        margin = _WINOGRAD_MARGIN if is_dense_3x3 else 1
-        if margin * left.largest * self._largest_sum(right, axes) > _LARGEST_IN_FLOAT32:
+        shape, weights = self.shapes[output], self.shapes[right.twin]
+        axes = _summed_axes(op, len(weights))
+        depth = sizes.product(weights[axis] for axis in axes)
+        bound = left.largest * right.largest * depth if isinstance(depth, int) else math.inf
+        may_pair = bound < _LARGEST_IN_INT32 and machine.host().is_x86
+        if may_pair and (total := self._in_pairs(op, left, right, shape)) is not None:
+            return total
+        if self.dtypes[output] == FLOAT32 or left.scale is not None or right.scale is not None:
+            return None
+        if right.is_constant:
+            bound = left.largest * int(abs(self._array(right.twin)).sum(axes, INT64).max(initial=0))
+        is_dense_3x3 = axes == (0, 1, 2) and weights[:2] == (3, 3) and weights[2] not in range(8)
+        if bound * (_WINOGRAD_MARGIN if is_dense_3x3 else 1) > _LARGEST_IN_FLOAT32:
             return None
         factors = [self.cast(small.twin, FLOAT32) for small in (left, right)]
-        return self.apply(op, factors, FLOAT32, self.shapes[output])
+        return self.apply(op, factors, FLOAT32, shape)
 
-    def _largest_sum(self, small: _Small, axes: tuple[int, ...]) -> float:
-        """Of the magnitudes of the elements along these axes."""
-        if small.is_constant:
-            so_far = Program(self.dtypes, self.shapes, (), self.instructions, (), self.constants)
-            [array] = constant_values(so_far, [small.twin])
-            return float(abs(array).sum(axes, INT64).max(initial=0))
-        depths: Any = [self.shapes[small.twin][axis] for axis in axes]
-        return small.largest * math.prod(depths) if is_static(depths) else math.inf
+    def _in_pairs(self, op: Any, left: _Small, right: _Small, shape: Shape) -> int | None:
+        """The product as a `PairedContract`, if it sums over a long axis whose size is even."""
+        labels = _labels(op, len(self.shapes[left.twin]), len(self.shapes[right.twin]))
+        if labels is None:
+            return None
+        size = dict(zip(labels[1], self.shapes[right.twin], strict=True))
+        summed = [letter for letter in labels[1] if letter not in labels[2]]
+        depths = {c: n for c in summed if isinstance(n := size[c], int) and n % 2 == 0}
+        if max(depths.values(), default=0) < _LEAST_PAIRED_DEPTH:
+            return None
+        scale = None
+        if left.scale is not None or right.scale is not None:
+            scale = _result_scale(left.scale, right.scale, labels)
+            if scale is None:
+                return None
+        letter = max(depths, key=depths.__getitem__)
+        factors = [
+            self.paired(small.twin, own.index(letter))
+            for small, own in zip((left, right), labels, strict=False)
+        ]
+        total = self.apply(self.new_op(PairedContract, sArgs=labels), factors, INT32, shape)
+        if scale is None:
+            return total
+        operands = self.cast(total, FLOAT32), self.constant(scale)
+        return self.apply(self.new_op(Multiply), operands, FLOAT32, shape)
+
+    def _array(self, number: int) -> Array:
+        so_far = Program(self.dtypes, self.shapes, (), self.instructions, (), self.constants)
+        return constant_values(so_far, [number])[0]
 
 
 def _summed_axes(op: Any, right_rank: int) -> tuple[int, ...]:
@@ -151,3 +214,26 @@ def _summed_axes(op: Any, right_rank: int) -> tuple[int, ...]:
         return (max(right_rank - 2, 0),)
     _, right, result = op.labels
     return tuple(axis for axis, letter in enumerate(right) if letter not in result)
+
+
+def _labels(op: Any, left_rank: int, right_rank: int) -> tuple[str, ...] | None:
+    """Those of an Einstein sum. A stack of right matrices is too seldom read to repay pairing."""
+    if type(op) is Contract:
+        return tuple(op.labels)
+    rows = string.ascii_letters[: left_rank - 1]
+    return (f"{rows}Y", "YZ", f"{rows}Z") if right_rank == 2 else None
+
+
+def _result_scale(left: Array | None, right: Array | None, labels: tuple[str, ...]) -> Array | None:
+    """What the sum of the integers is multiplied by, if no scale changes along the sum."""
+    if left is None or right is None or left.ndim:
+        return None
+    if right.ndim:
+        _, own, result = labels
+        first = right[tuple(slice(None if letter in result else 1) for letter in own)]
+        if (right != first).any():
+            return None
+        kept = "".join(letter for letter in result if letter in own)
+        shape = [right.shape[own.index(letter)] if letter in own else 1 for letter in result]
+        right = np.einsum(f"{own}->{kept}", first).reshape(shape)
+    return np.asarray(left * right)

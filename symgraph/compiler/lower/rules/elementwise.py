@@ -4,6 +4,7 @@ import numpy as np
 
 from symgraph.compiler.ir.expressions import Apply, Expression, Immediate, SizeValue, converted
 from symgraph.compiler.ir.operations import OPERATIONS, POLYGAMMAS
+from symgraph.compiler.ir.pairs import PairedContract
 from symgraph.compiler.lower.lowering import LazyArray, Lowering, Output, lowers, positions
 from symgraph.core import sizes
 from symgraph.core.dtypes import BOOL, FLOAT64, INT64, DType
@@ -41,7 +42,7 @@ def _has_native_dtypes(op: Elementwise, dtypes: list[DType]) -> bool:
 
 
 @lowers(*CheckIndex.__subclasses__())
-@lowers(*OPERATIONS, accepts=_has_native_dtypes)
+@lowers(*(OPERATIONS.keys() - {PairedContract}), accepts=_has_native_dtypes)
 def elementwise(lowering: Lowering, op: Elementwise, output: Output, *inputs: int) -> Expression:
     formulas = [lowering.spread(number, output.shape) for number in inputs]
     operands = tuple(map(converted, formulas, op.signature([f.dtype for f in formulas])))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from symgraph.compiler.ir.expressions import Access, Expression, aligned, converted
+from symgraph.compiler.ir.pairs import PairedContract
 from symgraph.compiler.ir.statements import Statement
 from symgraph.compiler.lower.lowering import LazyArray, Lowering, Output, lowers, whole
 from symgraph.compiler.lower.rules.elementwise import binary
@@ -26,7 +27,7 @@ def contract(
     shape: Shape,
 ) -> Expression:
     """The sum of `left * right` over some axes of `space`."""
-    formula = binary(Multiply, left, right)
+    formula = binary(Multiply if left.dtype.kind == "f" else PairedContract, left, right)
     pairs = list(zip(left.strides, right.strides, strict=True))
     has_rows, has_columns = any(a != 0 == b for a, b in pairs), any(a == 0 != b for a, b in pairs)
     if not (has_rows and has_columns) or all(space[axis] == 1 for axis in summed):
@@ -69,6 +70,7 @@ def matmul(lowering: Lowering, op: MatMul, output: Output, *inputs: int) -> Expr
     return contract(lowering, space, factors[0], factors[1], [len(space) - 1], output.shape)
 
 
+@lowers(PairedContract, needs_memory=(0, 1))
 @lowers(Contract, accepts=_is_floating, needs_memory=(0, 1))
 def einstein_sum(lowering: Lowering, op: Contract, output: Output, *inputs: int) -> Expression:
     left, right, result = op.labels
