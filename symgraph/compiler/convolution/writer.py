@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from symgraph.compiler.ir.pairs import PairedContract
-from symgraph.core.dtypes import Array, DType
+from symgraph.compiler.ir.writing import PlanWriter
+from symgraph.core.dtypes import DType
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.program import Instruction, Program
 from symgraph.core.sizes import Extent, Shape
@@ -12,47 +13,22 @@ from symgraph.ops.primitives.products import Contract
 from symgraph.ops.primitives.views import Pad, Permute, Reshape, Slice
 from symgraph.ops.primitives.windows import Overlap, Slide, Windows
 
-_NO_SETTINGS = dict.fromkeys(("iArgs", "tArgs", "bArgs", "dArgs", "sArgs", "conditions"), ())
 
-
-class Writer:
-    """It needs no graph and checks nothing: the plan's conditions already cover the sizes.
-
-    Values are numbers. Equal ops on equal values are written once.
-    """
-
-    source: DynamicCustomOp
-    """The op that is being replaced. Messages and profiles credit the new ones to it."""
+class Writer(PlanWriter):
+    """Values are numbers. Equal ops on equal values are written once."""
 
     def __init__(self, program: Program) -> None:
-        self.program, self.instructions = program, list[Instruction]()
-        self.dtypes, self.shapes = list(program.dtypes), list(program.shapes)
-        self.constants = dict(program.constants)
+        super().__init__(program)
         self._known: dict[object, int] = {}
         self._reshaped: dict[int, int] = {}  # from the result of a reshape to its input
         self._copied: dict[int, int] = {}  # likewise for a copy
-
-    def finished(self, results: Sequence[int]) -> Program:
-        parts = self.program.parameters, self.instructions, tuple(results), self.constants
-        return Program(self.dtypes, self.shapes, *parts, self.program.conditions).pruned()
-
-    def _new_value(self, dtype: DType, shape: Sequence[Extent]) -> int:
-        self.dtypes.append(dtype)
-        self.shapes.append(tuple(shape))
-        return len(self.shapes) - 1
-
-    def constant(self, array: Array) -> int:
-        if id(array) not in self._known:  # `constants` keeps the array, and so its id
-            self._known[id(array)] = number = self._new_value(array.dtype, array.shape)
-            self.constants[number] = array
-        return self._known[id(array)]
 
     def emit(
         self, op: DynamicCustomOp, inputs: Sequence[int], shape: Sequence[Extent], dtype: DType
     ) -> int:
         key = op.identity(tuple(inputs))
         if key not in self._known:
-            self._known[key] = output = self._new_value(dtype, shape)
+            self._known[key] = output = self.new_value(dtype, shape)
             self.instructions.append(Instruction(op, tuple(inputs), (output,)))
         return self._known[key]
 
@@ -65,8 +41,7 @@ class Writer:
         **settings: Any,
     ) -> int:
         """An op with these argument lists. By default it has the dtype of its first input."""
-        op, origin = object.__new__(kind), self.source.derived_origin()
-        vars(op).update(vars(self.source), **(_NO_SETTINGS | settings), origin=origin)
+        op = self.new_op(kind, **settings)
         return self.emit(op, inputs, shape, self.dtypes[inputs[0]] if dtype is None else dtype)
 
     def reshape(self, x: int, shape: Sequence[Extent]) -> int:

@@ -1,11 +1,11 @@
 """`Retyper`: the base of the passes that compute values in other dtypes."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from symgraph.core.dtypes import Array, DType
+from symgraph.compiler.ir.writing import PlanWriter
+from symgraph.core.dtypes import DType
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.program import Instruction, Program
 from symgraph.core.sizes import Shape
@@ -17,27 +17,21 @@ SPREADING = (Reshape, Permute, BroadcastTo, Windows, Pad)
 """The ops that keep every element of their one input, and so are better cast before than after."""
 
 
-class Retyper:
-    """Visits each instruction, in bodies too. It needs no graph, since it is told each type."""
+class Retyper(PlanWriter):
+    """Visits each instruction, in bodies too."""
 
     def __init__(self, program: Program) -> None:
-        self.program = program
-        self.dtypes, self.shapes = list(program.dtypes), list(program.shapes)
-        self.constants = dict(program.constants)
-        self.instructions: list[Instruction] = []
+        super().__init__(program)
         self.producers: dict[int, Instruction] = {}
         self._casts: dict[tuple[int, DType], int] = {}
-        self._visited: Any = None
 
     def run(self) -> Program:
         for op, inputs, outputs in self.program.instructions:
             if op.bodies:
                 op = op.twin(bodies=tuple(type(self)(body).run() for body in op.bodies))
-            self._visited = op
+            self.source = op
             self.visit(Instruction(op, inputs, outputs))
-        program = self.program
-        parts = program.parameters, self.instructions, program.results, self.constants
-        return Program(self.dtypes, self.shapes, *parts, program.conditions).pruned()
+        return self.finished(self.program.results)
 
     def visit(self, instruction: Instruction) -> None:
         """Emit the instruction, or others that compute its outputs."""
@@ -46,22 +40,6 @@ class Retyper:
     def emit(self, instruction: Instruction) -> None:
         self.instructions.append(instruction)
         self.producers.update(dict.fromkeys(instruction.outputs, instruction))
-
-    def new_value(self, dtype: DType, shape: Shape) -> int:
-        self.dtypes.append(dtype)
-        self.shapes.append(shape)
-        return len(self.shapes) - 1
-
-    def constant(self, array: Array) -> int:
-        number = self.new_value(array.dtype, array.shape)
-        self.constants[number] = array
-        return number
-
-    def new_op(self, kind: type[DynamicCustomOp], **arguments: Sequence[Any]) -> DynamicCustomOp:
-        """An op with these argument lists. Messages name the op that is being visited."""
-        op = object.__new__(kind)
-        vars(op).update(arguments, origin=self._visited.derived_origin())
-        return op
 
     def apply(self, op: DynamicCustomOp, inputs: Sequence[int], dtype: DType, shape: Shape) -> int:
         """Emit an op with one output, of this type."""
