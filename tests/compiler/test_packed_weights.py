@@ -59,6 +59,34 @@ def test_a_new_value_drops_the_copy_and_is_packed_once_it_stays():
     assert weights.packed_bytes() >= BYTES
 
 
+@pytest.mark.parametrize("kind", ["constant", "var"])
+def test_writing_into_the_users_arrays_changes_no_weight(kind):
+    sd, given, x = sg.SameDiff(), normal(0, DEPTH, COLUMNS), normal(1, 40, DEPTH)
+    w = getattr(sd, kind)("w", given)
+    function = sd.compile([sd.matmul(sd.placeholder("x", x.shape, "float32"), w, name="y")])
+    function({"x": x})
+    given += 1
+    w.value[...] = 0
+    w.eval()[...] = 0
+    np.testing.assert_array_equal(w.value, normal(0, DEPTH, COLUMNS))
+    assert_product(function({"x": x}), x, w.value.T)
+
+
+def test_validating_between_steps_sees_the_trained_weights():
+    sd = sg.SameDiff()  # large enough for fit to update it in place
+    w, x = sd.var("w", normal(0, 1100, 1000) / 30), normal(1, 40, 1000)
+    y = sd.matmul(sd.placeholder("x", x.shape, "float32"), w.T, name="y")
+    sd.set_loss_variables((y * y).mean())
+    sd.set_training_config(sg.TrainingConfig(sg.Adam(0.01)))
+    function = sd.compile([y])
+    for _ in range(3):
+        for _ in range(2):
+            assert_product(function({"x": x}), x, w.value)
+        assert weights.packed_bytes() > 0
+        sd.fit([{"x": x}], progress=False)
+        assert weights.packed_bytes() == 0
+
+
 def test_a_feed_is_never_kept():
     sd, _, y = layer("var")
     function, x, w = sd.compile([y]), normal(1, 40, DEPTH), normal(2, COLUMNS, DEPTH)

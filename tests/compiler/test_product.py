@@ -7,12 +7,13 @@ import mmap
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from symgraph.compiler.llvm.machine import Target, assembly, host
+from symgraph.compiler.llvm.machine import Target, assembly, cache_sizes, host
 from symgraph.compiler.product import descriptor, microkernels
 from symgraph.compiler.product.descriptor import Product, Split
 from symgraph.compiler.product.geometry import geometry_of
@@ -175,6 +176,28 @@ def test_the_tiles_of_a_wider_processor(dtype, monkeypatch):
     # LLVM splits vectors that are too wide, so any host can run AVX-512's tile shapes.
     monkeypatch.setattr(descriptor, "geometry_of", lambda dtype, _: geometry_of(dtype, AVX512))
     test_matrices_in_every_layout(dtype, host())
+
+
+def test_the_tiles_and_blocks_of_a_smaller_processor(monkeypatch):
+    small = replace(AVX512, features="+avx", first_cache=8 << 10, second_cache=64 << 10)
+    monkeypatch.setattr(descriptor, "geometry_of", lambda dtype, _: geometry_of(dtype, small))
+    test_matrices_in_every_layout(np.float32, host())
+
+
+def test_a_cache_is_divided_among_its_threads_and_odd_entries_are_ignored(tmp_path):
+    entries = [
+        ("1", "Data", "48K", "00000001,00000001"),
+        ("1", "Instruction", "32K", "1"),
+        ("2", "Unified", "2048K", "f0"),
+        ("2", "Unified", "unknown", "1"),
+        ("3", "Unified", "32768K", "ff"),
+    ]
+    for number, entry in enumerate(entries):
+        (folder := tmp_path / f"index{number}").mkdir()
+        for name, text in zip(("level", "type", "size", "shared_cpu_map"), entry, strict=True):
+            (folder / name).write_text(text + "\n")
+    assert cache_sizes(tmp_path) == {"first_cache": 24 << 10, "second_cache": 512 << 10}
+    assert cache_sizes(tmp_path / "absent") == {}
 
 
 @pytest.mark.parametrize(("channels", "filters"), [(3, 32), (48, 20)])

@@ -177,7 +177,7 @@ class Product:
         is_ragged = columns.per_count * self._split.granule % lanes or (
             inner and inner[-1].extent % lanes
         )
-        if self._strategy.right is Packing.IN_PLACE or is_ragged:
+        if is_ragged or not self._strategy.gains_by_packing:
             return None
         own = (tuple(group.seen_by(RIGHT).dimensions) for group in (batch, columns, depth))
         return Panels(next(own), next(own), next(own), self._geometry, self._target)

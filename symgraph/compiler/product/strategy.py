@@ -33,6 +33,8 @@ class Strategy(NamedTuple):
     right: Packing = Packing.IN_PLACE
     packs_left: bool = False
     is_staged: bool = False
+    gains_by_packing: bool = False
+    """Whether it runs faster if the right operand comes packed."""
 
 
 def choose(
@@ -69,16 +71,21 @@ def _in_tiles(
     left_step, right_step = (
         abs(depth.dimensions[-1].stride(operand)) * itemsize for operand in (LEFT, RIGHT)
     )
-    depth_limit, right = DEPTH_LIMIT, packing_of(columns, lanes)
+    depth_limit, right, gains = DEPTH_LIMIT, packing_of(columns, lanes), True
     if columns.is_flat(RIGHT) and len(depth.seen_by(RIGHT).dimensions) == 1:
         is_small = min(depth.length, depth_limit) * right_step <= geometry.first_cache // 2
         is_dense = right_step <= width * itemsize
+        has_few_rows = rows.length <= _FEW_ROWS and columns.is_flat(RESULT)
         if (is_small or is_dense) and columns.length % lanes == 0:
-            right = Packing.IN_PLACE
-        elif rows.length <= _FEW_ROWS and columns.is_flat(RESULT) and not is_reused:
+            right, gains = Packing.IN_PLACE, False
+        elif has_few_rows and is_reused:
+            # A call that has no packed copy after all must add in the same order.
+            is_cached = columns.length * depth.length * itemsize <= geometry.second_cache
+            right = Packing.IN_PLACE if is_cached else right
+        elif has_few_rows:
             # Too few rows to repay a copy. Shallow blocks keep the reads in a few straight streams,
             # but a long sum of many such blocks would lose accuracy.
-            right = Packing.IN_PLACE
+            right, gains = Packing.IN_PLACE, False
             if columns.length > 8 * lanes:
                 streams = 16 if right_step % _ALIASING_BYTES else 8
                 depth_limit = min(DEPTH_LIMIT, max(streams, depth.length // 512))
@@ -96,7 +103,7 @@ def _in_tiles(
     fitting = geometry.second_cache * 3 // 8 // (block_depth * itemsize)
     column_limit = min(fitting, _STAGED_COLUMN_LIMIT if is_staged else COLUMN_LIMIT)
     limits = depth_limit, row_limit, max(column_limit - column_limit % width, width)
-    return Strategy(whole, swapped, tile, *limits, False, right, packs_left, is_staged)
+    return Strategy(whole, swapped, tile, *limits, False, right, packs_left, is_staged, gains)
 
 
 def with_packed_right(strategy: Strategy, geometry: Geometry, counts: Collection[int]) -> Strategy:
