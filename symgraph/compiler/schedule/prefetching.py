@@ -10,6 +10,8 @@ from symgraph.compiler.schedule.nesting import COUNT, LoopNest
 _LARGE_ELEMENTS = 1 << 17  # a smaller array is probably in cache already
 _BUSY_COST = 12
 _SHORT_ROW = 16
+_HUGE_ELEMENTS = 1 << 20  # such an array is far beyond a core's own caches
+_ELEMENTS_AHEAD = 1536
 
 
 def _is_streamed(access: Access) -> bool:
@@ -28,11 +30,20 @@ def _prefetch_next_block(nest: LoopNest) -> None:
             nest.prefetches.append((access, max(moves, key=nominal)))
 
 
+def _prefetch_ahead(nest: LoopNest) -> None:
+    """The processor's own prefetching does not look far enough ahead to hide memory's latency."""
+    for access in dict.fromkeys(filter(_is_streamed, nest.accesses)):
+        if access.strides[-1] == 1 and nominal(access.buffer.size) >= _HUGE_ELEMENTS:
+            nest.prefetches.append((access, _ELEMENTS_AHEAD))
+
+
 def plan_prefetches(nests: list[LoopNest]) -> None:
-    for nest in nests:
-        if nest.blocking and not nest.blocking.unrolled and nominal(nest.shape[-1]) > _SHORT_ROW:
-            _prefetch_next_block(nest)
     loops = [nest for nest in nests if not nest.is_generic and not nest.is_product]
+    for nest in loops:
+        if not nest.blocking:
+            _prefetch_ahead(nest)
+        elif not nest.blocking.unrolled and nominal(nest.shape[-1]) > _SHORT_ROW:
+            _prefetch_next_block(nest)
     busiest = max(loops, key=lambda nest: nest.cost * nest.statements[0].elements, default=None)
     if busiest is None or busiest.cost < _BUSY_COST:
         return
