@@ -113,3 +113,16 @@ def test_a_bad_index_in_the_last_part_is_reported(parts):
     with pytest.raises(OutOfRangeError):
         sd.compile([last])({words: indices, start: np.zeros(3000)})
     assert parts == [3]
+
+
+@pytest.mark.parametrize("case", STEPS)
+def test_a_small_batch_of_known_size_is_parted_too(parts, case):
+    (is_parted, step), random, sd = STEPS[case], np.random.default_rng(0), sg.SameDiff()
+    xs, weights = random.normal(size=(200, 9, WIDTH)), random.normal(size=(WIDTH, WIDTH)) / 9
+    x, u = sd.placeholder("x", xs.shape, "float64"), sd.var("u", weights)
+    last, _ = sd.scan(lambda h, row: (step(sd.math, h, row, u), h), x[0], x)
+    h = xs[0]
+    for row in xs:
+        h = step(np, h, row, weights)
+    np.testing.assert_allclose(*sd.compile([last])({x: xs}).values(), h, atol=1e-10)
+    assert parts == [3] * is_parted

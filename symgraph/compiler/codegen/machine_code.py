@@ -15,8 +15,9 @@ from symgraph.compiler.llvm import machine
 from symgraph.compiler.llvm.function import IRFunction
 from symgraph.compiler.lower.lowering import Lowering
 from symgraph.compiler.schedule.buffers import FusedKernel, build_kernels
-from symgraph.compiler.schedule.fusion import fuse
+from symgraph.compiler.schedule.fusion import FusionGroup, fuse
 from symgraph.compiler.schedule.nesting import LoopNest
+from symgraph.compiler.schedule.rows import fuse_by_rows
 from symgraph.core.sizes import Extent
 
 # Functions are named by a hash of their IR, so equal loop nests share code while any user lives.
@@ -57,7 +58,7 @@ class RegionCode:
         self.guards, self.array_count = lowering.guards, lowering.array_count
         self.bodies: dict[Body, list[FusedKernel | Call]] = {}
         """The steps of each loop's and branch's body, however deeply it is nested."""
-        self.steps = self._scheduled(lowering.statements)
+        self.steps = self._scheduled(fuse(lowering.statements))
         everything = [step for steps in (self.steps, *self.bodies.values()) for step in steps]
         self.kernels = [step for step in everything if isinstance(step, FusedKernel)]
         self.routines: dict[LoopNest | RoutineCall, Routine] = {}
@@ -92,10 +93,11 @@ class RegionCode:
             for name in new:
                 self.libraries[name] = _LIBRARIES[target, name] = library
 
-    def _scheduled(self, statements: list[Statement | Call]) -> list[FusedKernel | Call]:
-        steps = build_kernels(fuse(statements), self.target.vector_bytes)
-        for body in (b for step in steps if isinstance(step, LoopCall) for b in step.bodies):
-            self.bodies[body] = self._scheduled(body.statements)
+    def _scheduled(self, groups: list[FusionGroup | Call]) -> list[FusedKernel | Call]:
+        steps = build_kernels(groups, self.target.vector_bytes)
+        for loop in (step for step in steps if isinstance(step, LoopCall)):
+            for body in loop.bodies:
+                self.bodies[body] = self._scheduled(fuse_by_rows(loop) or fuse(body.statements))
         return steps
 
     def address(self, name: str | int) -> int:
