@@ -1,5 +1,7 @@
 """`LinearMap`: the one op that only rewritten convolutions have."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from symgraph.compiler.convolution.writer import Writer
@@ -12,10 +14,20 @@ class LinearMap(DynamicCustomOp):
 
     `sArgs` has the labels of the array, the constant and the result. With `bArgs[0]`, a result that
     is not finite hands the region to NumPy, since a rewrite may turn an infinity into a NaN.
+
+    A third input is a value that the result will be multiplied with. The op waits for that, or
+    the large result would take memory from the forward pass until the backward one.
     """
 
 
-def mapped(writer: Writer, x: int, matrix: Array, *labels: str, is_checked: bool = False) -> int:
+def mapped(
+    writer: Writer,
+    x: int,
+    matrix: Array,
+    *labels: str,
+    is_checked: bool = False,
+    after: Sequence[int] = (),
+) -> int:
     if x in writer.constants:
         array = writer.constants[x]
         with np.errstate(all="ignore"):
@@ -24,7 +36,7 @@ def mapped(writer: Writer, x: int, matrix: Array, *labels: str, is_checked: bool
         if np.isfinite(result).all():
             return writer.constant(result)
     size = dict(zip(labels[0] + labels[1], writer.shapes[x] + matrix.shape, strict=True))
-    inputs, shape = [x, writer.constant(matrix)], [size[letter] for letter in labels[2]]
+    inputs, shape = [x, writer.constant(matrix), *after], [size[letter] for letter in labels[2]]
     return writer.add(LinearMap, inputs, shape, sArgs=labels, bArgs=[is_checked])
 
 

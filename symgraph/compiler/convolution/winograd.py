@@ -97,11 +97,10 @@ def weights_gradient(writer: Writer, job: Convolution, image: int, cotangent: in
     if shape != writer.shapes[image]:
         image = writer.pad(image, [0] * 4, shape)
     tiles = writer.reshape(image, (job.batch, rows, 2, columns, 2, job.inward))
-    spread = mapped(writer, tiles, _OUTPUTS[True], "nyaxbc", "tab", "nyxtc")
+    windows = _windows(writer, reverse, cotangent, True)
+    spread = mapped(writer, tiles, _OUTPUTS[True], "nyaxbc", "tab", "nyxtc", after=[windows])
     summed, stored = ("otc", "oijc") if job.channels_first else ("tco", "ijco")
-    sums = writer.contract(
-        spread, _windows(writer, reverse, cotangent, True), "nyxtc", "nyxto", summed
-    )
+    sums = writer.contract(spread, windows, "nyxtc", "nyxto", summed)
     result = mapped(writer, sums, _WEIGHTS, summed, "tij", stored, is_checked=True)
     ordered = writer.permute(result, [*map(stored.index, "ijco")])
     return writer.reshape(ordered, (3, 3, job.inward, 1, job.outward))

@@ -101,6 +101,16 @@ class MapStatement(Statement):
     """For each offset from the target, the offsets from the source and their factors."""
     is_checked: bool = field(kw_only=True)
     """Whether a result that is not finite sets the error flag."""
+    after: Access | None = field(kw_only=True)
+    """It counts as read, so that the statement is scheduled with or after that array's writer."""
+
+    @cached_property
+    def reads(self) -> list[Access]:
+        return expressions.accesses(self.value) + ([self.after] if self.after else [])
+
+    def changed(self, shape: Shape, change: Callable[[Access], Access]) -> Statement:
+        result: Any = super().changed(shape, change)
+        return replace(result, after=self.after and change(self.after))  # type: ignore[no-any-return]
 
     @cached_property
     def cycles_each(self) -> float:

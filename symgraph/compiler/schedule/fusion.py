@@ -68,7 +68,8 @@ def _can_tile(statement: Statement, axis: int) -> bool:
             return False
         terms = statement.elements // nominal(target.buffer.size)
         is_long = terms >= (512 if statement.is_product else 16)
-        return is_long and nominal(target.buffer.size) <= 1 << 16
+        least = min(nominal(a.buffer.size) for a in statement.reads) if statement.is_product else 0
+        return is_long and nominal(target.buffer.size) <= max(1 << 16, min(least // 16, 1 << 22))
     if statement.accumulates and target.indirect is None and span(statement, target, axis) is None:
         return False  # neighbouring units may add to one element
     for access in [target] if statement.is_product else statement.accesses:
@@ -139,6 +140,8 @@ class _Scheduler:
     def _make_ready(self, statement: Statement | Call) -> None:
         # The smallest go first, so that as many large ones as possible become ready together.
         size = 0 if isinstance(statement, Call) or _is_tiny(statement) else statement.elements
+        if size and isinstance(statement, Statement) and statement.is_product:
+            size = nominal(statement.target.buffer.size)  # a weight's gradient frees its factors
         heapq.heappush(self.queue, (size, self.position[statement], statement))
         for access in statement.reads:
             self.ready_readers[access.buffer][statement] = None

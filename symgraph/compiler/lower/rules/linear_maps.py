@@ -14,7 +14,7 @@ from symgraph.ops.primitives.arithmetic import FloorDivide
 
 @lowers(LinearMap, needs_memory=(0,))
 def linear_map(
-    lowering: Lowering, op: LinearMap, output: Output, x: int, matrix: int
+    lowering: Lowering, op: LinearMap, output: Output, x: int, matrix: int, *others: int
 ) -> Expression:
     given, own, made = op.sArgs
     constant, result = lowering.constants[matrix], lowering.new_access(*output)
@@ -35,7 +35,13 @@ def linear_map(
         terms.setdefault(write, []).extend([(read, factor)] * (factor != 0))
     shape = tuple(output.shape[made.index(letter)] for letter in kept)
     shape, source, target = _with_joined_images(shape, source, target)
-    lowering.write(MapStatement(shape, target, source, terms=terms, is_checked=op.bArgs[0]))
+    after = None
+    for other in others:  # its axes are the result's, but for the number of channels
+        own_axes = split(lowering.stored(other), made)[0].strides[-len(shape) : -1]
+        after = lowering.stored(other)._replace(strides=(*own_axes, 0))
+    lowering.write(
+        MapStatement(shape, target, source, terms=terms, is_checked=op.bArgs[0], after=after)
+    )
     return result
 
 
