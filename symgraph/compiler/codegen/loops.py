@@ -45,7 +45,11 @@ class _LoopEmitter:
         # Unrolling a light body hides the loop's overhead, and the latency of its accumulators.
         work = nest.cost + len(statements)
         is_large = not nest.is_generic and nest.statements[0].elements > 4096
-        self.unroll = 1 if not is_large or work > 20 else 4 if work <= 6 and self.folded else 2
+        # Without accumulators there is only overhead to hide, and less code compiles sooner.
+        most_work = 20 if self.folded else 8
+        self.unroll = (
+            1 if not is_large or work > most_work else 4 if work <= 6 and self.folded else 2
+        )
         self.held: dict[Statement, dict[Lanes, Variable]] = {}
         """The sums down the columns of short rows, which stay in registers from row to row."""
 
