@@ -15,7 +15,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import symgraph as sg
-from symgraph.compiler.execute import arena, cpython, library_calls, pool, region
+from symgraph.compiler.execute import arena, cpython, library_calls, pool
 from symgraph.compiler.llvm import machine
 from symgraph.compiler.llvm.function import IRFunction
 from symgraph.runtime import threads
@@ -74,14 +74,13 @@ def blas_threads():
 
 
 def test_ctrl_c_in_a_region_loses_no_memory(monkeypatch):
-    blocks, allocate = [], arena.aligned_bytes
+    blocks, allocate = [], arena.new_block
 
     def recording(count):
-        blocks.append(weakref.ref((block := allocate(count)).base))
+        blocks.append(weakref.ref((block := allocate(count))[0]))
         return block
 
-    monkeypatch.setattr(arena, "aligned_bytes", recording)
-    monkeypatch.setattr(region, "aligned_bytes", recording)
+    monkeypatch.setattr(arena, "new_block", recording)
     call = compiled(lambda sd, x: sd.math.exp(x), np.ones(100_000))
     call()
     for _ in each_interruption(call):

@@ -16,9 +16,14 @@ RECYCLED_BYTES = 128 << 10
 _ONE_VIEW = 3  # references: the recycler's, the view's, and the argument of `getrefcount`
 
 
-def aligned_bytes(count: int) -> Array:
+def new_block(count: int) -> tuple[Array, int]:
+    """Memory, and where in it `count` aligned bytes start."""
     block = np.empty(count + ALIGNMENT, np.uint8)
-    start = -block.ctypes.data % ALIGNMENT
+    return block, -block.ctypes.data % ALIGNMENT
+
+
+def aligned_bytes(count: int) -> Array:
+    block, start = new_block(count)
     return block[start : start + count]
 
 
@@ -99,6 +104,5 @@ class Recycler:
                 array = np.ndarray(shape, dtype, *entry)
                 if sys.getrefcount(array.base) == _ONE_VIEW:
                     return array
-        block = np.empty(count, np.uint8)
-        self._blocks.append(entry := (block, -block.ctypes.data % ALIGNMENT))
+        self._blocks.append(entry := new_block(count - ALIGNMENT))
         return np.ndarray(shape, dtype, *entry)
