@@ -33,6 +33,11 @@ class IRFunction:
         self._lines: list[str] = []
         self._count = 0
 
+    @property
+    def length(self) -> int:
+        """In lines, which roughly tells how long it takes to compile."""
+        return len(self._lines)
+
     def _fresh(self, prefix: str) -> str:
         self._count += 1
         return f"{prefix}{self._count}"

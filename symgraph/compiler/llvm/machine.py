@@ -3,6 +3,7 @@
 import os
 import weakref
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +14,9 @@ import llvmlite.binding as llvm
 from symgraph.compiler.llvm.function import IRFunction
 from symgraph.compiler.locks import fork_safe_lock, uninterrupted
 from symgraph.core.errors import UnsupportedOperationError
+from symgraph.runtime.threads import get_threads
+
+_LINES_PER_THREAD, _MOST_THREADS = 1500, 8
 
 # LLVM is not safe across threads, nor across a fork in the middle of its work.
 _lock = fork_safe_lock()
@@ -154,12 +158,44 @@ class Library:
     def __init__(self, functions: Mapping[str, IRFunction], target: Target) -> None:
         with _lock, uninterrupted():
             _require_executable_memory()
-            machine = _machine(target)
-            module = _module(functions, target, machine)
-            engine = llvm.create_mcjit_compiler(module, machine)
-            del machine  # now, since its destructor would swallow a Ctrl-C after this block
-            # At exit, other threads may still be running the code.
-            weakref.finalize(self, _free, (engine, module)).atexit = False
-            engine.finalize_object()
-            self.addresses = {name: int(engine.get_function_address(name)) for name in functions}
+            engines = [(part, self._engine(part, target)) for part in _shares(functions)]
+            _generate_code([engine for _, engine in engines])
+            self.addresses = {
+                name: int(engine.get_function_address(name))
+                for part, engine in engines
+                for name in part
+            }
         _free()
+
+    def _engine(self, functions: Mapping[str, IRFunction], target: Target) -> llvm.ExecutionEngine:
+        machine = _machine(target)
+        module = _module(functions, target, machine)
+        engine = llvm.create_mcjit_compiler(module, machine)
+        # At exit, other threads may still be running the code.
+        weakref.finalize(self, _free, (engine, module)).atexit = False
+        return engine
+
+
+def _shares(functions: Mapping[str, IRFunction]) -> list[dict[str, IRFunction]]:
+    """A module for each thread. The functions that call each other all go in the first."""
+    lines = sum(function.length for function in functions.values())
+    count = max(1, min(get_threads(), lines // _LINES_PER_THREAD, _MOST_THREADS))
+    calls = [
+        (a, b) for a, caller in functions.items() for b in caller.declarations if b in functions
+    ]
+    linked = {name for pair in calls for name in pair}
+    shares, lengths = [dict[str, IRFunction]() for _ in range(count)], [0] * count
+    for name in sorted(functions, key=lambda name: name not in linked):
+        index = 0 if name in linked else lengths.index(min(lengths))
+        shares[index][name] = functions[name]
+        lengths[index] += functions[name].length
+    return [share for share in shares if share]
+
+
+def _generate_code(engines: list[llvm.ExecutionEngine]) -> None:
+    """Side by side. llvmlite locks every call, needlessly for separate contexts."""
+    if len(engines) > 1:
+        with suppress(RuntimeError), ThreadPoolExecutor(len(engines)) as pool:  # if threads start
+            [*pool.map(llvm.ffi.lib.LLVMPY_FinalizeObject._cfn, engines)]
+    for engine in engines:
+        engine.finalize_object()
