@@ -18,20 +18,29 @@ def speedup(row):
     return row[fastest_peer(row)]["call"] / row[OURS]["call"]
 
 
-def print_table(table):
-    print("| Workload | Fastest peer, ms | Compiled, ms | Ratio", end=" ")
-    print("| First result, s (JAX) | Interpreter against autograd |")
-    print("|---|---|---|---|---|---|")
-    for name, row in table.items():
-        peer, interpreted = fastest_peer(row), ""
-        if {"autograd", INTERPRETER} <= row.keys():
-            interpreted = f"{row['autograd']['call'] / row[INTERPRETER]['call']:.1f}x"
-        print(
-            f"| `{name}` | {row[peer]['call'] * 1e3:.3g} ({peer}) | {row[OURS]['call'] * 1e3:.3g} "
-            f"| {speedup(row):.1f}x | {row[OURS]['first']:.2f} ({row['jax']['first']:.2f}) "
-            f"| {interpreted} |"
-        )
-    print()
+def cells(name, row):
+    peer, ours = fastest_peer(row), row[OURS]
+    found = {
+        "Workload": f"`{name}`",
+        "Fastest peer, ms": f"{row[peer]['call'] * 1e3:.3g} ({peer})",
+        "Compiled, ms": f"{ours['call'] * 1e3:.3g}",
+        "Ratio": f"{speedup(row):.{2 if speedup(row) < 10 else 0}f}x",
+    }
+    if "jax" in row:
+        found["First result, s (JAX)"] = f"{ours['first']:.2f} ({row['jax']['first']:.2f})"
+    else:
+        found["First result, s"] = f"{ours['first']:.2f}"
+    if {"autograd", INTERPRETER} <= row.keys():
+        ratio = row["autograd"]["call"] / row[INTERPRETER]["call"]
+        found["Interpreter against autograd"] = f"{ratio:.1f}x"
+    return found
+
+
+def markdown(table):
+    rows = [cells(name, row) for name, row in table.items()]
+    headings = [*dict.fromkeys(heading for row in rows for heading in row)]
+    lines = [headings, ["---"] * len(headings), *([r.get(h, "") for h in headings] for r in rows)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def draw_chart(tables, path):
@@ -57,7 +66,7 @@ def main():
     options = parser.parse_args()
     tables = [json.loads(path.read_text()) for path in options.figures]
     for table in tables:
-        print_table(table)
+        print(markdown(table))
     if options.chart:
         draw_chart(tables, options.chart)
 
