@@ -35,7 +35,7 @@ class KernelCost(NamedTuple):
     """One kernel's share of a call. The figures are totals over all its runs in that call."""
 
     name: str
-    """As in `explain`: "kernel 3", "routine" or "not fused"."""
+    """As in `explain`: "kernel 3", "routine" or "not fused". Or "in NumPy", if that took over."""
     ops: str
     """The user's ops that it came from."""
     lines: list[Line]
@@ -160,6 +160,8 @@ class _Profiler:
                     "not fused", kernel, [op.op if isinstance(op, Block) else op], (0, 0)
                 )
                 continue
+            if self.stopwatch.reading(kernel.in_numpy)[0]:
+                yield self._row("in NumPy", kernel.in_numpy, [i.op for i in kernel.work], (0, 0))
             sizes = self.sizes[kernel]
             code = kernel.code_for(sizes)
             for step in _flattened(code.steps, code):

@@ -1,6 +1,7 @@
 """Quantised products stay exact in the cheaper forms that the compiler gives them."""
 
 import numpy as np
+import onnx
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -140,3 +141,17 @@ def test_new_weights_are_judged_again():
     for array in np.ones((601, 5), np.uint8), drawn((601, 5), "largest"):
         weights.value = array
         np.testing.assert_array_equal(function({"x": x})[y.name], x.astype(int) @ array)
+
+
+def test_a_sum_past_32_bits_wraps_around():
+    depth, helper = 70_000, onnx.helper
+    graph = helper.make_graph(
+        [helper.make_node("MatMulInteger", ["a", "b"], ["y"])],
+        "wide",
+        [helper.make_tensor_value_info("a", onnx.TensorProto.UINT8, [1, depth])],
+        [helper.make_tensor_value_info("y", onnx.TensorProto.INT32, [1, 2])],
+        [onnx.numpy_helper.from_array(np.full((depth, 2), 127, np.uint8), "b")],
+    )
+    sd, feeds = sg.import_onnx(helper.make_model(graph)), {"a": np.full((1, depth), 255, np.uint8)}
+    for results in (sd.output(feeds, ["y"]), sd.compile(["y"])(feeds)):
+        np.testing.assert_array_equal(results["y"], depth * 255 * 127 - 2**32)

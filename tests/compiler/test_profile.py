@@ -39,3 +39,10 @@ def test_it_changes_no_state():
     function = sd.compile([layer(x)], training=True)
     assert function.profile({x: np.arange(12.0).reshape(4, 3)}).rows
     np.testing.assert_array_equal(layer.moving_mean.value, 0)
+
+
+def test_a_region_that_numpy_takes_over_has_a_row():
+    sd = sg.SameDiff()
+    x = sd.placeholder("x", ("batch", 3))
+    [row] = sd.compile([sd.math.exp(x)]).profile({x: np.ones((0, 3))}).rows
+    assert (row.name, row.ops) == ("in NumPy", "exp")

@@ -49,6 +49,7 @@ class Region:
         outputs: Sequence[int],
     ) -> None:
         self.program, self.work, self.inputs, self.outputs = program, work, inputs, outputs
+        self.in_numpy = partial(_interpret, program, work, inputs, outputs)
         self.versions: list[RegionCode] = []
         """The code for each pattern of broadcasting that has been seen."""
         self._extents = extents_of(program, work, outputs)
@@ -119,5 +120,18 @@ class Region:
             if not failed:
                 return results
         # An array is empty, a rewrite met an infinity, or NumPy's kernels must name a bad index.
-        part = replace(self.program, parameters=tuple(self.inputs), results=tuple(self.outputs))
-        return Interpreter(part, self.work)(arrays, sizes)
+        if self._stopwatch:
+            return self._stopwatch.around(self.in_numpy, arrays, sizes)  # type: ignore[no-any-return]
+        return self.in_numpy(arrays, sizes)
+
+
+def _interpret(
+    program: Program,
+    work: list[Instruction],
+    inputs: Sequence[int],
+    outputs: Sequence[int],
+    arrays: list[Array],
+    sizes: SizeValues,
+) -> Sequence[Array]:
+    part = replace(program, parameters=tuple(inputs), results=tuple(outputs))
+    return Interpreter(part, work)(arrays, sizes)

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from symgraph.core.dtypes import FLOAT32, FLOAT64, INT32, DType, as_dtype, is_floating
+from symgraph.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, DType, as_dtype, is_floating
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import SDVariable
@@ -98,7 +98,7 @@ def _centred(node: OnnxNode, x: SDVariable, zero: SDVariable | None, axis: int) 
 
 
 def _accumulated(node: OnnxNode, total: SDVariable) -> SDVariable:
-    result = cast(total, INT32)
+    result = cast(cast(total, INT64), INT32)  # a sum past 32 bits wraps around
     node.target.surrogates[result] = total
     return result
 
