@@ -17,6 +17,7 @@ from symgraph.ops.primitives import lapack
 from symgraph.ops.primitives.base import Primitive, require_same_shape
 
 _EPSILON = float(np.finfo(FLOAT64).eps)
+_MODERATE = 1e8
 _BELOW_ANY_POWER = -4096  # of two, in a float64 or in the ratio of two
 
 
@@ -163,6 +164,8 @@ class Cofactors(MatrixOp):
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
         x, *directions = arrays
+        if not directions and (plain := _plain_cofactors(x)) is not None:
+            return [plain]
         result, is_finite = np.full(x.shape, np.nan), np.isfinite(x).all((-2, -1))
         is_plain = np.zeros(x.shape[:-2], bool)
         if not directions:
@@ -173,6 +176,16 @@ class Cofactors(MatrixOp):
             sign = np.sign(np.linalg.det(left @ right))[:, None, None]
             result[rest] = sign * left @ _diagonal_cofactors(values, turned) @ right
         return [result]
+
+
+def _plain_cofactors(x: Array) -> Array | None:
+    """The determinant times the transposed inverse, if all the numbers are of moderate size."""
+    sizes = abs(x).max((-2, -1), initial=0)
+    if not (sizes < _MODERATE).all() or not (abs(determinant := np.linalg.det(x)) > 1e-200).all():
+        return None
+    inverse = np.linalg.inv(x)
+    is_moderate = abs(inverse).max(initial=0) < _MODERATE and (abs(determinant) < 1e200).all()
+    return np.expand_dims(determinant, (-2, -1)) * inverse.mT if is_moderate else None
 
 
 def _cofactors_by_inverse(x: Array) -> tuple[Array, Array]:
