@@ -11,8 +11,10 @@ from symgraph.core import edits, sizes
 from symgraph.core.dtypes import INT64, Array, DType, as_dtype
 from symgraph.core.errors import ModelError, SymgraphError, UnsupportedOperationError
 from symgraph.core.names import INNER_SCOPE
+from symgraph.core.shapes import is_static
 from symgraph.core.sizes import Extent, Size
 from symgraph.core.variable import SDVariable, VariableType
+from symgraph.interop.branches import BranchChoices
 from symgraph.interop.files import require_modest
 from symgraph.interop.known import KnownValues
 from symgraph.ops.primitives.data_sizes import as_size
@@ -70,8 +72,9 @@ def as_list(value: Array) -> Any:
 class ImportTarget:
     """The graph that an importer fills."""
 
-    def __init__(self) -> None:
+    def __init__(self, branches: BranchChoices | None = None) -> None:
         self.sd = SameDiff()
+        self.branches = branches or BranchChoices()
         self.known = KnownValues()
         # For a quantised tensor, the floats whose gradient stands in for its own.
         self.surrogates: dict[SDVariable, SDVariable] = {}
@@ -112,6 +115,25 @@ class ImportTarget:
         owned = np.asarray(array, as_dtype(array.dtype), order="C")
         return self.sd.graph.add_stored(None, VariableType.CONSTANT, owned)
 
+    def advice(self, variable: SDVariable) -> str:
+        """The end of a message, with the options that could make this known at import."""
+        reached, pending = {variable}, [variable]
+        while pending:
+            if op := pending.pop().op:
+                pending += [x for x in op.inputs if x not in reached]
+                reached.update(op.inputs)
+        inputs = [x for x in self._named if x.variable_type is VariableType.PLACEHOLDER]
+        options = {
+            "shapes": [x for x in inputs if not is_static(x.shape)],
+            "constants": [x for x in inputs if x in reached and is_static(x.shape)],
+        }
+        ways = [
+            f"{option}= for {', '.join(sorted(repr(x.name) for x in listed)[:8])}"
+            for option, listed in options.items()
+            if listed
+        ]
+        return f". Importing with {' or '.join(ways)} may settle it" if ways else ""
+
     def size_vector(self, shape: Sequence[Extent], dtype: DType = INT64) -> SDVariable:
         if not any(isinstance(size, Size) for size in shape):
             return self.constant(np.array(shape, dtype))
@@ -136,7 +158,7 @@ class ImportTarget:
             return list(as_list(value.ravel()))
         if not isinstance(count, int) or count > 1024:
             raise UnsupportedOperationError(
-                f"the length of {variable.describe()} must be known and small"
+                f"the length of {variable.describe()} must be known and small{self.advice(variable)}"
             )
         return list(cast(variable, INT64).reshape((count,)))
 

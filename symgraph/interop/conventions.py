@@ -1,5 +1,7 @@
 """Arithmetic that ONNX and TensorFlow define alike, and differently from NumPy and our own ops."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from symgraph.core import sizes
@@ -7,6 +9,7 @@ from symgraph.core.dtypes import FLOAT64, INT64, accumulator
 from symgraph.core.shapes import with_size
 from symgraph.core.variable import SDVariable
 from symgraph.interop.building import ImportTarget
+from symgraph.ops.control_flow import if_cond
 from symgraph.ops.expressions.padding import Widths
 from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.elementwise import cast
@@ -72,3 +75,37 @@ def padded_with(x: SDVariable, widths: Widths, value: SDVariable) -> SDVariable:
     """Padding whose value may be fed."""
     sd = x.sd
     return sd.where(sd.nn.pad(sd.fill(x.shape, True, "bool"), widths), sd.nn.pad(x, widths), value)
+
+
+class _RanksDiffer(Exception):
+    pass
+
+
+def conditional(
+    target: ImportTarget,
+    condition: SDVariable,
+    if_true: Callable[[], Sequence[SDVariable]],
+    if_false: Callable[[], Sequence[SDVariable]],
+) -> list[SDVariable]:
+    """If the branches differ in rank, one is chosen, and a run that takes the other fails."""
+    if (known := target.numbers(condition)) is not None:
+        return list(if_true() if known.item() else if_false())
+    ranks: list[list[int]] = []
+
+    def noted(results: Sequence[SDVariable]) -> Sequence[SDVariable]:
+        ranks.append([result.ndim for result in results])
+        if ranks[-1] != ranks[0]:
+            raise _RanksDiffer
+        return results
+
+    try:
+        return target.sd.graph.journal.run(
+            if_cond, condition, lambda _: noted(if_true()), lambda _: noted(if_false())
+        )
+    except _RanksDiffer:
+        what = f"the branches of a conditional have the ranks {ranks[0]} and {ranks[1]}"
+    advice = target.advice(condition)
+    is_true = target.branches.choose(f"{what}, and what follows does not decide for one{advice}")
+    message = f"{what}, and this run takes the one that was not imported{advice}"
+    check = checked(condition if is_true else ~condition, message)
+    return [provided(result, check) for result in (if_true() if is_true else if_false())]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from symgraph.core.extras import require_extra
 from symgraph.core.variable import VariableLike
@@ -20,16 +20,23 @@ def _names(outputs: str | Sequence[str] | None) -> Sequence[str] | None:
 
 
 def import_onnx(
-    path_or_model: FilePath | onnx.ModelProto, outputs: str | Sequence[str] | None = None
+    path_or_model: FilePath | onnx.ModelProto,
+    outputs: str | Sequence[str] | None = None,
+    *,
+    shapes: Mapping[str, Sequence[int | str | None]] | None = None,
+    constants: Mapping[str, Any] | None = None,
 ) -> SameDiff:
     """An ONNX model as a graph with the model's own value names. Its weights are constants.
 
-    Only what `outputs` need is imported; by default, the model's outputs.
+    `path_or_model` is a file or a loaded model. Only what `outputs` need is imported; by default,
+    the model's outputs. `shapes` sets or relaxes the shapes of inputs, as in
+    `{"input": ("batch", 576)}`, and `constants` fixes their values, as in `{"rate": 16000}`.
     """
     require_extra("onnx", "onnx", "import_onnx")
+    from symgraph.interop.inputs import InputOptions
     from symgraph.interop.onnx.importer import import_model
 
-    return import_model(path_or_model, _names(outputs))
+    return import_model(path_or_model, _names(outputs), InputOptions(shapes, constants))
 
 
 def import_tensorflow(path: FilePath, outputs: str | Sequence[str] | None = None) -> SameDiff:

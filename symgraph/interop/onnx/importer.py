@@ -14,8 +14,10 @@ from symgraph.core.dtypes import Array
 from symgraph.core.errors import ModelError, UnsupportedOperationError
 from symgraph.core.journal import without_collection
 from symgraph.core.variable import SDVariable
+from symgraph.interop.branches import BranchChoices, with_fitting_branches
 from symgraph.interop.building import ImportTarget, dependency_order, refuse_unsupported
 from symgraph.interop.files import FilePath, read_model
+from symgraph.interop.inputs import InputOptions
 from symgraph.interop.onnx.node import OPERATORS, OnnxNode
 from symgraph.interop.onnx.operators.normalization import switch_training_norms
 from symgraph.interop.onnx.operators.quantization import keep_surrogates
@@ -114,8 +116,15 @@ def _schema(node: onnx.NodeProto, opset: int) -> Any:
 
 
 class _Importer:
-    def __init__(self, model: onnx.ModelProto, file: Path | None) -> None:
-        self.target, self.file, self.graph = ImportTarget(), file, model.graph
+    def __init__(
+        self,
+        model: onnx.ModelProto,
+        file: Path | None,
+        options: InputOptions,
+        branches: BranchChoices,
+    ) -> None:
+        self.target, self.file, self.graph = ImportTarget(branches), file, model.graph
+        self.options = options
         self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self.opset, self.node_count = _opset(model.opset_import, 0), 0
         self.training_norms: list[list[SDVariable]] = []
@@ -141,7 +150,9 @@ class _Importer:
 
         scope = _Scope({}, self.opset)
         needed = {*wanted, *(name for node in nodes for name in _needs(node))}
-        stored = _initializers(graph)
+        self.options.require_inputs([item.name for item in graph.input])
+        # An option for an input takes the place of its stored default.
+        stored = {n: tensor for n, tensor in _initializers(graph).items() if n not in self.options}
         for name, tensor in stored.items():
             if name in needed:
                 scope.values[name] = target.named(target.constant(self._array(tensor)), name)
@@ -149,7 +160,9 @@ class _Importer:
             # An input that nothing uses can still be fed, if it is an ordinary tensor.
             declared_type = item.type.tensor_type
             is_plain = declared_type.HasField("shape") and declared_type.elem_type in DTYPES
-            if item.name not in stored and (item.name in needed or is_plain):
+            if item.name not in stored and (
+                item.name in needed or item.name in self.options or is_plain
+            ):
                 scope.values[item.name] = target.named(self._placeholder(item), item.name)
         declared = {item.name: item.type.tensor_type.elem_type for item in graph.output}
         duplicates = _duplicates(graph)
@@ -176,8 +189,8 @@ class _Importer:
 
     def _placeholder(self, item: onnx.ValueInfoProto) -> SDVariable:
         tensor, what = item.type.tensor_type, f"the input {item.name!r}"
-        if not item.type.HasField("tensor_type") or not tensor.HasField("shape"):
-            raise UnsupportedOperationError(f"{what} must be a tensor of known rank")
+        if not item.type.HasField("tensor_type"):
+            raise UnsupportedOperationError(f"{what} must be a tensor")
         # Models reuse names such as "?" or "None" for sizes that are unrelated.
         shape = [
             size.dim_value if size.HasField("dim_value") and size.dim_value >= 0
@@ -186,7 +199,9 @@ class _Importer:
             for size in tensor.shape.dim
         ]  # fmt: skip
         with self.target.node("input", item.name):
-            return self.target.sd.placeholder(None, shape, dtype_of(tensor.elem_type, what))
+            declared = shape if tensor.HasField("shape") else None
+            dtype = dtype_of(tensor.elem_type, what)
+            return self.options.variable(self.target, item.name, declared, dtype)
 
     def _find_unsupported(
         self,
@@ -365,11 +380,20 @@ def _type_of(variable: SDVariable | None) -> onnx.TypeProto:
 
 
 @without_collection
-def import_model(source: FilePath | onnx.ModelProto, outputs: Sequence[str] | None) -> SameDiff:
-    if isinstance(source, onnx.ModelProto):
-        return _Importer(source, None).run(outputs)
+def import_model(
+    source: FilePath | onnx.ModelProto, outputs: Sequence[str] | None, options: InputOptions
+) -> SameDiff:
+    model, file = (
+        (source, None) if isinstance(source, onnx.ModelProto) else (_read(source), Path(source))
+    )
+    return with_fitting_branches(
+        lambda branches: _Importer(model, file, options, branches).run(outputs)
+    )
+
+
+def _read(source: FilePath) -> onnx.ModelProto:
     try:
-        model = onnx.ModelProto.FromString(read_model(source))
+        model: onnx.ModelProto = onnx.ModelProto.FromString(read_model(source))
     except DecodeError:
         model = onnx.ModelProto()
     if not model.ir_version or not model.graph.output:
@@ -377,4 +401,4 @@ def import_model(source: FilePath | onnx.ModelProto, outputs: Sequence[str] | No
             f"{source} is truncated, or is not an ONNX model (sg.import_tensorflow reads frozen "
             "TensorFlow graphs, and SameDiff.load symgraph's own files)"
         )
-    return _Importer(model, Path(source)).run(outputs)
+    return model

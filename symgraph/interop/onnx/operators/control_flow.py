@@ -9,6 +9,7 @@ from symgraph.core.dtypes import BOOL, INT64
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.sizes import Shape
 from symgraph.core.variable import SDVariable
+from symgraph.interop.conventions import conditional
 from symgraph.interop.onnx.node import OnnxNode, imports
 from symgraph.ops import control_flow
 from symgraph.ops.primitives.views import Identity, move_axis
@@ -18,10 +19,7 @@ from symgraph.samediff import SameDiff
 @imports("If")
 def branch(node: OnnxNode, condition: SDVariable) -> list[SDVariable]:
     if_true, if_false = node.attribute("then_branch"), node.attribute("else_branch")
-    known = node.target.numbers(condition)
-    if known is not None:  # exporters branch on shapes, and then the ranks may differ
-        return list(if_true() if known.item() else if_false())
-    return control_flow.if_cond(condition, lambda _: if_true(), lambda _: if_false())
+    return conditional(node.target, condition, if_true, if_false)
 
 
 @imports("Loop")

@@ -88,6 +88,7 @@ def squeeze(node: OnnxNode, x: SDVariable, given: SDVariable | None = None) -> S
         if not is_static(x.shape):
             raise UnsupportedOperationError(
                 f"without axes, the rank depends on the unknown sizes of {x.describe()}"
+                + node.target.advice(x)
             )
         axes = [axis for axis, length in enumerate(x.shape) if length == 1]
     return squeezed(node, x, axes)

@@ -30,7 +30,9 @@ OPERATORS.update(
 def squeeze(node: TensorFlowNode, x: SDVariable) -> SDVariable:
     axes = node.attribute("squeeze_dims", [])
     if not axes and not all(isinstance(size, int) for size in x.shape):
-        raise UnsupportedOperationError("without squeeze_dims, every size must be known")
+        raise UnsupportedOperationError(
+            "without squeeze_dims, every size must be known" + node.target.advice(x)
+        )
     return node.sd.squeeze(x, axes or [axis for axis, size in enumerate(x.shape) if size == 1])
 
 
