@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike
 
-from symgraph.core import errors, sizes
+from symgraph.core import errors
 from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
 from symgraph.core.dtypes import (
@@ -21,10 +21,9 @@ from symgraph.core.dtypes import (
 from symgraph.core.errors import DataTypeError, InvalidArgumentError, ShapeError
 from symgraph.core.variable import Operand, SDVariable, VariableLike, VariableType
 from symgraph.ops.composites.moments import Moments
-from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm
+from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm, unbiased_variance
 from symgraph.ops.primitives.base import unify_shapes
 from symgraph.ops.primitives.elementwise import cast
-from symgraph.ops.primitives.sources import scalar_like
 
 NHWC, NCHW = 0, 1
 
@@ -129,10 +128,9 @@ class FusedBatchNorm(Composite):
         x, axis = cast(x, accumulator(x.dtype, dtypes[0])), self.axis
         if self.is_training:
             others = [other for other in range(x.ndim) if other != axis]
-            count = sizes.product(x.shape[other] for other in others)
             y = TrainingBatchNorm.of(x, scale, offset, epsilon=self.epsilon, axis=axis)
             mean, biased = Moments(x, others).outputVariables()
-            given = [mean, biased * (scalar_like(biased, count) / sizes.maximum(count - 1, 1))]
+            given = [mean, unbiased_variance(biased, x, others)]
         else:
             y = BatchNorm.of(x, given[0], given[1], scale, offset, epsilon=self.epsilon, axis=axis)
         return list(map(cast, [y, *given], dtypes))

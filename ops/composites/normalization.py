@@ -22,6 +22,12 @@ def check_epsilon(epsilon: float) -> None:
         raise InvalidArgumentError(f"epsilon must be finite and not negative, not {epsilon}")
 
 
+def unbiased_variance(biased: SDVariable, x: SDVariable, axes: Sequence[int]) -> SDVariable:
+    """Correct the variance of `x` over `axes` by `n / (n - 1)`. That of a single value stays 0."""
+    count = sizes.product(x.shape[axis] for axis in axes)
+    return biased * (scalar_like(biased, count) / sizes.maximum(count - 1, 1))
+
+
 class Normalization(Composite):
     """`deviations / sqrt(variance + epsilon) * gamma + beta`. Gamma and beta are the last inputs.
 

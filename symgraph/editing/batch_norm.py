@@ -72,7 +72,11 @@ def enable_batch_norm_training(graph: Graph, momentum: float | None) -> list[SDV
 
 @transaction
 def follow_the_flag(
-    graph: Graph, ops: Sequence[DynamicCustomOp], momentum: float | None = None
+    graph: Graph,
+    ops: Sequence[DynamicCustomOp],
+    momentum: float | None = None,
+    *,
+    unbiased: bool = False,
 ) -> list[Sequence[DynamicCustomOp]]:
     """Switch these batch norms, and return the updates of each one's mean and variance."""
     separate_statistics(graph, ops)
@@ -83,13 +87,13 @@ def follow_the_flag(
             next(m for m in (momentum, own, _DEFAULT_MOMENTUM) if m is not None)
         )
         with graph.scoped(op.output.name + INNER_SCOPE), graph.deriving(op.origin):
-            replacements[op.output] = _by_mode(op, rate)
+            replacements[op.output] = _by_mode(op, rate, unbiased)
         updates.append(graph.updates[-2:])
     edits.replace(graph, replacements)
     return [*updates]
 
 
-def _by_mode(op: DynamicCustomOp, momentum: float) -> SDVariable:
+def _by_mode(op: DynamicCustomOp, momentum: float, unbiased: bool) -> SDVariable:
     x, (mean, variance) = op.arg(), statistics(op)
     moving = [stored_behind(mean), stored_behind(variance)]
     if isinstance(op, FusedBatchNorm):
@@ -110,7 +114,7 @@ def _by_mode(op: DynamicCustomOp, momentum: float) -> SDVariable:
     )
     modes = [cast(y, op.output.dtype) for y in (measuring.outputVariable(), stored)]
     edits.convert_stored(x.graph, moving, VariableType.STATE)
-    track_statistics(measuring, moving, momentum)
+    track_statistics(measuring, moving, momentum, unbiased)
     return ByMode.of(*modes)
 
 

@@ -18,6 +18,7 @@ from symgraph.ops.composites.normalization import (
     MovingAverage,
     TrainingBatchNorm,
     check_epsilon,
+    unbiased_variance,
 )
 from symgraph.ops.primitives.modes import ByMode
 
@@ -28,10 +29,14 @@ def checked_momentum(momentum: float) -> float:
     return momentum
 
 
-def track_statistics(op: TrainingBatchNorm, moving: Sequence[SDVariable], momentum: float) -> None:
+def track_statistics(
+    op: TrainingBatchNorm, moving: Sequence[SDVariable], momentum: float, unbiased: bool
+) -> None:
     """Move this mean and variance towards the batch's, in each training run that computes `op`."""
     graph = op.output.graph
-    measured = Moments(op.arg(), op.other_axes).outputVariables()
+    measured = list(Moments(op.arg(), op.other_axes).outputVariables())
+    if unbiased:
+        measured[1] = unbiased_variance(measured[1], op.arg(), op.other_axes)
     updates = [
         MovingAverage(*pair, op.output, momentum) for pair in zip(moving, measured, strict=True)
     ]
@@ -44,6 +49,11 @@ class BatchNormalization:
     """Normalises over all axes but `axis`, and keeps moving statistics for inference.
 
     Its variables are made at the first call, under the layer's name. Later calls share them.
+
+    Each training run keeps the share `momentum` of the moving statistics. `epsilon` is added to
+    the variance. `center` and `scale` say whether there is a beta and a gamma, and `trainable`
+    whether `fit` moves them. With `unbiased`, the moving variance follows the batch's variance
+    times `n / (n - 1)`, as in PyTorch; the batch itself is still normalised by the biased one.
     """
 
     def __init__(
@@ -56,8 +66,9 @@ class BatchNormalization:
         name: str | None = None,
         *,
         trainable: bool = True,
+        unbiased: bool = False,
     ) -> None:
-        self._trainable = bool_argument(trainable)
+        self._trainable, self.unbiased = bool_argument(trainable), bool_argument(unbiased)
         self.axis, self.name = as_integer(axis, "axis"), name
         self.momentum, self.epsilon = checked_momentum(momentum), float_argument(epsilon)
         self.center, self.scale = bool_argument(center), bool_argument(scale)
@@ -133,7 +144,7 @@ class BatchNormalization:
             op = TrainingBatchNorm(x, self.gamma, self.beta, **settings)
             modes.append(op.outputVariable())
             Builder(graph).run(op.spread, graph[moving[0]])  # refuses another number of channels
-            track_statistics(op, moving, self.momentum)
+            track_statistics(op, moving, self.momentum, self.unbiased)
         if training is not True:
             modes.append(BatchNorm.of(x, *moving, self.gamma, self.beta, **settings))
         return ByMode.of(*modes) if training is None else modes[0]
