@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from numpy.typing import ArrayLike, DTypeLike
 
 from symgraph.compiler.compiled import CompiledFunction
-from symgraph.core import derivations, edits
+from symgraph.core import edits
 from symgraph.core.dtypes import FLOAT32, Array, as_dtype, require_kind, storable
 from symgraph.core.errors import InvalidArgumentError, ShapeError, about
 from symgraph.core.graph import Graph
@@ -20,7 +20,7 @@ from symgraph.core.variable import Feeds, SDVariable, VariableLike, VariableType
 from symgraph.debug.nan_tracing import NanOrigin, find_nan
 from symgraph.debug.profiling import Profile, profile
 from symgraph.display.summary import html_summary, text_summary, totals
-from symgraph.editing import batch_norm, fine_tuning
+from symgraph.editing import batch_norm, fine_tuning, replacing
 from symgraph.namespaces.base import BaseOps
 from symgraph.namespaces.bitwise import Bitwise
 from symgraph.namespaces.cnn import Convolutions
@@ -381,12 +381,18 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         edits.retype(self.graph, as_dtype(dtype))
 
     def replace_variable(self, old: VariableLike, new: VariableLike) -> None:
-        """From now on compute `old` as `new`, which has its dtype and shape and does not use it.
+        """Make the users of `old` read `new` from now on.
 
-        `old` keeps its name and its users.
+        Parameters
+        ----------
+        old
+            It keeps its name, and is computed as `new`. A weight or a placeholder that `new` is
+            made from stays what it is, and only its other users change.
+        new
+            A variable with the dtype and shape of `old`. It may be made from `old`, as in
+            `h + x @ a @ b`: the ops on that way go on reading the old value.
         """
-        derivations.require_no_gradient_through(self[old], self[new])
-        edits.replace(self.graph, {self[old]: self[new]})
+        replacing.replace_variable(self[old], self[new])
 
     def extract(self, inputs: Variables, outputs: Variables) -> SameDiff:
         """A copy of the graph from `inputs`, which become placeholders, to `outputs`."""

@@ -53,9 +53,14 @@ def require_not_bypassed(
             )
 
 
-def require_no_gradient_through(old: SDVariable, *new: SDVariable) -> None:
-    """Refuse to change `old`, or base it on `new`, if a gradient has built its derivative in."""
-    sources = ancestors([old, *new]) - {old} if old.graph.derivations else set()
+def require_no_gradient_through(old: SDVariable, *new: SDVariable, is_kept: bool = False) -> None:
+    """Refuse to change `old`, or base it on `new`, if a gradient has built its derivative in.
+
+    With `is_kept`, `old` stays and its users change, which outdates a gradient by `old` too.
+    """
+    sources = ancestors([old, *new]) if old.graph.derivations else set()
+    if not is_kept:
+        sources.discard(old)
     for gradient, derivation in old.graph.derivations.items():
         if not sources.isdisjoint(derivation.wrt) and old in ancestors(derivation.of):
             raise GraphError(
