@@ -158,7 +158,8 @@ class ImportTarget:
             return list(as_list(value.ravel()))
         if not isinstance(count, int) or count > 1024:
             raise UnsupportedOperationError(
-                f"the length of {variable.describe()} must be known and small{self.advice(variable)}"
+                f"the length of {variable.describe()} must be known and small"
+                + self.advice(variable)
             )
         return list(cast(variable, INT64).reshape((count,)))
 

@@ -9,10 +9,12 @@ from symgraph.core.dtypes import FLOAT64, INT64, accumulator
 from symgraph.core.shapes import with_size
 from symgraph.core.variable import SDVariable
 from symgraph.interop.building import ImportTarget
+from symgraph.ops.composites.gathering import scatter
 from symgraph.ops.control_flow import if_cond
 from symgraph.ops.expressions.padding import Widths
 from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.views import move_axis
 
 
 def never_empty(x: SDVariable, axes: tuple[int, ...], *, fills_low: bool) -> SDVariable:
@@ -109,3 +111,28 @@ def conditional(
     message = f"{what}, and this run takes the one that was not imported{advice}"
     check = checked(condition if is_true else ~condition, message)
     return [provided(result, check) for result in (if_true() if is_true else if_false())]
+
+
+def distinct(x: SDVariable, axis: int, *, is_sorted: bool) -> list[SDVariable]:
+    """The distinct slices, their first places, which of them each slice is, and their counts."""
+    sd = x.sd
+    count, width = x.shape[axis], sizes.product(with_size(x.shape, axis, 1))
+    rows, steps = move_axis(x, axis, 0).reshape((count, width)), sd.range(count)
+
+    def by_column(order: SDVariable, column: SDVariable) -> tuple[SDVariable, SDVariable]:
+        return order[sd.argsort(column[order])], column
+
+    # Stable sorts from the last column to the first put the rows in lexical order.
+    if width == 1:
+        order = sd.argsort(rows[:, 0])
+    else:
+        order = sd.scan(by_column, steps, sd.stop_gradient(rows.T), reverse=True)[0]
+    previous = order[sd.math.max(steps - 1, 0)]
+    is_new = sd.any(rows[order].neq(rows[previous]), 1) | steps.eq(0)
+    first = order[is_new]
+    inverse = (sd.cumsum(cast(is_new, INT64)) - 1)[sd.invert_permutation(order)]
+    if not is_sorted:
+        appearance = sd.argsort(first)
+        first, inverse = first[appearance], sd.invert_permutation(appearance)[inverse]
+    counts = scatter(sd.scalar(1, INT64), inverse, first.shape, 0)
+    return [sd.gather(x, first, axis), first, inverse, counts]

@@ -1,6 +1,7 @@
 """`shapes=` and `constants=`, and conditionals whose branches differ in rank."""
 
 import numpy as np
+import onnx
 import pytest
 
 import symgraph as sg
@@ -89,3 +90,23 @@ def test_if_both_ranks_fit_the_error_suggests_shapes():
     with pytest.raises(SymgraphError, match=r"ranks \[2\] and \[3\].*shapes= for 'x'"):
         sg.import_onnx(proto)
     assert sg.import_onnx(proto, shapes={"x": (2, 1, 3)})["y"].shape == (2, 3)
+
+
+@pytest.mark.parametrize("is_external", [False, True])
+def test_bfloat16_weights_widen(is_external, tmp_path):
+    proto = model([node("Cast", "w", "y", to=onnx.TensorProto.FLOAT)], {}, "y")
+    bits = np.uint16([0x3F80, 0xC020, 0x7F80]).tobytes()
+    weights = onnx.helper.make_tensor("w", onnx.TensorProto.BFLOAT16, [3], bits, raw=True)
+    proto.graph.initializer.append(weights)
+    onnx.save(proto, tmp_path / "m.onnx", save_as_external_data=is_external, size_threshold=0)
+    value = sg.import_onnx(tmp_path / "m.onnx")["w"].value
+    np.testing.assert_array_equal(value, np.float32([1, -2.5, np.inf]), strict=True)
+
+
+def test_a_cast_to_bfloat16_rounds_to_even_and_passes_gradients(run):
+    nodes = [node("Cast", "x", "y", to=onnx.TensorProto.BFLOAT16)]
+    sd = sg.import_onnx(model(nodes, {"x": (5,)}, "y"))
+    slope = sd.grad("x", of=sd["y"].sum())
+    results = run(sd, {"x": [257, 259, -257.5, 3.4e38, np.nan]}, ["y", slope])
+    np.testing.assert_array_equal(results["y"], [256, 260, -258, np.inf, np.nan])
+    np.testing.assert_array_equal(results[slope.name], np.ones(5))

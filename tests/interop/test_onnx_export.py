@@ -24,16 +24,14 @@ REFUSED_RECORDS = """
     sd.linalg.matrix_determinant sd.linalg.logdet sd.linalg.matrix_inverse sd.linalg.cholesky
     sd.linalg.lu sd.linalg.qr sd.linalg.svd sd.linalg.solve sd.linalg.triangular_solve
     sd.linalg.lstsq cofactors signed_log_determinant inverse_or_nan pseudo_inverse
-    sd.random.normal sd.random.normal_truncated sd.random.log_normal sd.random.uniform
-    sd.random.exponential sd.random.bernoulli sd.random.binomial sd.image.random_crop
-    sd.nn.dropout random_bits binomial
+    sd.random.binomial binomial
 """
 REFUSED = set(REFUSED_RECORDS.split())
 REFUSED_BY_DTYPE = {
     "float64": """
         sd.math.tan sd.math.asin sd.math.acos sd.math.atan sd.math.atan2 sd.math.sinh sd.math.cosh
         sd.math.asinh sd.math.acosh sd.math.atanh sd.math.erf sd.math.erfc sd.nn.gelu
-        truncated_normal
+        truncated_normal sd.random.normal_truncated
     """,
     "int64": "sd.math.pow",
 }
@@ -44,9 +42,21 @@ def path(tmp_path):
     return tmp_path / "model.onnx"
 
 
-def served(sd, path, outputs):
+def start_from(state, path):
+    """Puts our generator's state in place of the file's draw, so that the results can agree."""
+    model = onnx.load(path)
+    for node in model.graph.node:
+        if node.output == [state.name]:
+            value = onnx.numpy_helper.from_array(state.value)
+            node.CopyFrom(onnx.helper.make_node("Constant", [], [state.name], value=value))
+    onnx.save(model, path)
+
+
+def served(sd, path, outputs, *, draws=False):
     sg.export_onnx(sd, path, outputs)
     onnx.checker.check_model(path, full_check=True)
+    if sd.graph.generator is not None and not draws:
+        start_from(sd.graph.generator, path)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     session = onnxruntime.InferenceSession(path, options)
@@ -74,7 +84,7 @@ def test_each_op_matches_or_is_refused(record, path):
         cases[0].differentiate()
     outputs = [variable for case in cases for variable in (*case.outputs, *case.first)]
     if record.name in REFUSED:
-        with pytest.raises(sg.UnsupportedOperationError, match=r"no ONNX form|random numbers"):
+        with pytest.raises(sg.UnsupportedOperationError, match="no ONNX form"):
             sg.export_onnx(sd, path, outputs)
         assert not path.exists()
         return
@@ -174,6 +184,26 @@ def test_reference_models(model, path):
         shapes = {v: [n if isinstance(n, int) else batch for n in v.shape] for v in inputs}
         feeds = {v.name: random.uniform(0, 2, shapes[v]).astype(v.dtype) for v in inputs}
         assert_reproduced(sd, run, outputs, feeds)
+
+
+def test_each_run_draws_anew_and_a_gradient_sees_the_same_draws(path):
+    sd = sg.SameDiff(seed=0)
+    x = sd.placeholder("x", ("n",))
+    y = sd.identity(x * sd.random.normal(0.0, 1.0, x.shape), name="y")
+    slope = sd.grad(x, of=y.sum())
+    run = served(sd, path, [y, slope], draws=True)
+    first, second = (run({"x": np.full(4000, 2, "float32")}) for _ in range(2))
+    np.testing.assert_allclose(first["y"], 2 * first[slope.name])
+    # The runtime's seed is its own, so each bound lies more than nine standard errors away.
+    assert abs(np.corrcoef(first["y"], second["y"])[0, 1]) < 0.15
+    assert abs(first["y"].mean()) < 0.3
+    assert abs(first["y"].std() - 2) < 0.3
+
+
+def test_unsigned_shifts(path):
+    sd, x, count = sg.SameDiff(), np.uint64([2**64 - 1] * 4), np.uint64([0, 63, 64, 2**63])
+    sd.bitwise.right_shift(*(sd.placeholder(n, (4,), "uint64") for n in "xc"), name="y")
+    assert served(sd, path, ["y"])({"x": x, "c": count})["y"].tolist() == [2**64 - 1, 1, 0, 0]
 
 
 def test_a_bad_label_fails_in_the_served_model(path):

@@ -29,7 +29,7 @@ COMPILED = [
     *("Range-1", "Max-1", "Min-3", "FloorDiv-2", "Div-3", "GatherV2-1", "GatherNd-2"),
     *("ScatterNd-1", "SparseSoftmaxCrossEntropyWithLogits-1", "SegmentSum-4"),
     *("ResizeNearestNeighbor-6", "ResizeNearestNeighbor-17", "ResizeNearestNeighbor-29"),
-    "CropAndResize-36",
+    *("CropAndResize-36", "FakeQuantWithMinMaxArgs-3", "ResizeBicubic-3", "MatrixSetDiagV3-1"),
 ]
 
 
@@ -38,11 +38,11 @@ def array(tensor):
 
 
 def graph_and_feeds(case):
-    """Floats are fed. Integers are constants, as axes and sizes have to be."""
+    """Floats are fed. Integers and thresholds are constants, as such settings have to be."""
     text, feeds = "", {}
     for position, x in enumerate(map(array, case["inputs"])):
         name, dtype = f"x{position}", TYPES.get(x.dtype.name, x.dtype.name.upper())
-        if x.dtype.kind == "f":
+        if x.dtype.kind == "f" and (x.ndim or not case["op"].startswith("NonMax")):
             text, feeds[name] = text + placeholder(name, x.shape, dtype), x
         else:
             content = "".join(f"\\{byte:03o}" for byte in x.tobytes())
@@ -78,6 +78,27 @@ def test_only_the_listed_cases_differ(tmp_path):
 @pytest.mark.parametrize("name", COMPILED)
 def test_compiled(name, tmp_path):
     assert agrees(CASES[name], compiled, tmp_path / "graph.pbtxt")
+
+
+def test_fake_quantisation_sends_a_gradient_to_the_bound_that_clips(tmp_path):
+    text = placeholder("x", [5]) + placeholder("low", []) + placeholder("high", [])
+    (tmp_path / "g.pbtxt").write_text(
+        text + node("y", "FakeQuantWithMinMaxVars", "x", "low", "high")
+    )
+    sd = sg.import_tensorflow(tmp_path / "g.pbtxt")
+    slopes = sd.grad(["x", "low", "high"], of=(sd["y"] * np.float32([1, 2, 4, 8, 16])).sum())
+    results = sd.output({"x": [-3, -2, 0.3, 0.9, 5], "low": -1, "high": 1}, slopes)
+    assert [slope.tolist() for slope in results.values()] == [[0, 0, 4, 8, 0], 3, 16]
+
+
+@pytest.mark.parametrize("name", ["MatrixDiagPartV3-1", "MatrixSetDiagV3-4", "MatrixDiagV3-6"])
+def test_diagonals_of_open_sizes(name, tmp_path):
+    text, feeds = graph_and_feeds(CASES[name])
+    shape = feeds["x0"].shape
+    text = text.replace(placeholder("x0", shape), placeholder("x0", [-1] * len(shape)))
+    (tmp_path / "g.pbtxt").write_text(text)
+    result = sg.import_tensorflow(tmp_path / "g.pbtxt")["y"].eval(feeds)
+    np.testing.assert_array_equal(result, array(CASES[name]["outputs"][0]), strict=True)
 
 
 def test_our_own_nearest_crop_picks_the_same_pixels(run):

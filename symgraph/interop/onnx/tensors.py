@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from symgraph.core.dtypes import SUPPORTED, Array, DType
+from symgraph.core.dtypes import FLOAT32, SUPPORTED, Array, DType
 from symgraph.core.errors import ModelError, UnsupportedOperationError
 from symgraph.interop.files import require_modest
 
 DTYPES: dict[int, DType] = {
     onnx.helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in SUPPORTED
-}
+} | {onnx.TensorProto.BFLOAT16: FLOAT32}
 
 
 def dtype_of(code: int, what: str = "the element type") -> DType:
@@ -30,8 +30,9 @@ def read_tensor(tensor: onnx.TensorProto, model_file: Path | None) -> Array:
     require_modest(tensor.dims, what)
     try:
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            return _external(tensor, dtype, model_file, what)
-        return onnx.numpy_helper.to_array(tensor)
+            stored = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
+            return _external(tensor, stored, model_file, what).astype(dtype, copy=False)
+        return onnx.numpy_helper.to_array(tensor).astype(dtype, copy=False)
     except ModelError:
         raise
     except (KeyError, OSError, OverflowError, TypeError, ValueError) as error:

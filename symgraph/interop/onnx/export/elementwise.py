@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from symgraph.core.dtypes import BOOL, FLOAT64
+from symgraph.core.dtypes import BOOL, FLOAT64, INT64
 from symgraph.core.op import DynamicCustomOp
 from symgraph.interop.onnx.export.nodes import (
     ENTRIES,
@@ -44,6 +44,8 @@ _NO_FLOAT64 = {
     *(functions.Sinh, functions.Cosh, functions.Asinh, functions.Acosh, functions.Atanh),
     *(functions.Erf, functions.Erfc),
 }
+# These give the same bits for int64 as for uint64, which onnxruntime lacks.
+_WRAPPING = {arithmetic.Add, arithmetic.Subtract, arithmetic.Multiply}
 
 
 def _direct(kind: str, node: NodeWriter, *inputs: OnnxValue) -> OnnxValue:
@@ -159,7 +161,10 @@ def _promoted(node: NodeWriter, call: Call) -> list[OnnxValue]:
 def _formula(node: NodeWriter, call: Call) -> OnnxValue:
     if call.dtype == FLOAT64 and type(call.op) in _NO_FLOAT64:
         raise NotExportableError("onnxruntime has it only up to float32")
-    return _FORMULAS[type(call.op)](node, *map(node.widened, _promoted(node, call)))
+    inputs = _promoted(node, call)
+    if call.dtype == np.uint64 and type(call.op) in _WRAPPING:
+        inputs = [node.cast(x, INT64) for x in inputs]
+    return _FORMULAS[type(call.op)](node, *map(node.widened, inputs))
 
 
 ENTRIES.update(dict.fromkeys(_FORMULAS, _formula))
@@ -169,6 +174,17 @@ ENTRIES.update(dict.fromkeys(_FORMULAS, _formula))
 def _logical(node: NodeWriter, call: Call) -> OnnxValue:
     prefix = "" if call.dtype == BOOL else "Bitwise"
     return node(prefix + type(call.op).__name__, *_promoted(node, call))
+
+
+@exports(logic.RightShift)
+def _right_shift(node: NodeWriter, call: Call) -> OnnxValue:
+    if call.dtype.kind != "u":
+        raise NotExportableError("it has no ONNX form for signed integers")
+    x, count = (node.cast(x, np.dtype(np.uint64)) for x in _promoted(node, call))
+    # onnxruntime leaves a shift by 64 bits or more undefined, so the result is masked then.
+    is_small = node("Equal", node.cast(node("BitShift", count, 6, direction="RIGHT"), INT64), 0)
+    shifted = node.cast(node("BitShift", x, count, direction="RIGHT"), INT64)
+    return node("Mul", shifted, node.cast(is_small, INT64))
 
 
 @exports(Where)

@@ -8,6 +8,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from symgraph.core import sizes
+from symgraph.core.dtypes import FLOAT32, INT64
 from symgraph.core.errors import FeedError, InvalidArgumentError, UnsupportedOperationError
 from symgraph.core.graph import Graph
 from symgraph.core.sizes import Extent
@@ -33,16 +34,18 @@ def export_model(sd: SameDiff, path: FilePath, outputs: Sequence[SDVariable]) ->
         v for v in graph.variables.values() if v.variable_type is VariableType.PLACEHOLDER
     ]
     plan = _leanest_plan(graph, placeholders, outputs)
-    _require_fits(sum(variable.value.nbytes for variable in plan.stored))
+    stored = [variable for variable in plan.stored if variable not in plan.written]
+    _require_fits(sum(variable.value.nbytes for variable in stored))
     node, writer = NodeWriter(graph.variables), ProgramWriter()
     arguments = [OnnxValue(v.name, v.dtype) for v in (*plan.fed, *plan.stored)]
-    results = writer.write(node, plan.program, arguments)
-    problems = [*writer.problems]
-    if plan.written:
-        problems = ["random numbers: a file would repeat one draw, so feed them instead"]
-        problems += [problem for problem in writer.problems if "random_bits" not in problem]
-    if problems:
-        listed = "".join(f"\n  {problem}" for problem in problems)
+    for state in plan.written:
+        _draw_state(node, OnnxValue(state.name, state.dtype))
+    program = (
+        plan.program.pruned(plan.program.results[: len(outputs)]) if plan.written else plan.program
+    )
+    results = writer.write(node, program, arguments)
+    if writer.problems:
+        listed = "".join(f"\n  {problem}" for problem in writer.problems)
         raise UnsupportedOperationError(f"these cannot be exported to ONNX:{listed}")
     for output, result in zip(outputs, results, strict=True):
         if output not in plan.fed and output not in plan.stored:
@@ -52,7 +55,7 @@ def export_model(sd: SameDiff, path: FilePath, outputs: Sequence[SDVariable]) ->
         "symgraph",
         [_declared(variable) for variable in placeholders if variable in plan.fed],
         [*map(_declared, outputs)],
-        [numpy_helper.from_array(variable.value, variable.name) for variable in plan.stored],
+        [numpy_helper.from_array(variable.value, variable.name) for variable in stored],
     )
     opsets = [helper.make_opsetid("", OPSET)]
     version = helper.find_min_ir_version_for(opsets)
@@ -61,6 +64,17 @@ def export_model(sd: SameDiff, path: FilePath, outputs: Sequence[SDVariable]) ->
     )
     _require_fits(model.ByteSize())
     replace_file(path, [model.SerializeToString()])
+
+
+def _draw_state(node: NodeWriter, state: OnnxValue) -> None:
+    """A file keeps nothing between runs, so the runtime draws the generator's state for each.
+
+    All else follows from that as it does here, so a gradient sees the same draws as its value.
+    """
+    parts = node("RandomUniform", dtype=FLOAT32, shape=[4], high=65536.0)
+    whole = node.cast(parts, INT64)
+    terms = [node("Mul", node("Gather", whole, node.constant(i)), 65536**i) for i in range(4)]
+    node.add("Cast", [node.fold("Add", terms)], [state], to=element_type(state.dtype))
 
 
 def _leanest_plan(graph: Graph, placeholders: list[SDVariable], outputs: list[SDVariable]) -> Plan:

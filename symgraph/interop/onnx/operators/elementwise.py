@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
 from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT32, FLOAT64, INT64, accumulator
@@ -14,6 +15,7 @@ from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import divisor, truncated_quotient
 from symgraph.interop.onnx.node import OPERATORS, OnnxNode, imports
 from symgraph.interop.onnx.tensors import dtype_of
+from symgraph.ops.expressions.rounding import nearest_bfloat16
 from symgraph.ops.primitives.elementwise import cast
 
 _SAME_NAME = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor Log Log1p
@@ -53,6 +55,8 @@ def constant(node: OnnxNode) -> SDVariable:
 @imports("Cast", "CastLike")
 def cast_to(node: OnnxNode, x: SDVariable, model: SDVariable | None = None) -> SDVariable:
     node.read |= {"saturate", "round_mode"}  # they concern only 8-bit floats, which are refused
+    if node.attribute("to", None) == TensorProto.BFLOAT16:
+        return nearest_bfloat16(x)
     return cast(x, dtype_of(node.attribute("to")) if model is None else model.dtype)
 
 

@@ -5,10 +5,10 @@ from typing import Any
 from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT64, INT64
 from symgraph.core.errors import ModelError
-from symgraph.core.shapes import normalize_axis, with_size
+from symgraph.core.shapes import normalize_axis
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
-from symgraph.interop.conventions import padded_with
+from symgraph.interop.conventions import distinct, padded_with
 from symgraph.interop.onnx.node import OPERATORS, OnnxNode, imports
 from symgraph.interop.onnx.operators.shapes import by_axis, integers
 from symgraph.ops.composites.expectations import expect_shape
@@ -20,7 +20,7 @@ from symgraph.ops.primitives.data_sizes import as_size
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.indexing import CheckIndex, TruePositions
 from symgraph.ops.primitives.sources import Arange
-from symgraph.ops.primitives.views import along, flattened, move_axis, slice_axis
+from symgraph.ops.primitives.views import along, flattened, slice_axis
 
 _FAR = 2**31 - 1  # exporters write "to the end" as the largest int32 or int64
 
@@ -230,27 +230,7 @@ def compress(node: OnnxNode, x: SDVariable, condition: SDVariable) -> SDVariable
 
 @imports("Unique")
 def unique(node: OnnxNode, x: SDVariable) -> list[SDVariable]:
-    sd, (x, axis) = node.sd, _flat_or_axis(node, x)
-    count, width = x.shape[axis], sizes.product(with_size(x.shape, axis, 1))
-    rows, steps = move_axis(x, axis, 0).reshape((count, width)), sd.range(count)
-
-    def by_column(order: SDVariable, column: SDVariable) -> tuple[SDVariable, SDVariable]:
-        return order[sd.argsort(column[order])], column
-
-    # Stable sorts from the last column to the first put the rows in lexical order.
-    if width == 1:
-        order = sd.argsort(rows[:, 0])
-    else:
-        order = sd.scan(by_column, steps, sd.stop_gradient(rows.T), reverse=True)[0]
-    previous = order[sd.math.max(steps - 1, 0)]
-    is_new = sd.any(rows[order].neq(rows[previous]), 1) | steps.eq(0)
-    first = order[is_new]
-    inverse = (sd.cumsum(cast(is_new, INT64)) - 1)[sd.invert_permutation(order)]
-    if not node.attribute("sorted", 1):
-        appearance = sd.argsort(first)
-        first, inverse = first[appearance], sd.invert_permutation(appearance)[inverse]
-    counts = scatter(sd.scalar(1, INT64), inverse, first.shape, 0)
-    return [sd.gather(x, first, axis), first, inverse, counts]
+    return distinct(*_flat_or_axis(node, x), is_sorted=node.attribute("sorted", 1))
 
 
 @imports("TopK")

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from symgraph.core.dtypes import is_floating
+from symgraph.core.dtypes import INT32, is_floating
+from symgraph.core.errors import ModelError
 from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import divisor, truncated_quotient
 from symgraph.interop.tensorflow.node import OPERATORS, TensorFlowNode, imports, imports_methods
@@ -34,6 +35,10 @@ OPERATORS.update(
     DeepCopy=lambda node, x: x,
     CheckNumerics=lambda node, x: provided(x, finiteness_check(node, x)),
     DivNoNan=lambda node, x, y: node.sd.where(y.eq(0), 0, x / node.sd.where(y.eq(0), 1, y)),
+    MulNoNan=lambda node, x, y: node.sd.where(y.eq(0), 0, x) * y,
+    Xdivy=lambda node, x, y: x / node.sd.where(x.eq(0), 1, y),
+    Xlogy=lambda node, x, y: x * node.sd.math.log(node.sd.where(x.eq(0), 1, y)),
+    Xlog1py=lambda node, x, y: x * node.sd.math.log1p(node.sd.where(x.eq(0), 0, y)),
     LeakyRelu=lambda node, x: node.sd.nn.leaky_relu(x, node.attribute("alpha", 0.2)),
 )
 
@@ -122,3 +127,12 @@ def bitcast(node: TensorFlowNode, x: SDVariable) -> SDVariable:
         return sd.bitwise.bitcast(cast(sd.bitwise.right_shift(whole, shifts), narrow), dtype)
     parts = cast(sd.bitwise.bitcast(x.reshape([*x.shape[:-1], *shifts.shape]), narrow), wide)
     return sd.bitwise.bitcast(cast(sd.bitwise.left_shift(parts, shifts).sum(-1), wide), dtype)
+
+
+@imports("Bucketize", result="")
+def bucketize(node: TensorFlowNode, x: SDVariable) -> SDVariable:
+    boundaries = np.array(node.attribute("boundaries"), np.float32)
+    if (boundaries[1:] < boundaries[:-1]).any():
+        raise ModelError("the boundaries are not sorted")
+    is_passed = ~(x[..., None] < node.target.constant(boundaries))
+    return cast(cast(is_passed, INT32).sum(-1), INT32)

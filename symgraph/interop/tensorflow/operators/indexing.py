@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from symgraph.core import sizes
 from symgraph.core.dtypes import BOOL, INT32, INT64
 from symgraph.core.errors import UnsupportedOperationError
+from symgraph.core.shapes import normalize_axis
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
+from symgraph.interop.conventions import distinct
 from symgraph.interop.tensorflow.node import TensorFlowNode, imports
 from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.expressions.ranges import true_coordinates
@@ -90,7 +94,9 @@ def _rows(
     """
     sd, depth = node.sd, indices.shape[-1]
     if not isinstance(depth, int):
-        raise UnsupportedOperationError(f"the last size of {indices.describe()} must be known")
+        raise UnsupportedOperationError(
+            f"the last size of {indices.describe()} must be known{node.target.advice(indices)}"
+        )
     ignores = node.choice("bad_indices_policy", "", "DEFAULT", "ERROR", "IGNORE") == "IGNORE"
     count, rest = sizes.product(x.shape[:depth]), x.shape[depth:]
     rows = x.reshape([count, *rest])
@@ -110,13 +116,14 @@ def gather_nd(node: TensorFlowNode, x: SDVariable, indices: SDVariable) -> SDVar
     return node.sd.gather(*_rows(node, x, indices))
 
 
-@imports("TensorScatterAdd", "TensorScatterUpdate")
+@imports(*(f"TensorScatter{kind}" for kind in ("Add", "Sub", "Max", "Min", "Update")))
 def scatter_into(
     node: TensorFlowNode, x: SDVariable, indices: SDVariable, updates: SDVariable
 ) -> SDVariable:
     sd, (rows, places) = node.sd, _rows(node, x, indices)
     updates = expect_shape(updates, (*places.shape, *rows.shape[1:]), "the updates")
-    method = sd.scatter_update if node.kind == "TensorScatterUpdate" else sd.scatter_add
+    kind = node.kind.removeprefix("TensorScatter") if "TensorScatter" in node.kind else "Add"
+    method = getattr(sd, f"scatter_{kind.lower()}")
     count = sizes.product(x.shape[: x.ndim - rows.ndim + 1])
     return slice_axis(method(rows, places, updates), 0, 0, count).reshape(x.shape)
 
@@ -156,4 +163,20 @@ def stitch(node: TensorFlowNode, *inputs: SDVariable) -> SDVariable:
 @imports("ListDiff")
 def list_diff(node: TensorFlowNode, x: SDVariable, y: SDVariable) -> list[SDVariable]:
     values, positions = node.sd.math.list_diff(x, y)
+    known = [node.target.known.peek(operand) for operand in (x, y)]
+    if all(value is not None and value.dtype.kind == "i" for value in known):
+        # `tensordot` finds its axes so, and their number has to be known.
+        kept = np.flatnonzero(~np.isin(node.integers(x), node.integers(y)))
+        positions = node.target.constant(kept)
+        values = node.sd.gather(x, positions)
     return [values, cast(positions, node.attribute("out_idx", INT32))]
+
+
+@imports("Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2")
+def unique(node: TensorFlowNode, x: SDVariable, axes: SDVariable | None = None) -> list[SDVariable]:
+    if not (listed := [] if axes is None else node.integers(axes)):
+        x, listed = expect_shape(x, (sizes.product(x.shape),), "the input"), [0]
+    [axis] = listed
+    values, _, *numbers = distinct(x, normalize_axis(axis, x.ndim), is_sorted=False)
+    numbers = numbers if "Counts" in node.kind else numbers[:1]
+    return [values, *(cast(number, node.attribute("out_idx", INT32)) for number in numbers)]

@@ -1,10 +1,13 @@
 """Products and other ops on matrices."""
 
 from symgraph.core import sizes
+from symgraph.core.dtypes import INT32, INT64
 from symgraph.core.variable import SDVariable
 from symgraph.interop.tensorflow.node import OPERATORS, TensorFlowNode, imports, imports_methods
 from symgraph.ops.composites.expectations import expect_shape
-from symgraph.ops.expressions.matrices import transposed
+from symgraph.ops.expressions.matrices import lower_part, transposed
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.linear_algebra import SignedLogDeterminant
 
 imports_methods("linalg", MatrixDiag="diag", MatrixDiagPart="diag_part", MatrixSetDiag="set_diag")
 imports_methods("linalg", Cross="cross", MatrixDeterminant="matrix_determinant")
@@ -25,8 +28,9 @@ def matmul(node: TensorFlowNode, x: SDVariable, y: SDVariable) -> SDVariable:
     return _oriented(node, x, "transpose_a") @ _oriented(node, y, "transpose_b")
 
 
-@imports("BatchMatMul", "BatchMatMulV2")
+@imports("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
 def batch_matmul(node: TensorFlowNode, x: SDVariable, y: SDVariable) -> SDVariable:
+    x, y = (cast(factor, node.attribute("Tout", factor.dtype)) for factor in (x, y))
     return _oriented(node, x, "adj_x") @ _oriented(node, y, "adj_y")
 
 
@@ -69,3 +73,16 @@ def singular_values(node: TensorFlowNode, x: SDVariable) -> SDVariable:
     node.attribute("compute_uv", True)
     node.attribute("full_matrices", False)
     return node.sd.linalg.svd(x)[1]
+
+
+@imports("LogMatrixDeterminant")
+def signed_log_determinant(node: TensorFlowNode, x: SDVariable) -> list[SDVariable]:
+    return SignedLogDeterminant(x).outputVariables()
+
+
+@imports("Lu")
+def packed_triangles(node: TensorFlowNode, x: SDVariable) -> list[SDVariable]:
+    """Both triangles in one matrix, and the row of `x` that each of its rows stands for."""
+    permutation, lower, upper = node.sd.linalg.lu(x)
+    rows = (cast(permutation, INT64) * node.sd.range(x.shape[-1])[:, None]).sum(-2)
+    return [lower_part(lower, -1) + upper, cast(rows, node.attribute("output_idx_type", INT32))]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from symgraph.core import sizes
-from symgraph.core.dtypes import INT32, INT64, is_floating
+from symgraph.core.dtypes import FLOAT64, INT32, INT64, is_floating
 from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.shapes import normalize_axes
 from symgraph.core.variable import SDVariable
@@ -90,6 +90,38 @@ def bincount(
 ) -> SDVariable:
     sd, count, flat = node.sd, node.target.sizes(number)[0], ids.reshape([-1])
     if not isinstance(sizes.product(weights.shape), int):
-        raise UnsupportedOperationError("the number of weights must be known")
+        raise UnsupportedOperationError(
+            "the number of weights must be known" + node.target.advice(weights)
+        )
     amounts = sd.fill(flat.shape, 1, weights.dtype) if 0 in weights.shape else weights.reshape([-1])
     return sd.segment_sum(amounts, sd.math.min(flat, number), count + 1)[:count]
+
+
+@imports("HistogramFixedWidth", result="dtype", default="int32")
+def histogram(
+    node: TensorFlowNode, x: SDVariable, bounds: SDVariable, number: SDVariable
+) -> SDVariable:
+    """The outermost bins also take what lies beyond them."""
+    sd, [count] = node.sd, node.target.sizes(number)
+    x, (low, high) = cast(x, FLOAT64).reshape([-1]), cast(bounds.reshape([2]), FLOAT64)
+    is_valid = checked(sd.all(x.eq(x)) & (low < high), "a value is NaN, or the range is empty")
+    places = provided((x - low) / ((high - low) / count), is_valid)
+    bins = cast(sd.math.min(sd.math.max(places, 0), sd.scalar(count - 1, FLOAT64)), INT64)
+    return sd.segment_sum(sd.ones_like(bins), bins, count)
+
+
+@imports("InTopK", "InTopKV2", result="")
+def in_top_k(
+    node: TensorFlowNode, scores: SDVariable, labels: SDVariable, k: SDVariable | None = None
+) -> SDVariable:
+    """Ties count as within. A label out of range, or a score that is not finite, gives False."""
+    sd = node.sd
+    is_label = sd.range(scores.shape[1]).eq(labels[:, None])
+    own = sd.where(is_label, scores, 0).sum(1, keepdims=True)
+    is_within = cast(scores > own, INT64).sum(1) < (node.attribute("k") if k is None else k)
+    return is_within & sd.any(is_label, 1) & sd.all(sd.math.is_finite(scores), 1)
+
+
+@imports("L2Loss")
+def half_sum_of_squares(node: TensorFlowNode, x: SDVariable) -> SDVariable:
+    return (x * x).sum() / 2

@@ -7,7 +7,7 @@ import numpy as np
 
 from symgraph.core import sizes
 from symgraph.core.dtypes import INT64
-from symgraph.core.errors import UnsupportedOperationError
+from symgraph.core.errors import ShapeError, UnsupportedOperationError
 from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import padded_with
 from symgraph.interop.tensorflow.node import OPERATORS, TensorFlowNode, imports
@@ -133,3 +133,13 @@ def blocks(node: TensorFlowNode, x: SDVariable) -> SDVariable:
     method = cnn.space_to_depth if node.kind == "SpaceToDepth" else cnn.depth_to_space
     layout = node.choice("data_format", "NHWC", "NCHW")
     return method(x, node.attribute("block_size"), data_format=layout)
+
+
+@imports("EnsureShape")
+def ensure_shape(node: TensorFlowNode, x: SDVariable) -> SDVariable:
+    if (declared := node.attribute("shape")) is None:
+        return x
+    if len(declared) != x.ndim:
+        raise ShapeError(f"{x.describe()} must have the shape {declared}")
+    shape = (own if size is None else size for size, own in zip(declared, x.shape, strict=True))
+    return expect_shape(x, tuple(shape), "the input")
