@@ -7,13 +7,15 @@ from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.expressions.rounding import fake_quantized
 
 
-@imports("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
 def by_inputs(node: TensorFlowNode, x: SDVariable, low: SDVariable, high: SDVariable) -> SDVariable:
     if not 2 <= (bits := node.attribute("num_bits", 8)) <= 16:
         raise ModelError(f"num_bits must be from 2 to 16, not {bits}")
     shape = x.shape[-1:] if node.kind.endswith("PerChannel") else ()
     low, high = (expect_shape(bound, shape, "a bound") for bound in (low, high))
     return fake_quantized(x, low, high, int(node.attribute("narrow_range", False)), 2**bits - 1)
+
+
+imports("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")(by_inputs)
 
 
 @imports("FakeQuantWithMinMaxArgs")
