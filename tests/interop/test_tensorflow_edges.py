@@ -101,6 +101,20 @@ def test_diagonals_of_open_sizes(name, tmp_path):
     np.testing.assert_array_equal(result, array(CASES[name]["outputs"][0]), strict=True)
 
 
+@pytest.mark.parametrize(
+    ("is_binary", "expected"), [("false", [[1, 0, 2], [0, 1, 0]]), ("true", [[1, 0, 1], [0, 1, 0]])]
+)
+def test_dense_bincount_counts_each_row(is_binary, expected, tmp_path):
+    text = placeholder("ids", [-1, 3], "INT32") + constant("bins", "INT32", [], "int_val: 3")
+    text += constant("weights", "FLOAT", [0])
+    text += node("y", "DenseBincount", "ids", "bins", "weights", binary_output=f"b: {is_binary}")
+    (tmp_path / "g.pbtxt").write_text(text)
+    y = sg.import_tensorflow(tmp_path / "g.pbtxt")["y"]
+    assert y.eval({"ids": [[2, 0, 2], [3, 1, 9]]}).tolist() == expected
+    with pytest.raises(sg.SymgraphError, match="negative"):
+        y.eval({"ids": [[2, 0, 2], [-1, 1, 9]]})
+
+
 def test_our_own_nearest_crop_picks_the_same_pixels(run):
     """The box from 0.05 to 0.35 puts every sample on a half, but for float32's rounding."""
     case, sd = CASES["CropAndResize-35"], sg.SameDiff()

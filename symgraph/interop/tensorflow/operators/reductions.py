@@ -84,17 +84,26 @@ def unsorted_segments(
     return result
 
 
-@imports("Bincount")
+@imports("Bincount", "DenseBincount")
 def bincount(
     node: TensorFlowNode, ids: SDVariable, number: SDVariable, weights: SDVariable
 ) -> SDVariable:
-    sd, count, flat = node.sd, node.target.sizes(number)[0], ids.reshape([-1])
-    if not isinstance(sizes.product(weights.shape), int):
-        raise UnsupportedOperationError(
-            "the number of weights must be known" + node.target.advice(weights)
-        )
-    amounts = sd.fill(flat.shape, 1, weights.dtype) if 0 in weights.shape else weights.reshape([-1])
-    return sd.segment_sum(amounts, sd.math.min(flat, number), count + 1)[:count]
+    """The dense form counts each row of a matrix apart. Ids past the last bin are dropped."""
+    sd, [count] = node.sd, node.target.sizes(number)
+    batch = ids.shape[:-1] if node.kind == "DenseBincount" else ()
+    rows, is_binary = sizes.product(batch), node.attribute("binary_output", False)
+    places = sd.math.min(cast(ids, INT64), cast(number, INT64))
+    places = provided(places, checked(ids >= 0, "an id is negative"))
+    starts = (sd.range(rows) * (count + 1)).reshape([*batch, 1])
+    flat = (places + starts).reshape([sizes.product(ids.shape)])
+    amounts = sd.fill(flat.shape, 1, weights.dtype)
+    if 0 not in weights.shape and not is_binary:
+        if not isinstance(sizes.product(weights.shape), int):
+            advice = node.target.advice(weights)
+            raise UnsupportedOperationError(f"the number of weights must be known{advice}")
+        amounts = weights.reshape([-1])
+    totals = sd.segment_sum(amounts, flat, rows * (count + 1)).reshape([*batch, count + 1])
+    return (sd.math.min(totals, 1) if is_binary else totals)[..., :count]
 
 
 @imports("HistogramFixedWidth", result="dtype", default="int32")
