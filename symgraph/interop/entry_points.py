@@ -39,15 +39,26 @@ def import_onnx(
     return import_model(path_or_model, _names(outputs), InputOptions(shapes, constants))
 
 
-def import_tensorflow(path: FilePath, outputs: str | Sequence[str] | None = None) -> SameDiff:
-    """A frozen TensorFlow graph, binary or text, with its node names. Its weights are constants.
+def import_tensorflow(
+    path: FilePath,
+    outputs: str | Sequence[str] | None = None,
+    *,
+    signature: str = "serving_default",
+    shapes: Mapping[str, Sequence[int | str | None]] | None = None,
+    constants: Mapping[str, Any] | None = None,
+) -> SameDiff:
+    """A TensorFlow model as a graph with the model's own names. Its weights are constants.
 
-    Only what `outputs` need is imported; by default, everything.
+    `path` is a SavedModel folder, or a frozen graph in binary or text. `signature` picks one of a
+    SavedModel's, whose keys name the inputs and outputs. Only what `outputs` need is imported; by
+    default, the signature's outputs or all of a frozen graph. `shapes` sets or relaxes the shapes
+    of inputs, as in `{"x": ("batch", 28, 28)}`, and `constants` fixes their values.
     """
     require_extra("tensorboard", "tensorflow", "import_tensorflow")
-    from symgraph.interop.tensorflow.importer import import_graph
+    from symgraph.interop.inputs import InputOptions
+    from symgraph.interop.tensorflow.importer import import_model
 
-    return import_graph(path, _names(outputs))
+    return import_model(path, _names(outputs), signature, InputOptions(shapes, constants))
 
 
 def export_onnx(

@@ -16,11 +16,10 @@ MOST_ELEMENTS = 1 << 30
 
 def read_model(path: FilePath) -> bytes:
     file = Path(path)
-    if file.is_dir() or file.name.startswith("saved_model.pb"):
-        is_saved_model = any((file if file.is_dir() else file.parent).glob("saved_model.pb*"))
+    if file.is_dir():
+        is_saved_model = any(file.glob("saved_model.pb*"))
         raise ModelError(
-            f"{file} is a TensorFlow SavedModel, whose weights are not in its graph: freeze it "
-            "with convert_variables_to_constants_v2, or convert it to ONNX"
+            f"{file} is a TensorFlow SavedModel: use import_tensorflow"
             if is_saved_model
             else f"{file} is a folder, not a model file"
         )
@@ -30,6 +29,20 @@ def read_model(path: FilePath) -> bytes:
     if not data:
         raise ModelError(f"{file} is empty")
     return data
+
+
+def file_within(folder: Path, name: str) -> Path:
+    """A file of a model that is a folder. No link may lead out of the folder.
+
+    Hugging Face's cache keeps a model's files in `blobs`, and links to them from `snapshots`.
+    """
+    file, root = folder / name, folder.resolve()
+    caches = (parent.with_name("blobs") for parent in root.parents if parent.name == "snapshots")
+    if not file.is_file():
+        raise ModelError(f"{folder} is not a whole model: it has no file {name}")
+    if not any(map(file.resolve().is_relative_to, (root, *caches))):
+        raise ModelError(f"{file} is a link to a file outside the model's folder")
+    return file
 
 
 def require_modest(shape: Iterable[object], what: str) -> None:

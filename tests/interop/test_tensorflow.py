@@ -148,18 +148,21 @@ def test_waiting_for_check_numerics(load):
         y.eval({"x": [float("inf")]})
 
 
-def test_an_assertion_in_a_branch_is_refused(load):
+def test_an_assertion_in_a_branch_counts_only_there(load):
     nodes = (
         placeholder("choice", [], "BOOL"),
         node("switch", "Switch", "choice", "choice"),
         node("pivot", "Identity", "switch:1"),
         node("false", "Const", "^pivot", value="tensor { dtype: DT_BOOL bool_val: false }"),
         node("check", "Assert", "false"),
-        node("merge", "Merge", "switch", "pivot", "^check"),
+        node("passed", "Identity", "pivot", "^check"),
+        node("merge", "Merge", "switch", "passed"),
         node("y", "LogicalNot", "choice", "^merge"),
     )
-    with pytest.raises(sg.UnsupportedOperationError, match=r"'check'.*conditional"):
-        load(*nodes, outputs="y")
+    y = load(*nodes, outputs="y")["y"]
+    assert y.eval({"choice": False})
+    with pytest.raises(sg.InvalidArgumentError, match="assertion failed"):
+        y.eval({"choice": True})
 
 
 @pytest.mark.parametrize("shape", [dimensions([-1, 2]), "unknown_rank: true"])

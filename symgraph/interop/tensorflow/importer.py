@@ -1,178 +1,152 @@
-"""A frozen TensorFlow graph, node by node."""
+"""A frozen graph or a SavedModel, from its files to a graph with its names."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, reduce
-from operator import and_
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-from tensorboard.compat.proto.types_pb2 import DT_STRING
+from tensorboard.compat.proto.types_pb2 import DT_STRING, DT_VARIANT
 
-from symgraph.core.dtypes import BOOL, as_dtype
-from symgraph.core.errors import GraphError, ModelError, UnsupportedOperationError
+from symgraph.core.errors import GraphError, InvalidArgumentError, UnsupportedOperationError
+from symgraph.core.extras import require_extra
 from symgraph.core.variable import SDVariable
-from symgraph.interop.building import ImportTarget, dependency_order, refuse_unsupported
+from symgraph.interop.building import refuse_unsupported
 from symgraph.interop.files import FilePath
-from symgraph.interop.tensorflow import protos
-from symgraph.interop.tensorflow.assertions import Assertions
-from symgraph.interop.tensorflow.node import OPERATORS, RESULT_TYPES, TensorFlowNode
-from symgraph.interop.tensorflow.operators.elementwise import finiteness_check
-from symgraph.interop.tensorflow.protos import control_inputs, data_inputs, source
-from symgraph.ops.primitives.bounds import checked, provided
-from symgraph.ops.primitives.elementwise import cast
+from symgraph.interop.inputs import InputOptions
+from symgraph.interop.tensorflow import frames, protos
+from symgraph.interop.tensorflow.functions import Inliner
+from symgraph.interop.tensorflow.needs import CHECKS, Needs, writes_variable
+from symgraph.interop.tensorflow.node import OPERATORS
+from symgraph.interop.tensorflow.protos import source
+from symgraph.interop.tensorflow.scopes import FED, Import, Scope
+from symgraph.interop.tensorflow.structure import ARGUMENT, PASS, STORED, Nodes, Output, reached
 from symgraph.samediff import SameDiff
 
-_MEASURING = ("Shape", "ShapeN", "Size", "Rank")
-_FED = ("Placeholder", "PlaceholderWithDefault")
+# A loop that TensorFlow has differentiated also fills lists that only its gradient reads.
+_GIVE_NO_NUMBERS = ("NoOp", "Assert", "Enter", "TensorArrayCloseV3", "EmptyTensorList")
 
 
-class _Part(NamedTuple):
-    """A node's values or, for what only waits for the node, its checks and those before it."""
+def import_model(
+    path: FilePath, outputs: Sequence[str] | None, signature: str, options: InputOptions
+) -> SameDiff:
+    file = Path(path)
+    if file.is_dir() or file.name in ("saved_model.pb", "saved_model.pbtxt"):
+        return _import_saved_model(
+            file if file.is_dir() else file.parent, outputs, signature, options
+        )
+    if signature != "serving_default":
+        raise InvalidArgumentError(f"{path} is no SavedModel, so it has no signature {signature!r}")
+    return _import_frozen(path, outputs, options)
 
-    name: str
-    is_checks: bool = False
 
-
-def import_graph(path: FilePath, outputs: Sequence[str] | None = None) -> SameDiff:
-    graph = protos.read_graph(path)
-    importer = _Importer(graph)
-    nodes = importer.nodes
-    if outputs is None:
-        outputs = [name for name, node in nodes.items() if _is_wanted(node)]
-    if missing := [name for name in outputs if source(name)[0] not in nodes]:
+def _import_frozen(
+    path: FilePath, outputs: Sequence[str] | None, options: InputOptions
+) -> SameDiff:
+    inliner = Inliner(protos.read_graph(path), ())
+    nodes, listed = inliner.nodes, inliner.protos
+    options.require_inputs([name for name, proto in listed.items() if proto.op in FED])
+    if missing := [name for name in outputs or () if source(name)[0] not in listed]:
         raise GraphError(f"{path} has no node named {', '.join(map(repr, missing))}")
-
-    roots = (_Part(source(name)[0]) for name in outputs)
-    order = dependency_order(roots, importer.needs, lambda part: repr(part.name))
-    computed = [nodes[part.name] for part in order if not part.is_checks]
-    unsupported = defaultdict(list)
-    for proto in computed:
-        if proto.op not in OPERATORS:
-            unsupported[proto.op].append(proto.name)
-    refuse_unsupported(unsupported)
-    protos.require_modest_constants(computed)
-
-    read = {source(text)[0] for proto in computed for text in data_inputs(proto)}
-    for name, is_checks in order:
-        with importer.target.node(nodes[name].op, name):
-            if is_checks:
-                importer.add_checks(name)
-            else:
-                importer.add_values(name, is_read=name in read)
-    for name in outputs:
-        _value(importer.values, name)
-    return importer.target.sd
+    inliner.add(listed if outputs is None else [source(name)[0] for name in outputs])
+    inner = _rewrite_control_flow(nodes)
+    if outputs is not None:
+        return _imported(nodes, inner, [*map(inliner.output, outputs)], {}, {}, options)
+    wanted = [
+        (name, position)
+        for name, node in nodes.items()
+        if name not in inner and (proto := listed.get(source(name)[0]))
+        for position in range(len(node.bodies[-1].results) if node.bodies else 1)
+        if _is_wanted(proto, position + source(name)[1])
+    ]
+    return _imported(nodes, inner, [], {}, {}, options, wanted)
 
 
-class _Importer:
-    def __init__(self, graph: Any) -> None:
-        self.target, self.nodes = ImportTarget(), _by_name(graph.node)
-        self.assertion = cache(Assertions(self.nodes, graph.library.function).made_by)
-        self.values: dict[str, list[SDVariable]] = {}
-        self.checks: dict[str, SDVariable | None] = {}
-        self.in_branch: set[str] = set()
-        """The nodes between a `Switch` and a `Merge`, which not every run reaches."""
-        self.fixed: set[str] = set()
-        """The nodes that depend only on constants and shapes."""
-        self.deferred: dict[str, SDVariable | None] = {}
-        """The checks that a node leaves to those that read it."""
+def _import_saved_model(
+    folder: Path, outputs: Sequence[str] | None, signature: str, options: InputOptions
+) -> SameDiff:
+    require_extra("google_crc32c", "tensorflow", "importing a SavedModel")
+    from symgraph.interop.tensorflow.saved_model import SavedModel
 
-    def needs(self, part: _Part) -> list[_Part]:
-        proto = self.nodes[part.name]
-        if proto.op == "NextIteration":
-            return []  # a loop's back edge is no fault of the file: the loop is refused
-        if not part.is_checks:
-            values, waited = data_inputs(proto), control_inputs(proto)
-        else:
-            assertion = self.assertion(part.name)
-            values, waited = [assertion.condition] if assertion else [], proto.input
-            if proto.op == "CheckNumerics":
-                values = data_inputs(proto)
-        return [_Part(source(text)[0]) for text in values] + [
-            _Part(source(text)[0], is_checks=True) for text in waited
-        ]
-
-    def add_checks(self, name: str) -> None:
-        proto = self.nodes[name]
-        sources = [source(text)[0] for text in proto.input]
-        if proto.op == "Switch" or (proto.op != "Merge" and self.in_branch.intersection(sources)):
-            self.in_branch.add(name)
-        checks = [*map(self.checks.get, sources)]
-        if assertion := self.assertion(name):
-            if source(assertion.condition)[0] in self.in_branch:
-                raise UnsupportedOperationError("it lies in a conditional, which is not imported")
-            checks.append(checked(_value(self.values, assertion.condition), assertion.message))
-        elif proto.op == "CheckNumerics":
-            x = _value(self.values, data_inputs(proto)[0])
-            checks.append(finiteness_check(TensorFlowNode(self.target, proto.op, proto.attr), x))
-        self.checks[name] = _joined(checks)
-
-    def add_values(self, name: str, *, is_read: bool) -> None:
-        proto = self.nodes[name]
-        inputs = data_inputs(proto)
-        results = _results(self.target, proto, [_value(self.values, text) for text in inputs])
-        sources = [source(text)[0] for text in inputs]
-        waited = map(self.checks.get, control_inputs(proto))
-        check = _joined([*waited, *map(self.deferred.get, sources)])
-        if proto.op in _MEASURING or (proto.op not in _FED and self.fixed.issuperset(sources)):
-            self.fixed.add(name)
-        # Axes, shapes and weights must stay constants, so the checks move on to what reads them.
-        if proto.op in _FED or (name in self.fixed and is_read):
-            self.deferred[name] = check
-        elif check is not None:
-            results = [provided(result, check) for result in results]
-        self.values[name] = [
-            self.target.named(result, f"{name}:{position}" if position else name)
-            for position, result in enumerate(results)
-        ]
+    model = SavedModel(folder, signature)
+    options.require_inputs(model.inputs)
+    keys = list(model.outputs) if outputs is None else outputs
+    if missing := [key for key in keys if key not in model.outputs]:
+        raise GraphError(
+            f"the signature {model.signature!r} has no output {', '.join(map(repr, missing))}: "
+            f"its outputs are {list(model.outputs)}"
+        )
+    inliner = Inliner(model.meta.graph_def, model.meta.meta_info_def.stripped_op_list.op)
+    inliner.add(
+        source(text)[0] for text in (*model.inputs.values(), *map(model.outputs.__getitem__, keys))
+    )
+    nodes = inliner.nodes
+    model.attach_variables(nodes)
+    inputs = {key: inliner.output(text) for key, text in model.inputs.items()}
+    results = {
+        f"{key}_output" if key in inputs else key: inliner.output(model.outputs[key])
+        for key in keys
+    }
+    # A feed that the signature takes must be taken here too, even if nothing reads it.
+    unread = [*inputs.values()] if outputs is None else []
+    inner = _rewrite_control_flow(nodes)
+    return _imported(nodes, inner, [*results.values()], inputs, results, options, unread)
 
 
-def _joined(checks: Iterable[SDVariable | None]) -> SDVariable | None:
-    distinct = [check for check in dict.fromkeys(checks) if check is not None]
-    return reduce(and_, distinct) if distinct else None
+def _rewrite_control_flow(nodes: Nodes) -> set[str]:
+    """Returns the nodes of TensorFlow 1's loops and branches, which have no value outside them."""
+    frames.rewrite_loops(nodes)
+    in_branches, readers = frames.rewrite_conditionals(nodes), defaultdict(list)
+    for node in nodes.values():
+        for name in node.sources:
+            readers[name].append(node.name)
+    parameters = (name for name, node in nodes.items() if node.op == ARGUMENT)
+    return in_branches.union(reached(parameters, readers.__getitem__))
 
 
-def _by_name(listed: Sequence[Any]) -> dict[str, Any]:
-    nodes = {}
-    for proto in listed:
-        if proto.name in nodes:
-            raise ModelError(f"two nodes are named {proto.name!r}")
-        nodes[proto.name] = proto
-    for proto in listed:
-        for text in proto.input:
-            if source(text)[0] not in nodes:
-                raise ModelError(
-                    f"the node {proto.name!r} reads {text!r}, which is missing: "
-                    "the file may be truncated"
-                )
-    return nodes
-
-
-def _is_wanted(proto: Any) -> bool:
-    """Whether the node is imported by default: it gives numbers, and is no part of an assertion."""
+def _is_wanted(proto: Any, position: int) -> bool:
+    """Whether the output is imported by default: it is numbers, and no part of an assertion."""
     is_text = "value" in proto.attr and proto.attr["value"].tensor.dtype == DT_STRING
     if "AssertGuard" in proto.name or (proto.op == "Const" and is_text):
         return False
-    is_guard = proto.op == "Switch" and len(set(data_inputs(proto))) == 1
-    return proto.op not in ("NoOp", "Assert") and not is_guard
+    declared = next((proto.attr[key] for key in ("Tout", "T") if key in proto.attr), None)
+    types = [] if declared is None else declared.list.type[position:] or [declared.type]
+    return proto.op not in _GIVE_NO_NUMBERS and DT_VARIANT not in types[:1]
 
 
-def _value(values: Mapping[str, list[SDVariable]], text: str) -> SDVariable:
-    name, position = source(text)
-    if position >= len(values[name]):
+def _imported(
+    nodes: Nodes,
+    inner: set[str],
+    outputs: list[Output],
+    input_keys: Mapping[str, Output],
+    output_keys: Mapping[str, Output],
+    options: InputOptions,
+    others: Sequence[Output] = (),
+) -> SameDiff:
+    """`outputs` must be tensors, while `others` may be lists."""
+    if hidden := [name for name, _ in (*outputs, *others) if name in inner]:
         raise UnsupportedOperationError(
-            f"the node {name!r} has no output {position} that can be imported"
+            f"the node {hidden[0]!r} lies in a loop or a conditional, so it cannot be an output"
         )
-    return values[name][position]
+    roots = [*others, *outputs]
+    needs = Needs(nodes, roots)
+    unsupported = defaultdict(list)
+    for node in needs.computed:
+        if node.op not in OPERATORS and node.op not in (ARGUMENT, PASS, STORED) and not node.bodies:
+            unsupported[node.op].append(node.name)
+    for name, position in needs.live:
+        if position == CHECKS and writes_variable(nodes[name]) and (name, 0) not in needs.live:
+            unsupported[nodes[name].op].append(name)
+    refuse_unsupported(unsupported)
+    protos.require_modest_constants(needs.computed)
 
-
-def _results(target: ImportTarget, proto: Any, inputs: list[SDVariable]) -> list[SDVariable]:
-    node = TensorFlowNode(target, proto.op, proto.attr)
-    made = OPERATORS[proto.op](node, *inputs)
-    results = [made] if isinstance(made, SDVariable) else list(made)
-    node.refuse_unread()
-    # Our ops widen some integer results, where TensorFlow's keep their dtype.
-    dtype = node.attribute(*RESULT_TYPES[proto.op])
-    if dtype is not None and results and results[0].dtype != BOOL:
-        results[0] = cast(results[0], as_dtype(dtype))
-    return results
+    scope = Scope(Import(needs, options, input_keys, output_keys))
+    scope.add([name for name, _ in roots])
+    for output in outputs:
+        if not isinstance(scope.value(output), SDVariable):
+            raise UnsupportedOperationError(f"{output[0]!r} is a list, so it cannot be an output")
+    target = scope.shared.target
+    for key, output in output_keys.items():
+        with target.node("output", key):
+            target.named(scope.tensor(output), key)
+    scope.shared.name_inner_constants()
+    return target.sd

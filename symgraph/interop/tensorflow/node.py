@@ -43,7 +43,9 @@ class TensorFlowNode(ImportedNode):
 
     def _constant(self, x: SDVariable) -> Array:
         if (value := self.target.numbers(x)) is None:
-            raise UnsupportedOperationError(f"this input must be a constant, unlike {x.name!r}")
+            raise UnsupportedOperationError(
+                f"this input must be a constant, unlike {x.name!r}{self.target.advice(x)}"
+            )
         return value
 
 

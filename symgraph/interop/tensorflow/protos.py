@@ -3,7 +3,9 @@
 import codecs
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from io import BytesIO
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,13 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.types_pb2 import DataType
 
 from symgraph.core.dtypes import FLOAT16, Array, DType
-from symgraph.core.errors import ModelError, UnsupportedOperationError
+from symgraph.core.errors import ModelError, SymgraphError, UnsupportedOperationError
 from symgraph.interop.files import FilePath, read_model, require_modest
 
 _MOST_REPEATED_ELEMENTS = 1 << 26
+
+_WIDTHS = {1: 8, 5: 4}
+"""The bytes of each kind of field that has a fixed width."""
 
 # Each dtype, and the field that lists its values.
 _TYPES = {
@@ -49,6 +54,44 @@ def read_graph(path: FilePath) -> Any:
     if not graph.node or not all(node.name and node.op for node in graph.node):
         raise ModelError(f"{path} is not a TensorFlow graph: it has no nodes, or nameless ones")
     return graph
+
+
+@contextmanager
+def parsing(path: FilePath, what: str) -> Iterator[None]:
+    """Around code that takes a file to be well formed."""
+    try:
+        yield
+    except SymgraphError:
+        raise
+    except (message.DecodeError, LookupError, OverflowError, TypeError, ValueError) as error:
+        raise ModelError(f"{path} is truncated, or is not {what}: {str(error)[:200]}") from None
+
+
+def read_exactly(stream: BytesIO, count: int) -> bytes:
+    if len(data := stream.read(count)) < count:
+        raise ValueError("it ends too early")
+    return data
+
+
+def read_varint(stream: BytesIO) -> int:
+    value = 0
+    for shift in range(0, 70, 7):
+        [byte] = read_exactly(stream, 1)
+        value |= (byte & 127) << shift
+        if byte < 128:
+            return value
+    raise ValueError("a number is too long")
+
+
+def read_fields(data: bytes) -> Iterator[tuple[int, Any]]:
+    """The numbers and raw values of a message's fields, where tensorboard has no class for it."""
+    stream = BytesIO(data)
+    while stream.tell() < len(data):
+        number, kind = divmod(read_varint(stream), 8)
+        if kind == 0:
+            yield number, read_varint(stream)
+        else:
+            yield number, read_exactly(stream, read_varint(stream) if kind == 2 else _WIDTHS[kind])
 
 
 def data_inputs(node: Any) -> list[str]:
