@@ -134,9 +134,12 @@ class Loop:
                 return None
 
             for position, items in self.fixed.items():
-                if isinstance(items, TensorList) and items.base is not None:
-                    if is_floating(items.dtype):
-                        given[position] = replace(items, reader=partial(reader, items))
+                if (
+                    isinstance(items, TensorList)
+                    and items.base is not None
+                    and is_floating(items.dtype)
+                ):
+                    given[position] = replace(items, reader=partial(reader, items))
             results = self.step(given)
             for position, items in hidden.items():
                 result = results[position]

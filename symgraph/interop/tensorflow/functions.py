@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from symgraph.core.errors import ModelError
+from symgraph.interop.tensorflow.needs import WRITING
 from symgraph.interop.tensorflow.protos import control_inputs, data_inputs, source
 from symgraph.interop.tensorflow.structure import (
     ARGUMENT,
@@ -20,6 +21,7 @@ _LEAST_NODE_BYTES = 128
 _LONGEST_PREFIX = 2000
 
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+_WITH_EFFECTS = ("Assert", "StatefulPartitionedCall", "If", "Case", "While", *WRITING)
 _FUNCTION_ATTRIBUTES = {
     **dict.fromkeys(_CALLS, ("f",)),
     **dict.fromkeys(("If", "StatelessIf"), ("then_branch", "else_branch")),
@@ -36,6 +38,16 @@ _OUTPUT_NAMES = {
         "TopK TopKV2": "values indices",
         "Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2": "y idx count",
         "SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits": "loss backprop",
+        "Svd": "s u v",
+        "Qr": "q r",
+        "SelfAdjointEigV2": "e v",
+        "LogMatrixDeterminant": "sign log_abs_determinant",
+        "ListDiff": "out idx",
+        "MaxPoolWithArgmax": "output argmax",
+        "NonMaxSuppressionV4": "selected_indices valid_outputs",
+        "NonMaxSuppressionV5": "selected_indices selected_scores valid_outputs",
+        "LSTMBlockCell BlockLSTM BlockLSTMV2": "i cs f o ci co h",
+        "GRUBlockCell": "r u c h",
         "Switch": "output_false output_true",
         "Merge": "output value_index",
         "TensorArrayV3": "handle flow",
@@ -208,7 +220,9 @@ class Inliner:
             is_known = node.bodies or proto.op in _ONE_LIST_OF_OUTPUTS or self._output_names(proto)
             node.has_unknown_outputs = not is_known
         results = [output(function.ret.get(result.name, "")) for result in signature.output_arg]
-        body = Body(results, [*map(awaited, sorted(function.control_ret.values()))])
+        # A function runs its nodes with effects, even those that it does not list.
+        effects = {name for name, proto in protos.items() if proto.op.startswith(_WITH_EFFECTS)}
+        body = Body(results, [*map(awaited, sorted(effects.union(function.control_ret.values())))])
         if missing := [n for n, _ in results if n.startswith(prefix) and n not in self.nodes]:
             raise _missing(label, missing[0])
         return body

@@ -23,7 +23,7 @@ PartialShape: TypeAlias = Sequence[Extent | None] | None
 """None stands for an unknown size, or for an unknown rank."""
 
 
-class NeedsContents(Exception):  # noqa: N818
+class NeedsContents(Exception):
     """A step does more with a list than write to it. The argument is the list's `hidden_by`."""
 
 

@@ -11,7 +11,7 @@ CHECKS = -1
 """In place of an output's position: the checks of a node, and of all before it."""
 
 _CHECKING = ("Assert", "CheckNumerics", "CheckNumericsV2")
-_WRITING = (
+WRITING = (
     *("Assign", "ResourceScatter", "ResourceApply", "ResourceSparseApply", "Apply", "SparseApply"),
     *("ScatterUpdate", "ScatterAdd", "ScatterSub", "ResourceStridedSliceAssign"),
 )
@@ -25,7 +25,7 @@ class Part(NamedTuple):
 
 
 def writes_variable(node: Node) -> bool:
-    return node.op.startswith(_WRITING)
+    return node.op.startswith(WRITING)
 
 
 class Needs:

@@ -73,10 +73,10 @@ class Import:
         view.refuse_unread()
         if node.has_unknown_outputs and len(results) > 1:
             raise UnsupportedOperationError("the order of its outputs in a function is not known")
-        if results and isinstance(results[0], SDVariable) and results[0].dtype != BOOL:
-            # Our ops widen some integer results, where TensorFlow's keep their dtype.
-            if (dtype := view.attribute(*RESULT_TYPES[node.op])) is not None:
-                results[0] = cast(results[0], as_dtype(dtype))
+        # Our ops widen some integer results, where TensorFlow's keep their dtype.
+        is_number = results and isinstance(results[0], SDVariable) and results[0].dtype != BOOL
+        if is_number and (dtype := view.attribute(*RESULT_TYPES[node.op])) is not None:
+            results[0] = cast(results[0], as_dtype(dtype))
         return results
 
 
@@ -130,7 +130,7 @@ class Scope:
         checks = [*map(self.checks.get, node.sources), self.own_checks.get(node.name)]
         if node.op == "Assert":
             data = (self.nodes[original(self.nodes, output)[0]] for output in node.inputs[1:])
-            checks.append(checked(self.tensor(node.inputs[0]), _message(data)))
+            checks.append(checked(self.tensor(node.inputs[0]), _message(node.name, data)))
         elif node.op.startswith("CheckNumerics"):
             checks.append(finiteness_check(self.shared.view(node), self.tensor(node.inputs[0])))
         self.checks[node.name] = _joined(checks)
@@ -246,7 +246,7 @@ def _joined(checks: Iterable[SDVariable | None]) -> SDVariable | None:
     return reduce(and_, distinct) if distinct else None
 
 
-def _message(data: Iterable[Node]) -> str:
+def _message(name: str, data: Iterable[Node]) -> str:
     """With the constant texts that TensorFlow would print."""
     texts = [
         text.decode(errors="replace")
@@ -254,4 +254,4 @@ def _message(data: Iterable[Node]) -> str:
         if node.op == "Const"
         for text in node.attr["value"].tensor.string_val
     ]
-    return "the assertion failed" + (f": {' '.join(texts)[:300]!r}" if texts else "")
+    return f"{name}: the assertion failed" + (f": {' '.join(texts)[:300]!r}" if texts else "")
