@@ -61,6 +61,19 @@ def import_tensorflow(
     return import_model(path, _names(outputs), signature, InputOptions(shapes, constants))
 
 
+def import_keras(path: FilePath) -> SameDiff:
+    """A Keras or TensorFlow.js layers model as a graph that is ready to train.
+
+    `path` is a `.keras` file, an `.h5` file, or a `model.json` or its folder. Inputs and results
+    have their layers' names. Weights are trainable as they were there, and batch norm and dropout
+    follow the `training` flag. Code in the file is refused, and never run.
+    """
+    require_extra("h5py", "keras", "import_keras")
+    from symgraph.interop.keras.importer import import_model
+
+    return import_model(path)
+
+
 def export_onnx(
     sd: SameDiff, path: FilePath, outputs: VariableLike | Sequence[VariableLike]
 ) -> None:

@@ -1,0 +1,180 @@
+"""Following a model's connections, and calling the table's entry for each layer."""
+
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from symgraph.core.errors import ModelError
+from symgraph.core.variable import SDVariable
+from symgraph.interop.building import dependency_order
+from symgraph.interop.files import FilePath, require_modest
+from symgraph.interop.keras import layers  # noqa: F401
+from symgraph.interop.keras.containers import read_container, reading
+from symgraph.interop.keras.description import MODELS, Layer, Parser, Reference, leaves
+from symgraph.interop.keras.support import require_support
+from symgraph.interop.keras.table import TABLE, Call, KerasTarget, imports
+from symgraph.interop.keras.weights import fill_weights
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.samediff import SameDiff
+
+_MOST_CALLS = 100_000
+
+
+def import_model(path: FilePath) -> SameDiff:
+    container = read_container(Path(path))
+    with reading(str(path)):
+        target = KerasTarget(container)
+        model = Parser(target.is_keras3).layer(container.config)
+        require_support(model, target.left_out)
+        if model.kind not in MODELS:
+            raise ModelError(f"{path} holds a {model.kind}, which is not a model")
+        _run_model(Call(target, model, "", None, _apply), _placeholders(target, model))
+        fill_weights(model, container)
+    if target.left_out:
+        listed = "; ".join(f"{what} (as in {at!r})" for what, at in target.left_out.items())
+        warnings.warn(f"import_keras leaves out {listed}", stacklevel=3)
+    return target.sd
+
+
+@imports("InputLayer")
+def input_layer(call: Call, x: SDVariable) -> SDVariable:
+    return x
+
+
+def _placeholders(target: KerasTarget, model: Layer) -> list[SDVariable]:
+    members = {layer.name: layer for layer in model.parts.values()}
+    firsts = [members[reference.layer] for reference in model.inputs]
+    placeholders = []
+    for layer in firsts or list(members.values())[:1]:
+        name = layer.name if layer.kind == "InputLayer" else f"{layer.name}_input"
+        # A Sequential model may leave its input to its first layer, which may be a model.
+        keys = ("batch_shape", "batch_input_shape", "build_input_shape")
+        stated = ((o, o.options.get(key)) for o in (*layer.walk(), model) for key in keys)
+        owner, shape = next((pair for pair in stated if pair[1] is not None), (layer, None))
+        if shape is None:
+            raise ModelError(f"the shape of {name!r} is not stated: build the model, then save it")
+        require_modest(shape, f"the input {name!r}")
+        dtype = owner.policy.removeprefix("mixed_")
+        placeholder = target.sd.placeholder(name, [shape[0] or "batch", *shape[1:]], dtype)
+        placeholders.append(target.named(placeholder, name))
+    return placeholders
+
+
+def _apply(
+    outer: Call, layer: Layer, arguments: list[Any], keywords: dict[str, Any], name: str = ""
+) -> list[SDVariable]:
+    """The results of one call, under their names and with their masks."""
+    target, training = outer.target, keywords.get("training")
+    target.call_count += 1
+    if target.call_count > _MOST_CALLS:
+        raise ModelError(f"the model calls layers past the limit of {_MOST_CALLS:,} times")
+    # Keras 3 writes a layer's default, False, into the file, and overrides it in training.
+    if training is None or (target.is_keras3 and not training):
+        training = outer.training
+    name = name or f"{outer.name}/{layer.name}"
+    call = Call(target, layer, name, training if training is None else bool(training), _apply)
+    if layer.kind in MODELS:
+        return _run_model(call, leaves(arguments or keywords["inputs"]))
+    entry = TABLE[layer.kind]
+    given = entry.accepted(layer.options | keywords)
+    with target.node(layer.kind, name):
+        if not layer.is_op and layer.kind != "Embedding":
+            arguments = _mapped(arguments, SDVariable, lambda x: _in_precision(call, x))
+        results = leaves(entry.function(call, *arguments, **given))
+        if entry.keeps_mask:
+            call.masks = [call.mask_of(leaves(arguments)[0])]
+        return [
+            _named(target, result, f"{name}:{index}" if index else name, mask)
+            for index, (result, mask) in enumerate(
+                zip(results, call.masks + [None] * len(results), strict=False)
+            )
+        ]
+
+
+def _in_precision(call: Call, x: SDVariable) -> SDVariable:
+    if x.dtype.kind != "f" or x.dtype == call.dtype:
+        return x
+    converted = cast(x, call.dtype)
+    if (mask := call.mask_of(x)) is not None:
+        call.target.masks[converted] = mask
+    return converted
+
+
+def _named(target: KerasTarget, x: SDVariable, name: str, mask: SDVariable | None) -> SDVariable:
+    x = target.named(x, name)
+    if mask is not None:
+        target.masks[x] = mask
+    return x
+
+
+def _mapped(value: Any, kind: type, function: Any) -> Any:
+    if isinstance(value, list):
+        return [_mapped(item, kind, function) for item in value]
+    if isinstance(value, dict):
+        return {key: _mapped(item, kind, function) for key, item in value.items()}
+    return function(value) if isinstance(value, kind) else value
+
+
+def _run_model(call: Call, inputs: list[SDVariable]) -> list[SDVariable]:
+    prefix = f"{call.name}/" if call.name else ""
+    if call.layer.kind == "Sequential":
+        results, counts = inputs, Counter[str]()
+        for layer in call.layer.parts.values():
+            if layer.kind != "InputLayer":
+                name = prefix + _call_name(layer.name, counts[layer.name])
+                counts[layer.name] += 1
+                given = results[0] if len(results) == 1 else results
+                results = _apply(call, layer, [given], {}, name)
+                if not prefix and layer.kind in MODELS:
+                    results = _as_results(call, results, name)
+        return results
+    return _run_functional(call, inputs, prefix)
+
+
+def _as_results(call: Call, results: list[SDVariable], name: str) -> list[SDVariable]:
+    """The results of an inner model, under that model's name."""
+    return [
+        _named(call.target, x, f"{name}:{index}" if index else name, call.mask_of(x))
+        for index, x in enumerate(results)
+    ]
+
+
+def _call_name(layer: str, number: int) -> str:
+    return f"{layer}#{number}" if number else layer
+
+
+def _run_functional(call: Call, inputs: list[SDVariable], prefix: str) -> list[SDVariable]:
+    model, is_keras3 = call.layer, call.target.is_keras3
+    members = {layer.name: layer for layer in model.parts.values()}
+    links = [leaf for m in members.values() for leaf in leaves(m.calls)]
+    from_zero = {r.layer for r in links + model.outputs if isinstance(r, Reference) and not r.call}
+
+    def key(reference: Reference, is_output: bool = False) -> tuple[str, int]:
+        """An inner model's own graph may count as its call 0, which the file leaves out."""
+        kind = members[reference.layer].kind
+        if is_keras3:
+            skips = is_output and kind in MODELS[1:] and reference.call > 0
+        else:
+            skips = kind in MODELS and reference.layer not in from_zero
+        return reference.layer, reference.call - skips
+
+    def needs(node: tuple[str, int]) -> list[tuple[str, int]]:
+        given = [] if node in values else leaves(members[node[0]].calls[node[1]])
+        return [key(leaf) for leaf in given if isinstance(leaf, Reference)]
+
+    values = {key(r): [x] for r, x in zip(model.inputs, inputs, strict=True)}
+    wanted = [key(reference, is_output=True) for reference in model.outputs]
+    # Of a shared layer's calls, the one that gives an output takes the plain name.
+    plain = dict(reversed(wanted))
+    # The file lists layers in the order in which Keras runs them, on which masks can depend.
+    listed = [(name, 0) for name, layer in members.items() if layer.calls]
+    for node in dependency_order(listed + wanted, needs, lambda node: repr(node[0])):
+        if node not in values:
+            layer, first = members[node[0]], plain.get(node[0], 0)
+            name = prefix + _call_name(layer.name, 0 if node[1] == first else node[1] or first)
+            given = _mapped([*layer.calls[node[1]]], Reference, lambda r: values[key(r)][r.output])
+            values[node] = _apply(call, layer, given[0], given[1], name)
+            if not prefix and layer.kind in MODELS:
+                values[node] = _as_results(call, values[node], name)
+    return [values[node][r.output] for node, r in zip(wanted, model.outputs, strict=True)]
