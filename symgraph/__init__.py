@@ -49,6 +49,7 @@ from symgraph.training.listeners import (
     ScoreListener,
 )
 from symgraph.training.schedules import (
+    CosineSchedule,
     CycleSchedule,
     ExponentialSchedule,
     FixedSchedule,
@@ -60,6 +61,7 @@ from symgraph.training.schedules import (
     SigmoidSchedule,
     StepSchedule,
 )
+from symgraph.training.training_step import TrainingStep
 from symgraph.training.updaters import (
     AdaBelief,
     AdaDelta,
@@ -89,6 +91,7 @@ __all__ = [
     "CompiledFunction",
     "Composite",
     "Constant",
+    "CosineSchedule",
     "CycleSchedule",
     "DataTypeError",
     "DynamicCustomOp",
@@ -129,6 +132,7 @@ __all__ = [
     "StorageError",
     "SymgraphError",
     "TrainingConfig",
+    "TrainingStep",
     "TruncatedNormal",
     "Uniform",
     "UnknownVariableError",

@@ -404,7 +404,7 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     def dup(self) -> SameDiff:
         """An independent copy of the graph and its values."""
         twin = SameDiff()
-        with self.graph.journal.lock:
+        with self.graph.state_lock, self.graph.journal.lock:
             edits.copy_into(self.graph, twin.graph)
             twin.trainer.restore(*self.trainer.snapshot())
         return twin

@@ -1,17 +1,16 @@
 """`sd.make_trainable`: choosing which constants become trainable variables."""
 
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from typing import TypeAlias
 
 from symgraph.core import edits
 from symgraph.core.errors import UnknownVariableError, suggestion
 from symgraph.core.graph import Graph
 from symgraph.core.journal import transaction
-from symgraph.core.names import INNER_SCOPE
 from symgraph.core.variable import SDVariable, VariableLike, VariableType
 from symgraph.editing.batch_norm import has_stored_statistics, separate_statistics
 from symgraph.editing.roles import Roles, Use, forward_ops
+from symgraph.training.groups import matching, with_operands
 
 Patterns: TypeAlias = VariableLike | Sequence[VariableLike]
 
@@ -36,27 +35,14 @@ def _matches(graph: Graph, patterns: Patterns) -> list[list[SDVariable]]:
     """The variables that each pattern names."""
     found = []
     for key in [patterns] if isinstance(patterns, str | SDVariable) else patterns:
-        if not isinstance(key, str) or graph.has(key):
+        if not isinstance(key, str):
             found.append([graph[key]])
-        elif matches := [v for name, v in graph.variables.items() if fnmatchcase(name, key)]:
+        elif matches := matching(graph, key):
             found.append(matches)
         else:
             raise UnknownVariableError(
                 f"no variable matches {key!r}.{suggestion(key, graph.variables)}"
             )
-    return found
-
-
-def _with_operands(named: list[SDVariable], roles: Roles) -> set[SDVariable]:
-    """These variables, and the stored ones that their ops use, perhaps transposed or the like."""
-    found, pending = set(named), list(named)
-    while pending:
-        op = pending.pop().op
-        for variable in op.inputs if op else ():
-            is_part = variable not in roles.data or INNER_SCOPE in variable.name
-            if is_part and variable not in found:
-                found.add(variable)
-                pending.append(variable)
     return found
 
 
@@ -73,12 +59,12 @@ def make_trainable(graph: Graph, exclude: Patterns, include: Patterns | None) ->
     if include is not None:
         considered, chosen = set(), set()
         for named in _matches(graph, include):
-            considered |= (reached := _with_operands(named, roles))
+            considered |= (reached := with_operands(named, roles.data))
             # A pattern that names only doubtful constants can only have meant them.
             is_insistent = all(v.variable_type is VariableType.CONSTANT for v in named)
             chosen |= reached & weights or (set(named) if is_insistent else set())
     for named in _matches(graph, exclude):
-        considered -= _with_operands(named, roles)
+        considered -= with_operands(named, roles.data)
     frozen = {v for v in considered - chosen if not roles.uses[v] <= {Use.MEAN, Use.VARIANCE}}
     doubtful = {v.name: doubt for v, doubt in doubts.items() if doubt and v in frozen}
     result = Weights((v for v in constants if v in considered and v in chosen), doubtful)

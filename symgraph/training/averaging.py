@@ -6,6 +6,7 @@ The two differ where labels are ignored, samples are weighted, or batches differ
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import add, mul
@@ -226,6 +227,20 @@ class LossParts:
         return results
 
 
+def loss_results(
+    losses: Sequence[SDVariable],
+    fed: Sequence[SDVariable],
+    training: bool,
+    divisor_of: Callable[[SDVariable], SDVariable] = divisor,
+) -> dict[str, SDVariable]:
+    """What `MeanLosses` needs of each batch, beside the "loss". A number marks each term's."""
+    results = LossParts(losses, fed, training).results(divisor_of)
+    for number, loss in enumerate(losses if len(losses) > 1 else ()):
+        own = LossParts([loss], fed, training).results(divisor_of) or {"loss": total([loss])}
+        results |= {f"{number}:{key}": value for key, value in own.items()}
+    return results
+
+
 class MeanLoss:
     """Adds up the batches' `LossParts.results`, or without those their "loss"."""
 
@@ -257,3 +272,30 @@ class MeanLoss:
                 value = math.copysign(math.sqrt(abs(value)), value)
             result += value * (seen / self._rows)  # a listener may change the loss in an epoch
         return result
+
+
+class MeanLosses:
+    """Adds up the batches' `loss_results`, for the whole loss and for each loss variable."""
+
+    def __init__(self) -> None:
+        self._whole, self._terms = MeanLoss(), defaultdict[SDVariable, MeanLoss](MeanLoss)
+
+    def add(self, results: Mapping[str, Array], rows: int, losses: Sequence[SDVariable]) -> None:
+        self._whole.add(results, rows)
+        if len(losses) == 1:
+            self._terms[losses[0]].add(results, rows)
+            return
+        by_number = defaultdict[str, dict[str, Array]](dict)
+        for key, value in results.items():
+            number, _, own = key.partition(":")
+            by_number[number][own] = value
+        for position, loss in enumerate(losses):
+            self._terms[loss].add(by_number[str(position)], rows)
+
+    @property
+    def value(self) -> float:
+        return self._whole.value
+
+    @property
+    def terms(self) -> dict[str, float]:
+        return {loss.name: mean.value for loss, mean in self._terms.items()}

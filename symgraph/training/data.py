@@ -10,7 +10,9 @@ import numpy as np
 from symgraph.core.dtypes import Array, as_array, convert
 from symgraph.core.errors import FeedError, InvalidArgumentError, ShapeError
 from symgraph.core.graph import Graph
+from symgraph.core.shapes import symbols_of
 from symgraph.core.variable import SDVariable
+from symgraph.ops.composites.gathering import Gather
 from symgraph.training.settings import count
 
 Data: TypeAlias = Mapping[Any, Any] | Iterable[Any] | Callable[[], Iterable[Any]]
@@ -61,6 +63,35 @@ def row_count(lengths: Mapping[str, int], default: int) -> int:
     return rows
 
 
+def uncut(graph: Graph, fed: Iterable[SDVariable]) -> set[SDVariable]:
+    """The feeds whose first axis is not the rows, such as a weight for each class.
+
+    Beside a feed with a free number of rows, such a one has a fixed length, or that of a later axis
+    of the other, or is only a table in which fed indices look up.
+    """
+    arrays = [variable for variable in fed if variable.ndim]
+    if len({str(variable.shape[0]) for variable in arrays}) < 2:
+        return set()
+    free = [variable for variable in arrays if not isinstance(variable.shape[0], int)]
+    later = {size for v in free for size in symbols_of([v.shape[1:]]) - symbols_of([v.shape[:1]])}
+    ops = [op for op in graph.ops() if not op.origin.is_backward]
+
+    def is_table(variable: SDVariable) -> bool:
+        readers = [op for op in ops if variable in op.inputs]
+        return bool(readers) and all(
+            type(op) is Gather and not op.axis and op.arg(1) is not variable and op.arg(1) in free
+            for op in readers
+        )
+
+    rows = [v for v in free if later.isdisjoint(symbols_of([v.shape[:1]])) and not is_table(v)]
+    return set(arrays).difference(rows) if rows else set()
+
+
+def _may_have_length(variable: SDVariable, length: int) -> bool:
+    """If not, a fixed length is that of a batch, into which the array is to be cut."""
+    return not isinstance(variable.shape[0], int) or variable.shape[0] == length
+
+
 class Batches:
     """Batches keyed by variable. `extra` is the one key that need not name a variable."""
 
@@ -75,6 +106,7 @@ class Batches:
     ) -> None:
         self._graph, self._data, self._extra = graph, data, extra
         self._size = checked_batch_size(batch_size)
+        self._uncut: dict[tuple[Any, ...], set[SDVariable]] = {}
         self.is_table = _is_table(data)
         self._table = self._checked(data) if self.is_table else None
         self.count: int | None = None
@@ -98,7 +130,7 @@ class Batches:
         if not _is_table(table):
             kind = type(table).__name__
             raise FeedError(f"a batch must be a dict from placeholders to arrays, not a {kind}")
-        graph, arrays, lengths = self._graph, dict[Any, Array](), {}
+        graph, arrays = self._graph, dict[Any, Array]()
         keys = table
         if _is_frame(table):
             keys = [key for key in table.columns if graph.has(key) or key == self._extra]
@@ -109,8 +141,6 @@ class Batches:
                 raise FeedError(f"{name!r} is fed twice")
             array = _array(table[key], variable, f"the data for {name!r}")
             arrays[key if variable is None else variable] = array
-            if array.ndim:
-                lengths[name] = len(array)
         if self._extra is not None and self._extra not in arrays:
             raise FeedError(f"{self._extra!r} is neither in the data nor in the graph")
         if _is_frame(table) and not arrays:
@@ -118,7 +148,19 @@ class Batches:
                 "no column of the frame is named like a placeholder: "
                 "pass a dict such as {'x': frame[columns]}"
             )
+        lengths = {getattr(key, "name", key): len(arrays[key]) for key in self._columns(arrays)}
         return arrays, row_count(lengths, default=1)  # a loss may need no data
+
+    def _columns(self, arrays: Batch) -> list[Any]:
+        """The keys of the arrays that have rows. The others go whole to every batch."""
+        if (keys := tuple(arrays)) not in self._uncut:
+            self._uncut[keys] = uncut(self._graph, (k for k in keys if isinstance(k, SDVariable)))
+        whole = self._uncut[keys]
+        return [
+            key
+            for key, array in arrays.items()
+            if array.ndim and not (key in whole and _may_have_length(key, len(array)))
+        ]
 
     def epoch(self, shuffler: Shuffler | None = None) -> Iterator[tuple[Batch, int]]:
         """Each batch and its number of rows. Ready-made batches keep their size and order."""
@@ -132,8 +174,17 @@ class Batches:
                 raise InvalidArgumentError("the data gave no batches")
             return
         arrays, rows = self._table
+        columns = set(self._columns(arrays))
+        # In a single batch the order is of no use, and a feed may only seem to have rows.
+        firsts = [key.shape[0] for key in arrays if isinstance(key, SDVariable) and key.ndim]
+        is_certain = len(set(map(str, firsts))) < 2 and not any(type(n) is int for n in firsts)
+        if rows <= self._size and not is_certain:
+            shuffler = None
         order = None if shuffler is None else shuffler().permutation(rows)
         for start in range(0, rows, self._size):
             stop = min(start + self._size, rows)
             chosen = slice(start, stop) if order is None else order[start:stop]
-            yield {key: a[chosen] if a.ndim else a for key, a in arrays.items()}, stop - start
+            yield (
+                {key: a[chosen] if key in columns else a for key, a in arrays.items()},
+                stop - start,
+            )

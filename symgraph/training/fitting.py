@@ -19,14 +19,16 @@ from symgraph.runtime.interpreter import Interpreter
 from symgraph.runtime.kernels import Backend
 from symgraph.runtime.session import Session, outputs_planning
 from symgraph.training import joining
-from symgraph.training.averaging import LossParts, MeanLoss, total
+from symgraph.training.averaging import MeanLosses, loss_results, total
 from symgraph.training.data import Batches, Data
 from symgraph.training.distributed.partitions import Partitions
 from symgraph.training.evaluation import Evaluation
+from symgraph.training.groups import groups_of
 from symgraph.training.history import History
 from symgraph.training.listeners import Listener, ProgressBar, is_watched
 from symgraph.training.settings import count
-from symgraph.training.trainer import Step, Trainer
+from symgraph.training.trainer import Trainer, Updating
+from symgraph.training.training_step import TrainingStep, new_step
 from symgraph.training.updaters import TrainingConfig
 from symgraph.transforms.autodiff import gradients
 from symgraph.transforms.planning import Plan, make_plan
@@ -44,6 +46,52 @@ class Fitting:
     def set_training_config(self, config: TrainingConfig) -> None:
         """Choose the updater, regularisation and clipping that `fit` uses."""
         self.trainer.configure(config)
+
+    def training_step(
+        self,
+        loss: VariableLike | Sequence[VariableLike],
+        variables: VariableLike | Sequence[VariableLike],
+        config: TrainingConfig,
+        *,
+        name: str | None = None,
+        compiled: bool = True,
+    ) -> TrainingStep:
+        """A function `step(feeds)` that makes one update, and returns the loss.
+
+        Any number may coexist, each with its own updater's state, counter and code.
+
+        Parameters
+        ----------
+        loss
+            What to minimise: a variable or several, whose elements are summed.
+        variables
+            The trainable variables to update, as variables, names or patterns.
+        config
+            The updater and the other settings, as for `fit`.
+        name
+            Keeps the step in `training_steps`, so that it is saved and copied with the graph.
+        compiled
+            False interprets the step.
+        """
+        graph = self.graph
+        with graph.journal.lock:
+            if name is not None and not isinstance(name, str):
+                raise InvalidArgumentError(f"a name must be text, not a {type(name).__name__}")
+            if name in self.training_steps and not graph.is_redefining:
+                raise InvalidArgumentError(
+                    f"a training step is already named {name!r}. Use sd.training_steps[{name!r}] "
+                    "or, to start afresh, define it under `with sd.redefining():`"
+                )
+        step = new_step(graph, graph.select(loss), variables, config, compiled)
+        if name is not None:
+            with graph.journal.lock:
+                graph.journal.set_item(self.training_steps, name, step)
+        return step
+
+    @property
+    def training_steps(self) -> dict[str, TrainingStep]:
+        """The steps that were given a name. `del` forgets one."""
+        return self.trainer.steps
 
     def fit(
         self,
@@ -66,7 +114,9 @@ class Fitting:
         """
         graph, trainer, epochs = self.graph, self.trainer, count(epochs, "epochs", 0)
         shuffle, backend = bool_argument(shuffle), _backend(compiled)
-        trainer.required_config()
+        config = trainer.required_config()
+        if config.groups:
+            groups_of(graph, config)  # raises for a pattern that matches nothing
         gradients.losses(graph)  # raises if there are none
         hooks = list(listeners) if isinstance(listeners, Iterable) else [listeners]
         for hook in hooks:
@@ -74,10 +124,10 @@ class Fitting:
                 raise InvalidArgumentError(f"a listener must be an sg.Listener, not {hook!r}")
         if client is None:
             batches: Batches | Partitions = Batches(graph, data, batch_size, passes=epochs)
-            step: Step = partial(trainer.local_step, backend)
+            updating: Updating = partial(trainer.local_updates, backend)
         else:
             batches = Partitions(graph, data, batch_size, client)
-            step = trainer.shared_step(batches, backend)
+            updating = trainer.shared_updates(batches, backend)
         held_out = None
         if validation is not None:
             held_out = Batches(graph, validation, batch_size, passes=epochs)
@@ -86,13 +136,13 @@ class Fitting:
         first = trainer.epoch
         with ExitStack() as stack:
             if is_watched() if progress is None else bool_argument(progress):
-                bar = ProgressBar(batches.count and batches.count * epochs)
+                bar = ProgressBar(batches.count and -(-batches.count // config.accumulate) * epochs)
                 stack.enter_context(bar.bar)
                 hooks.append(bar)
             for hook in hooks:
                 hook.fit_started(graph.sd)
             for _ in range(epochs):
-                loss = trainer.train_epoch(batches, shuffle, step, hooks)
+                loss = trainer.train_epoch(batches, shuffle, updating, hooks)
                 if loss is None:
                     break
                 checked = None if held_out is None else self._mean_loss(held_out, backend)
@@ -159,16 +209,16 @@ class Fitting:
         graph, losses = self.graph, gradients.losses(self.graph)
 
         def planning(fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
-            results = LossParts(losses, fed, False).results() or {"loss": total(losses)}
+            results = {"loss": total(losses)} | loss_results(losses, fed, False)
             return make_plan(graph, fed, [*results.values()]), [*results]
 
         return self._session.function(("validation", losses), planning, backend)
 
-    def _mean_loss(self, batches: Batches, backend: Backend) -> float:
-        function, mean = self._validation(backend), MeanLoss()
+    def _mean_loss(self, batches: Batches, backend: Backend) -> MeanLosses:
+        function, mean = self._validation(backend), MeanLosses()
         for batch, rows in batches.epoch():
-            mean.add(function(batch), rows)
-        return mean.value
+            mean.add(function(batch), rows, self.graph.losses)
+        return mean
 
     def _by_batch(
         self,

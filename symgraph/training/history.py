@@ -1,7 +1,7 @@
 """The losses of a run of epochs."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
 
 from symgraph.core.extras import require_extra
 
@@ -13,11 +13,21 @@ class Epoch(NamedTuple):
     validation_loss: float | None
 
 
+Terms: TypeAlias = tuple[dict[str, float], dict[str, float]]
+"""An epoch's value of each loss variable by name, in training and in validation."""
+
+
+def _by_name(epochs: list[dict[str, float]]) -> dict[str, list[float | None]]:
+    names = dict.fromkeys(name for terms in epochs for name in terms)
+    return {name: [terms.get(name) for terms in epochs] for name in names}
+
+
 @dataclass(frozen=True)
 class History:
     """Each loss is averaged over an epoch's batches: a mean by its divisor, the rest by rows."""
 
     records: tuple[Epoch, ...] = ()
+    term_records: tuple[Terms, ...] = field(default=(), compare=False)
 
     @property
     def epochs(self) -> list[int]:
@@ -31,6 +41,16 @@ class History:
     def validation_loss(self) -> list[float | None]:
         """None for an epoch that had no validation data."""
         return [record.validation_loss for record in self.records]
+
+    @property
+    def terms(self) -> dict[str, list[float | None]]:
+        """Each loss variable's part of `loss`, by name. None for an epoch that did not have it."""
+        return _by_name([training for training, _ in self.term_records])
+
+    @property
+    def validation_terms(self) -> dict[str, list[float | None]]:
+        """Likewise for `validation_loss`."""
+        return _by_name([validation for _, validation in self.term_records])
 
     def plot(self, axes: Any = None) -> Any:
         """Draw the losses on matplotlib axes, new ones by default, and return the axes."""

@@ -17,6 +17,7 @@ from symgraph.core.journal import without_collection
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.reductions import AllTrue
 from symgraph.runtime.size_values import SizeValues
+from symgraph.training.groups import Groups
 from symgraph.training.safe_ranges import HIGHEST_RATE, safe_ranges
 from symgraph.training.step import Slots
 from symgraph.training.update_rule import GRADIENT, WEIGHT, LoneUpdate
@@ -51,15 +52,18 @@ class InPlaceUpdate:
 
     @without_collection
     def __init__(
-        self, variables: Sequence[SDVariable], config: TrainingConfig, slots: Slots
+        self, variables: Sequence[SDVariable], config: TrainingConfig, groups: Groups, slots: Slots
     ) -> None:
         update = LoneUpdate(config)
-        by_dtype = {dtype: safe_ranges(config, dtype) for dtype in {v.dtype for v in variables}}
+        kinds = {(variable.dtype, groups[variable]) for variable in variables}
+        by_kind = {kind: safe_ranges(config, *kind) for kind in kinds}
         entries, gradients, steps, checks, bounds = [], [], {}, [], []
         for variable in variables:
-            ranges = by_dtype[variable.dtype]
+            ranges = by_kind[variable.dtype, groups[variable]]
             assert ranges is not None
-            present, following = update.add(variable.dtype, variable._stored().size)
+            present, following = update.add(
+                variable.dtype, variable._stored().size, groups[variable]
+            )
             gradients.append(present[GRADIENT])
             bounds.append(ranges[GRADIENT][1])
             if STEPS in present:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from symgraph.core.arguments import bool_argument
 from symgraph.core.dtypes import Array
-from symgraph.core.errors import InvalidArgumentError
+from symgraph.core.errors import InvalidArgumentError, StorageError
 from symgraph.core.journal import transaction
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.training.history import Epoch
@@ -90,7 +90,8 @@ def _assign(sd: SameDiff, values: Mapping[SDVariable, Array | None]) -> None:
 class Checkpoint(Listener):
     """Saves the graph every `every` epochs. `{epoch}` in the file's name becomes the number.
 
-    With `best_only`, it saves only at a lower loss (of validation, if any) than it has saved yet.
+    With `best_only`, it saves only at a lower loss (of validation, if any) than it has saved yet,
+    and than that of the model which the file already holds.
     """
 
     def __init__(
@@ -98,6 +99,7 @@ class Checkpoint(Listener):
     ) -> None:
         self.path, self.every = Path(path), count(every, "every")
         self.best_only, self._best = bool_argument(best_only), math.inf
+        self._found: dict[Path, float] = {}  # the losses of files that were there before
 
     def fit_started(self, sd: SameDiff) -> None:
         if not self.path.parent.is_dir():
@@ -106,9 +108,25 @@ class Checkpoint(Listener):
             )
 
     def epoch_done(self, sd: SameDiff, epoch: Epoch) -> None:
-        if epoch.number % self.every == 0 and (not self.best_only or _watched(epoch) < self._best):
-            sd.save(self.path.with_name(self.path.name.replace("{epoch}", str(epoch.number))))
-            self._best = _watched(epoch)
+        if epoch.number % self.every or (self.best_only and not _watched(epoch) < self._best):
+            return
+        path = self.path.with_name(self.path.name.replace("{epoch}", str(epoch.number)))
+        if self.best_only:
+            if path not in self._found:
+                self._found[path] = _saved_loss(sd, path)
+            if self._found[path] <= _watched(epoch):
+                return
+        sd.save(path)
+        self._best = _watched(epoch)
+
+
+def _saved_loss(sd: SameDiff, path: Path) -> float:
+    """The loss of the last epoch of the model in this file, or infinity if it holds none."""
+    try:
+        epochs = sd.load(path).trainer.history.records
+    except (FileNotFoundError, StorageError):
+        return math.inf
+    return _watched(epochs[-1]) if epochs else math.inf
 
 
 class ScoreListener(Listener):

@@ -14,7 +14,7 @@ from symgraph.ops.primitives import arithmetic
 from symgraph.ops.primitives.elementwise import Cast
 from symgraph.ops.primitives.functions import Sqrt
 from symgraph.training.update_rule import GRADIENT, WEIGHT, LoneUpdate
-from symgraph.training.updaters import STEPS, TrainingConfig, Updater
+from symgraph.training.updaters import STEPS, Group, TrainingConfig, Updater
 from symgraph.transforms.planning import make_plan
 
 Ranges: TypeAlias = dict[str, tuple[float, float]]
@@ -47,13 +47,16 @@ def _apply(instruction: Instruction, operands: list[Array]) -> list[Array]:
     return [np.full(3, np.nan)]
 
 
-def safe_ranges(config: TrainingConfig, dtype: DType) -> Ranges | None:
-    """For weights of this dtype, and a rate up to `HIGHEST_RATE`. None if nothing can be proved."""
+def safe_ranges(config: TrainingConfig, dtype: DType, group: Group) -> Ranges | None:
+    """For weights of this dtype and group, and a rate up to `HIGHEST_RATE`.
+
+    None if nothing can be proved.
+    """
     is_built_in = type(config.updater).__module__ == Updater.__module__
     if not is_built_in or accumulator(dtype) != dtype:
         return None
     update = LoneUpdate(config)
-    present, following = update.add(dtype, 2)
+    present, following = update.add(dtype, 2, group)
     plan = make_plan(update.graph, update.placeholders, [*following.values()])
 
     def reach(ranges: Ranges) -> dict[str, Array]:

@@ -138,6 +138,24 @@ class RampSchedule(Schedule):
         return rate_at(self.base, iteration, epoch) * min(1, (time + 1) / self.length)
 
 
+def counts_epochs(rate: float | Schedule) -> bool:
+    if isinstance(rate, RampSchedule) and counts_epochs(rate.base):
+        return True
+    return isinstance(rate, Schedule) and rate.by == "epoch"
+
+
+class CosineSchedule(Schedule):
+    """Half a cosine, from `initial` down to `final` at `length`, where it stays."""
+
+    initial: NonNegative
+    length: Count
+    final: NonNegative = 0.0
+
+    def at(self, time: int) -> float:
+        share = (1 + math.cos(math.pi * min(time / self.length, 1))) / 2
+        return self.final + (self.initial - self.final) * share
+
+
 class CycleSchedule(Schedule):
     """Every `length`: straight up from `initial` to `maximum`, and down again.
 

@@ -17,7 +17,8 @@ from symgraph.ops.primitives.elementwise import Where, cast
 from symgraph.ops.primitives.logic import IsFinite
 from symgraph.ops.primitives.reductions import AllTrue
 from symgraph.ops.primitives.sources import Scalar
-from symgraph.training.averaging import LossParts, total
+from symgraph.training.averaging import loss_results, total
+from symgraph.training.groups import Groups
 from symgraph.training.safe_ranges import safe_ranges
 from symgraph.training.update_rule import GRADIENT, WEIGHT, clipping_factor, next_values
 from symgraph.training.updaters import STEPS, TrainingConfig
@@ -59,33 +60,46 @@ class Objective(NamedTuple):
     gradients: list[SDVariable]
     assignments: dict[SDVariable, SDVariable]
     parts: dict[str, SDVariable]
-    """The results from which `MeanLoss` averages the loss over an epoch."""
+    """The results from which `MeanLosses` averages the loss over an epoch."""
 
 
 ObjectiveOf: TypeAlias = Callable[[Sequence[SDVariable]], Objective]
 """From the fed variables, the objective."""
 
 
-def trained_positions(graph: Graph, fed: Sequence[SDVariable]) -> dict[SDVariable, int]:
+class Goal(NamedTuple):
+    losses: tuple[SDVariable, ...]
+    variables: tuple[SDVariable, ...] | None = None
+    """Those that may change, if they are trainable. None stands for all."""
+
+
+def trained_positions(graph: Graph, goal: Goal, fed: Sequence[SDVariable]) -> dict[SDVariable, int]:
     """Any variable that no gradient reaches is left alone, by weight decay too."""
     trainable = gradients.trainable(graph)
-    found = reached(graph, graph.losses, trainable, fed).difference(fed)
+    found = reached(graph, graph.select(goal.losses), trainable, fed).difference(fed)
+    if goal.variables is not None:
+        found = found.intersection(goal.variables)
     positions = {variable: i for i, variable in enumerate(trainable) if variable in found}
     if not positions:
-        raise GraphError("the loss depends on no trainable variable, so nothing can be fitted")
+        among = "" if goal.variables is None else " among the step's"
+        raise GraphError(
+            f"the loss depends on no trainable variable{among}, so nothing can be fitted"
+        )
     return positions
 
 
-def local_objective(graph: Graph, fed: Sequence[SDVariable]) -> Objective:
-    losses, positions = gradients.losses(graph), trained_positions(graph, fed)
+def local_objective(graph: Graph, goal: Goal, fed: Sequence[SDVariable]) -> Objective:
+    losses, positions = goal.losses, trained_positions(graph, goal, fed)
     found = gradients.gradients(graph, list(positions), losses, [1] * len(losses), leaves=fed)
-    return Objective(positions, total(losses), found, {}, LossParts(losses, fed, True).results())
+    parts = loss_results(losses, fed, True) if goal.variables is None else {}  # only fit has epochs
+    return Objective(positions, total(losses), found, {}, parts)
 
 
 def plan_step(
     graph: Graph,
     objective: ObjectiveOf,
     config: TrainingConfig,
+    groups: Groups,
     rate: SDVariable,
     slots: Slots,
     may_defer: bool,
@@ -99,7 +113,7 @@ def plan_step(
     positions, loss, found, assignments, parts = objective(fed)
     found = [cast(gradient, accumulator(gradient.dtype)) for gradient in found]
     fault, factor = Scalar.of(FINE, "int64", graph), clipping_factor(found, config)
-    deferred = _deferred([*positions], config) if may_defer else ()
+    deferred = _deferred([*positions], config, groups) if may_defer else ()
     handed, magnitudes, is_deferred = [], [], set(deferred).__contains__
     for variable, raw in zip(positions, found, strict=True):
         state = {slot: _slot(variable, slot, slots) for slot in config.updater.slots}
@@ -110,7 +124,7 @@ def plan_step(
             is_fine = IsFinite.of(magnitudes[-1])
         else:
             present = {WEIGHT: variable, GRADIENT: raw, **state}
-            moved = next_values(present, config, rate, factor)
+            moved = next_values(present, config, groups[variable], rate, factor)
             assignments |= {present[key]: value for key, value in moved.items()}
             is_fine = _all_finite([raw, *(value for key, value in moved.items() if key != STEPS)])
         fault = Where.of(is_fine, fault, positions[variable])
@@ -144,7 +158,9 @@ def _slot(variable: SDVariable, slot: str, slots: Slots) -> SDVariable:
     return kept
 
 
-def _deferred(variables: Sequence[SDVariable], config: TrainingConfig) -> tuple[SDVariable, ...]:
+def _deferred(
+    variables: Sequence[SDVariable], config: TrainingConfig, groups: Groups
+) -> tuple[SDVariable, ...]:
     """Those that are worth updating in place, by a second native call.
 
     Without slots nothing is gained: the next weights take no more memory than the gradients would.
@@ -152,8 +168,8 @@ def _deferred(variables: Sequence[SDVariable], config: TrainingConfig) -> tuple[
     large = [v for v in variables if config.updater.slots and v._stored().size >= _LARGE_VARIABLE]
     if sum(variable._stored().size for variable in large) < _LARGE_MODEL:
         return ()
-    safe = {dtype for dtype in {v.dtype for v in large} if safe_ranges(config, dtype)}
-    return tuple(variable for variable in large if variable.dtype in safe)
+    safe = {kind for kind in {(v.dtype, groups[v]) for v in large} if safe_ranges(config, *kind)}
+    return tuple(v for v in large if (v.dtype, groups[v]) in safe)
 
 
 def _all_finite(values: list[SDVariable]) -> SDVariable:

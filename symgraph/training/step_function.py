@@ -15,12 +15,13 @@ from symgraph.core.journal import at_once, setter
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.runtime.function import Function, Prepared, Recent
 from symgraph.runtime.kernels import Backend, Kernel
+from symgraph.training.groups import Groups, groups_of
 from symgraph.training.step import BAD_LOSS, FINE, ObjectiveOf, Slots, at_risk, plan_step
 from symgraph.transforms.planning import Plan
 
 if TYPE_CHECKING:
     from symgraph.training.in_place import InPlaceUpdate
-    from symgraph.training.trainer import Trainer
+    from symgraph.training.stepper import Stepper
 
 _WRITING = fork_safe_lock()  # a new process must not start with half an update
 
@@ -30,7 +31,7 @@ class StepFunction(Function):
 
     def __init__(
         self,
-        trainer: Trainer,
+        trainer: Stepper,
         objective: ObjectiveOf,
         rate: SDVariable,
         slots: Slots,
@@ -38,9 +39,16 @@ class StepFunction(Function):
     ) -> None:
         graph, config = trainer.graph, trainer.required_config()
         is_native = backend is native_backend
-        planning = partial(plan_step, graph, objective, config, rate, slots, is_native)
+        groups: Groups = {}  # as of the latest plan, since an edit may rename a variable
+
+        def planning(fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
+            groups.clear()
+            groups.update(groups_of(graph, config))
+            return plan_step(graph, objective, config, groups, rate, slots, is_native, fed)
+
         super().__init__(graph, planning, backend)
         self._trainer, self._config, self._rate, self._slots = trainer, config, rate, slots
+        self._groups = groups
         self._updates: Recent[InPlaceUpdate] = Recent(4)
 
     def _kernel(self, plan: Plan, names: Sequence[str]) -> Kernel:
@@ -55,11 +63,12 @@ class StepFunction(Function):
         return kernel
 
     def _update_for(self, deferred: tuple[SDVariable, ...]) -> InPlaceUpdate:
-        key = deferred, *(variable.dtype for variable in deferred)
+        key = deferred, *((variable.dtype, self._groups[variable]) for variable in deferred)
         if key not in self._updates:
             from symgraph.training.in_place import InPlaceUpdate  # LLVM is slow to import
 
-            self._updates.remember(key, InPlaceUpdate(deferred, self._config, self._slots))
+            update = InPlaceUpdate(deferred, self._config, self._groups, self._slots)
+            self._updates.remember(key, update)
         return self._updates[key]
 
     def _commit(self, prepared: Prepared, results: Sequence[Array]) -> None:
@@ -99,7 +108,6 @@ class StepFunction(Function):
 
     def _refusal(self, cause: str) -> NonFiniteError:
         return NonFiniteError(
-            f"{cause} at iteration {self._trainer.iteration + 1}, in epoch "
-            f"{self._trainer.epoch + 1}. That step changed nothing. Look for NaN or huge values "
-            "in the data, or lower the learning rate"
+            f"{cause} at {self._trainer.position()}. That step changed nothing. Look for NaN or "
+            "huge values in the data, or lower the learning rate"
         )

@@ -10,7 +10,7 @@ from symgraph.ops.primitives.arithmetic import Maximum, Minimum, Sign
 from symgraph.ops.primitives.elementwise import Where, cast
 from symgraph.ops.primitives.functions import Sqrt
 from symgraph.ops.primitives.logic import IsFinite
-from symgraph.training.updaters import STEPS, State, TrainingConfig
+from symgraph.training.updaters import STEPS, Group, State, TrainingConfig
 
 WEIGHT, GRADIENT = "weight", "gradient"
 """Beside the slots' names, these are the keys of what an update reads for one variable."""
@@ -39,21 +39,27 @@ def clipping_factor(gradients: list[SDVariable], config: TrainingConfig) -> SDVa
 
 
 def next_values(
-    present: State, config: TrainingConfig, rate: SDVariable, factor: SDVariable | None
+    present: State,
+    config: TrainingConfig,
+    group: Group,
+    rate: SDVariable,
+    factor: SDVariable | None,
 ) -> State:
     """Those of one variable's weight and slots."""
     gradient = _within_value(present[GRADIENT], config)
     weight = cast(present[WEIGHT], gradient.dtype)
     if factor is not None:
         gradient = gradient * cast(factor, gradient.dtype)
-    if config.l1:
-        gradient = gradient + config.l1 * Sign.of(weight)
-    if config.l2:
-        gradient = gradient + config.l2 * weight
+    if l1 := config.l1 if group.l1 is None else group.l1:
+        gradient = gradient + l1 * Sign.of(weight)
+    if l2 := config.l2 if group.l2 is None else group.l2:
+        gradient = gradient + l2 * weight
     slots = {s: present[s] + 1 if s == STEPS else present[s] for s in config.updater.slots}
     direction = config.updater.direction(gradient, slots)
-    if config.weight_decay:
-        direction = direction + config.weight_decay * weight
+    if decay := config.weight_decay if group.weight_decay is None else group.weight_decay:
+        direction = direction + decay * weight
+    if group.rate_scale != 1:
+        rate = rate * group.rate_scale
     following = {WEIGHT: weight - cast(rate, weight.dtype) * direction, **slots}
     return {key: cast(value, present[key].dtype) for key, value in following.items()}
 
@@ -70,13 +76,13 @@ class LoneUpdate:
         self.placeholders.append(self.graph.add_leaf(None, VariableType.PLACEHOLDER, dtype, shape))
         return self.placeholders[-1]
 
-    def add(self, dtype: DType, size: int) -> tuple[State, State]:
+    def add(self, dtype: DType, size: int, group: Group) -> tuple[State, State]:
         """For a vector of weights: what its update reads, and the vectors that it replaces."""
         config, present = self._config, {WEIGHT: self._placeholder(dtype, size)}
         for key in (GRADIENT, *config.updater.slots):
             kind = (FLOAT64,) if key == STEPS else (accumulator(dtype), size)
             present[key] = self._placeholder(*kind)
         factor = None if config.clip_norm is None else self.factor
-        following = next_values(present, config, self.rate, factor)
+        following = next_values(present, config, group, self.rate, factor)
         following.pop(STEPS, None)
         return present, following

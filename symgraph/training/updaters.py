@@ -1,7 +1,8 @@
 """`TrainingConfig` and its updaters. They define graph ops, so a whole step compiles as one."""
 
-from dataclasses import KW_ONLY
-from typing import Annotated, ClassVar, TypeAlias
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, fields
+from typing import Annotated, Any, ClassVar, TypeAlias
 
 from symgraph.core.errors import InvalidArgumentError
 from symgraph.core.variable import SDVariable
@@ -9,7 +10,16 @@ from symgraph.ops.primitives.arithmetic import Abs, Maximum
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.functions import Sqrt
 from symgraph.training.schedules import Rate
-from symgraph.training.settings import Fraction, NonNegative, Positive, Settings, optional, positive
+from symgraph.training.settings import (
+    Count,
+    Fraction,
+    NonNegative,
+    Positive,
+    Settings,
+    non_negative,
+    optional,
+    positive,
+)
 
 State: TypeAlias = dict[str, SDVariable]
 STEPS = "steps"
@@ -161,10 +171,51 @@ def _updater(value: object) -> Updater:
     return value
 
 
+class Group(Settings):
+    """What some weights have of their own. None leaves a setting to the configuration."""
+
+    rate_scale: NonNegative = 1.0
+    weight_decay: Annotated[float | None, optional(non_negative)] = None
+    l1: Annotated[float | None, optional(non_negative)] = None
+    l2: Annotated[float | None, optional(non_negative)] = None
+
+
+def _groups(value: Any) -> tuple[tuple[str, Group], ...]:
+    """Pairs, since a configuration is hashed, and the order counts."""
+    groups, known = [], [field.name for field in fields(Group)]
+    if value is not None and not isinstance(value, Mapping | tuple):
+        raise InvalidArgumentError(f"expected a dict from patterns to settings, not {value!r}")
+    for pattern, group in dict(value or {}).items():
+        if not isinstance(pattern, str):
+            raise InvalidArgumentError(f"a pattern must be text, not {pattern!r}")
+        if isinstance(group, Mapping) and set(group) <= set(known):
+            group = Group(**group)
+        if not isinstance(group, Group):
+            raise InvalidArgumentError(
+                f"the group {pattern!r} must be a dict with some of {known}, not {group!r}"
+            )
+        groups.append((pattern, group))
+    return tuple(groups)
+
+
 class TrainingConfig(Settings):
     """A step clips the gradients, adds L1 and L2, runs the updater, and then decays the weights.
 
-    `clip_value` bounds each element, and then `clip_norm` the 2-norm of all gradients together.
+    Parameters
+    ----------
+    updater
+        Such as `Adam(1e-3)`, with its rate or schedule.
+    l1, l2
+        `l1 * sign(w) + l2 * w` joins each gradient.
+    weight_decay
+        Each update also subtracts `rate * weight_decay * w`.
+    clip_value, clip_norm
+        Bounds on each element of the gradients, and then on the 2-norm of them all.
+    accumulate
+        How many batches make one update. They count as one large batch.
+    groups
+        From patterns such as "*bias" to dicts with any of `rate_scale`, `weight_decay`, `l1` and
+        `l2`. A weight takes the first that matches. A pattern that matches no weight is an error.
     """
 
     updater: Annotated[Updater, _updater]
@@ -174,3 +225,5 @@ class TrainingConfig(Settings):
     weight_decay: NonNegative = 0.0
     clip_value: Annotated[float | None, optional(positive)] = None
     clip_norm: Annotated[float | None, optional(positive)] = None
+    accumulate: Count = 1
+    groups: Annotated[Any, _groups] = ()

@@ -117,6 +117,20 @@ def test_a_size_that_does_not_add_up_over_the_shards(client, size):
         sd.fit(spread(), client=client)
 
 
+def test_groups_and_terms_are_as_in_one_process_and_accumulating_is_refused(client):
+    shared, alone = model(), model()
+    for sd in (shared, alone):
+        sd.add_loss_variable(sd.math.mul(sd["x"] @ sd["w"], 0.01, name="by_row"))
+        sd.set_training_config(sg.TrainingConfig(sg.Sgd(0.1), groups={"w": {"rate_scale": 3}}))
+    options = {"batch_size": len(DATA["x"]), "compiled": False}
+    terms = shared.fit(spread(), client=client, **options).terms
+    assert terms == {k: pytest.approx(v) for k, v in alone.fit(DATA, **options).terms.items()}
+    np.testing.assert_allclose(shared["w"].value, alone["w"].value)
+    shared.set_training_config(sg.TrainingConfig(sg.Sgd(0.1), accumulate=2))
+    with pytest.raises(sg.InvalidArgumentError, match="accumulate"):
+        shared.fit(spread(), client=client)
+
+
 def test_a_workers_error_names_the_users_line(client):
     with pytest.raises(sg.ShapeError) as caught:
         model().fit(spread() | {"x": da.ones((12, 4))}, client=client, compiled=False)

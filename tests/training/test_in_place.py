@@ -223,3 +223,15 @@ def test_compiled_functions_follow_the_weights():
         fit(sd)
         for _ in range(3):  # often enough for it to pack the weights
             np.testing.assert_allclose(function({"x": X})[product.name], X @ sd["w"].value)
+
+
+def test_groups_and_accumulation_update_in_place_as_the_interpreter_does():
+    groups = {"w": {"rate_scale": 0.5, "weight_decay": 0}, "u": {"l1": 0.3}}
+    native, plain = (model(groups=groups, accumulate=2, **OPTIONS) for _ in range(2))
+    for sd in (native, plain):
+        sd.set_loss_variables(sd.math.tanh(sd["x"] @ sd["w"] @ sd["u"]).mean())
+        fit(sd, 5, compiled=sd is native)
+    [(_, function)] = native.trainer._accumulations.values()
+    assert function._updates
+    for name in ("w", "u"):
+        np.testing.assert_allclose(native[name].value, plain[name].value, atol=1e-12)

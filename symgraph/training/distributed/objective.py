@@ -17,12 +17,12 @@ from symgraph.ops.composites.losses import weighted
 from symgraph.ops.composites.random import advanced
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.runtime.kernels import Backend
-from symgraph.training.averaging import LossParts, total
+from symgraph.training.averaging import loss_results, total
 from symgraph.training.distributed.partitions import Partitions, Shard
 from symgraph.training.distributed.pooling import Pooling, pooled_moments
 from symgraph.training.distributed.replica import Replica
 from symgraph.training.distributed.sharding import Sharding
-from symgraph.training.step import Objective, outside_state, trained_positions
+from symgraph.training.step import Goal, Objective, outside_state, trained_positions
 from symgraph.transforms.autodiff import gradients
 
 
@@ -36,7 +36,7 @@ class SharedObjective:
         columns = graph.select(list(partitions.columns))
         self.fed = [*columns, *graph.select(list(partitions.scalars))]
         self._sharding = sharding = private(Sharding)(graph, columns, self.fed)
-        self._trained = list(trained_positions(graph, self.fed))
+        self._trained = list(trained_positions(graph, Goal(graph.losses), self.fed))
         changing = (VariableType.VARIABLE, VariableType.STATE)
         self._stored = [v for v in graph.variables.values() if v.variable_type in changing]
         # Inlets are state through which the workers' results enter the step's plan. Each sum has
@@ -110,8 +110,8 @@ class SharedObjective:
         """The chain rule, from the losses through the sums to the variables."""
         graph, trained = self._graph, self._trained
         terms = [term.variable for term in self._sharding.terms]
-        losses = [loss for loss in graph.losses if loss not in self._sharding.by_row]
-        losses += [inlets[0] for inlets in self._sums[len(terms) :]]
+        summed = dict(zip(self._sharding.by_row, self._sums[len(terms) :], strict=True))
+        losses = [summed[loss][0] if loss in summed else loss for loss in graph.losses]
         loss = total(losses)
         sources = [*trained, *(term for term in terms if is_floating(term.dtype))]
         derivatives = gradients.gradients(graph, sources, [loss], [1], leaves=fed)
@@ -122,8 +122,9 @@ class SharedObjective:
                 if term in slopes:  # a term that `where` leaves out may have a NaN gradient
                     inlet = weighted(inlet, cast(slopes[term], inlet.dtype))
                 found[position] = found[position] + inlet
-        parts = LossParts(losses, self.fed, True).results(self._divisors.__getitem__)
-        return Objective(trained_positions(graph, self.fed), loss, found, self._moved(), parts)
+        parts = loss_results(losses, self.fed, True, self._divisors.__getitem__)
+        positions = trained_positions(graph, Goal(graph.losses), self.fed)
+        return Objective(positions, loss, found, self._moved(), parts)
 
     def _moved(self) -> dict[SDVariable, SDVariable]:
         """The next random state, and the next moving statistics from the batch's fed moments."""
