@@ -106,7 +106,9 @@ def _rewrite_control_flow(nodes: Nodes) -> set[str]:
 def _is_wanted(proto: Any, position: int) -> bool:
     """Whether the output is imported by default: it is numbers, and no part of an assertion."""
     is_text = "value" in proto.attr and proto.attr["value"].tensor.dtype == DT_STRING
-    if "AssertGuard" in proto.name or (proto.op == "Const" and is_text):
+    # Freezing leaves a placeholder, of any type, where a loop's input is never read.
+    is_leftover = proto.op == "Placeholder" and proto.name.startswith("unused_control_flow_input")
+    if "AssertGuard" in proto.name or is_leftover or (proto.op == "Const" and is_text):
         return False
     declared = next((proto.attr[key] for key in ("Tout", "T") if key in proto.attr), None)
     types = [] if declared is None else declared.list.type[position:] or [declared.type]
