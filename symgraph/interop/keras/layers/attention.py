@@ -101,7 +101,9 @@ def multi_head_attention(
     )
     while mask is not None and mask.ndim < scores.ndim:
         mask = sd.expand_dims(mask, -2 * len(axes) - 1)
-    shares = masked_softmax(scores, range(-len(axes), 0), mask, zeroes=call.target.is_keras3)
+    # Where it can, Keras 3 takes a fused kernel, which leaves a row that is all masked uniform.
+    zeroes = call.target.is_keras3 and (bool(dropout) or return_attention_scores or rank != 3)
+    shares = masked_softmax(scores, range(-len(axes), 0), mask, zeroes=zeroes)
     mixed = sd.einsum(f"{pairs},{other}yz->{own}yz", dropped(call, shares, dropout), values)
     y = _projected(call, "output", mixed, 2, as_list(output_shape or query.shape[-1]), use_bias)
     return [y, shares] if return_attention_scores else [y]

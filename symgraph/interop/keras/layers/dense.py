@@ -69,8 +69,9 @@ def identity(call: Call, x: SDVariable, l1: Literal[0] = 0, l2: Literal[0] = 0) 
     return x
 
 
-@imports("Rescaling", keeps_mask=True)
+@imports("Rescaling")
 def rescaling(call: Call, x: SDVariable, scale: Any, offset: Any = 0.0) -> SDVariable:
+    call.masks = [call.mask_of(x) if call.target.is_keras3 else None]
     scale, offset = (v if np.ndim(v) == 0 else call.constant(v) for v in (scale, offset))
     y: SDVariable = cast(x, call.dtype) * scale + offset
     return y

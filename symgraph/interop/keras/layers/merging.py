@@ -50,11 +50,11 @@ def elementwise(call: Call, inputs: Any) -> SDVariable:
             x if mask is None else sd.where(mask[..., None], x, neutral)
             for x, mask in zip(inputs, masks, strict=True)
         ]
-        y: SDVariable = reduce(functions[kind], kept)
+        y = reduce(functions[kind], kept)
         unmasked = 0 if kind == "Multiply" else inputs[0]
         return y if joint is None else sd.where(joint[..., None], y, unmasked)
-    y = reduce(functions.get(kind, operator.add), inputs)
-    return y / len(inputs) if kind == "Average" else y
+    total: SDVariable = reduce(functions.get(kind, operator.add), inputs)
+    return total / len(masks) if kind == "Average" else total
 
 
 @imports("Concatenate")
