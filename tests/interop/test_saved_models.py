@@ -176,3 +176,11 @@ def test_a_constant_picks_the_branch_at_import(tmp_path):
     for flag, expected in ((True, 2.5), (False, [1, 2])):
         sd = sg.import_tensorflow(tmp_path / "graph.pbtxt", constants={"flag": flag})
         assert sd["y"].eval().tolist() == expected
+
+
+@pytest.mark.parametrize("values", ["half_val: [16320, 49152]", r'tensor_content: "\300?\000\300"'])
+def test_bfloat16_weights_widen(tmp_path, values):
+    cast = node("y", "Cast", "w", SrcT="type: DT_BFLOAT16", DstT="type: DT_FLOAT")
+    (tmp_path / "graph.pbtxt").write_text(constant("w", "BFLOAT16", [2], values) + cast)
+    result = sg.import_tensorflow(tmp_path / "graph.pbtxt")["y"].eval()
+    np.testing.assert_array_equal(result, np.float32([1.5, -2]), strict=True)

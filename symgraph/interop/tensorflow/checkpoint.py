@@ -1,13 +1,11 @@
 """A checkpoint: an index, which is a sorted table in LevelDB's layout, and files of raw values."""
 
-import math
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import google_crc32c
-import numpy as np
 from tensorboard.compat.proto.tensor_shape_pb2 import TensorShapeProto
 
 from symgraph.core.dtypes import Array
@@ -43,12 +41,9 @@ class Checkpoint:
             entry = self._entry(key)
             shape = [size.size for size in TensorShapeProto.FromString(entry.get(_SHAPE, b"")).dim]
             require_modest(shape, f"the variable {key!r}")
-            dtype = protos.read_dtype(entry.get(_DTYPE, 0))
-            if entry.get(_SIZE, 0) != math.prod(shape) * dtype.itemsize:
-                raise ValueError(f"the size of {key!r} does not fit its shape {shape}")
             data = self._bytes(key, entry)
             self._verify(key, entry, data)
-            return np.frombuffer(data, dtype.newbyteorder("<")).astype(dtype).reshape(shape)
+            return protos.read_raw(data, entry.get(_DTYPE, 0), shape)
 
     def string(self, key: str) -> bytes:
         with protos.parsing(self.index, "a checkpoint's index"):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from google.protobuf import message, text_format
 from tensorboard.compat.proto.graph_pb2 import GraphDef
-from tensorboard.compat.proto.types_pb2 import DataType
+from tensorboard.compat.proto.types_pb2 import DT_BFLOAT16, DataType
 
 from symgraph.core.dtypes import FLOAT16, Array, DType
 from symgraph.core.errors import ModelError, SymgraphError, UnsupportedOperationError
@@ -26,6 +26,7 @@ _WIDTHS = {1: 8, 5: 4}
 _TYPES = {
     "DT_BOOL": ("bool", "bool_val"),
     "DT_HALF": ("float16", "half_val"),
+    "DT_BFLOAT16": ("float32", "half_val"),
     "DT_FLOAT": ("float32", "float_val"),
     "DT_DOUBLE": ("float64", "double_val"),
     "DT_INT8": ("int8", "int_val"),
@@ -136,22 +137,32 @@ def require_modest_constants(nodes: Iterable[Any]) -> None:
                 )
 
 
+def read_raw(data: bytes, code: int, shape: list[int]) -> Array:
+    dtype = read_dtype(code)
+    layout = np.dtype("<u2") if code == DT_BFLOAT16 else dtype.newbyteorder("<")
+    if len(data) != math.prod(shape) * layout.itemsize:
+        raise ModelError(f"{len(data)} bytes do not make a {dtype} tensor of shape {shape}")
+    values = np.frombuffer(data, layout)
+    if code == DT_BFLOAT16:  # it is the upper half of a float32
+        return (values.astype(np.uint32) << 16).view(dtype).reshape(shape)
+    return values.astype(dtype).reshape(shape)
+
+
 def read_tensor(tensor: Any) -> Array:
     dtype, shape = read_dtype(tensor.dtype), [size.size for size in tensor.tensor_shape.dim]
-    count = math.prod(shape)
+    count, is_bfloat16 = math.prod(shape), tensor.dtype == DT_BFLOAT16
     if content := tensor.tensor_content:
-        if len(content) != count * dtype.itemsize:
-            raise ModelError(f"{len(content)} bytes do not make a {dtype} tensor of shape {shape}")
-        return np.frombuffer(content, dtype.newbyteorder("<")).astype(dtype).reshape(shape)
+        return read_raw(content, tensor.dtype, shape)
     listed = getattr(tensor, _type(tensor.dtype)[1])
     if len(listed) > count and count:
         raise ModelError(f"{len(listed)} values do not fit in the shape {shape}")
     if not listed or not count:
         return np.zeros(shape, dtype)
-    # float16 values are listed as bit patterns, and the last value stands for all that follow.
-    values = (
-        np.array(listed, np.uint16).view(dtype) if dtype == FLOAT16 else np.array(listed, dtype)
-    )
+    # 16-bit floats are listed as bit patterns, and the last value stands for all that follow.
+    if is_bfloat16 or dtype == FLOAT16:
+        values = read_raw(np.array(listed, "<u2").tobytes(), tensor.dtype, [len(listed)])
+    else:
+        values = np.array(listed, dtype)
     return np.pad(values, (0, count - len(values)), "edge").reshape(shape)
 
 

@@ -49,7 +49,8 @@ class SavedModel:
         if key is None:
             raise ModelError(f"{self.folder} holds no value for the variable {node.name!r}")
         value = self._checkpoint.tensor(key)
-        dtype, shape = (protos.read_attribute(node.attr[name]) for name in ("dtype", "shape"))
+        dtype = protos.read_dtype(node.attr["dtype"].type)
+        shape = protos.read_attribute(node.attr["shape"])
         fits = shape is None or (
             len(shape) == value.ndim
             and all(size in (None, own) for size, own in zip(shape, value.shape, strict=True))
