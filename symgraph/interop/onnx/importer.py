@@ -14,11 +14,11 @@ from symgraph.core.dtypes import Array
 from symgraph.core.errors import ModelError, UnsupportedOperationError
 from symgraph.core.journal import without_collection
 from symgraph.core.variable import SDVariable
-from symgraph.interop.branches import BranchChoices, with_fitting_branches
+from symgraph.interop.branches import with_fitting_branches
 from symgraph.interop.building import ImportTarget, dependency_order, refuse_unsupported
 from symgraph.interop.files import FilePath, read_model
 from symgraph.interop.inputs import InputOptions
-from symgraph.interop.onnx.node import OPERATORS, OnnxNode
+from symgraph.interop.onnx.node import OPERATORS, Entry, OnnxNode, TensorSequence
 from symgraph.interop.onnx.operators.normalization import switch_training_norms
 from symgraph.interop.onnx.operators.quantization import keep_surrogates
 from symgraph.interop.onnx.tensors import DTYPES, dtype_of, read_sparse_tensor, read_tensor
@@ -115,16 +115,23 @@ def _schema(node: onnx.NodeProto, opset: int) -> Any:
     return onnx.defs.get_schema(node.op_type, opset) if is_known else None
 
 
+def _is_implemented(node: onnx.NodeProto, schema: Any) -> bool:
+    return schema is not None and (
+        node.op_type in OPERATORS or schema.has_function or schema.has_context_dependent_function
+    )
+
+
 class _Importer:
     def __init__(
         self,
         model: onnx.ModelProto,
         file: Path | None,
         options: InputOptions,
-        branches: BranchChoices,
+        target: ImportTarget,
     ) -> None:
-        self.target, self.file, self.graph = ImportTarget(branches), file, model.graph
+        self.target, self.file, self.graph = target, file, model.graph
         self.options = options
+        self.own_entries: Mapping[tuple[str, str], Entry] = {}
         self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self.opset, self.node_count = _opset(model.opset_import, 0), 0
         self.training_norms: list[list[SDVariable]] = []
@@ -143,12 +150,7 @@ class _Importer:
             if name not in names:
                 hint = errors.suggestion(str(name), map(str, names))
                 raise errors.UnknownVariableError(f"the model has no value {name!r}.{hint}")
-        nodes = _ordered(graph.node, wanted)
-        unsupported: dict[str, list[str]] = defaultdict(list)
-        self._find_unsupported(nodes, self.opset, unsupported, set())
-        refuse_unsupported(unsupported)
-
-        scope = _Scope({}, self.opset)
+        nodes, scope = self._supported_nodes(wanted), _Scope({}, self.opset)
         needed = {*wanted, *(name for node in nodes for name in _needs(node))}
         self.options.require_inputs([item.name for item in graph.input])
         # An option for an input takes the place of its stored default.
@@ -164,23 +166,55 @@ class _Importer:
                 item.name in needed or item.name in self.options or is_plain
             ):
                 scope.values[item.name] = target.named(self._placeholder(item), item.name)
+        self._define(nodes, scope, wanted)
+        return target.sd
+
+    def inline(self, values: Mapping[str, SDVariable], prefix: str) -> list[SDVariable]:
+        wanted, scope = [item.name for item in self.graph.output], _Scope({**values}, self.opset)
+        nodes = self._supported_nodes(wanted)
+        for name, tensor in _initializers(self.graph).items():
+            constant = self.target.constant(self._array(tensor))
+            scope.values[name] = self.target.named(constant, prefix + name)
+        self._define(nodes, scope, wanted, prefix)
+        return [self._value(name, scope) for name in wanted]
+
+    def _supported_nodes(self, wanted: Sequence[str]) -> list[onnx.NodeProto]:
+        nodes = _ordered(self.graph.node, wanted)
+        unsupported: dict[str, list[str]] = defaultdict(list)
+        self._find_unsupported(nodes, self.opset, unsupported, set())
+        refuse_unsupported(unsupported)
+        return nodes
+
+    def _define(
+        self,
+        nodes: Sequence[onnx.NodeProto],
+        scope: _Scope,
+        wanted: Sequence[str],
+        prefix: str = "",
+    ) -> None:
+        """The nodes of the outermost graph, whose values get their names."""
+        graph, target = self.graph, self.target
         declared = {item.name: item.type.tensor_type.elem_type for item in graph.output}
-        duplicates = _duplicates(graph)
+        duplicates, has_weights = _duplicates(graph), bool(_initializers(graph))
         for node in nodes:
-            with target.node(node.op_type, _label(node)):
+            with target.node(node.op_type, prefix + _label(node)):
                 if duplicates.isdisjoint(node.output):
                     results = self._node(node, scope)
                 else:  # stored arrays are never written into, so the two can share memory
                     array: Any = scope.values[node.input[0]].array
                     results = {node.output[0]: target.constant(array)}
                 for name, variable in results.items():
+                    if isinstance(variable, TensorSequence):
+                        if name in wanted:
+                            raise UnsupportedOperationError(f"the output {name!r} is a sequence")
+                        scope.values[name] = variable
+                        continue
                     if declared.get(name):
                         variable = cast(variable, dtype_of(declared[name]))
-                    scope.values[name] = target.named(variable, name)
-                    if node.op_type == "Constant" and stored and variable.array is not None:
+                    scope.values[name] = target.named(variable, prefix + name)
+                    if node.op_type == "Constant" and has_weights and variable.array is not None:
                         target.literals.add(variable)
         switch_training_norms(target.sd.graph, self.training_norms)
-        return target.sd
 
     def _array(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
         if isinstance(tensor, onnx.SparseTensorProto):
@@ -219,11 +253,7 @@ class _Importer:
             if key in self.functions:
                 pending += [] if key in seen else self.functions[key].node
                 seen.add(key)
-            elif not schema or not (
-                node.op_type in OPERATORS
-                or schema.has_function
-                or schema.has_context_dependent_function
-            ):
+            elif key[:2] not in self.own_entries and not _is_implemented(node, schema):
                 found[f"{node.domain}.{node.op_type}".lstrip(".")].append(_label(node))
 
     def _nodes(
@@ -259,7 +289,9 @@ class _Importer:
             raise UnsupportedOperationError(
                 f"opset {scope.opset} has no attribute {min(unknown)!r}"
             )
-        if schema and node.op_type in OPERATORS:
+        if (node.domain, node.op_type) in self.own_entries or (
+            schema and node.op_type in OPERATORS
+        ):
             results = self._entry(node, schema, inputs, given, scope)
         else:
             results = self._call(node, function, schema, inputs, given, scope)
@@ -280,18 +312,24 @@ class _Importer:
         )
         view.unnamed_outputs = frozenset(p for p, name in enumerate(node.output) if not name)
         view.training_norms = self.training_norms
-        result = OPERATORS[node.op_type](view, *inputs)
+        entry = self.own_entries.get((node.domain, node.op_type)) or OPERATORS[node.op_type]
+        if "Sequence" not in node.op_type and any(isinstance(x, TensorSequence) for x in inputs):
+            raise UnsupportedOperationError("only the sequence operators can take a sequence")
+        result: Any = entry(view, *inputs)
+        is_single = isinstance(result, SDVariable | TensorSequence)
+        results: list[SDVariable | None] = [result] if is_single else [*result]
+        if schema is None:
+            return results
         for name in given.keys() - view.read:
             default = schema.attributes[name].default_value
             if not default.type or self._attribute(default, scope) != attributes[name]:
                 raise UnsupportedOperationError(
                     f"the attribute {name}={attributes[name]!r} is not implemented"
                 )
-        results: list[SDVariable | None] = [result] if isinstance(result, SDVariable) else [*result]
         types = {
             formal.type_str: variable.dtype
             for formal, variable in zip(schema.inputs, inputs, strict=False)
-            if variable is not None and formal.is_homogeneous
+            if isinstance(variable, SDVariable) and formal.is_homogeneous
         }
         for position, (formal, variable) in enumerate(zip(schema.outputs, results, strict=False)):
             if variable is not None and formal.type_str in types:
@@ -344,7 +382,10 @@ class _Importer:
         }
         own.update(zip((item.name for item in graph.input), arguments, strict=False))
         scope = replace(outer, values=ChainMap(own, outer.values), depth=outer.depth + 1)
-        return self._nodes(graph.node, [item.name for item in graph.output], scope)
+        results = self._nodes(graph.node, [item.name for item in graph.output], scope)
+        if any(isinstance(result, TensorSequence) for result in results):
+            raise UnsupportedOperationError("a loop or a branch cannot give a sequence")
+        return results
 
 
 def _standard_body(
@@ -387,8 +428,25 @@ def import_model(
         (source, None) if isinstance(source, onnx.ModelProto) else (_read(source), Path(source))
     )
     return with_fitting_branches(
-        lambda branches: _Importer(model, file, options, branches).run(outputs)
+        lambda branches: _Importer(model, file, options, ImportTarget(branches)).run(outputs)
     )
+
+
+@without_collection
+def import_into(
+    target: ImportTarget,
+    model: onnx.ModelProto,
+    values: Mapping[str, SDVariable],
+    entries: Mapping[tuple[str, str], Entry],
+    prefix: str,
+) -> list[SDVariable]:
+    """The outputs of `model`, computed from `values` in a graph that is already there.
+
+    `entries`, by domain and kind, go before the standard ones. Each name starts with `prefix`.
+    """
+    importer = _Importer(model, None, InputOptions(None, None), target)
+    importer.own_entries = entries
+    return importer.inline(values, prefix)
 
 
 def _read(source: FilePath) -> onnx.ModelProto:

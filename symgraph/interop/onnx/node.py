@@ -11,6 +11,13 @@ from symgraph.interop.building import ImportedNode
 from symgraph.interop.onnx.tensors import dtype_of
 
 
+@dataclass(frozen=True)
+class TensorSequence:
+    """A value of ONNX's sequence type. Only the sequence operators take one."""
+
+    tensors: tuple[SDVariable, ...]
+
+
 @dataclass
 class OnnxNode(ImportedNode):
     """Among its attributes, tensors are arrays, and a graph is a function of variables."""
