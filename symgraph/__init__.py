@@ -27,7 +27,13 @@ from symgraph.core.sizes import Size
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.debug.gradient_check import check_gradients
 from symgraph.execution import execute
-from symgraph.interop.entry_points import export_onnx, import_keras, import_onnx, import_tensorflow
+from symgraph.interop.entry_points import (
+    export_onnx,
+    import_keras,
+    import_onnx,
+    import_tensorflow,
+    import_torch,
+)
 from symgraph.ops.composites.losses import LossReduce
 from symgraph.runtime.threads import get_threads, set_threads
 from symgraph.samediff import SameDiff
@@ -147,6 +153,7 @@ __all__ = [
     "import_keras",
     "import_onnx",
     "import_tensorflow",
+    "import_torch",
     "ops",
     "set_threads",
 ]

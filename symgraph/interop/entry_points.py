@@ -11,6 +11,7 @@ from symgraph.samediff import SameDiff
 
 if TYPE_CHECKING:
     import onnx
+    import torch
 
     from symgraph.interop.files import FilePath
 
@@ -72,6 +73,22 @@ def import_keras(path: FilePath) -> SameDiff:
     from symgraph.interop.keras.importer import import_model
 
     return import_model(path)
+
+
+def import_torch(module: torch.nn.Module, inputs: Mapping[str, Any]) -> SameDiff:
+    """A PyTorch module as a graph that is ready to train. The module itself does not change.
+
+    Parameters and buffers of `module` keep their `state_dict` names and layouts, and the `training`
+    flag chooses between its `train()` and its `eval()`. `inputs` maps arguments of `forward` to
+    examples. A tensor or an array becomes a placeholder, whose first axis is free where the module
+    allows it, and any other value is fixed. The result is named "output", the items of a tuple
+    "output_0" and so on, and those of a dict by their keys.
+    """
+    for library in ("torch", "onnx", "onnxscript"):
+        require_extra(library, "torch", "import_torch")
+    from symgraph.interop.torch.importer import import_module
+
+    return import_module(module, inputs)
 
 
 def export_onnx(

@@ -29,7 +29,11 @@ def output_of(script, folder):
     return process.stdout
 
 
-@pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=lambda page: page.name)
+# tests/pytorch runs the page that needs PyTorch.
+RUNNABLE = [page for page in PAGES if python_blocks(page) and page.name != "pytorch.md"]
+
+
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_python_blocks_run_in_order(page, tmp_path):
     script = tmp_path / "page.py"
     script.write_text("\n".join(python_blocks(page)), "utf-8")

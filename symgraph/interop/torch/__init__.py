@@ -1,0 +1,1 @@
+"""Importing PyTorch modules, by way of ONNX in memory."""
