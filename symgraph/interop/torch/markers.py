@@ -88,7 +88,19 @@ def _hardtanh(
     return x.copy_(y) if inplace else y
 
 
+def _clamp(function: Any, input: torch.Tensor, *bounds: Any, **options: Any) -> torch.Tensor:
+    """A value that lies on a bound gets the whole gradient, where the exporter's would get half."""
+    y = function(input, *bounds, **options)
+    return torch.where(input == y, input, y) if input.is_floating_point() else y
+
+
+_CLAMPS = [
+    getattr(owner, name)
+    for owner in (torch, torch.Tensor)
+    for name in ("clamp", "clamp_max", "clamp_min", "clip")
+]
 _REPLACEMENTS: dict[Any, Callable[..., Any]] = {
+    **{function: partial(_clamp, function) for function in _CLAMPS},
     functional.batch_norm: _batch_norm,
     functional.embedding: _embedding,
     functional.hardtanh: _hardtanh,
