@@ -115,6 +115,13 @@ def test_dense_bincount_counts_each_row(is_binary, expected, tmp_path):
         y.eval({"ids": [[2, 0, 2], [-1, 1, 9]]})
 
 
+def test_a_bitcast_sees_only_the_bits_of_a_bfloat16(tmp_path):
+    text = constant("c", "BFLOAT16", [2], "half_val: [16256, 49184]")
+    text += node("y", "Bitcast", "c", T="type: DT_BFLOAT16", type="type: DT_UINT16")
+    (tmp_path / "g.pbtxt").write_text(text)
+    assert sg.import_tensorflow(tmp_path / "g.pbtxt")["y"].eval().tolist() == [16256, 49184]
+
+
 def test_our_own_nearest_crop_picks_the_same_pixels(run):
     """The box from 0.05 to 0.35 puts every sample on a half, but for float32's rounding."""
     case, sd = CASES["CropAndResize-35"], sg.SameDiff()

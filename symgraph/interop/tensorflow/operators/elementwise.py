@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from tensorboard.compat.proto.types_pb2 import DT_BFLOAT16
 
-from symgraph.core.dtypes import INT32, DType, is_floating
+from symgraph.core.dtypes import INT32, is_floating
 from symgraph.core.errors import ModelError
 from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import divisor, truncated_quotient
 from symgraph.interop.tensorflow.node import OPERATORS, TensorFlowNode, imports, imports_methods
 from symgraph.ops.composites.expectations import expect_shape
-from symgraph.ops.expressions.rounding import nearest_bfloat16
 from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.elementwise import cast
 
@@ -110,35 +109,23 @@ def select(node: TensorFlowNode, condition: SDVariable, x: SDVariable, y: SDVari
     return node.sd.where(condition.reshape(shape), x, y)
 
 
-def _is_bfloat16(node: TensorFlowNode, name: str) -> bool:
-    return name in node.attributes and node.attributes[name].type == DT_BFLOAT16
-
-
 @imports("Cast", result="DstT")
 def convert(node: TensorFlowNode, x: SDVariable) -> SDVariable:
     node.choice("Truncate", False)
-    return nearest_bfloat16(x) if _is_bfloat16(node, "DstT") else cast(x, node.attribute("DstT"))
+    return cast(x, node.attribute("DstT"))
 
 
 @imports("Bitcast", result="type")
 def bitcast(node: TensorFlowNode, x: SDVariable) -> SDVariable:
-    """A bfloat16 is held as a float32, and is the upper half of its bits."""
-    bitwise, dtype = node.sd.bitwise, node.attribute("type")
-    if _is_bfloat16(node, "T"):
-        x = cast(bitwise.right_shift(bitwise.bitcast(x, "uint32"), 16), np.dtype("uint16"))
-    if not _is_bfloat16(node, "type"):
-        return _reinterpreted(x, dtype)
-    halves = cast(_reinterpreted(x, np.dtype("uint16")), np.dtype("uint32"))
-    return bitwise.bitcast(bitwise.left_shift(halves, 16), dtype)
-
-
-def _reinterpreted(x: SDVariable, dtype: DType) -> SDVariable:
     """The parts of a wider value lie along a last axis, lowest bits first."""
-    sd = x.sd
+    sd, dtype = node.sd, node.attribute("type")
+    if "T" in node.attributes and node.attributes["T"].type == DT_BFLOAT16:
+        # It was widened to a float32, whose upper half it is.
+        x = cast(sd.bitwise.right_shift(sd.bitwise.bitcast(x, "uint32"), 16), np.dtype("uint16"))
     if dtype.itemsize == x.dtype.itemsize:
         return sd.bitwise.bitcast(x, dtype)
     narrow, wide = (np.dtype(f"u{size}") for size in sorted([dtype.itemsize, x.dtype.itemsize]))
-    shifts = sd.range(0, 8 * wide.itemsize, 8 * narrow.itemsize, wide)
+    shifts = node.target.constant(np.arange(0, 8 * wide.itemsize, 8 * narrow.itemsize, dtype=wide))
     if dtype.itemsize < x.dtype.itemsize:
         whole = sd.expand_dims(sd.bitwise.bitcast(x, wide), -1)
         return sd.bitwise.bitcast(cast(sd.bitwise.right_shift(whole, shifts), narrow), dtype)
