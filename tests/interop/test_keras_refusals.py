@@ -131,3 +131,12 @@ def test_nesting_is_bounded(tmp_path):
         inner = layer("Sequential", "inner", layers=[inner])
     with pytest.raises(ModelError, match="24 deep"):
         sg.import_keras(write_layers_model(tmp_path, [2], [inner]))
+
+
+def test_a_heap_that_would_hang_hdf5_is_refused(recordings, tmp_path):
+    data = bytearray((recordings / "layers/k2_nested.h5").read_bytes())
+    first_entry = data.index(b"GCOL") + 16
+    data[first_entry : first_entry + 16] = bytes(16)
+    (tmp_path / "model.h5").write_bytes(data)
+    with pytest.raises(ModelError, match="entry of 0 bytes"):
+        sg.import_keras(tmp_path / "model.h5")

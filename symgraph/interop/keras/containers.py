@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -17,9 +18,10 @@ import numpy as np
 
 from symgraph.core.dtypes import Array
 from symgraph.core.errors import ModelError, SymgraphError, UnsupportedOperationError
-from symgraph.interop.files import read_model, require_modest
+from symgraph.interop.files import file_within, read_model, require_modest
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
+_HEAP = b"GCOL\x01\0\0\0"
 _MOST_CONFIG_BYTES = 1 << 26
 # Unpacked data may be this large, or else this many times the size of its file.
 _FREE_BYTES, _MOST_EXPANSION = 1 << 28, 100
@@ -50,7 +52,7 @@ def reading(what: str) -> Iterator[None]:
         raise
     except (
         *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
-        *(EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error),
+        *(EOFError, OSError, RuntimeError, struct.error, zipfile.BadZipFile, zlib.error),
     ) as error:
         raise ModelError(f"{what} is truncated or damaged: {error!r}") from error
 
@@ -145,7 +147,23 @@ def _text(value: Any) -> str:
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
+def _require_sound_heaps(data: bytes) -> None:
+    """HDF5 keeps text in heaps, and loops for ever over one whose entry has no length."""
+    end = 0
+    while (start := data.find(_HEAP, end)) >= 0:
+        place = start + 16
+        end = max(place, start + struct.unpack_from("<Q", data, start + 8)[0])
+        while place + 16 <= end:
+            index, size = struct.unpack_from("<H6xQ", data, place)
+            # Entry 0 is the free space, whose size counts its header.
+            length = 16 + -(-size // 8) * 8 if index else size
+            if not 0 < length <= end - place:
+                raise ValueError(f"the heap at byte {start} has an entry of {length} bytes")
+            place += length
+
+
 def _legacy(data: bytes, path: Path) -> Container:
+    _require_sound_heaps(data)
     file = h5py.File(io.BytesIO(data))
     arrays = _datasets(file, len(data))
     if "model_config" not in file.attrs:
@@ -203,12 +221,7 @@ def _layers_model(document: Any, path: Path) -> Container:
 
 
 def _shard(model: Path, name: str, seen: set[Path]) -> bytes:
-    file = (model.parent / name).resolve()
-    # In a cache of downloads, the model is itself a link into the folder of the real files.
-    if not any(map(file.is_relative_to, (model.parent.resolve(), model.resolve().parent))):
-        raise ModelError(f"the weights' file {name!r} lies outside the model's folder")
-    if not file.is_file():
-        raise ModelError(f"the weights' file {name!r} is missing from {model.parent}")
+    file = file_within(model.parent, name).resolve()
     if file in seen:
         raise ModelError(f"the manifest lists the file {name!r} twice")
     seen.add(file)
