@@ -63,8 +63,7 @@ class Import:
     def entry(self, node: Node, inputs: Sequence[Value] = ()) -> list[Any]:
         view, name = self.view(node), self.name_of((node.name, 0))
         if node.op == "Placeholder" or (node.op in FED and name in self.options):
-            declared = view.attribute("shape", None), view.attribute("dtype")
-            made: Any = self.options.variable(self.target, name, *declared)
+            made = OPERATORS["Placeholder"](view, name, self.options)
         elif name in self.options:
             raise UnsupportedOperationError(f"shapes= and constants= cannot change {name!r}")
         else:

@@ -2,10 +2,10 @@
 
 from symgraph.core import sizes
 from symgraph.core.dtypes import INT32, INT64, is_floating
-from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.sizes import Size
 from symgraph.core.variable import SDVariable
 from symgraph.interop.conventions import real_range
+from symgraph.interop.inputs import InputOptions
 from symgraph.interop.tensorflow.node import OPERATORS, TensorFlowNode, imports, imports_methods
 from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.data_sizes import as_size
@@ -21,10 +21,10 @@ OPERATORS.update(
 
 
 @imports("Placeholder")
-def placeholder(node: TensorFlowNode) -> SDVariable:
-    if (shape := node.attribute("shape", None)) is None:
-        raise UnsupportedOperationError("its rank is unknown: give it a shape before freezing")
-    return node.sd.placeholder(None, shape, node.attribute("dtype"))
+def placeholder(node: TensorFlowNode, name: str, options: InputOptions) -> SDVariable:
+    """It takes no inputs, but its name and the import's `shapes` and `constants`."""
+    declared = node.attribute("shape", None), node.attribute("dtype")
+    return options.variable(node.target, name, *declared)
 
 
 @imports("PlaceholderWithDefault")
