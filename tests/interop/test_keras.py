@@ -26,7 +26,6 @@ def under(recorded, prefix):
     return {key[len(prefix) :]: recorded[key] for key in recorded if key.startswith(prefix)}
 
 
-@pytest.mark.filterwarnings("ignore:import_keras leaves out the mask")
 @pytest.mark.parametrize("name", FAMILIES)
 def test_each_family_of_layers_gives_what_keras_gave(recordings, name):
     sd, recorded = (
@@ -113,3 +112,11 @@ def test_quantised_weights_give_what_tensorflow_js_gave(recordings):
     recorded = np.load(recordings / "converted_uint8.npz")
     logits = sd.output(under(recorded, "in/"), "logits")["logits"]
     np.testing.assert_allclose(logits, recorded["out/logits"], 1e-4, 1e-5)
+
+
+def test_training_refuses_masked_steps_in_a_batch_norm(recordings):
+    path = recordings / "layers" / "k3_maskmerge.keras"
+    sd, recorded = sg.import_keras(path), np.load(path.with_suffix(".npz"))
+    feeds = {x: recorded[f"in{i}"] for i, x in enumerate(of_type(sd, VariableType.PLACEHOLDER))}
+    with pytest.raises(sg.InvalidArgumentError, match="masked steps"):
+        sd.output(feeds, recorded["names"].tolist(), training=True)

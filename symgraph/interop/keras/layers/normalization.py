@@ -11,7 +11,10 @@ from symgraph.core.variable import SDVariable, VariableType
 from symgraph.interop.keras.description import Weight
 from symgraph.interop.keras.layers.merging import unit_length
 from symgraph.interop.keras.table import Call, as_list, imports
+from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.modes import ByMode
+from symgraph.ops.primitives.reductions import AllTrue
 from symgraph.ops.primitives.views import along
 from symgraph.training.batch_normalization import BatchNormalization
 
@@ -39,8 +42,11 @@ def batch_normalization(
     if len(axes) != 1:
         raise UnsupportedOperationError(f"statistics for several axes, {axes}, are not supported")
     training = call.training if layer.is_trainable else False
-    if target.is_keras3 and training is not False and call.mask_of(x, mask) is not None:
-        target.left_out["the mask of a batch norm's statistics in training"] = layer.path
+    steps = call.mask_of(x, mask)
+    if target.is_keras3 and training is not False and steps is not None:
+        message = "Keras 3 leaves masked steps out of a batch's statistics, which is not supported"
+        whole = provided(x, checked(AllTrue.of(steps), message))
+        x = whole if training else ByMode.of(whole, x)
     if "normalization" not in layer.state:
         # Unlike other weights, these take memory before the file's are matched with them.
         channels = x.shape[axes[0]]
