@@ -31,7 +31,10 @@ class RowSums:
         columns = {v for v in fed if v.ndim} - uncut(losses[0].graph, fed)
         self._rows = symbols_of(variable.shape[:1] for variable in columns)
         self._varying, self._totals = set(columns), set[SDVariable]()
-        self._scaled: dict[SDVariable, DynamicCustomOp] = {}  # rows that a batch's total scales
+        self._scaled: dict[SDVariable, DynamicCustomOp] = {}  # rows that a batch's total enters
+        self._measured = set[
+            SDVariable
+        ]()  # the totals that come of values, and not only of a count
         for op in view.ops:
             self._note(op)
         self.terms: dict[SDVariable, SDVariable | None] = {}
@@ -67,14 +70,17 @@ class RowSums:
         is_total = not op.output.ndim and (is_count or type(op) in _REDUCTIONS)
         if is_total := is_total or (has_total and self._is_from_totals(op.output, inputs)):
             self._totals.add(op.output)
+            if type(op) in _REDUCTIONS or not self._measured.isdisjoint(inputs):
+                self._measured.add(op.output)
         cause = next((self._scaled[v] for v in inputs if v in self._scaled), None)
         is_scaling = type(op) in (Multiply, Divide) and is_floating(op.output.dtype)
-        if cause is not None or (has_total and is_scaling and not is_total):
+        enters_rows = (has_total and is_scaling) or not self._measured.isdisjoint(inputs)
+        if cause is not None or (enters_rows and not is_total):
             self._scaled |= dict.fromkeys(op.outputs, cause or op)
 
     def _mean_of(self, term: SDVariable) -> SDVariable | None:
         if term in self._scaled:
-            raise _refusal(self._scaled[term].output, "scales rows by a total of their batch")
+            raise _refusal(self._scaled[term].output, "combines rows with a total of their batch")
         if type(term.op) is Scalar:
             [size] = map(term.graph.sizes.resolve, term.op.iArgs)
             if not _is_proportional(size, self._rows):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from symgraph.core.dtypes import Array
-from symgraph.core.errors import GraphError, InvalidArgumentError
+from symgraph.core.errors import GraphError, InvalidArgumentError, NonFiniteError
 from symgraph.core.graph import Graph
 from symgraph.core.journal import without_collection
 from symgraph.runtime.function import Function, Recent
@@ -114,4 +114,10 @@ class Stepper:
         """Update from the batches so far, of which `feeds` was the last. A failure drops them."""
         accumulation, step = self._accumulation(goal, backend, feeds)
         window, self._window = self._window, EMPTY
-        return accumulation.stepped(window, feeds, step)
+        try:
+            return accumulation.stepped(window, feeds, step)
+        except NonFiniteError as error:
+            error.add_note(
+                f"The {window.batches} accumulated batches are dropped. Any may be the cause."
+            )
+            raise

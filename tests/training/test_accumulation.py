@@ -72,3 +72,9 @@ def test_a_bad_batch_drops_its_whole_update():
     for each in (sd, fresh):
         each.fit([DATA, DATA], compiled=False)
     np.testing.assert_array_equal(sd["w"].value, fresh["w"].value)
+
+
+def test_rows_that_are_centred_on_their_batch_are_refused():
+    sd = model(lambda sd, e, mask: [((e - e.mean()) ** 2).mean()], accumulate=2)
+    with pytest.raises(sg.GraphError, match="combines rows with a total"):
+        sd.fit(DATA, batch_size=4)
