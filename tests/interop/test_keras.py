@@ -120,3 +120,24 @@ def test_training_refuses_masked_steps_in_a_batch_norm(recordings):
     feeds = {x: recorded[f"in{i}"] for i, x in enumerate(of_type(sd, VariableType.PLACEHOLDER))}
     with pytest.raises(sg.InvalidArgumentError, match="masked steps"):
         sd.output(feeds, recorded["names"].tolist(), training=True)
+
+
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("base_false.keras", "lstm_mha.keras", "mha_att.keras", "thaw.h5", "frozen.keras"),
+        *("activation_layer.keras", "remainder.keras", "each_step.keras"),
+    ],
+)
+def test_both_modes_give_what_keras_3_gave_or_raise(recordings, name, training):
+    path = recordings / "modes" / name
+    sd, recorded = sg.import_keras(path), np.load(path.with_suffix(".npz"))
+    assert sum(v.value.size for v in of_type(sd, VariableType.VARIABLE)) == recorded["trainable"]
+    feeds, outputs = {"x": recorded["x"]}, recorded["names"].tolist()
+    if training and name == "each_step.keras":
+        with pytest.raises(sg.InvalidArgumentError, match="statistics for each step"):
+            sd.output(feeds, outputs, training=True)
+        return
+    for output, value in sd.output(feeds, outputs, training=training).items():
+        np.testing.assert_allclose(value, recorded[f"{training}/{output}"], 1e-4, 1e-5)

@@ -145,13 +145,17 @@ class Parser:
         if not isinstance(name, str):
             raise ModelError(f"a {kind} has the name {name!r}, which is not text")
         policy = None if kind.startswith("ops.") else options.pop("dtype", None)
+        inherited = not parent or parent.is_trainable
+        # Only Keras 3 trains a layer that was thawed within a frozen one.
+        is_trainable = options.pop("trainable", inherited) is not False
+        is_trainable &= self.is_keras3 or inherited
         layer = Layer(
             kind,
             name,
             "" if parent is None else f"{parent.path}/{name}" if parent.path else name,
             options,
             str(policy["config"]["name"] if isinstance(policy, dict) else policy or "float32"),
-            options.pop("trainable", True) is not False and (not parent or parent.is_trainable),
+            is_trainable,
             [*map(_arguments, entry.get("inbound_nodes", []))],
         )
         # A layer that two models share is written in both.

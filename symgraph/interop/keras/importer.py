@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ from symgraph.ops.primitives.elementwise import cast
 from symgraph.samediff import SameDiff
 
 _MOST_CALLS = 100_000
+# A layer's name, and the number of one of its calls.
+Node = tuple[str, int]
 
 
 def import_model(path: FilePath) -> SameDiff:
@@ -31,6 +34,11 @@ def import_model(path: FilePath) -> SameDiff:
             raise ModelError(f"{path} holds a {model.kind}, which is not a model")
         _run_model(Call(target, model, "", None, _apply), _placeholders(target, model))
         fill_weights(model, container)
+    if not model.is_trainable:
+        # Keras trains nothing of a frozen outermost model, not even its thawed layers.
+        weights = (weight for layer in model.walk() for weight in layer.weights.values())
+        if thawed := list(dict.fromkeys(w.variable for w in weights if w.is_trainable)):
+            target.sd.convert_to_constants(thawed)
     if target.left_out:
         listed = "; ".join(f"{what} (as in {at!r})" for what, at in target.left_out.items())
         warnings.warn(f"import_keras leaves out {listed}", stacklevel=3)
@@ -65,15 +73,12 @@ def _apply(
     outer: Call, layer: Layer, arguments: list[Any], keywords: dict[str, Any], name: str = ""
 ) -> list[SDVariable]:
     """The results of one call, under their names and with their masks."""
-    target, training = outer.target, keywords.get("training")
+    target = outer.target
     target.call_count += 1
     if target.call_count > _MOST_CALLS:
         raise ModelError(f"the model calls layers past the limit of {_MOST_CALLS:,} times")
-    # Keras 3 writes a layer's default, False, into the file, and overrides it in training.
-    if training is None or (target.is_keras3 and not training):
-        training = outer.training
     name = name or f"{outer.name}/{layer.name}"
-    call = Call(target, layer, name, training if training is None else bool(training), _apply)
+    call = Call(target, layer, name, _mode(outer, keywords), _apply)
     if layer.kind in MODELS:
         return _run_model(call, leaves(arguments or keywords["inputs"]))
     entry = TABLE[layer.kind]
@@ -90,6 +95,20 @@ def _apply(
                 zip(results, call.masks + [None] * len(results), strict=False)
             )
         ]
+
+
+def _mode(outer: Call, keywords: dict[str, Any]) -> bool | None:
+    """Whether a call trains. None follows the run."""
+    target, stated = outer.target, keywords.get("training")
+    if target.release >= (3, 16):
+        # Keras never restores the mode, so it holds for all layers that run later.
+        if "training" in keywords:
+            target.stated_mode = bool(stated)
+        return target.stated_mode
+    # Earlier releases of Keras 3 write a layer's default, False, and override it in training.
+    if stated is None or (target.is_keras3 and not stated):
+        return outer.training
+    return bool(stated)
 
 
 def _in_precision(call: Call, x: SDVariable) -> SDVariable:
@@ -144,13 +163,32 @@ def _call_name(layer: str, number: int) -> str:
     return f"{layer}#{number}" if number else layer
 
 
+def _described(node: Node) -> str:
+    return repr(node[0])
+
+
+def _keras3_order(outputs: list[Node], needs: Callable[[Node], list[Node]]) -> list[Node]:
+    """Masks and modes depend on it. The calls that are farthest from the outputs run first.
+
+    Ties are in the order in which a walk back from the last output meets them.
+    """
+    depths: dict[Node, int] = {}
+    layer_depths = Counter[str]()
+    for node in reversed(dependency_order(outputs, needs, _described)):
+        depth = max(depths.get(node, 0), layer_depths[node[0]])
+        depths[node] = layer_depths[node[0]] = depth
+        for source in needs(node):
+            depths[source] = max(depths.get(source, 0), depth + 1)
+    return sorted(depths, key=lambda node: -depths[node])
+
+
 def _run_functional(call: Call, inputs: list[SDVariable], prefix: str) -> list[SDVariable]:
     model, is_keras3 = call.layer, call.target.is_keras3
     members = {layer.name: layer for layer in model.parts.values()}
     links = [leaf for m in members.values() for leaf in leaves(m.calls)]
     from_zero = {r.layer for r in links + model.outputs if isinstance(r, Reference) and not r.call}
 
-    def key(reference: Reference, is_output: bool = False) -> tuple[str, int]:
+    def key(reference: Reference, is_output: bool = False) -> Node:
         """An inner model's own graph may count as its call 0, which the file leaves out."""
         kind = members[reference.layer].kind
         if is_keras3:
@@ -159,7 +197,7 @@ def _run_functional(call: Call, inputs: list[SDVariable], prefix: str) -> list[S
             skips = kind in MODELS and reference.layer not in from_zero
         return reference.layer, reference.call - skips
 
-    def needs(node: tuple[str, int]) -> list[tuple[str, int]]:
+    def needs(node: Node) -> list[Node]:
         given = [] if node in values else leaves(members[node[0]].calls[node[1]])
         return [key(leaf) for leaf in given if isinstance(leaf, Reference)]
 
@@ -167,9 +205,9 @@ def _run_functional(call: Call, inputs: list[SDVariable], prefix: str) -> list[S
     wanted = [key(reference, is_output=True) for reference in model.outputs]
     # Of a shared layer's calls, the one that gives an output takes the plain name.
     plain = dict(reversed(wanted))
-    # The file lists layers in the order in which Keras runs them, on which masks can depend.
     listed = [(name, 0) for name, layer in members.items() if layer.calls]
-    for node in dependency_order(listed + wanted, needs, lambda node: repr(node[0])):
+    running = _keras3_order(wanted, needs) if is_keras3 else []
+    for node in dependency_order(running + listed + wanted, needs, _described):
         if node not in values:
             layer, first = members[node[0]], plain.get(node[0], 0)
             name = prefix + _call_name(layer.name, 0 if node[1] == first else node[1] or first)

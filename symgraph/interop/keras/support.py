@@ -6,7 +6,11 @@ from typing import Any, Literal, get_args, get_origin
 
 from symgraph.interop.building import refuse_unsupported
 from symgraph.interop.keras.description import MODELS, Layer, leaves
-from symgraph.interop.keras.layers.activations import ACTIVATIONS, activation_name
+from symgraph.interop.keras.layers.activations import (
+    ACTIVATIONS,
+    activation_name,
+    is_activation_layer,
+)
 from symgraph.interop.keras.table import TABLE
 
 # These say how a layer starts or is run, and change none of its results.
@@ -48,8 +52,8 @@ def _faults(layer: Layer, left_out: dict[str, str]) -> Iterator[str]:
             # A mask that is passed to a layer which has no use for one only passes through.
             is_supported = option in _WITHOUT_EFFECT or option == "mask"
         elif option.endswith("activation"):
+            is_supported = is_activation_layer(value) or activation_name(value) in ACTIVATIONS
             value = activation_name(value)
-            is_supported = value in ACTIVATIONS
         else:
             choices = parameters[option].annotation
             is_supported = get_origin(choices) is not Literal or value in get_args(choices)

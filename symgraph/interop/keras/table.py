@@ -66,6 +66,7 @@ class KerasTarget(ImportTarget):
         self.stored_elements = sum(math.prod(array.shape) for array in container.arrays.values())
         self.masks: dict[SDVariable, SDVariable] = {}
         self.call_count = 0
+        self.stated_mode: bool | None = None
         # What differs from Keras only in training or in rounding, with a layer that has it.
         self.left_out: dict[str, str] = {}
 

@@ -31,7 +31,8 @@ def _by_position(model: Layer, listed: dict[str, list[str]]) -> Matches:
             raise ModelError(
                 f"{layer.name!r} needs {len(weights)} weights, and the file has {len(keys)}"
             )
-        ordered = sorted(weights, key=lambda weight: not weight.is_trainable)
+        # Trainable weights come first, but a frozen layer reports none, even if some are thawed.
+        ordered = sorted(weights, key=lambda weight: layer.is_trainable and not weight.is_trainable)
         yield from zip((weight.variable for weight in ordered), keys, strict=True)
 
 

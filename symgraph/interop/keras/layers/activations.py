@@ -5,6 +5,7 @@ from typing import Any
 
 from symgraph.core.variable import SDVariable
 from symgraph.interop.keras.table import (
+    TABLE,
     Call,
     as_list,
     imports,
@@ -65,7 +66,20 @@ def activation_name(value: Any) -> str:
     return f"{value.get('class_name')} {value.get('registered_name') or ''}".strip()
 
 
+def is_activation_layer(value: Any) -> bool:
+    """Whether an activation is one of Keras's own layers that have no weights."""
+    return (
+        isinstance(value, dict)
+        and value.get("class_name") in ("ReLU", "LeakyReLU", "ELU", "ThresholdedReLU")
+        and str(value.get("module", "keras")).partition(".")[0] in ("keras", "tf_keras")
+    )
+
+
 def activated(call: Call, x: SDVariable, activation: Any) -> SDVariable:
+    if is_activation_layer(activation):
+        entry = TABLE[activation["class_name"]]
+        y: SDVariable = entry.function(call, x, **entry.accepted(activation["config"]))
+        return y
     name = activation_name(activation)
     if name == "hard_sigmoid" and not call.target.is_keras3:
         return call.sd.math.clip_by_value(0.2 * x + 0.5, 0, 1)

@@ -99,5 +99,7 @@ def time_distributed(call: Call, x: SDVariable, mask: Any = None) -> list[SDVari
     if mask is not None and mask.ndim > 2:
         call.target.masks[steps] = folded(mask)
     call.masks = [call.past_sequence(mask)]
+    for inner in call.layer.walk():
+        inner.state["is_time_distributed"] = True
     results = call.apply(call, call.layer.parts["layer"], [steps], {})
     return [y.reshape((*x.shape[:2], *y.shape[1:])) for y in results]

@@ -43,8 +43,12 @@ def batch_normalization(
         raise UnsupportedOperationError(f"statistics for several axes, {axes}, are not supported")
     training = call.training if layer.is_trainable else False
     steps = call.mask_of(x, mask)
+    difference = "leaves masked steps out of a batch's statistics"
+    if layer.state.get("is_time_distributed"):
+        # No step passes. The condition depends on the input, so that only a run can raise.
+        steps, difference = x < x, "has statistics for each step within TimeDistributed"
     if target.is_keras3 and training is not False and steps is not None:
-        message = "Keras 3 leaves masked steps out of a batch's statistics, which is not supported"
+        message = f"Keras 3 {difference}, which is not supported in training {layer.path!r}"
         whole = provided(x, checked(AllTrue.of(steps), message))
         x = whole if training else ByMode.of(whole, x)
     if "normalization" not in layer.state:
