@@ -180,6 +180,9 @@ def copy_into(source: Graph, target: Graph) -> None:
         target.losses = tuple(twins[loss] for loss in source.losses)
         target.updates = tuple(ops[update] for update in source.updates)
         target.folded = {twins[v]: None for v in source.folded if v in twins}
+        target.stated_weights = {
+            twins[v]: w for v, w in source.stated_weights.items() if v in twins
+        }
         target.derivations = {
             twins[gradient]: derivation.mapped(lambda part: (twins[v] for v in part if v in twins))
             for gradient, derivation in source.derivations.items()

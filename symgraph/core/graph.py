@@ -63,6 +63,8 @@ class Graph(Builder):
         self.updates: tuple[DynamicCustomOp, ...] = ()
         # Variables whose values an importer built into other ops, as shapes, axes or settings.
         self.folded: dict[SDVariable, None] = {}
+        # Whether each stored variable is a weight, where an imported file says so.
+        self.stated_weights: dict[SDVariable, bool] = {}
         # Replaced by each change that can alter what existing variables compute; plans hold it.
         self.revision = object()
         self.decompositions: dict[object, Program] = {}  # a cache, by op and input types

@@ -45,6 +45,8 @@ def remove(graph: Graph, dropped: set[SDVariable]) -> None:
     kept = {g: d for g, d in graph.derivations.items() if g not in dropped}
     change(graph, "derivations", {g: d.mapped(lambda s: s - dropped) for g, d in kept.items()})
     change(graph, "folded", {v: None for v in graph.folded if v not in dropped})
+    stated = {v: is_weight for v, is_weight in graph.stated_weights.items() if v not in dropped}
+    change(graph, "stated_weights", stated)
     change(graph, "losses", tuple(loss for loss in graph.losses if loss not in dropped))
     change(graph, "updates", tuple(op for op in graph.updates if op.output not in dropped))
     change(graph, "generator", None if graph.generator in dropped else graph.generator)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from symgraph.core import edits
+from symgraph.core.dtypes import is_floating
 from symgraph.core.errors import UnknownVariableError, suggestion
 from symgraph.core.graph import Graph
 from symgraph.core.journal import transaction
@@ -54,6 +55,11 @@ def make_trainable(graph: Graph, exclude: Patterns, include: Patterns | None) ->
     doubts = {
         v: roles.doubt(v) for v in constants if v.ndim and roles.uses[v] and v not in graph.folded
     }
+    for v in filter(graph.stated_weights.__contains__, constants):
+        if graph.stated_weights[v] and is_floating(v.dtype) and v not in graph.folded:
+            doubts[v] = None
+        elif v in doubts:
+            doubts[v] = "its file does not mark it as trainable"
     weights = {v for v, doubt in doubts.items() if doubt is None}
     considered, chosen = set(constants), weights
     if include is not None:

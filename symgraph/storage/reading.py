@@ -107,6 +107,8 @@ class GraphReader:
             derivation = Derivation(*(frozenset(pick(self._variables, p)) for p in parts))
             graph.derivations[self._variables[natural(gradient)]] = derivation
         graph.folded = dict.fromkeys(pick(self._variables, document["folded"]))
+        for number, is_weight in document.get("stated_weights", ()):  # older files have none
+            graph.stated_weights[self._variables[natural(number)]] = expect(is_weight, bool)
         seed, streams = self._list("random")
         graph.random = RandomState(natural(seed), natural(streams))
         if document["generator"] is not None:

@@ -97,6 +97,9 @@ class GraphWriter:
                 for gradient, parts in graph.derivations.items()
             ],
             "folded": [numbers[v] for v in graph.folded if v in numbers],
+            "stated_weights": [
+                [numbers[v], w] for v, w in graph.stated_weights.items() if v in numbers
+            ],
             "random": list(graph.random),
             "generator": None if graph.generator is None else numbers[graph.generator],
             "name_counts": dict(graph.name_counts),

@@ -58,6 +58,53 @@ def test_variables_keep_their_names_and_can_be_trained():
     assert {"kernel", "recurrent_kernel", "bias"} == {w.name.split("/")[-1] for w in weights}
 
 
+@pytest.mark.parametrize("signature", ["reverse", "rounding"])
+def test_a_custom_gradient_is_refused_but_its_value_imports(signature):
+    sd = sg.import_tensorflow(MODELS / "custom", signature=signature)
+    case = np.load(MODELS / f"custom-{signature}.npz")
+    head = sd.var("head", np.ones(2, np.float32))
+    loss = (sd["output_0"] * head).sum()
+    slope = sd.grad(head, of=loss).eval({"x": case["in/x"]})
+    np.testing.assert_allclose(slope, case["out/output_0"].sum(0), 1e-5)
+    with pytest.raises(UnsupportedOperationError, match="custom gradient"):
+        sd.grad("x", of=loss)
+
+
+def test_an_overridden_gradient_is_refused(tmp_path):
+    rounding = node("y", "Round", "x", _gradient_op_type='s: "Identity"')
+    (tmp_path / "graph.pbtxt").write_text(placeholder("x", [2]) + rounding)
+    sd = sg.import_tensorflow(tmp_path / "graph.pbtxt")
+    assert sd["y"].eval({"x": [0.75, 2.25]}).tolist() == [1, 2]
+    with pytest.raises(UnsupportedOperationError, match="custom gradient"):
+        sd.grad("x", of=sd["y"].sum())
+
+
+def test_a_write_that_the_outputs_read_is_refused():
+    with pytest.raises(UnsupportedOperationError, match="on the variable 'calls'"):
+        sg.import_tensorflow(MODELS / "custom", signature="count")
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, {"w", "centre"}),
+        ({"exclude": "w"}, {"centre"}),
+        ({"include": ["w", "frozen"]}, {"w", "frozen"}),
+    ],
+)
+def test_the_file_says_what_is_trainable(tmp_path, options, expected):
+    """The model is ((x * constant) @ w - centre) * frozen."""
+    sd = sg.import_tensorflow(MODELS / "custom", signature="roles")
+    sd.save(tmp_path / "model.sg")
+    for model in (sg.SameDiff.load(tmp_path / "model.sg"), sd):
+        assert {weight.name for weight in model.make_trainable(**options)} == expected
+
+
+def test_a_frozen_keras_layer_stays_frozen():
+    weights = sg.import_tensorflow(MODELS / "gru_dropout").make_trainable()
+    assert [weight.name.split("/")[-2] for weight in weights] == ["gru_cell"] * 3
+
+
 def test_shapes_and_constants():
     case = np.load(MODELS / "mlp_bn.npz")
     sd = sg.import_tensorflow(MODELS / "mlp_bn", shapes={"x": ("rows", 10)})

@@ -15,7 +15,7 @@ from symgraph.interop.files import FilePath
 from symgraph.interop.inputs import InputOptions
 from symgraph.interop.tensorflow import frames, protos
 from symgraph.interop.tensorflow.functions import Inliner
-from symgraph.interop.tensorflow.needs import CHECKS, Needs, writes_variable
+from symgraph.interop.tensorflow.needs import Needs, writes_variable, written_variable
 from symgraph.interop.tensorflow.node import OPERATORS
 from symgraph.interop.tensorflow.protos import source
 from symgraph.interop.tensorflow.scopes import FED, Import, Scope
@@ -133,11 +133,21 @@ def _imported(
     needs = Needs(nodes, roots)
     unsupported = defaultdict(list)
     for node in needs.computed:
-        if node.op not in OPERATORS and node.op not in (ARGUMENT, PASS, STORED) and not node.bodies:
+        if (
+            node.op not in OPERATORS
+            and node.op not in (ARGUMENT, PASS, STORED)
+            and not node.bodies
+            and not writes_variable(node)
+        ):
             unsupported[node.op].append(node.name)
-    for name, position in needs.live:
-        if position == CHECKS and writes_variable(nodes[name]) and (name, 0) not in needs.live:
-            unsupported[nodes[name].op].append(name)
+    for name in dict.fromkeys(name for name, _ in needs.live):
+        if writes_variable(nodes[name]):
+            kind, variable = nodes[name].op, written_variable(nodes, nodes[name])
+            if variable is None:
+                unsupported[kind].append(name)
+            # Keras advances the seed of a dropout even in inference, where nothing reads it.
+            elif (variable, 0) in needs.live or not kind.startswith("Assign"):
+                unsupported[f"{kind} on the variable {variable!r}"].append(name)
     refuse_unsupported(unsupported)
     protos.require_modest_constants(needs.computed)
 
@@ -151,4 +161,5 @@ def _imported(
         with target.node("output", key):
             target.named(scope.tensor(output), key)
     scope.shared.name_inner_constants()
+    scope.shared.state_weights()
     return target.sd

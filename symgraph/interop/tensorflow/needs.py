@@ -5,7 +5,15 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from symgraph.core.errors import ModelError
-from symgraph.interop.tensorflow.structure import Body, Node, Nodes, Output, reached
+from symgraph.interop.tensorflow.structure import (
+    STORED,
+    Body,
+    Node,
+    Nodes,
+    Output,
+    original,
+    reached,
+)
 
 CHECKS = -1
 """In place of an output's position: the checks of a node, and of all before it."""
@@ -26,6 +34,19 @@ class Part(NamedTuple):
 
 def writes_variable(node: Node) -> bool:
     return node.op.startswith(WRITING)
+
+
+def written_variable(nodes: Nodes, node: Node) -> str | None:
+    """The stored variable that a writing node changes, if its handle can be traced."""
+
+    def outside(output: Output) -> list[Output]:
+        name, _ = original(nodes, output)
+        if owner := nodes[name].owner:
+            return nodes[owner[0]].inputs[owner[1] : owner[1] + 1]
+        return [(name, 0)]
+
+    handles = reached(node.inputs[:1], outside)
+    return next((name for name, _ in handles if nodes[name].op == STORED), None)
 
 
 class Needs:

@@ -6,6 +6,7 @@ from typing import Any
 
 from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectGraph
+from tensorboard.compat.proto.variable_pb2 import VariableDef
 
 from symgraph.core.dtypes import Array
 from symgraph.core.errors import GraphError, ModelError, UnsupportedOperationError
@@ -42,7 +43,8 @@ class SavedModel:
         for node in nodes.values():
             if node.op in VARIABLES:
                 load = cache(partial(self._value, node))
-                nodes[node.name] = Node(node.name, STORED, load=load)
+                is_trainable = node.name in self._trainable
+                nodes[node.name] = Node(node.name, STORED, load=load, is_trainable=is_trainable)
 
     def _value(self, node: Node) -> Array:
         key = self._keys.get(node.name) if self.meta.object_graph_def.nodes else node.name
@@ -68,29 +70,60 @@ class SavedModel:
 
     @cached_property
     def _keys(self) -> dict[str, str]:
-        """TensorFlow 2 stores a variable under the path of its object, not under its node's name.
+        """TensorFlow 2 stores a variable under the path of its object, not its node's name."""
+        with protos.parsing(self.folder, "a SavedModel"):
+            data = self._checkpoint.string("_CHECKPOINTABLE_OBJECT_GRAPH")
+            stored = TrackableObjectGraph.FromString(data).nodes
+            return {
+                name: attribute.checkpoint_key
+                for name, number in self._objects.items()
+                for attribute in stored[number].attributes
+                if attribute.name == "VARIABLE_VALUE"
+            }
+
+    @cached_property
+    def _objects(self) -> dict[str, int]:
+        """The number of each variable's object, by its node's name.
 
         The objects that the signature's function captured are the last inputs of its call.
         """
         objects = self.meta.object_graph_def
         with protos.parsing(self.folder, "a SavedModel"):
-            data = self._checkpoint.string("_CHECKPOINTABLE_OBJECT_GRAPH")
-            stored, found = TrackableObjectGraph.FromString(data).nodes, objects.nodes[0]
+            found = objects.nodes[0]
             for name in ("signatures", self.signature):
-                children = {child.local_name: child.node_id for child in found.children}
-                found = objects.nodes[children[name]]
+                found = objects.nodes[_children(found)[name]]
             function = found.bare_concrete_function.concrete_function_name
             captured = objects.concrete_functions[function].bound_inputs
             called = {protos.source(text)[0] for text in self.outputs.values()}
             [call] = [node for node in self.meta.graph_def.node if node.name in called]
             handles = reversed(protos.data_inputs(call))
             return {
-                protos.source(handle)[0]: attribute.checkpoint_key
+                protos.source(handle)[0]: number
                 for handle, number in zip(handles, reversed(captured), strict=False)
                 if objects.nodes[number].HasField("variable")
-                for attribute in stored[number].attributes
-                if attribute.name == "VARIABLE_VALUE"
             }
+
+    @cached_property
+    def _trainable(self) -> set[str]:
+        objects = self.meta.object_graph_def.nodes
+        with protos.parsing(self.folder, "a SavedModel"):
+            if not objects:
+                listed = self.meta.collection_def["trainable_variables"].bytes_list.value
+                return {protos.source(VariableDef.FromString(v).variable_name)[0] for v in listed}
+            # The variables of a frozen Keras layer keep their flag, so only these lists tell.
+            lists, frozen = _children(objects[0]), set()
+            if "variables" in lists and "trainable_variables" in lists:
+                frozen = set(_children(objects[lists["variables"]]).values())
+                frozen -= set(_children(objects[lists["trainable_variables"]]).values())
+            return {
+                name
+                for name, number in self._objects.items()
+                if objects[number].variable.trainable and number not in frozen
+            }
+
+
+def _children(saved: Any) -> dict[str, int]:
+    return {child.local_name: child.node_id for child in saved.children}
 
 
 def _tensors(infos: Any) -> dict[str, str]:

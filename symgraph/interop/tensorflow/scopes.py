@@ -5,17 +5,19 @@ from functools import partial, reduce
 from operator import and_
 from typing import Any
 
-from symgraph.core.dtypes import BOOL, as_dtype
+from symgraph.core.dtypes import BOOL, as_dtype, is_floating
 from symgraph.core.errors import ModelError, UnsupportedOperationError
 from symgraph.core.variable import SDVariable
 from symgraph.interop.building import ImportTarget, dependency_order
 from symgraph.interop.inputs import InputOptions
 from symgraph.interop.tensorflow import control_flow
+from symgraph.interop.tensorflow.custom_gradients import has_custom_gradient
 from symgraph.interop.tensorflow.lists import Value
 from symgraph.interop.tensorflow.needs import Needs, Part
 from symgraph.interop.tensorflow.node import OPERATORS, RESULT_TYPES, TensorFlowNode
 from symgraph.interop.tensorflow.operators.elementwise import finiteness_check
 from symgraph.interop.tensorflow.structure import DEEPEST, PASS, Body, Node, Output, original
+from symgraph.ops.composites.foreign_gradient import ForeignGradient
 from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.elementwise import cast
 
@@ -56,6 +58,15 @@ class Import:
     def name_inner_constants(self) -> None:
         for name, constant in self.unnamed.items():
             self.target.named(constant, self.name_of((name, 0)))
+
+    def state_weights(self) -> None:
+        """A model that has variables tells which of all its constants are weights."""
+        graph, stored = self.target.sd.graph, [n for n in self.needs.computed if n.load]
+        trainable = {self.constants[node.name] for node in stored if node.is_trainable}
+        if stored:
+            graph.stated_weights = {
+                v: v in trainable for v in graph.variables.values() if v.array is not None
+            }
 
     def view(self, node: Node) -> TensorFlowNode:
         return TensorFlowNode(self.target, node.op, node.attr, read=set(node.defaults))
@@ -145,6 +156,11 @@ class Scope:
         if node.op in _MEASURING or (not is_fed and self.fixed.issuperset(sources)):
             self.fixed.add(name)
         tensors = {p: result for p, result in results.items() if isinstance(result, SDVariable)}
+        if has_custom_gradient(self.nodes, node):
+            read = [x for x in map(self.value, node.inputs) if isinstance(x, SDVariable)]
+            for position, x in tensors.items():
+                if is_floating(x.dtype):
+                    tensors[position] = ForeignGradient.of(x, *read)
         # Axes, shapes and weights must stay constants, so the checks move on to what reads them.
         defers = is_fed or (name in self.fixed and name in self.needs.read)
         if defers or len(tensors) < len(results):

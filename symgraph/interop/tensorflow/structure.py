@@ -43,6 +43,7 @@ class Node:
     """For a loop variable, its loop and its position there."""
     load: Callable[[], Array] | None = None
     """For a stored variable, what reads its value."""
+    is_trainable: bool = False
     has_unknown_outputs: bool = False
     """Whether the file refers to its outputs by names whose order is not known."""
 

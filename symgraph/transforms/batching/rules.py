@@ -18,6 +18,7 @@ from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
 from symgraph.ops.composites import losses, moments
 from symgraph.ops.composites.elementwise import ElementwiseComposite, StraightThrough
+from symgraph.ops.composites.foreign_gradient import ForeignGradient
 from symgraph.ops.composites.gathering import ProductOfZeros
 from symgraph.ops.composites.softmax import LogSumExp, OverClasses
 from symgraph.ops.primitives import indexing, logic, reductions, views
@@ -64,7 +65,7 @@ def elementwise(op: DynamicCustomOp, count: Extent, *inputs: Rows) -> Outputs:
     return _again(op, [rows.aligned(op.output.ndim) for rows in inputs])
 
 
-@batches(MatrixOp, FourierTransform, ByMode, StraightThrough)
+@batches(MatrixOp, FourierTransform, ByMode, StraightThrough, ForeignGradient)
 def over_leading_axes(op: DynamicCustomOp, count: Extent, *inputs: Rows) -> Outputs:
     return _again(op, [rows.stacked(count) for rows in inputs])
 
