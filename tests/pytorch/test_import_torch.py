@@ -1,6 +1,7 @@
 """`import_torch`, against PyTorch itself."""
 
 import copy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -155,6 +156,56 @@ def test_gradients_at_kinks_are_those_of_pytorch():
     assert_same_gradients(sg.import_torch(module, {"x": x}), module, x)
 
 
+def test_options_that_the_exporter_drops_and_ties():
+    def forward(m, x):
+        h, weight = x * m.scale, torch.tensor([1.0, 2, 3])
+        rows, labels, index = h[0], torch.tensor([2, 1, 0]), torch.tensor([[0, 0, 2]] * 3)
+        loss = partial(functional.cross_entropy, weight=weight, label_smoothing=0.2)
+        results = [
+            loss(rows, labels, ignore_index=1),
+            loss(h, h.flip(1).softmax(1)),
+            loss(h, h.argmin(2), reduction="none"),
+            rows.scatter_reduce(1, index, h[1], "mean"),
+            rows.clone().scatter_reduce_(1, index, h[1], "mean", include_self=False),
+            functional.avg_pool2d(h, 2, ceil_mode=True, divisor_override=3),
+            functional.avg_pool2d(h, (3, 2), 2, 1, divisor_override=1),
+            (h - h.detach()).max(1).values + 1,
+            torch.min(h - h.detach(), dim=-1, keepdim=True)[0] + 1,
+        ]
+        return torch.cat([y.flatten() for y in results])
+
+    module, x = Module(forward, scale=nn.Parameter(torch.randn(3, 3))), torch.randn(2, 3, 3)
+    assert_same_gradients(sg.import_torch(module, {"x": x}), module, x)
+
+
+def test_a_graph_that_disagrees_with_the_module_is_refused():
+    module = Module(lambda m, x: x * (1.01 if torch.compiler.is_exporting() else 1))
+    with pytest.raises(sg.SymgraphError, match=r"disagrees .* 'output' is off by up to 0\.01"):
+        sg.import_torch(module, {"x": torch.ones(2)})
+
+
+def test_draws_and_magnified_rounding_are_no_disagreement():
+    def forward(m, x):
+        return x + torch.randn_like(x), (x.tanh().exp() * 1e6).sin()
+
+    sd = sg.import_torch(Module(forward), {"x": torch.randn(200)})
+    drawn = sd.output({"x": np.zeros(500)}, ["output_0"])["output_0"]
+    assert drawn.std() == pytest.approx(1, abs=0.15)
+
+
+def test_squeeze_keeps_the_batch():
+    module, x = Module(lambda m, x: m.head(x).squeeze(), head=nn.Linear(4, 1)), torch.randn(3, 4)
+    sd = sg.import_torch(module, {"x": x[:1]})
+    assert sd["output"].shape == ("batch",)
+    assert_same_gradients(sd, module, x)
+
+
+def test_an_argument_named_like_a_parameter():
+    module = Module(lambda m, x: x * m.x, x=nn.Parameter(torch.ones(1)))
+    with pytest.raises(sg.SymgraphError, match="'x' names both a parameter or buffer and an arg"):
+        sg.import_torch(module, {"x": torch.ones(2)})
+
+
 def test_names_of_inputs_and_outputs():
     class Nested(nn.Module):
         def forward(self, x, pair, factor):
@@ -176,6 +227,12 @@ def test_a_batch_size_that_takes_another_path_is_refused():
         sd.output({"x": np.ones(5)}, ["output"])
 
 
+def hooked(module, x):
+    if module.training and x.requires_grad:
+        x.register_hook(torch.neg)
+    return x + 1
+
+
 class Reversed(torch.autograd.Function):
     forward = staticmethod(lambda context, x: x.clone())
     backward = staticmethod(lambda context, gradient: -gradient)
@@ -187,6 +244,8 @@ class Reversed(torch.autograd.Function):
         (lambda m, x: Reversed.apply(x), None, "gradient written in Python, ReversedBackward"),
         (lambda m, x: x if x.sum() > 0 else -x, None, r"cannot export Module in eval\(\)"),
         (lambda m, x: (x, x) if m.training else x, None, "returns the same in both"),
+        (hooked, None, "calls register_hook"),
+        (lambda m, x: m.part(x[0].long()), nn.EmbeddingBag(2, 2, padding_idx=0), "bag with padd"),
         (lambda m, x: "text", None, "must return a tensor"),
         (lambda m, x: m.part(x), nn.Linear(9, 2), "fails on the example"),
         (lambda m, x: m.part(x), nn.LazyLinear(2), "'part.weight' has no values"),

@@ -15,27 +15,37 @@ from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.interop.building import ImportTarget
 from symgraph.interop.onnx.importer import import_into
+from symgraph.interop.torch.comparing import require_same_results
 from symgraph.interop.torch.exporting import WEIGHT_PREFIX, Exported, export
 from symgraph.interop.torch.operators import ENTRIES
-from symgraph.interop.torch.preparing import copy_of, examples_of, with_several_rows
+from symgraph.interop.torch.preparing import check_training, copy_of, examples_of, with_several_rows
 from symgraph.interop.torch.structure import named_tensors, weights_of
 from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.samediff import SameDiff
 
 
+class _Target(ImportTarget):
+    def advice(self, variable: SDVariable) -> str:
+        """The options of the other importers do not exist here."""
+        return ""
+
+
 def import_module(original: torch.nn.Module, inputs: Mapping[str, Any]) -> SameDiff:
-    target = ImportTarget()
     with torch.inference_mode(False), torch.enable_grad(), torch.random.fork_rng([]):
-        module = copy_of(original)
-        weights = _weights(target, module)
-        examples = examples_of(module, inputs)
-        inference, training = _both_modes(module, examples)
+        return _import(copy_of(original), inputs)
+
+
+def _import(module: torch.nn.Module, inputs: Mapping[str, Any]) -> SameDiff:
+    target = _Target()
+    weights = _weights(target, module)
+    examples, (inference, training) = _both_modes(module, examples_of(module, inputs))
     if training.output_names != inference.output_names:
         raise UnsupportedOperationError(
             f"forward returns {training.output_names} in train(), but {inference.output_names} in "
             "eval(): wrap it in a module that returns the same in both"
         )
+    _require_distinct_names(module, examples, inference.output_names)
     fed = _inputs(target, examples, [inference, training])
 
     def imported(exported: Exported, scope: str) -> list[SDVariable]:
@@ -44,24 +54,45 @@ def import_module(original: torch.nn.Module, inputs: Mapping[str, Any]) -> SameD
         return import_into(target, exported.model, values, ENTRIES, scope)
 
     if training.model.graph == inference.model.graph:
-        results = imported(inference, "forward/")
+        results = inferred = imported(inference, "forward/")
     else:
-        pairs = zip(imported(training, "train/"), imported(inference, "eval/"), strict=True)
-        results = [ByMode.of(*pair) for pair in pairs]
+        trained, inferred = imported(training, "train/"), imported(inference, "eval/")
+        results = [ByMode.of(*pair) for pair in zip(trained, inferred, strict=True)]
     for name, result in zip(inference.output_names, results, strict=True):
         target.named(result, name)
+    outputs = dict(zip(inference.output_names, inferred, strict=True))
+    require_same_results(target.sd, outputs, module, examples)
+    check_training(module, examples)
     return target.sd
 
 
-def _both_modes(module: torch.nn.Module, examples: dict[str, Any]) -> list[Exported]:
+def _require_distinct_names(
+    module: torch.nn.Module, examples: Mapping[str, Any], outputs: Sequence[str]
+) -> None:
+    owners = dict.fromkeys(weights_of(module), "a parameter or buffer")
+    inputs = [name for name, _ in named_tensors(examples)]
+    for owner, names in (("an argument of forward", inputs), ("a result of forward", outputs)):
+        for name in names:
+            if name in owners:
+                raise UnsupportedOperationError(
+                    f"{name!r} names both {owners[name]} and {owner}, but a graph has one value "
+                    "for each name: rename one, or wrap the module in another"
+                )
+            owners[name] = owner
+
+
+def _both_modes(
+    module: torch.nn.Module, examples: dict[str, Any]
+) -> tuple[dict[str, Any], list[Exported]]:
+    """The examples that were traced, and the traces of `eval()` and `train()`."""
     several = with_several_rows(module, examples)
     modes = [export(module, several, training) for training in (False, True)]
     pairs = enumerate(zip(named_tensors(examples), named_tensors(several), strict=True))
     repeated = [position for position, ((_, x), (_, y)) in pairs if x.shape != y.shape]
     if all(mode.first_axes[position] for mode in modes for position in repeated):
-        return modes
+        return several, modes
     # The trace holds for two rows alone, where the example has one.
-    return [export(module, examples, training) for training in (False, True)]
+    return examples, [export(module, examples, training) for training in (False, True)]
 
 
 def _weights(target: ImportTarget, module: torch.nn.Module) -> dict[str, SDVariable]:

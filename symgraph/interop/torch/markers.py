@@ -12,6 +12,8 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from symgraph.core.errors import UnsupportedOperationError
+from symgraph.interop.torch.corrections import CORRECTIONS
+from symgraph.interop.torch.preparing import refuse_hook
 from symgraph.interop.torch.recurrent import recurrent
 from symgraph.interop.torch.structure import map_tensors, named_tensors
 
@@ -41,12 +43,26 @@ def _batch_norm(
     return _mark("BatchNorm", x, mean, variance, weight, bias, training=int(training), **numbers)
 
 
-def _embedding(
-    indices: torch.Tensor, weight: torch.Tensor, *, padding_idx: int | None, **options: Any
-) -> torch.Tensor:
+def _check_embedding(options: dict[str, Any]) -> None:
     for option in ("max_norm", "scale_grad_by_freq"):
         if options[option]:
             raise UnsupportedOperationError(f"an embedding's {option} is not implemented")
+
+
+def _embedding_bag(*arguments: Any, **options: Any) -> torch.Tensor:
+    _check_embedding(options)
+    if options["padding_idx"] is not None:
+        raise UnsupportedOperationError(
+            "embedding_bag with padding_idx is not implemented: use an embedding with "
+            "padding_idx, and reduce its rows"
+        )
+    return functional.embedding_bag(*arguments, **options)
+
+
+def _embedding(
+    indices: torch.Tensor, weight: torch.Tensor, *, padding_idx: int | None, **options: Any
+) -> torch.Tensor:
+    _check_embedding(options)
     rows = functional.embedding(indices, weight)
     if padding_idx is None:
         return rows
@@ -101,8 +117,10 @@ _CLAMPS = [
 ]
 _REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     **{function: partial(_clamp, function) for function in _CLAMPS},
+    **CORRECTIONS,
     functional.batch_norm: _batch_norm,
     functional.embedding: _embedding,
+    functional.embedding_bag: _embedding_bag,
     functional.hardtanh: _hardtanh,
     functional.relu6: partial(_hardtanh, min_val=0.0, max_val=6.0),
     functional.instance_norm: _instance_norm,
@@ -111,6 +129,7 @@ _REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     torch.lstm: partial(recurrent, "lstm"),
     torch.rnn_relu: partial(recurrent, "relu"),
     torch.rnn_tanh: partial(recurrent, "tanh"),
+    torch.Tensor.register_hook: refuse_hook,
     torch.detach: _stop_gradient,
     torch.Tensor.detach: _stop_gradient,
     torch.Tensor.data.__get__: _stop_gradient,

@@ -1,11 +1,12 @@
 """Checked copies of the module and its examples, so that the user's own stay as they are."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from torch.overrides import TorchFunctionMode
 
 from symgraph.core.errors import InvalidArgumentError, UnsupportedOperationError
 from symgraph.interop.torch.structure import map_tensors, named_tensors, weights_of
@@ -61,7 +62,9 @@ def examples_of(module: torch.nn.Module, inputs: Mapping[str, Any]) -> dict[str,
         )
     examples = {name: map_tensors(_own, _as_tensor(value)) for name, value in inputs.items()}
     try:
-        result = _run(module, examples)
+        result = run(module, examples)
+    except UnsupportedOperationError:
+        raise
     except Exception as error:
         raise InvalidArgumentError(
             f"{type(module).__name__} fails on the example inputs: {error}"
@@ -76,7 +79,7 @@ def with_several_rows(module: torch.nn.Module, examples: dict[str, Any]) -> dict
         return examples
     doubled: dict[str, Any] = map_tensors(_with_two_rows, examples)
     try:
-        _run(module, doubled)
+        run(module, doubled)
     except Exception:
         return examples
     return doubled
@@ -96,13 +99,36 @@ def _with_two_rows(x: torch.Tensor) -> torch.Tensor:
     return torch.cat([x, x]) if x.shape[:1] == (1,) else x
 
 
-def _run(module: torch.nn.Module, examples: Mapping[str, Any]) -> Any:
+def run(module: torch.nn.Module, examples: Mapping[str, Any]) -> Any:
     """With a gradient for every floating input, so that the result records all of its steps."""
 
     def tracked(x: torch.Tensor) -> torch.Tensor:
         return x.detach().requires_grad_(x.is_floating_point()).clone()
 
-    return module(**map_tensors(tracked, examples))
+    with _WithoutHooks():
+        return module(**map_tensors(tracked, examples))
+
+
+def check_training(module: torch.nn.Module, examples: Mapping[str, Any]) -> None:
+    """A trace does not show gradients written in Python. This run moves the module's statistics."""
+    module.train()
+    _check_result(run(module, examples))
+
+
+def refuse_hook(*_: Any, **__: Any) -> None:
+    raise UnsupportedOperationError(
+        "forward calls register_hook on a tensor, and a gradient written in Python cannot be "
+        "imported: remove the hook, or express it with detach(), as 2 * h.detach() - h reverses one"
+    )
+
+
+class _WithoutHooks(TorchFunctionMode):
+    def __torch_function__(
+        self, function: Any, types: Any, arguments: Sequence[Any] = (), options: Any = None
+    ) -> Any:
+        if function is torch.Tensor.register_hook:
+            refuse_hook()
+        return function(*arguments, **(options or {}))
 
 
 def _check_result(result: Any) -> None:
