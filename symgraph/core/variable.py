@@ -249,10 +249,12 @@ class SDVariable:
             "(sd.stack for a list of variables), or .eval() for its value"
         )
 
-    def __array_function__(self, function: Any, *arguments: object) -> Any:
+    def __array_function__(
+        self, function: Any, types: Any, arguments: tuple[Any, ...], options: dict[str, Any]
+    ) -> Any:
         if function in (np.ndim, np.shape):
             return getattr(self, function.__name__)
-        self.__array__()
+        return self.sd._call_numpy(function, arguments, options)
 
     def __float__(self) -> NoReturn:
         raise DataTypeError(f"{self.name!r} has no value until the graph runs: use .eval(feeds)")

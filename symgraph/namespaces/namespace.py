@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from symgraph.core.errors import SymgraphError
 from symgraph.core.graph import Graph
-from symgraph.core.mistakes import CURES, explain_arguments
+from symgraph.core.mistakes import CURES, describe_variables, explain_arguments
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.operands import as_variables
 from symgraph.core.variable import Operand, SDVariable
@@ -29,20 +29,13 @@ def _whole_or_nothing(method: Callable[..., Any]) -> Callable[..., Any]:
             # An op that failed after others names nodes that the user has never seen.
             if not error.subject or builder.count > count:
                 given = [*arguments, *(options[key] for key in options if key != "name")]
-                error.subject = f"{method.__name__}({_describe(graph, given)})"
+                error.subject = f"{method.__name__}({describe_variables(graph, given)})"
             raise
         except TypeError:
             explain_arguments(method, (self, *arguments), options)
             raise
 
     return wrapper
-
-
-def _describe(graph: Graph, arguments: list[Any]) -> str:
-    """The variables among the arguments, whether given in a list or by name."""
-    groups = (item if isinstance(item, list | tuple) else [item] for item in arguments)
-    found = (graph[item] if graph.has(item) else item for group in groups for item in group)
-    return ", ".join(item.describe() for item in found if isinstance(item, SDVariable))
 
 
 class Namespace:
@@ -84,6 +77,13 @@ class Namespace:
         near = [wanted] if wanted in paths else difflib.get_close_matches(wanted, paths)
         found = " or ".join(path for key in near for path in paths[key])
         return f"Did you mean {found}?" if found else "docs/ops.md lists every op."
+
+    def _call_numpy(
+        self, function: Any, arguments: tuple[Any, ...], options: dict[str, Any]
+    ) -> Any:
+        from symgraph.dispatch.calls import call
+
+        return call(self.graph.sd, function, arguments, options)
 
     def _add(self, op: DynamicCustomOp, name: str | None) -> SDVariable:
         return op.join(self.graph, name)[0]

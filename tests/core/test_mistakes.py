@@ -22,7 +22,7 @@ MISTAKES = {
     "x.sum().backward()": "sd.calculate_gradients",
     "w.numpy()": ".value",
     "np.exp(x)": "sd.math",
-    "np.mean(x)": "the ops of sd",
+    "np.packbits(x)": "docs/numpy.md",
     "len(x)": ".shape[0]",
     "float(x.sum())": ".eval(feeds)",
     "f'{x.sum():.3f}'": ".eval(feeds)",

@@ -1,0 +1,1 @@
+"""NumPy calls on variables: tables of short entries over existing ops."""
