@@ -1,7 +1,14 @@
 """Fixtures that every test folder shares."""
 
+import gc
+
 import numpy as np
 import pytest
+
+
+def pytest_collection_finish():
+    """Or every full garbage collection would walk through the thousands of collected tests."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
