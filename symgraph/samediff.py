@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from symgraph.compiler.compiled import CompiledFunction
 from symgraph.core import edits
-from symgraph.core.dtypes import FLOAT32, Array, as_dtype, require_kind, storable
+from symgraph.core.dtypes import DType, as_dtype, require_kind, storable
 from symgraph.core.errors import InvalidArgumentError, ShapeError, about
 from symgraph.core.graph import Graph
 from symgraph.core.journal import transaction
@@ -32,6 +32,7 @@ from symgraph.namespaces.math import Math
 from symgraph.namespaces.nn import NeuralNetwork
 from symgraph.namespaces.random import Random
 from symgraph.namespaces.rnn import Recurrent
+from symgraph.runtime.results import Results
 from symgraph.runtime.session import Session, gradients_planning, outputs_planning
 from symgraph.training.fitting import Fitting
 from symgraph.training.initializers import Initializer, initial_value
@@ -49,8 +50,8 @@ Variables = VariableLike | Sequence[VariableLike]
 class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     """A graph: define it with variables and ops, then run it. `seed` fixes all its randomness."""
 
-    def __init__(self, seed: int | None = None) -> None:
-        super().__init__(Graph(self, seed))
+    def __init__(self, seed: int | None = None, dtype: DTypeLike = "float32") -> None:
+        super().__init__(Graph(self, seed, dtype))
         self.math = Math(self.graph)
         self.bitwise = Bitwise(self.graph)
         self.random = Random(self.graph)
@@ -63,11 +64,16 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         self._session = Session(self.graph)
         self.trainer = Trainer(self.graph)
 
+    @property
+    def dtype(self) -> DType:
+        """The floating dtype of what is made from Python numbers or from a shape alone."""
+        return self.graph.dtype
+
     # Variables
 
     @transaction
     def placeholder(
-        self, name: str | None, shape: ShapeLike, dtype: DTypeLike = "float32"
+        self, name: str | None, shape: ShapeLike, dtype: DTypeLike | None = None
     ) -> SDVariable:
         """An input that each run is fed. A size is an int, a name, or None (or -1) for any."""
         with about(f"placeholder({name!r})"):
@@ -76,7 +82,8 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
                     f"the shape must be a tuple with a size for each axis, not {shape!r}"
                 )
             declared = self.graph.sizes.declare(shape, may_name=True)
-            return self.graph.add_leaf(name, VariableType.PLACEHOLDER, as_dtype(dtype), declared)
+            dtype = self.graph.dtype_or_default(dtype)
+            return self.graph.add_leaf(name, VariableType.PLACEHOLDER, dtype, declared)
 
     @transaction
     def var(
@@ -98,8 +105,8 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
                 )
             if shape is not None:
                 value = initial_value(self.graph, name, init or "zeros", shape)
-                dtype = dtype or FLOAT32
-            array = storable(value, dtype, "the value", trained=True)
+                dtype = self.graph.dtype_or_default(dtype)
+            array = storable(value, dtype, "the value", self.dtype, trained=True)
             return self.graph.add_stored(name, VariableType.VARIABLE, array)
 
     def constant(
@@ -107,7 +114,7 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     ) -> SDVariable:
         """A stored copy of `value` that training leaves alone."""
         with about(f"constant({name!r})"):
-            array = storable(value, dtype, "the value")
+            array = storable(value, dtype, "the value", self.dtype)
             return self.graph.add_stored(name, VariableType.CONSTANT, array)
 
     def name_scope(self, scope: str) -> AbstractContextManager[None]:
@@ -258,9 +265,7 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
 
     # Running
 
-    def output(
-        self, feeds: Feeds | None, outputs: Variables, *, training: bool = False
-    ) -> dict[str, Array]:
+    def output(self, feeds: Feeds | None, outputs: Variables, *, training: bool = False) -> Results:
         """The outputs by name, computed in NumPy. With `training`, layers update their state."""
         chosen = self.graph.select(outputs)
         planning = outputs_planning(self.graph, chosen, training)
@@ -268,7 +273,7 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
 
     def calculate_gradients(
         self, feeds: Feeds | None = None, wrt: Variables | None = None, *, training: bool = False
-    ) -> dict[str, Array]:
+    ) -> Results:
         """The gradients of the summed losses by name; by default for all trainable variables."""
         chosen = gradients.trainable(self.graph) if wrt is None else self.graph.select(wrt)
         planning = gradients_planning(self.graph, gradients.losses(self.graph), chosen, training)

@@ -23,11 +23,11 @@ from symgraph.ops.primitives.sources import Arange, Scalar
 from symgraph.ops.primitives.views import BroadcastTo, Concat, along, reshape
 
 
-def common_dtype(values: Sequence[Any], dtype: DTypeLike | None) -> DType:
-    """`dtype` if it is given, else that of the variables among the values, else float32."""
+def common_dtype(graph: Graph, values: Sequence[Any], dtype: DTypeLike | None) -> DType:
+    """`dtype` if it is given, else that of the variables among the values, else the default."""
     own = [value.dtype for value in values if isinstance(value, SDVariable)]
     if dtype is not None or not own:
-        return as_dtype("float32" if dtype is None else dtype)
+        return graph.dtype_or_default(dtype)
     has_float = any(isinstance(value, float) for value in values)
     return floating(*own) if has_float else np.result_type(*own)
 
@@ -44,7 +44,7 @@ def arange(graph: Graph, bounds: list[Any], dtype: DTypeLike | None) -> SDVariab
     """`bounds` holds the start, the stop and the step."""
     bounds = [bound.item() if isinstance(bound, np.generic) else bound for bound in bounds]
     is_real = any(np.dtype(getattr(bound, "dtype", type(bound))).kind == "f" for bound in bounds)
-    dtype = common_dtype(bounds, INT64 if dtype is None and not is_real else dtype)
+    dtype = common_dtype(graph, bounds, INT64 if dtype is None and not is_real else dtype)
     start, stop, step = (as_scalar(graph, bound, FLOAT64 if is_real else INT64) for bound in bounds)
     if any(isinstance(bound, SDVariable) for bound in bounds):
         steps = Ceil.of((stop - start) / step) if is_real else -((start - stop) // step)
@@ -69,7 +69,7 @@ def _range_length(start: Any, stop: Any, step: Any) -> Extent:
 def linspace(graph: Graph, ends: list[Any], count: Extent, dtype: DTypeLike | None) -> SDVariable:
     first, last = (as_scalar(graph, end, FLOAT64) for end in ends)
     share = Arange.of(count, FLOAT64, first.graph) / sizes.maximum(count - 1, 1)
-    dtype = floating(common_dtype(ends, None)) if dtype is None else as_dtype(dtype)
+    dtype = floating(common_dtype(graph, ends, None)) if dtype is None else as_dtype(dtype)
     return cast(Where.of(share.eq(1), last, first + share * (last - first)), dtype)
 
 

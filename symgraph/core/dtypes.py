@@ -95,15 +95,22 @@ def convert(value: object, dtype: DType, what: str) -> Array:
     return result
 
 
-def storable(value: object, dtype: DTypeLike | None, what: str, *, trained: bool = False) -> Array:
-    """A private copy of `value`. Python floats become float32, and arrays keep their dtype.
+def storable(
+    value: object,
+    dtype: DTypeLike | None,
+    what: str,
+    default: DType = FLOAT32,
+    *,
+    trained: bool = False,
+) -> Array:
+    """A private copy of `value`. Python floats take the `default` dtype; arrays keep their own.
 
-    What is trained must be floating, so there Python integers become float32 too.
+    What is trained must be floating, so there Python integers take it too.
     """
     array = as_array(value, what)
     if dtype is None:
         is_python = type(value) in (int, float, list, tuple)
-        dtype = FLOAT32 if is_python and (trained or array.dtype == FLOAT64) else array.dtype
+        dtype = default if is_python and (trained or array.dtype == FLOAT64) else array.dtype
     if trained:
         require_kind(as_dtype(dtype), "f", f"{what}, which is trained (sd.constant is not),")
     return np.array(convert(array, as_dtype(dtype), what), order="C")

@@ -175,7 +175,7 @@ def copy_into(source: Graph, target: Graph) -> None:
             if copy.origin.source is not None:
                 copy.origin = copy.origin._replace(source=ops.get(copy.origin.source))
         target.variables = {name: twins[variable] for name, variable in source.variables.items()}
-        target.random = source.random
+        target.random, target.dtype = source.random, source.dtype
         target.generator = None if source.generator is None else twins[source.generator]
         target.losses = tuple(twins[loss] for loss in source.losses)
         target.updates = tuple(ops[update] for update in source.updates)

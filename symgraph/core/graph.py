@@ -10,10 +10,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from symgraph.core import removal
 from symgraph.core.builder import ACTIVE, Builder
-from symgraph.core.dtypes import Array, DType
+from symgraph.core.dtypes import FLOAT32, Array, DType, as_dtype, require_kind
 from symgraph.core.errors import GraphError, UnknownVariableError, suggestion
 from symgraph.core.journal import Journal, transaction
 from symgraph.core.origin import Origin, user_line
@@ -47,8 +48,9 @@ class _ThreadState(threading.local):
 class Graph(Builder):
     """The outermost builder, which names and keeps its nodes. Changes go through `journal`."""
 
-    def __init__(self, sd: SameDiff | None, seed: int | None) -> None:
+    def __init__(self, sd: SameDiff | None, seed: int | None, dtype: DTypeLike = FLOAT32) -> None:
         self._sd = sd
+        self.set_default_dtype(dtype)
         self.journal = Journal()
         self.graph = self.outer = self.constant_owner = self
         self.origin, self.random_state, self.streams, self.is_open = None, None, None, True
@@ -90,6 +92,13 @@ class Graph(Builder):
 
     def __reduce__(self) -> tuple[object, ...]:
         return getattr, (self.sd, "graph")
+
+    def set_default_dtype(self, dtype: DTypeLike) -> None:
+        require_kind(as_dtype(dtype), "f", "the graph's default dtype")
+        self.dtype = as_dtype(dtype)
+
+    def dtype_or_default(self, dtype: DTypeLike | None) -> DType:
+        return self.dtype if dtype is None else as_dtype(dtype)
 
     def revise(self) -> None:
         self.journal.set_attribute(self, "revision", object())

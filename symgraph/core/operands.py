@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symgraph.core.builder import Builder
-from symgraph.core.dtypes import INT64, DType, as_array, as_dtype
+from symgraph.core.dtypes import INT64, DType, as_array, as_dtype, is_floating
 from symgraph.core.graph import Graph
 from symgraph.core.origin import Origin, user_origin
 from symgraph.core.registry import BUILT_IN_OPS
@@ -48,11 +48,22 @@ def literal(builder: Builder, value: Any, dtype: DType, origin: Origin | None = 
     return variable
 
 
+def _has_floating_variable(
+    graph: Graph, operands: Sequence[Operand], op: DynamicCustomOp | None
+) -> bool:
+    return any(
+        is_floating(graph[operand].dtype)
+        for position, operand in enumerate(operands)
+        if isinstance(operand, (SDVariable, str)) and not (op and position in op.index_inputs)
+    )
+
+
 def as_variables(
     graph: Graph, operands: Sequence[Operand], op: DynamicCustomOp | None = None
 ) -> tuple[SDVariable, ...]:
     """Variables of `graph`. A Python scalar takes its dtype from the others, as in NumPy 2.
 
+    So does a NumPy floating scalar beside a floating variable: `x / np.sqrt(64)` is like `x`.
     Indices and labels among the inputs of `op` neither give nor take a dtype.
     """
     results: list[Any] = []
@@ -64,6 +75,9 @@ def as_variables(
             results.append(graph[operand])
         elif type(operand) in _WEAK:
             results.append(operand)
+            has_scalars = True
+        elif isinstance(operand, np.floating) and _has_floating_variable(graph, operands, op):
+            results.append(float(operand))
             has_scalars = True
         elif isinstance(operand, Undecided):
             left, right = (literal(graph.builder, side, INT64) for side in operand.sides)
@@ -86,3 +100,11 @@ def as_variables(
                 dtype = op.scalar_dtype(item, promoted[position]) if op else promoted[position]
                 results[position] = literal(graph.builder, item, dtype)
     return tuple(results)
+
+
+def with_default_dtype(graph: Graph, *operands: Operand) -> Sequence[Operand]:
+    """If all are Python numbers and one is a float, they take the graph's default dtype."""
+    kinds = set(map(type, operands))
+    if float in kinds and kinds <= _WEAK.keys():
+        return [literal(graph.builder, operand, graph.dtype) for operand in operands]
+    return operands

@@ -21,11 +21,13 @@ class LinearAlgebra(Namespace):
         rows: Extent,
         columns: Extent | None = None,
         *,
-        dtype: DTypeLike = "float32",
+        dtype: DTypeLike | None = None,
         name: str | None = None,
     ) -> SDVariable:
         """Ones on the main diagonal and zeros elsewhere; square unless `columns` is given."""
-        return self._add(Cast(self._offsets(rows, columns).eq(0), dtype), name)
+        return self._add(
+            Cast(self._offsets(rows, columns).eq(0), self.graph.dtype_or_default(dtype)), name
+        )
 
     def tri(
         self,
@@ -33,12 +35,12 @@ class LinearAlgebra(Namespace):
         columns: Extent | None = None,
         diagonal: int = 0,
         *,
-        dtype: DTypeLike = "float32",
+        dtype: DTypeLike | None = None,
         name: str | None = None,
     ) -> SDVariable:
         """Ones on and below a diagonal, which is counted upwards from the main one."""
         mask = self._offsets(rows, columns) <= as_integer(diagonal, "diagonal")
-        return self._add(Cast(mask, dtype), name)
+        return self._add(Cast(mask, self.graph.dtype_or_default(dtype)), name)
 
     def triu(self, x: Operand, diagonal: int = 0, *, name: str | None = None) -> SDVariable:
         """`x` with zeros below a diagonal, which is counted upwards from the main one."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import DTypeLike
 
-from symgraph.core.dtypes import FLOAT32, DType, accumulator, as_dtype, floating, require_kind
+from symgraph.core.dtypes import DType, accumulator, as_dtype, floating, require_kind
 from symgraph.core.graph import Graph
 from symgraph.core.shapes import ShapeLike
 from symgraph.core.sizes import Shape
@@ -32,7 +32,7 @@ class Random(Namespace):
     """Draws that are new in each run and for each node, and the same on both back ends.
 
     Parameters broadcast to `shape`, which by default is their own. `dtype` is by default that of
-    the floating parameters, or float32 if all are plain numbers. Continuous draws are
+    the floating parameters, or the graph's if all are plain numbers. Continuous draws are
     differentiable in their parameters.
     """
 
@@ -48,7 +48,7 @@ class Random(Namespace):
             typed = [
                 p.dtype for p in parameters if p.dtype.kind == "f" and literal_value(p.op) is None
             ]
-            dtype = floating(*typed) if typed else FLOAT32
+            dtype = floating(*typed) if typed else self.graph.dtype
         dtype = as_dtype(dtype)
         require_kind(dtype, kinds, "the dtype")
         joint = functools.reduce(Maximum.of, parameters)

@@ -14,6 +14,7 @@ from symgraph.core.journal import transaction, without_collection
 from symgraph.core.variable import Feeds, SDVariable
 from symgraph.runtime.interpreter import Interpreter
 from symgraph.runtime.kernels import Backend, Kernel
+from symgraph.runtime.results import Results
 from symgraph.runtime.size_values import SizeValues
 from symgraph.transforms.planning import Plan
 
@@ -108,7 +109,7 @@ class Function:
             sizes = known_sizes.remember(signature, SizeValues(plan, shapes))
         return prepared, arguments, sizes
 
-    def __call__(self, feeds: Feeds | None = None) -> dict[str, Array]:
+    def __call__(self, feeds: Feeds | None = None) -> Results:
         prepared, arguments, sizes = self.checked(feeds)
         _, plan, names, _, run, _ = prepared
         if plan.written or plan.deferred:
@@ -118,7 +119,7 @@ class Function:
                 self._commit(prepared, results)
         else:
             results = run(self.with_stored(arguments, plan) if plan.stored else arguments, sizes)
-        return dict(zip(names, results))  # noqa: B905  (the keyword alone costs a tenth of a small call)
+        return Results(zip(names, results))  # noqa: B905  (the keyword alone costs a tenth of a small call)
 
     @transaction
     def _commit(self, prepared: Prepared, results: Sequence[Array]) -> None:

@@ -109,6 +109,7 @@ class GraphReader:
         graph.folded = dict.fromkeys(pick(self._variables, document["folded"]))
         for number, is_weight in document.get("stated_weights", ()):  # older files have none
             graph.stated_weights[self._variables[natural(number)]] = expect(is_weight, bool)
+        graph.set_default_dtype(expect(document.get("dtype", "float32"), str))
         seed, streams = self._list("random")
         graph.random = RandomState(natural(seed), natural(streams))
         if document["generator"] is not None:

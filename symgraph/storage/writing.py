@@ -100,6 +100,7 @@ class GraphWriter:
             "stated_weights": [
                 [numbers[v], w] for v, w in graph.stated_weights.items() if v in numbers
             ],
+            "dtype": graph.dtype.name,
             "random": list(graph.random),
             "generator": None if graph.generator is None else numbers[graph.generator],
             "name_counts": dict(graph.name_counts),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from symgraph.core.dtypes import BOOL, FLOAT32, FLOAT64, floating
+from symgraph.core.dtypes import BOOL, FLOAT64, floating
 from symgraph.core.errors import (
     DataTypeError,
     InvalidArgumentError,
@@ -89,7 +89,7 @@ class Translator:
                 raise DataTypeError(f"{key!r} must be a SymPy symbol, not {type(key).__name__}")
         dtypes = {variable.dtype for variable in self.built.values()} - {BOOL}
         floats = {dtype for dtype in dtypes if dtype.kind == "f"}
-        self.dtype = np.result_type(*(floats or dtypes or {FLOAT32}))
+        self.dtype = np.result_type(*(floats or dtypes or {graph.dtype}))
 
     def result(self, expression: Any) -> SDVariable:
         if isinstance(expression, int | float):

@@ -17,6 +17,7 @@ from symgraph.ops.primitives.views import Identity
 from symgraph.runtime.function import Function
 from symgraph.runtime.interpreter import Interpreter
 from symgraph.runtime.kernels import Backend
+from symgraph.runtime.results import Results
 from symgraph.runtime.session import Session, outputs_planning
 from symgraph.training import joining
 from symgraph.training.averaging import MeanLosses, loss_results, total
@@ -161,14 +162,14 @@ class Fitting:
         batch_size: int = 256,
         *,
         compiled: bool = True,
-    ) -> dict[str, Array]:
+    ) -> Results:
         """The `outputs` by name for all rows of `data`, computed in inference mode.
 
         `data`, `batch_size` and `compiled` are as in `fit`. Where batches differ in length, zeros
         pad the shorter rows of a result at their end.
         """
         parts = self._by_batch(data, self.graph.select(outputs), batch_size, compiled)
-        return {name: joining.padded(arrays) for name, arrays in parts.items()}
+        return Results({name: joining.padded(arrays) for name, arrays in parts.items()})
 
     def evaluate(
         self,

@@ -23,8 +23,9 @@ def test_operators_take_arrays_and_scalars_on_either_side(sd, name):
     for dtype, other, order in itertools.product(DTYPES, OTHERS, (1, -1)):
         array = np.array([1, 3]).astype(dtype)
         x = sd.constant(None, array)
+        adapts = isinstance(other, np.floating) and array.dtype.kind == "f"  # unlike in NumPy
         try:
-            value = reference(*[array, other][::order])
+            value = reference(*[array, float(other) if adapts else other][::order])
         except TypeError:
             with pytest.raises(sg.DataTypeError):
                 function(*[x, other][::order])

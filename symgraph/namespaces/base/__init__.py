@@ -2,6 +2,7 @@
 
 from numpy.typing import DTypeLike
 
+from symgraph.core.operands import with_default_dtype
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.base.filling import FillingOps
 from symgraph.namespaces.base.indexing import IndexingOps
@@ -38,7 +39,7 @@ class BaseOps(FillingOps, IndexingOps, ReductionOps, SegmentOps, ShapingOps, Sor
         self, condition: Operand, a: Operand, b: Operand, *, name: str | None = None
     ) -> SDVariable:
         """`a` where `condition` holds, else `b`. NaNs of the other branch reach no gradient."""
-        return self._add(Where(condition, a, b), name)
+        return self._add(Where(condition, *with_default_dtype(self.graph, a, b)), name)
 
     def cast_to(self, x: Operand, dtype: DTypeLike, *, name: str | None = None) -> SDVariable:
         """`x` as another dtype."""

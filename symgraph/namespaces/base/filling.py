@@ -26,7 +26,8 @@ class FillingOps(Namespace):
         name: str | None = None,
     ) -> SDVariable:
         """An array full of `value`. `dtype` defaults to a variable's own, and else to float32."""
-        scalar = ranges.as_scalar(self.graph, value, ranges.common_dtype([value], dtype))
+        dtype = ranges.common_dtype(self.graph, [value], dtype)
+        scalar = ranges.as_scalar(self.graph, value, dtype)
         return self._add(BroadcastTo(scalar, as_sizes(shape)), name)
 
     def range(
@@ -71,10 +72,10 @@ class FillingOps(Namespace):
         return self._named(cast(mask, as_dtype(dtype)), name)
 
     def scalar(
-        self, value: float | Size, dtype: DTypeLike = "float32", *, name: str | None = None
+        self, value: float | Size, dtype: DTypeLike | None = None, *, name: str | None = None
     ) -> SDVariable:
         """A fixed number, or the run-time value of a size such as `x.shape[0]`."""
-        return self._add(Scalar(value, dtype), name)
+        return self._add(Scalar(value, self.graph.dtype_or_default(dtype)), name)
 
     def zeros_like(self, x: Operand, *, name: str | None = None) -> SDVariable:
         """Zeros in the shape and dtype of `x`."""

@@ -164,12 +164,12 @@ class IndexingOps(Namespace):
         labels: Operand,
         depth: Extent,
         axis: int = -1,
-        dtype: DTypeLike = "float32",
+        dtype: DTypeLike | None = None,
         *,
         name: str | None = None,
     ) -> SDVariable:
         """1 at each label's position on a new axis of size `depth`, and 0 elsewhere."""
-        return self._add(OneHot(labels, depth, axis, dtype), name)
+        return self._add(OneHot(labels, depth, axis, self.graph.dtype_or_default(dtype)), name)
 
     def _with_updates(
         self, x: Operand, indices: Operand, updates: Operand, axis: int
