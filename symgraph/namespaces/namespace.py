@@ -14,6 +14,15 @@ from symgraph.core.operands import as_variables
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.primitives.views import Identity
 
+_ABOUT_NAME = """
+
+Other Parameters
+----------------
+name : str, optional
+    The result's name in the graph, which must be new; one is made up by default. Further results
+    are called `name:1`, `name:2` and so on.
+"""
+
 
 def _whole_or_nothing(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
@@ -35,6 +44,8 @@ def _whole_or_nothing(method: Callable[..., Any]) -> Callable[..., Any]:
             explain_arguments(method, (self, *arguments), options)
             raise
 
+    if method.__doc__ and "name" in (method.__kwdefaults__ or ()):
+        wrapper.__doc__ = method.__doc__.rstrip() + _ABOUT_NAME
     return wrapper
 
 
