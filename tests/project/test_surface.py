@@ -21,6 +21,10 @@ MAPPINGS = [
     )
 ]
 
+METHODS = re.findall(
+    r"^\| `(.+?)`[^|]* \| `(.+)` \|$", PAGE.split("## Methods")[1].split("\n## ")[0], re.M
+)
+
 
 def pep8(name):
     name = re.sub(r"(\d)D$", r"\1d", name).replace("NaN", "Nan").replace("ReLU", "Relu")
@@ -49,6 +53,33 @@ def test_each_mapping_runs(names, code):
     for item in result if isinstance(result, tuple | list) else [result]:
         value = item.eval() if isinstance(item, sg.SDVariable) else item
         assert np.size(value) and np.isfinite(value).all()
+
+
+def test_every_row_of_methods_is_found():
+    section = PAGE.split("## Methods")[1].split("\n## ")[0]
+    assert len(METHODS) == section.count("\n| `")
+    assert {"getVariable", "outputSingle", "markAsLoss", "getIArgument"} <= dict(METHODS).keys()
+
+
+@pytest.mark.parametrize(("name", "code"), METHODS, ids=[name for name, _ in METHODS])
+def test_each_method_runs(name, code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sd, config = sg.SameDiff(seed=0), sg.TrainingConfig(sg.Sgd(0.1))
+    x, labels = sd.placeholder("x", ("batch", 3)), sd.placeholder("labels", ("batch",), "int64")
+    w = sd.var("w", shape=(3, 2), init="xavier")
+    y = sd.nn.softmax(x @ w, name="y")
+    loss = sd.loss.sparse_softmax_cross_entropy(labels, x @ w, name="loss")
+    sd.set_loss_variables(loss)
+    sd.set_training_config(config)
+    sd.save("model.safetensors")
+    Path("frozen.pbtxt").write_text(
+        'node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }'
+        ' attr { key: "shape" value { shape {} } } } node { name: "y" op: "Square" input: "x" }'
+    )
+    feeds = {"x": np.eye(3), "labels": [0, 1, 0]}
+    scope = {"sg": sg, "np": np, "sd": sd, "x": x, "w": w, "y": y, "op": y.op, "loss": loss}
+    exec(code, scope | {"feeds": feeds, "config": config})
+    assert sd.output(feeds, [y])["y"].shape == (3, 2)
 
 
 @pytest.mark.parametrize("generator", [op_reference, operator_list])
