@@ -46,6 +46,12 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+def test_readme_lists_every_page_and_notebook():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    paths = [*ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/*.ipynb")]
+    assert [path.name for path in paths if f"({path.parent.name}/{path.name})" not in readme] == []
+
+
 def test_digits(tmp_path):
     output = output_of(ROOT / "examples" / "digits.py", tmp_path)
     gaps = re.findall(r"gradient difference.*: (\S+)", output)
