@@ -44,7 +44,24 @@ class ControlFlowOps(Namespace):
         *,
         name: str | None = None,
     ) -> Any:
-        """The result of one of two branches, by a bool scalar. The other does not run."""
+        """The result of one of two branches, by a bool scalar. The other does not run.
+
+        Parameters
+        ----------
+        condition : variable
+            A bool scalar. To choose element by element, use `where`.
+        if_true, if_false : callable
+            Functions without arguments, each called once, now, to record its ops. They may use any
+            variable of the graph. Each returns a variable, or a tuple or list of them, with the
+            same dtypes and ranks as the other.
+
+        Examples
+        --------
+        >>> x = sd.placeholder("x", ())
+        >>> y = sd.if_cond(x > 0, lambda: x * 2, lambda: -x)
+        >>> float(y.eval({"x": -3}))
+        3.0
+        """
         returned = []
 
         def recorded(branch: Callable[[], Any]) -> list[SDVariable]:
@@ -65,7 +82,23 @@ class ControlFlowOps(Namespace):
     ) -> Any:
         """The last values of `while condition(*values): values = body(*values)`.
 
-        The body keeps the dtype and shape of each loop variable.
+        Both functions are called once, now, to record their ops, and may use any variable of the
+        graph.
+
+        Parameters
+        ----------
+        loop_variables : variable, or tuple or list of them
+            The first values. The result has the same form.
+        condition : callable
+            Takes the values, and returns a bool scalar. It is checked before each step.
+        body : callable
+            Takes the values, and returns the next ones, each with the same dtype and shape.
+
+        Examples
+        --------
+        >>> steps, power = sd.while_loop((0, 1), lambda n, p: p < 100, lambda n, p: (n + 1, p * 2))
+        >>> int(steps.eval()), int(power.eval())
+        (7, 128)
         """
         start = self._flat(loop_variables)
         results = control_flow.while_loop(
@@ -89,8 +122,34 @@ class ControlFlowOps(Namespace):
     ) -> tuple[Any, Any]:
         """Runs `carry, y = step(carry, x)` for each `x` along the first axis of `sequences`.
 
-        Returns the last carry and the stacked `y`. Any of carry, `x` and `y` may be None; without
-        sequences, give `length`.
+        The carry, `x` and `y` are each a variable, a tuple or list of them, or None.
+
+        Parameters
+        ----------
+        step : callable
+            Called once, now, to record its ops. It may use any variable of the graph, and keeps the
+            dtype and shape of the carry.
+        initial : variable, tuple, list or None
+            The first carry.
+        sequences : variable, tuple, list or None
+            Of shape `(steps, ...)`. A list counts as several sequences, so give one as an array.
+        length : int or Size, optional
+            The number of steps, which is needed if there are no sequences.
+        reverse : bool
+            Whether to go from the last `x` to the first. Each `y` stays at the position of its `x`.
+
+        Returns
+        -------
+        carry
+            The last one.
+        ys
+            Each step's `y`, stacked on a new first axis.
+
+        Examples
+        --------
+        >>> total, before = sd.scan(lambda carry, x: (carry + x, carry), 0, np.array([1, 2, 3]))
+        >>> int(total.eval()), before.eval().tolist()
+        (6, [0, 1, 3])
         """
         carries, inputs = self._flat(initial), self._flat(sequences)
         if length is None and not inputs:
@@ -119,8 +178,21 @@ class ControlFlowOps(Namespace):
     ) -> Any:
         """The results of `function` on each slice of the `mapped` variables, stacked on axis 0.
 
-        `function` takes one slice of each, cut along `axis`. Its ops become ops on all slices at
-        once, and each slice draws its own random numbers. `name` names the results.
+        Parameters
+        ----------
+        function : callable
+            Takes one slice of each mapped variable, and returns a variable, or a tuple or list of
+            them. It is called once, now, and its ops become ops on all slices at once. Each slice
+            draws its own random numbers, and the other variables that it uses are shared.
+        *mapped : variables or arrays
+            They have one size on `axis`.
+        axis : int
+            The axis that they are cut along.
+
+        Examples
+        --------
+        >>> sd.vmap(lambda row: row @ row, np.array([[1, 2], [3, 4]])).eval().tolist()
+        [5, 25]
         """
         variables, returned = self._flat(mapped), []
         if not variables:

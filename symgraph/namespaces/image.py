@@ -25,7 +25,11 @@ class Images(Namespace):
     def adjust_contrast(
         self, images: Operand, factor: Operand, *, name: str | None = None
     ) -> SDVariable:
-        """Scales each pixel's distance from the mean of its channel in its image."""
+        """Scales each pixel's distance from the mean of its channel in its image.
+
+        It is `(images - mean) * factor + mean`, without clipping. `images` holds floats of shape
+        `(..., height, width, channels)`, and `factor` is a scalar.
+        """
         images, factor = self._variables(images, factor)
         require_kind(images.dtype, "f", "images")
         if images.ndim < 3 or factor.ndim:
@@ -34,13 +38,19 @@ class Images(Namespace):
         return self._named((images - mean) * cast(factor, images.dtype) + mean, name)
 
     def adjust_hue(self, images: Operand, delta: Operand, *, name: str | None = None) -> SDVariable:
-        """Turns the hue of RGB images by `delta`, where 1 is the full circle."""
+        """Turns the hue of RGB images by `delta`, where 1 is the full circle.
+
+        `images` holds floats of shape `(..., 3)`, and `delta` is a scalar.
+        """
         return self._add(colors.AdjustHue(images, delta), name)
 
     def adjust_saturation(
         self, images: Operand, factor: Operand, *, name: str | None = None
     ) -> SDVariable:
-        """Multiplies the saturation of RGB images by `factor`, keeping it within [0, 1]."""
+        """Multiplies the saturation of RGB images by `factor`, keeping it within [0, 1].
+
+        `images` holds floats of shape `(..., 3)`, and `factor` is a scalar: 0 gives grey.
+        """
         return self._add(colors.AdjustSaturation(images, factor), name)
 
     def crop_and_resize(
@@ -56,8 +66,28 @@ class Images(Namespace):
     ) -> SDVariable:
         """Box `i` of image `box_indices[i]`, sampled at `size` by "bilinear" or "nearest".
 
-        A box is (top, left, bottom, right), where 0 and 1 are the centres of the outermost
-        pixels. Samples outside the image are `extrapolation_value`.
+        Parameters
+        ----------
+        images : variable or array
+            `(batch, height, width, channels)`.
+        boxes : variable or array
+            `(boxes, 4)`: top, left, bottom and right, where 0 and 1 are the centres of the
+            outermost pixels.
+        box_indices : variable or array
+            `(boxes,)` integers: the image of each box.
+        size : pair
+            The rows and columns of each crop. The result is `(boxes, *size, channels)`.
+        method : str
+            "bilinear" or "nearest".
+        extrapolation_value : float
+            The value of samples outside the image.
+
+        Examples
+        --------
+        >>> image = np.arange(9.0).reshape(1, 3, 3, 1)
+        >>> crop = sd.image.crop_and_resize(image, [[0.0, 0.5, 0.5, 1.0]], [0], (2, 2))
+        >>> crop.eval()[0, :, :, 0].tolist()
+        [[1.0, 2.0], [4.0, 5.0]]
         """
         inputs = images, boxes, box_indices
         op = CropAndResize(*inputs, as_extents(size), method, extrapolation_value)
@@ -75,10 +105,25 @@ class Images(Namespace):
     ) -> SDVariable:
         """`images` (batch, ..., channels) read at the points of `grid` (batch, ..., coordinates).
 
-        A point starts with the last spatial axis, as in (x, y). -1 and 1 are the images' outer
-        edges, or with `align_corners` the centres of their outermost pixels. `method` is
-        "nearest" (halves go to even), "bilinear" or "bicubic" (Keys's kernel with -0.75). Outside
-        an image, `padding` gives "zeros", its "border" or its "reflection".
+        Parameters
+        ----------
+        images : variable or array
+            `(batch, *spatial, channels)`.
+        grid : variable or array
+            `(batch, *points, coordinates)`, with a coordinate for each spatial axis, starting with
+            the last, as in (x, y). The result is `(batch, *points, channels)`.
+        method : str
+            "nearest" (halves go to even), "bilinear" or "bicubic" (Keys's kernel with -0.75).
+        padding : str
+            What lies outside an image: "zeros", its "border" or its "reflection".
+        align_corners : bool
+            Whether -1 and 1 are the centres of the outermost pixels, instead of the outer edges.
+
+        Examples
+        --------
+        >>> image, top_right = np.arange(4.0).reshape(1, 2, 2, 1), np.array([[[[1.0, -1.0]]]])
+        >>> sd.image.grid_sample(image, top_right, align_corners=True).eval().item()
+        1.0
         """
         images, grid = self._variables(images, grid)
         y = grid_sample(images, grid, method, padding, bool_argument(align_corners))
@@ -98,10 +143,24 @@ class Images(Namespace):
     ) -> SDVariable:
         """Box `i` of NHWC `images[box_indices[i]]`, averaged over bins, `size` (rows, columns).
 
-        `boxes` are (left, top, right, bottom), which `spatial_scale` turns into pixels. A bin has
-        `sampling_ratio` bilinear samples along each side, or for 0 one a pixel, rounded up. With
-        `aligned`, 0 is an image's edge; without, it is the first pixel's centre, and no box is
-        smaller than a pixel.
+        Parameters
+        ----------
+        images : variable or array
+            `(batch, height, width, channels)`.
+        boxes : variable or array
+            `(boxes, 4)`: left, top, right and bottom.
+        box_indices : variable or array
+            `(boxes,)` integers: the image of each box.
+        size : pair
+            The rows and columns of each crop. The result is `(boxes, *size, channels)`.
+        spatial_scale : float
+            The factor that turns the boxes into pixels.
+        sampling_ratio : int
+            The number of bilinear samples along each side of a bin. 0 takes one a pixel, rounded
+            up.
+        aligned : bool
+            Whether 0 is an image's edge. If not, it is the first pixel's centre, and no box is
+            smaller than a pixel.
         """
         x, corners, indices = map(self._variable, (images, boxes, box_indices))
         scale, ratio = float_argument(spatial_scale), as_integer(sampling_ratio, "sampling_ratio")
@@ -119,9 +178,23 @@ class Images(Namespace):
     ) -> SDVariable:
         """NHWC images at `size` (height, width), by "nearest", "bilinear", "bicubic" or "area".
 
-        The images' outer edges coincide, or with `align_corners` the centres of their corner
-        pixels. Only "area" smooths when it shrinks, and only "nearest" keeps integers. As in
-        TensorFlow, "bicubic" is Keys's kernel with -0.5, or with -0.75 if corners are aligned.
+        Parameters
+        ----------
+        images : variable or array
+            `(batch, height, width, channels)`.
+        size : pair
+            The new height and width.
+        method : str
+            Only "area" smooths when it shrinks, and only "nearest" keeps integers. As in
+            TensorFlow, "bicubic" is Keys's kernel with -0.5, or with -0.75 if corners are aligned.
+        align_corners : bool
+            Whether the centres of the corner pixels coincide, instead of the outer edges.
+
+        Examples
+        --------
+        >>> image = np.array([0.0, 4.0]).reshape(1, 1, 2, 1)
+        >>> sd.image.image_resize(image, (1, 4)).eval().ravel().tolist()
+        [0.0, 1.0, 3.0, 4.0]
         """
         return self._add(Resize(images, as_extents(size), method, align_corners), name)
 
@@ -137,15 +210,35 @@ class Images(Namespace):
     ) -> SDVariable:
         """The indices of the boxes kept, best first. How many there are depends on the data.
 
-        A box is two opposite corners, (y, x, y, x). It is kept if it scores above
-        `score_threshold`, and its intersection over union with each better box that was kept is
-        at most `iou_threshold`.
+        Parameters
+        ----------
+        boxes : variable or array
+            `(boxes, 4)`: two opposite corners, as (y, x, y, x).
+        scores : variable or array
+            `(boxes,)`. Higher is better.
+        max_output_size : int or Size
+            The most boxes to keep.
+        iou_threshold : float
+            A box is dropped if its intersection over union with a better box that was kept is above
+            this.
+        score_threshold : float
+            A box must score above this.
+
+        Examples
+        --------
+        >>> boxes = np.array([[0, 0, 1, 1], [0, 0, 1, 0.9], [2, 2, 3, 3]])
+        >>> sd.image.non_max_suppression(boxes, [0.8, 0.9, 0.1], 3).eval().tolist()
+        [1, 2]
         """
         op = NonMaxSuppression(boxes, scores, max_output_size, iou_threshold, score_threshold)
         return self._add(op, name)
 
     def random_crop(self, x: Operand, shape: ShapeLike, *, name: str | None = None) -> SDVariable:
-        """A block of `shape`, from a new random place in each run. None keeps an axis whole."""
+        """A block of `shape`, from a new random place in each run. None keeps an axis whole.
+
+        `shape` has an entry for each axis of `x`. The whole array is cut at one place, so all
+        images of a batch share it; `sd.vmap` gives each its own.
+        """
         x, wanted = self._variable(x), as_extents(shape)
         if len(wanted) != x.ndim:
             raise ShapeError(f"the shape must have a size or None for each of {x.ndim} axes")
@@ -159,25 +252,43 @@ class Images(Namespace):
         return self._named(+x, name)
 
     def rgb_to_hsv(self, images: Operand, *, name: str | None = None) -> SDVariable:
-        """Hue, saturation and value, each from 0 to 1. Grey has the hue 0."""
+        """Hue, saturation and value, each from 0 to 1. Grey has the hue 0.
+
+        `images` holds floats of shape `(..., 3)`: red, green and blue, from 0 to 1.
+        """
         return self._add(colors.RgbToHsv(images), name)
 
     def hsv_to_rgb(self, images: Operand, *, name: str | None = None) -> SDVariable:
-        """The inverse of `rgb_to_hsv`."""
+        """The inverse of `rgb_to_hsv`.
+
+        `images` holds floats of shape `(..., 3)`: hue, saturation and value, from 0 to 1.
+        """
         return self._add(colors.HsvToRgb(images), name)
 
     def rgb_to_yiq(self, images: Operand, *, name: str | None = None) -> SDVariable:
-        """Luma and the two chroma channels of NTSC."""
+        """Luma and the two chroma channels of NTSC.
+
+        `images` holds floats of shape `(..., 3)`: red, green and blue, from 0 to 1.
+        """
         return self._add(colors.RgbToYiq(images), name)
 
     def yiq_to_rgb(self, images: Operand, *, name: str | None = None) -> SDVariable:
-        """The inverse of `rgb_to_yiq`."""
+        """The inverse of `rgb_to_yiq`.
+
+        `images` holds floats of shape `(..., 3)`: luma, then the two chroma channels.
+        """
         return self._add(colors.YiqToRgb(images), name)
 
     def rgb_to_yuv(self, images: Operand, *, name: str | None = None) -> SDVariable:
-        """Luma and the two chroma channels of PAL."""
+        """Luma and the two chroma channels of PAL.
+
+        `images` holds floats of shape `(..., 3)`: red, green and blue, from 0 to 1.
+        """
         return self._add(colors.RgbToYuv(images), name)
 
     def yuv_to_rgb(self, images: Operand, *, name: str | None = None) -> SDVariable:
-        """The inverse of `rgb_to_yuv`."""
+        """The inverse of `rgb_to_yuv`.
+
+        `images` holds floats of shape `(..., 3)`: luma, then the two chroma channels.
+        """
         return self._add(colors.YuvToRgb(images), name)

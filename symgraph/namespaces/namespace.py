@@ -3,6 +3,7 @@
 import difflib
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -19,9 +20,11 @@ _ABOUT_NAME = """
 Other Parameters
 ----------------
 name : str, optional
-    The result's name in the graph, which must be new; one is made up by default. Further results
-    are called `name:1`, `name:2` and so on.
+    The name of the result in the graph, which must be new; by default one is made up.
+    Further results are called `name:1`, `name:2` and so on.
 """
+if sys.version_info < (3, 13):  # Until then, a docstring keeps the indentation of its method.
+    _ABOUT_NAME = _ABOUT_NAME.replace("\n", "\n" + 8 * " ")
 
 
 def _whole_or_nothing(method: Callable[..., Any]) -> Callable[..., Any]:

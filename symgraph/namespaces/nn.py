@@ -40,7 +40,10 @@ class NeuralNetwork(Namespace):
         return self._add(activations.Elu(x, alpha), name)
 
     def selu(self, x: Operand, *, name: str | None = None) -> SDVariable:
-        """`elu`, scaled so that it keeps a mean of 0 and a variance of 1."""
+        """`elu`, scaled so that it keeps a mean of 0 and a variance of 1.
+
+        It is `1.0507 * elu(x, alpha=1.6733)`, with both constants at full precision.
+        """
         return self._add(activations.Selu(x), name)
 
     def leaky_relu(self, x: Operand, alpha: float = 0.01, *, name: str | None = None) -> SDVariable:
@@ -72,7 +75,10 @@ class NeuralNetwork(Namespace):
         return self._add(activations.Swish(x), name)
 
     def gelu(self, x: Operand, *, approximate: bool = False, name: str | None = None) -> SDVariable:
-        """`x` times the normal distribution function, or with `approximate` its tanh form."""
+        """`x` times the normal distribution function, or with `approximate` its tanh form.
+
+        The tanh form is `x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x**3)))`.
+        """
         if not isinstance(approximate, bool):
             raise InvalidArgumentError(f"approximate must be True or False, not {approximate!r}")
         return self._add(activations.TanhGelu(x) if approximate else activations.Gelu(x), name)
@@ -80,7 +86,11 @@ class NeuralNetwork(Namespace):
     def prelu(
         self, x: Operand, alpha: Operand, axis: int = -1, *, name: str | None = None
     ) -> SDVariable:
-        """`leaky_relu` with a trainable slope: a scalar, or one for each position on `axis`."""
+        """`leaky_relu` with a trainable slope: a scalar, or one for each position on `axis`.
+
+        It gives `x` above 0, else `alpha * x`. `alpha` is a scalar, or a vector as long as that
+        axis.
+        """
         x, alpha = self._variables(x, alpha)
         if alpha.ndim:
             alpha = per_channel(alpha, x, axis, "alpha")
@@ -94,14 +104,33 @@ class NeuralNetwork(Namespace):
     def bias_add(
         self, x: Operand, bias: Operand, axis: int = -1, *, name: str | None = None
     ) -> SDVariable:
-        """`x` plus a vector that holds one value for each position on `axis`."""
+        """`x` plus a vector that holds one value for each position on `axis`.
+
+        `bias` has the shape `(x.shape[axis],)`. For images with their channels first, pass
+        `axis=1`.
+        """
         x, bias = self._variables(x, bias)
         return self._add(Add(x, per_channel(bias, x, axis, "the bias")), name)
 
     def linear(
         self, x: Operand, weights: Operand, bias: Operand | None = None, *, name: str | None = None
     ) -> SDVariable:
-        """`x @ weights + bias`, for weights shaped `(inputs, outputs)`."""
+        """`x @ weights + bias`, for weights shaped `(inputs, outputs)`.
+
+        Parameters
+        ----------
+        x : variable or array
+            `(..., inputs)`. The result is `(..., outputs)`.
+        weights : variable or array
+            `(inputs, outputs)`, the transpose of PyTorch's.
+        bias : variable or array, optional
+            `(outputs,)`.
+
+        Examples
+        --------
+        >>> sd.nn.linear([[1.0, 2.0]], [[1.0], [10.0]], [0.5]).eval().tolist()
+        [[21.5]]
+        """
         if bias is None:
             return self._add(MatMul(x, weights), name)
         return self.bias_add(self._add(MatMul(x, weights), None), bias, name=name)
@@ -109,7 +138,17 @@ class NeuralNetwork(Namespace):
     def relu_layer(
         self, x: Operand, weights: Operand, bias: Operand | None = None, *, name: str | None = None
     ) -> SDVariable:
-        """`relu` of `linear`."""
+        """`relu` of `linear`.
+
+        Parameters
+        ----------
+        x : variable or array
+            `(..., inputs)`. The result is `(..., outputs)`.
+        weights : variable or array
+            `(inputs, outputs)`, the transpose of PyTorch's.
+        bias : variable or array, optional
+            `(outputs,)`.
+        """
         return self.relu(self.linear(x, weights, bias), name=name)
 
     def dropout(
@@ -117,7 +156,23 @@ class NeuralNetwork(Namespace):
     ) -> SDVariable:
         """In training, zeroes each element with probability `rate` and scales up the others.
 
-        `training` fixes the mode; None follows the run.
+        Parameters
+        ----------
+        x : variable or array
+            Floats. Outside training they pass unchanged.
+        rate : float
+            The probability of dropping an element, not of keeping it. The others are divided by
+            `1 - rate`. Each run draws anew.
+        training : bool, optional
+            Fixes the mode. By default it follows the run: on in `fit` and where a run is given
+            `training=True`.
+
+        Examples
+        --------
+        >>> sd.nn.dropout(np.ones(3), 0.5).eval().tolist()
+        [1.0, 1.0, 1.0]
+        >>> np.unique(sd.nn.dropout(np.ones(100), 0.5, training=True).eval()).tolist()
+        [0.0, 2.0]
         """
         return self._named(random.dropout(self._variable(x), rate, training), name)
 
@@ -132,7 +187,22 @@ class NeuralNetwork(Namespace):
     ) -> SDVariable:
         """Like `np.pad`, in the modes "constant", "reflect", "symmetric" and "edge".
 
-        `widths` is one number, one `(before, after)` pair, or such a pair for each axis.
+        Parameters
+        ----------
+        x : variable or array
+            Of any rank.
+        widths : int or sequence
+            One number, one `(before, after)` pair, or such a pair for each axis.
+        mode : str
+            "constant" fills with `value`, and "edge" with the outermost element. "reflect" mirrors
+            without repeating that element, and "symmetric" repeats it.
+        value : float
+            The constant.
+
+        Examples
+        --------
+        >>> sd.nn.pad([1, 2, 3], (2, 0), "reflect").eval().tolist()
+        [3, 2, 1, 2, 3]
         """
         return self._named(padding.pad(self._variable(x), widths, mode, value), name)
 
@@ -149,10 +219,30 @@ class NeuralNetwork(Namespace):
     ) -> SDVariable:
         """`softmax(queries @ keys.T * scale) @ values`, each shaped `(..., positions, features)`.
 
-        `scale` defaults to `1 / sqrt(features)`. `mask` is True where a query may see a key, and
-        has the rank of `(..., queries, keys)`, to which it broadcasts. With `causal`, query i sees
-        only keys 0 to i. A query that sees no key gives zeros. A NaN or an infinity in a key
-        or a value reaches only the queries that see it, whose whole rows it may make NaN.
+        A query that sees no key gives zeros. A NaN or an infinity in a key or a value reaches only
+        the queries that see it, whose whole rows it may make NaN.
+
+        Parameters
+        ----------
+        queries : variable or array
+            `(..., queries, features)`.
+        keys : variable or array
+            `(..., keys, features)`.
+        values : variable or array
+            `(..., keys, outputs)`. The result is `(..., queries, outputs)`.
+        mask : variable or array, optional
+            True where a query may see a key. It has the rank of `(..., queries, keys)`, to which it
+            broadcasts.
+        causal : bool
+            Whether query `i` sees only keys 0 to `i`.
+        scale : float, optional
+            By default `1 / sqrt(features)`.
+
+        Examples
+        --------
+        >>> same, values = np.zeros((2, 4)), np.array([[1.0], [3.0]])
+        >>> sd.nn.dot_product_attention(same, same, values, causal=True).eval().tolist()
+        [[1.0], [2.0]]
         """
         return self._add(DotProductAttention(queries, keys, values, mask, causal, scale), name)
 
@@ -174,8 +264,29 @@ class NeuralNetwork(Namespace):
     ) -> SDVariable:
         """`dot_product_attention` of projections, in several heads whose results are projected.
 
-        The first three weights are `(features, heads * size)`, and the last `(heads * size,
-        outputs)`. `mask` is `(..., queries, keys)`, or `(..., heads, queries, keys)`.
+        Parameters
+        ----------
+        queries, keys, values : variable or array
+            `(..., positions, features)`. For self-attention, all three are the same variable.
+        query_weights, key_weights, value_weights : variable or array
+            `(features, heads * size)`, with the heads side by side. There are no biases.
+        output_weights : variable or array
+            `(heads * size, outputs)`. The result is `(..., queries, outputs)`.
+        mask : variable or array, optional
+            True where a query may see a key: `(..., queries, keys)`, or
+            `(..., heads, queries, keys)`. Axes of size 1 broadcast.
+        heads : int
+            The number of heads.
+        causal : bool
+            Whether query `i` sees only keys 0 to `i`.
+        scale : float, optional
+            The factor of the scores; by default `1 / sqrt(size)`.
+
+        Examples
+        --------
+        >>> x, w = np.ones((2, 5, 8)), np.ones((8, 8))
+        >>> sd.nn.multi_head_dot_product_attention(x, x, x, w, w, w, w, heads=2).shape
+        (2, 5, 8)
         """
         if not isinstance(heads, int) or heads < 1:
             raise InvalidArgumentError(f"heads must be a positive integer, not {heads!r}")
@@ -200,7 +311,21 @@ class NeuralNetwork(Namespace):
     ) -> SDVariable:
         """`(x - mean) / sqrt(variance + epsilon) * gamma + beta`, with statistics over `axis`.
 
-        `gamma` and `beta` hold one value for each position on `axis`.
+        Parameters
+        ----------
+        x : variable or array
+            The mean and the variance, which divides by `n`, are its own.
+        gamma, beta : variable or array, optional
+            One value for each position on `axis`; by default 1 and 0.
+        epsilon : float
+            Keeps the divisor away from 0.
+        axis : int or sequence of int
+            The axes that are normalised.
+
+        Examples
+        --------
+        >>> sd.nn.layer_norm(np.array([[1.0, 3.0]])).eval().round(3).tolist()
+        [[-1.0, 1.0]]
         """
         return self._add(LayerNorm(x, gamma, beta, epsilon=epsilon, axis=axis), name)
 
@@ -209,14 +334,24 @@ class NeuralNetwork(Namespace):
     ) -> SDVariable:
         """Probabilities along `axis` or, with `flatten`, over all axes from it on, as one.
 
-        A row that is -inf throughout gives zeros.
+        It is `exp(x) / sum(exp(x))`, computed without overflow. A row that is -inf throughout gives
+        zeros.
+
+        Examples
+        --------
+        >>> sd.nn.softmax([0.0, 0.0, -np.inf]).eval().tolist()
+        [0.5, 0.5, 0.0]
         """
         return self._add(Softmax(x, axis, flatten=flatten), name)
 
     def log_softmax(
         self, x: Operand, axis: int = -1, *, flatten: bool = False, name: str | None = None
     ) -> SDVariable:
-        """The logarithm of `softmax`, accurate where that underflows."""
+        """The logarithm of `softmax`, accurate where that underflows.
+
+        It is `x - log(sum(exp(x)))`, with the sum along `axis` or, with `flatten`, over all axes
+        from it on.
+        """
         return self._add(LogSoftmax(x, axis, flatten=flatten), name)
 
     def batch_norm(
@@ -233,8 +368,28 @@ class NeuralNetwork(Namespace):
     ) -> SDVariable:
         """`(x - mean) / sqrt(variance + epsilon) * gamma + beta`, differentiable in every input.
 
-        The other inputs hold one value for each position on `axis`. For the batch's own
-        statistics, pass `sd.math.moments` of `x` over the other axes.
+        This is only the formula. `sg.BatchNormalization` is the layer that keeps running
+        statistics.
+
+        Parameters
+        ----------
+        x : variable or array
+            What is normalised.
+        mean, variance : variable or array
+            One value for each position on `axis`. For the batch's own statistics, pass
+            `sd.math.moments` of `x` over the other axes.
+        gamma, beta : variable or array, optional
+            Shaped like `mean`; by default 1 and 0.
+        epsilon : float
+            Keeps the divisor away from 0.
+        axis : int or sequence of int
+            The axes of the channels, which the statistics keep apart.
+
+        Examples
+        --------
+        >>> x = np.array([[1.0, 10.0], [3.0, 30.0]])
+        >>> sd.nn.batch_norm(x, *sd.math.moments(x, 0)).eval().round(2).tolist()
+        [[-1.0, -1.0], [1.0, 1.0]]
         """
         op = BatchNorm(x, mean, variance, gamma, beta, epsilon=epsilon, axis=axis)
         return self._add(op, name)
@@ -255,8 +410,25 @@ class NeuralNetwork(Namespace):
     ) -> tuple[SDVariable, ...]:
         """ND4J's op: `y`, the mean and the unbiased variance. It has no gradient.
 
-        `data_format` is 0 for channels last and 1 for channels first. `mean` and `variance` are
-        given in inference only. `sd.unfuse_batch_norm()` makes a graph with this op differentiable.
+        `y` is `(x - mean) / sqrt(variance + epsilon) * scale + offset`. `sd.unfuse_batch_norm()`
+        makes a graph with this op differentiable.
+
+        Parameters
+        ----------
+        x : variable or array
+            A batch of rank 4 or 5, with an axis of channels.
+        scale, offset : variable or array
+            `(channels,)`.
+        mean, variance : variable or array, optional
+            `(channels,)`, given in inference only, and then returned as they are.
+        data_format : int or constant
+            0 for channels last, and 1 for channels on axis 1.
+        is_training : int or constant
+            With 1, `y` uses the batch's own mean and biased variance. 0 is inference.
+        epsilon : float
+            Keeps the divisor away from 0.
+        dtype : dtype, optional
+            That of the results.
         """
         op = FusedBatchNorm(
             self.graph[x] if isinstance(x, str) else x,

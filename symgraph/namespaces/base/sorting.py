@@ -14,13 +14,21 @@ class SortingOps(Namespace):
     def argsort(
         self, x: Operand, axis: int = -1, *, descending: bool = False, name: str | None = None
     ) -> SDVariable:
-        """The positions that put `x` in order along `axis`, as int64."""
+        """The positions that put `x` in order along `axis`, as int64.
+
+        The smallest comes first, or with `descending` the largest. Equal elements keep their order,
+        and NaN counts as the largest number.
+        """
         return self._add(ArgSort(x, axis, descending), name)
 
     def sort(
         self, x: Operand, axis: int = -1, *, descending: bool = False, name: str | None = None
     ) -> SDVariable:
-        """`x` in order along `axis`."""
+        """`x` in order along `axis`.
+
+        The smallest comes first, or with `descending` the largest. Equal elements keep their order,
+        and NaN counts as the largest number.
+        """
         return self._add(Sort(x, axis, descending), name)
 
     def top_k(
@@ -32,5 +40,22 @@ class SortingOps(Namespace):
         largest: bool = True,
         name: str | None = None,
     ) -> tuple[SDVariable, ...]:
-        """The `k` largest elements along `axis`, largest first, and their positions."""
+        """The `k` largest elements along `axis`, largest first, and their positions.
+
+        Parameters
+        ----------
+        x : variable or array
+            NaN counts as the largest number, and equal elements keep their order.
+        k : int, Size or scalar variable
+            How many to take.
+        axis : int
+            The axis to search, on which both results have size `k`.
+        largest : bool
+            False takes the smallest elements, smallest first.
+
+        Examples
+        --------
+        >>> [result.eval().tolist() for result in sd.top_k([3, 9, 5], 2)]
+        [[9, 5], [1, 2]]
+        """
         return TopK(x, axis, largest, as_size(k)).join(self.graph, name)

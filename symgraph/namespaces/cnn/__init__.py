@@ -26,7 +26,21 @@ class Convolutions(ConvolutionOps, PoolingOps, RearrangingOps):
         data_format: str = "NCHW",
         name: str | None = None,
     ) -> SDVariable:
-        """`x / (bias + alpha * s) ** beta`; `s` sums the squared channels within `radius`."""
+        """`x / (bias + alpha * s) ** beta`; `s` sums the squared channels within `radius`.
+
+        Parameters
+        ----------
+        x : variable or array
+            A batch of images, laid out as `data_format` says.
+        radius : int
+            How many channels on each side count, so `s` has up to `2 * radius + 1` terms.
+        bias, alpha, beta : float
+            The formula's constants. As in TensorFlow, `alpha` is not divided by the number of
+            terms.
+        data_format : str
+            "NCHW" for `(batch, channels, height, width)`, or "NHWC" for channels last. The result
+            has the same layout.
+        """
         x, first, _ = read_images(self._variable(x), data_format)
         op = LocalResponseNormalization(x, 1 if first else 3, [radius], bias, alpha, beta)
         return self._add(op, name)

@@ -78,7 +78,18 @@ class ConvolutionOps(Namespace):
         data_format: str = "NCW",
         name: str | None = None,
     ) -> SDVariable:
-        """The cross-correlation of NCW or NWC data with `w`."""
+        """The cross-correlation of NCW or NWC data with `w`.
+
+        `x` is `(batch, in, width)` if `data_format` is "NCW", and `(batch, width, in)` if it is
+        "NWC". `w` is `(kernel, in / groups, out)`, and `bias` is `(out,)`. `stride`, `padding`,
+        `dilation` and `groups` are as in `conv2d`, for one axis.
+
+        Examples
+        --------
+        >>> x, w = np.array([[[1.0, 2.0, 4.0]]]), np.array([-1.0, 1.0]).reshape(2, 1, 1)
+        >>> sd.cnn.conv1d(x, w).eval().tolist()
+        [[[1.0, 2.0]]]
+        """
         return self._convolve(1, x, w, bias, stride, padding, dilation, groups, data_format, name)
 
     def deconv1d(
@@ -95,7 +106,12 @@ class ConvolutionOps(Namespace):
         data_format: str = "NCW",
         name: str | None = None,
     ) -> SDVariable:
-        """The transpose of `conv1d`, with the same `w`: `(*kernel, out / groups, in)`."""
+        """The transpose of `conv1d`, with the same `w`: `(*kernel, out / groups, in)`.
+
+        `x` is `(batch, in, width)` if `data_format` is "NCW", and `(batch, width, in)` if it is
+        "NWC". `bias` is `(out,)`. `stride`, `padding`, `output_padding`, `dilation` and `groups`
+        are as in `deconv2d`, for one axis.
+        """
         return self._deconvolve(
             1, x, w, bias, stride, padding, output_padding, dilation, groups, data_format, name
         )
@@ -113,7 +129,44 @@ class ConvolutionOps(Namespace):
         data_format: str = "NCHW",
         name: str | None = None,
     ) -> SDVariable:
-        """The cross-correlation of NCHW or NHWC data with `w`."""
+        """The cross-correlation of NCHW or NHWC data with `w`.
+
+        The kernel is not flipped, and the padding is zeros. Each spatial axis of the result has the
+        size `(size + before + after - dilation * (kernel - 1) - 1) // stride + 1`.
+
+        Parameters
+        ----------
+        x : variable or array
+            A batch of images with `in` channels.
+        w : variable or array
+            `(kernel height, kernel width, in / groups, out)`, in either data format. PyTorch's
+            weights need `transpose(2, 3, 1, 0)`.
+        bias : variable or array, optional
+            `(out,)`, added to each pixel.
+        stride : int or pair
+            The step from one window to the next, down and across.
+        padding : str, int or sequence
+            "valid" adds nothing. "same" adds enough for `ceil(size / stride)` windows, with an odd
+            element at the end. An int pads every side; a sequence has an int or a `(before, after)`
+            pair for each spatial axis.
+        dilation : int or pair
+            The distance between the pixels of a window.
+        groups : int
+            Cuts the input and the output channels into this many runs, and connects each run only
+            to its counterpart.
+        data_format : str
+            "NCHW" for `(batch, channels, height, width)`, or "NHWC" for channels last. The result
+            has the same layout.
+
+        Examples
+        --------
+        >>> x = sd.placeholder("x", (8, 3, 32, 32))
+        >>> w = sd.var("w", np.ones((5, 5, 3, 16), "float32"))
+        >>> sd.cnn.conv2d(x, w).shape
+        (8, 16, 28, 28)
+        >>> sd.cnn.conv2d(x, w, stride=2, padding="same").shape
+        (8, 16, 16, 16)
+        """
         return self._convolve(2, x, w, bias, stride, padding, dilation, groups, data_format, name)
 
     def deconv2d(
@@ -130,7 +183,36 @@ class ConvolutionOps(Namespace):
         data_format: str = "NCHW",
         name: str | None = None,
     ) -> SDVariable:
-        """The transpose of `conv2d`, with the same `w`: `(*kernel, out / groups, in)`."""
+        """The transpose of `conv2d`, with the same `w`: `(*kernel, out / groups, in)`.
+
+        Each spatial axis of the result has the size
+        `(size - 1) * stride + dilation * (kernel - 1) + 1 - before - after`, or `size * stride`
+        with "same" padding, plus `output_padding`.
+
+        Parameters
+        ----------
+        x : variable or array
+            A batch of images with `in` channels.
+        w : variable or array
+            `(kernel height, kernel width, out / groups, in)`, in either data format.
+        bias : variable or array, optional
+            `(out,)`, added to each pixel.
+        stride, padding, dilation, groups
+            Those of the `conv2d` that maps the result's shape to that of `x`. So a stride enlarges
+            the result, and padding trims it.
+        output_padding : int or pair
+            Rows and columns added at the end, to choose among the sizes that such a `conv2d` maps
+            to the same one.
+        data_format : str
+            "NCHW" for `(batch, channels, height, width)`, or "NHWC" for channels last. The result
+            has the same layout.
+
+        Examples
+        --------
+        >>> x, w = np.ones((1, 8, 5, 5)), np.ones((3, 3, 4, 8))
+        >>> sd.cnn.deconv2d(x, w, stride=2, padding="same").shape
+        (1, 4, 10, 10)
+        """
         return self._deconvolve(
             2, x, w, bias, stride, padding, output_padding, dilation, groups, data_format, name
         )
@@ -148,7 +230,13 @@ class ConvolutionOps(Namespace):
         data_format: str = "NCDHW",
         name: str | None = None,
     ) -> SDVariable:
-        """The cross-correlation of NCDHW or NDHWC data with `w`."""
+        """The cross-correlation of NCDHW or NDHWC data with `w`.
+
+        `x` is `(batch, in, depth, height, width)` if `data_format` is "NCDHW", and has its channels
+        last if it is "NDHWC". `w` is `(*kernel, in / groups, out)` with three kernel sizes, and
+        `bias` is `(out,)`. `stride`, `padding`, `dilation` and `groups` are as in `conv2d`, for
+        three axes.
+        """
         return self._convolve(3, x, w, bias, stride, padding, dilation, groups, data_format, name)
 
     def deconv3d(
@@ -165,7 +253,12 @@ class ConvolutionOps(Namespace):
         data_format: str = "NCDHW",
         name: str | None = None,
     ) -> SDVariable:
-        """The transpose of `conv3d`, with the same `w`: `(*kernel, out / groups, in)`."""
+        """The transpose of `conv3d`, with the same `w`: `(*kernel, out / groups, in)`.
+
+        `x` is `(batch, in, depth, height, width)` if `data_format` is "NCDHW", and has its channels
+        last if it is "NDHWC". `bias` is `(out,)`. `stride`, `padding`, `output_padding`, `dilation`
+        and `groups` are as in `deconv2d`, for three axes.
+        """
         return self._deconvolve(
             3, x, w, bias, stride, padding, output_padding, dilation, groups, data_format, name
         )
@@ -182,7 +275,13 @@ class ConvolutionOps(Namespace):
         data_format: str = "NCHW",
         name: str | None = None,
     ) -> SDVariable:
-        """Each channel filtered alone; `w` is `(height, width, in, multiplier)`."""
+        """Each channel filtered alone; `w` is `(height, width, in, multiplier)`.
+
+        `x` is `(batch, channels, height, width)` if `data_format` is "NCHW", and has its channels
+        last if it is "NHWC". Filter `m` of channel `c` gives the result's channel
+        `c * multiplier + m`, and `bias` is `(in * multiplier,)`. `stride`, `padding` and `dilation`
+        are as in `conv2d`.
+        """
         w, kernel = self._filters(w, 2)
         channels = w.shape[2]
         if not isinstance(channels, int):
@@ -205,7 +304,24 @@ class ConvolutionOps(Namespace):
         data_format: str = "NCHW",
         name: str | None = None,
     ) -> SDVariable:
-        """`depth_wise_conv2d`, then `conv2d` with weights of `(1, 1, in * multiplier, out)`."""
+        """`depth_wise_conv2d`, then `conv2d` with weights of `(1, 1, in * multiplier, out)`.
+
+        Parameters
+        ----------
+        x : variable or array
+            A batch of images, laid out as `data_format` says.
+        depth_weights : variable or array
+            `(kernel height, kernel width, in, multiplier)`.
+        point_weights : variable or array
+            `(1, 1, in * multiplier, out)`.
+        bias : variable or array, optional
+            `(out,)`, added last.
+        stride, padding, dilation
+            As in `conv2d`. They apply to the first of the two steps.
+        data_format : str
+            "NCHW" for `(batch, channels, height, width)`, or "NHWC" for channels last. The result
+            has the same layout.
+        """
         point_weights, kernel = self._filters(point_weights, 2)
         if kernel != (1, 1):
             raise ShapeError(f"the point weights must have a kernel of (1, 1), not {kernel}")
@@ -230,7 +346,13 @@ class ConvolutionOps(Namespace):
         data_format: str = "NCHW",
         name: str | None = None,
     ) -> SDVariable:
-        """The largest of each window plus `w`, which is `(height, width, channels)`."""
+        """The largest of each window plus `w`, which is `(height, width, channels)`.
+
+        This is the greyscale dilation of morphology, for each channel alone. `x` is
+        `(batch, channels, height, width)` if `data_format` is "NCHW", and has its channels last if
+        it is "NHWC". `stride`, `padding` and `dilation` are as in `conv2d`, but the padding is
+        -inf.
+        """
         (x, first, spatial), w = read_images(self._variable(x), data_format), self._variable(w)
         if w.ndim != 3 or not is_static(w.shape[:2]):
             raise ShapeError("the weights must have 2 known kernel sizes, then the channels")
