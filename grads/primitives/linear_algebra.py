@@ -67,7 +67,7 @@ def matrix_inverse(op: ops.MatrixInverse, grad: SDVariable) -> Gradients:
     return [-(inverse @ grad @ inverse)]
 
 
-@gradient(ops.PseudoInverse)
+@gradient(ops.PseudoInverse, ops.TruncatedInverse)
 def pseudo_inverse(op: ops.PseudoInverse, grad: SDVariable) -> Gradients:
     """Valid where the rank is constant. The grouping avoids a (rows, rows) matrix for tall `x`."""
     x, inverse = op.arg(), op.output
@@ -98,9 +98,21 @@ def signed_log_determinant(
 @gradient(ops.Cofactors)
 def cofactors(op: ops.Cofactors, grad: SDVariable) -> Gradients:
     """Derivatives of the determinant are symmetric in their directions."""
-    x, *directions = op.inputs
+    return _along_one_more(op, grad, *op.inputs)
+
+
+@gradient(ops.MatrixExponential)
+def matrix_exponential(op: ops.MatrixExponential, grad: SDVariable) -> Gradients:
+    """The adjoint of a power series' derivative is its derivative at the transposed matrices."""
+    return _along_one_more(op, grad, *map(transposed, op.inputs))
+
+
+def _along_one_more(
+    op: ops.Directional, grad: SDVariable, x: SDVariable, *directions: SDVariable
+) -> Gradients:
+    """`grad` joins the directions for the gradient by `x`, and replaces each one for its own."""
     others = (directions[:i] + directions[i + 1 :] for i in range(len(directions)))
-    return [ops.Cofactors.of(x, *rest, grad) for rest in (directions, *others)]
+    return [op.copy([x, *rest, grad]).outputVariable() for rest in (directions, *others)]
 
 
 @gradient(ops.Solve, ops.TriangularSolve)
@@ -191,6 +203,24 @@ def svd(
     if by_right is not None and right.shape[-1] != count:
         result = result + (left / row) @ (by_right - transposed(overlaps[-1]) @ right)
     return [result]
+
+
+@gradient(ops.Eigh)
+def eigh(op: ops.Eigh, by_values: SDVariable | None, by_vectors: SDVariable | None) -> Gradients:
+    values, vectors = op.outputs
+    terms = [] if by_values is None else [vectors * as_row(by_values)]
+    if by_vectors is not None:
+        overlap = transposed(vectors) @ by_vectors
+        skew, gaps = overlap - transposed(overlap), as_row(values) - as_column(values)
+        is_pair, is_tie = matrices.offsets_like(skew).neq(0), _is_rounding_noise(gaps, values)
+        if by_values is None:
+            gaps = gate(is_tie & _is_rounding_noise(skew, overlap), math.inf, gaps)
+        else:
+            # The cotangents do not determine the limit at a tie. Dividing by 0 says so, where
+            # noise over noise would give a plausible but wrong number.
+            gaps = gate(is_tie, 0, gaps)
+        terms.append(vectors @ gate(is_pair, skew * 0.5 / gate(is_pair, gaps, 1), 0))
+    return [_total(terms) @ transposed(vectors)]
 
 
 def _is_rounding_noise(x: SDVariable, *sources: SDVariable) -> SDVariable:

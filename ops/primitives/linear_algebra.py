@@ -88,9 +88,31 @@ class PseudoInverse(MatrixOp):
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
         return [(*shapes[0][:-2], shapes[0][-1], shapes[0][-2])]
 
+    def cutoff(self, size: int) -> float:
+        return _EPSILON * size
+
     def compute(self, *arrays: Array) -> Sequence[Array]:
-        cutoff = _EPSILON * max(arrays[0].shape[-2:])
+        cutoff = self.cutoff(max(arrays[0].shape[-2:]))
         return _if_finite(lambda x: [np.linalg.pinv(x, cutoff)], arrays[0])
+
+
+class TruncatedInverse(PseudoInverse):
+    """Drops singular values up to `rtol + rtol_per_size * max(rows, columns)` of the largest."""
+
+    opName = "pinv"
+    rtol = Argument[float]("tArgs", 0)
+    rtol_per_size = Argument[float]("tArgs", 1)
+
+    def __init__(self, x: Operand, rtol: float, rtol_per_size: float) -> None:
+        DynamicCustomOp.__init__(self, [x], tArgs=[rtol, rtol_per_size])
+
+    def prepare(self) -> None:
+        super().prepare()
+        if not 0 <= self.rtol < np.inf:
+            raise InvalidArgumentError(f"rtol must be 0 or more, not {self.rtol}")
+
+    def cutoff(self, size: int) -> float:
+        return self.rtol + self.rtol_per_size * size
 
 
 class Determinant(MatrixOp):
@@ -144,13 +166,9 @@ class InverseOrNaN(MatrixOp):
         return [np.where(is_singular, np.nan, inverse)]
 
 
-class Cofactors(MatrixOp):
-    """The gradient of the determinant, differentiated along each of the further inputs.
+class Directional(MatrixOp):
+    """A function of a matrix, differentiated along each of the further inputs."""
 
-    The determinant is a polynomial, so these derivatives exist at singular matrices too.
-    """
-
-    opName = "cofactors"
     arity = None
 
     def __init__(self, x: Operand, *directions: Operand) -> None:
@@ -161,6 +179,12 @@ class Cofactors(MatrixOp):
         for direction in self.inputs[1:]:
             what = "a direction must have the shape of the matrices"
             require_same_shape(self, direction.shape, self.arg().shape, what)
+
+
+class Cofactors(Directional):
+    """The gradient of the determinant, which is a polynomial, and so smooth where it is 0."""
+
+    opName = "cofactors"
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
         x, *directions = arrays
@@ -315,6 +339,41 @@ class SVD(QR):
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
         return _if_finite(lambda x: np.linalg.svd(x, full_matrices=False), arrays[0])
+
+
+class Eigh(MatrixOp):
+    """The ascending eigenvalues and the eigenvectors of `(x + x.T) / 2`."""
+
+    opName = "eigh"
+    output_count = 2
+    failure = "the eigenvalues did not converge"
+
+    def calculateOutputShape(self, shapes: Sequence[Shape]) -> list[Shape]:
+        return [shapes[0][:-1], shapes[0]]
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        half = arrays[0] * 0.5  # halved first, so that the sum cannot overflow
+        return _if_finite(np.linalg.eigh, half + half.mT)
+
+
+class MatrixExponential(Directional):
+    opName = "expm"
+
+    def compute(self, *arrays: Array) -> Sequence[Array]:
+        """The exponential of `[[x, e], [0, x]]` has the derivative along `e` at its top right."""
+        from scipy.linalg import expm
+
+        (x, *directions), size = arrays, arrays[0].shape[-1]
+        if not x.size:
+            return [x.copy()]
+        total: Any = 0
+        for count, direction in enumerate(directions):
+            # A large direction would cause needless squarings, and each of those loses accuracy.
+            power = np.frexp(abs(direction).max((-2, -1), keepdims=True))[1]
+            corner = np.kron(np.eye(2**count), np.ldexp(direction, -power))
+            x, total = np.block([[x, corner], [np.zeros_like(x), x]]), total + power
+        [whole] = _if_finite(lambda blocks: [expm(blocks)], x)
+        return [np.ldexp(whole[..., :size, -size:], total)]
 
 
 def _if_finite(function: Callable[[Array], Sequence[Array]], x: Array) -> Sequence[Array]:

@@ -1,16 +1,22 @@
 """`sd.linalg`."""
 
+import numpy as np
 from numpy.typing import DTypeLike
 
+from symgraph.core.dtypes import FLOAT32, floating
+from symgraph.core.errors import InvalidArgumentError
 from symgraph.core.shapes import as_integer
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
+from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.composites.kronecker import Kronecker
 from symgraph.ops.composites.least_squares import LeastSquares
 from symgraph.ops.expressions import matrices
 from symgraph.ops.primitives import linear_algebra
-from symgraph.ops.primitives.elementwise import Cast
+from symgraph.ops.primitives.elementwise import Cast, Where
 from symgraph.ops.primitives.linear_algebra import matrix_shape
+from symgraph.ops.primitives.views import flattened
 
 
 class LinearAlgebra(Namespace):
@@ -79,6 +85,15 @@ class LinearAlgebra(Namespace):
         """The cross product along the last axis, of size 3. The other axes broadcast."""
         return self._named(matrices.cross(*self._variables(a, b)), name)
 
+    def outer(self, a: Operand, b: Operand, *, name: str | None = None) -> SDVariable:
+        """The outer product."""
+        left, right = map(flattened, self._variables(a, b))
+        return self._named(matrices.as_column(left) * right, name)
+
+    def kron(self, a: Operand, b: Operand, *, name: str | None = None) -> SDVariable:
+        """The Kronecker product."""
+        return self._add(Kronecker(a, b), name)
+
     def matrix_determinant(self, x: Operand, *, name: str | None = None) -> SDVariable:
         """The determinant. It has derivatives of every order, at a singular matrix too."""
         return self._add(linear_algebra.Determinant(x), name)
@@ -87,9 +102,24 @@ class LinearAlgebra(Namespace):
         """The logarithm of the determinant, which must be positive. It does not overflow."""
         return self._add(linear_algebra.LogDeterminant(x), name)
 
+    def slogdet(self, x: Operand, *, name: str | None = None) -> tuple[SDVariable, ...]:
+        """The sign and logarithm."""
+        return linear_algebra.SignedLogDeterminant(x).join(self.graph, name)
+
     def matrix_inverse(self, x: Operand, *, name: str | None = None) -> SDVariable:
         """The inverse. A singular matrix raises."""
         return self._add(linear_algebra.MatrixInverse(x), name)
+
+    def pinv(self, x: Operand, *, rtol: float | None = None, name: str | None = None) -> SDVariable:
+        """The pseudo-inverse."""
+        x = self._variable(x)
+        epsilon = float(np.finfo(np.promote_types(floating(x.dtype), FLOAT32)).eps)
+        tolerances = (0.0, epsilon) if rtol is None else (rtol, 0.0)
+        return self._add(linear_algebra.TruncatedInverse(x, *tolerances), name)
+
+    def expm(self, x: Operand, *, name: str | None = None) -> SDVariable:
+        """The matrix exponential."""
+        return self._add(linear_algebra.MatrixExponential(x), name)
 
     def cholesky(self, x: Operand, *, name: str | None = None) -> SDVariable:
         """Lower triangular `l` with `l @ l.T == (x + x.T) / 2`, which must be positive definite."""
@@ -110,6 +140,20 @@ class LinearAlgebra(Namespace):
         singular values are distinct and not zero. Those of `u @ vh` exist at ties too.
         """
         return linear_algebra.SVD(x).join(self.graph, name)
+
+    def eigh(
+        self, x: Operand, UPLO: str = "L", *, name: str | None = None
+    ) -> tuple[SDVariable, ...]:
+        """Eigenvalues."""
+        if UPLO not in ("L", "U", "l", "u"):
+            raise InvalidArgumentError(f"UPLO must be 'L' or 'U', not {UPLO!r}")
+        x = self._variable(x)
+        rows, _ = matrix_shape(x)
+        x = expect_shape(x, (*x.shape[:-1], rows), "a square matrix")
+        offsets = matrices.offsets_like(x)
+        is_read = offsets <= 0 if UPLO.upper() == "L" else offsets >= 0
+        symmetric = Where.of(is_read, x, matrices.transposed(x))
+        return linear_algebra.Eigh(symmetric).join(self.graph, name)
 
     def solve(self, matrix: Operand, right: Operand, *, name: str | None = None) -> SDVariable:
         """The `x` of `matrix @ x == right`, where `right` is one vector or matrices."""

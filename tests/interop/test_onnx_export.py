@@ -23,7 +23,8 @@ REFUSED_RECORDS = """
     sd.math.lgamma sd.math.digamma sd.math.polygamma
     sd.linalg.matrix_determinant sd.linalg.logdet sd.linalg.matrix_inverse sd.linalg.cholesky
     sd.linalg.lu sd.linalg.qr sd.linalg.svd sd.linalg.solve sd.linalg.triangular_solve
-    sd.linalg.lstsq cofactors signed_log_determinant inverse_or_nan pseudo_inverse
+    sd.linalg.lstsq cofactors inverse_or_nan pseudo_inverse
+    sd.linalg.eigh sd.linalg.expm sd.linalg.pinv sd.linalg.slogdet
     sd.random.binomial binomial
 """
 REFUSED = set(REFUSED_RECORDS.split())

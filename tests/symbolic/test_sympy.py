@@ -16,6 +16,7 @@ EXACT += " normalization paired_losses products reductions scans softmax views"
 EXACT += " gathering linear_algebra"
 NAMED_FUNCTIONS = {"sd.sort", "sd.top_k", "sd.linalg.lu", "sd.linalg.qr", "sd.linalg.svd"}
 NAMED_FUNCTIONS.add("pseudo_inverse")  # Like the SVD that it needs, it has no closed form.
+NAMED_FUNCTIONS |= {"sd.linalg.eigh", "sd.linalg.expm", "sd.linalg.pinv"}
 # These take SymPy seconds each, and are made of primitives that other records check.
 SLOW = {"sd.image.crop_and_resize", "sd.image.adjust_hue"}
 QUICK_RECORDS = [record for record in RECORDS if record.name not in SLOW]

@@ -201,7 +201,7 @@ def solved(op: linear_algebra.Solve, given: Masks) -> Mask:
     return any_along(given[1], [rows], op.output.ndim)
 
 
-@mask_rule(linear_algebra.Cofactors, FourierTransform)
+@mask_rule(linear_algebra.Cofactors, linear_algebra.MatrixExponential, FourierTransform)
 def per_matrix(op: DynamicCustomOp, given: Masks) -> Mask:
     rank = op.output.ndim
     return any_along(_only(given), [rank - 2, rank - 1], rank)

@@ -94,7 +94,7 @@ def _is_linear(op: DynamicCustomOp, tracked: Tracked) -> bool:
         return [*tracked] == [1]
     if type(op) is arithmetic.Divide:
         return [*tracked] == [0]
-    if type(op) is linear_algebra.Cofactors and 0 in tracked:
+    if isinstance(op, linear_algebra.Directional) and 0 in tracked:
         return False
     return len(tracked) == 1 or not isinstance(op, (*_SCALING, *_PRODUCTS, linear_algebra.MatrixOp))
 

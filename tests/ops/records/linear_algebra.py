@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse.linalg
 
 import symgraph as sg
 from tests.ops.record import EVERY_DTYPE, Bad, BadData, Edge, Record, Sample, same_dtype
@@ -66,6 +67,17 @@ def lstsq(a, b, l2_regularizer=0.0):
     return scipy.linalg.lstsq(a, b)[0]
 
 
+def eigh(x, UPLO="L"):
+    """The driver is NumPy's, since another may give a vector the other sign."""
+    triangle = np.tril(x) if UPLO == "L" else np.triu(x).T
+    return scipy.linalg.eigh(triangle, driver="evd")
+
+
+def exponential(x):
+    """By SciPy's Taylor series, which shares nothing with the op's rational approximation."""
+    return scipy.sparse.linalg.expm_multiply(x.astype(float), np.eye(len(x)))
+
+
 RECORDS = [
     Record(
         "sd.linalg.eye",
@@ -110,7 +122,7 @@ RECORDS = [
         [Sample(PIVOTED), Edge([SINGULAR, [[0.0, 0.0], [0.0, 0.0]], [[1.0, 2.0], [3.0, 4.0]]])],
     ),
     numeric(
-        "signed_log_determinant",
+        "sd.linalg.slogdet",
         lambda x: (np.sign(determinant(x)), np.log(np.abs(determinant(x)))),
         [Sample(PIVOTED), Sample(DEFINITE), Edge(SINGULAR)],
     ),
@@ -145,6 +157,26 @@ RECORDS = [
         lambda x: tuple(np.linalg.svd(x, full_matrices=False)),
         [Sample((3, 2)), Sample((2, 2, 3))],
     ),
+    numeric(
+        "sd.linalg.eigh",
+        np.vectorize(eigh, signature="(n,n)->(n),(n,n)", excluded={"UPLO"}),
+        [Sample(PIVOTED), Sample((2, 2, 2), UPLO="U")],
+        [*NOT_SQUARE, Bad(sg.InvalidArgumentError, (2, 2), UPLO="both")],
+    ),
+    numeric(
+        "sd.linalg.expm",
+        each(exponential),
+        [Sample(PIVOTED / 2), Sample(np.array([np.zeros((2, 2)), [[-30.0, 20.0], [10.0, -25.0]]]))],
+        NOT_SQUARE,
+    ),
+    numeric(
+        "sd.linalg.pinv",
+        lambda x, rtol=None: scipy.linalg.pinv(x, rtol=rtol),
+        [Sample((3, 2)), Sample((2, 2, 3)), Edge(SINGULAR), Edge(PIVOTED, rtol=0.7)],
+        [Bad(sg.ShapeError, (3,)), Bad(sg.InvalidArgumentError, (2, 2), rtol=-1)],
+    ),
+    masked("outer", np.outer, [Sample((3,), (2,)), Sample((2, 2), ())]),
+    masked("kron", np.kron, [Sample((2, 3), (2, 2)), Sample((2,), (2, 1, 2)), Sample((), (2,))]),
     numeric(
         "sd.linalg.solve",
         lambda a, b: inverse(a) @ b,

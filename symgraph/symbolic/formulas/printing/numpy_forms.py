@@ -197,6 +197,22 @@ def pseudo_inverse(x: Any) -> Any:
     return np.linalg.pinv(np.asarray(x, float), np.finfo(float).eps * max(x.shape[-2:]))
 
 
+def pinv(x: Any, rtol: float = 0, rtol_per_size: float = 0) -> Any:
+    return np.linalg.pinv(np.asarray(x, float), rtol + rtol_per_size * max(x.shape[-2:]))
+
+
+def eigh(x: Any) -> Any:
+    return np.linalg.eigh((x + x.mT) / 2)
+
+
+def expm(x: Any, *directions: Any) -> Any:
+    """The exponential of `[[x, e], [0, x]]` has the derivative along `e` at its top right."""
+    size = x.shape[-1]
+    for count, direction in enumerate(directions):
+        x = np.block([[x, np.kron(np.eye(2**count), direction)], [np.zeros_like(x), x]])
+    return linalg.expm(x)[..., :size, -size:]
+
+
 def lu(x: Any) -> Any:
     return linalg.lu(np.asarray(x, np.result_type(x, 1.0))) if x.size else (x, x, x)
 

@@ -181,7 +181,7 @@ def module(variable: SDVariable) -> str:
     function = "\n    ".join([f"def {_function_name(variable, printer)}({signature}):", *lines])
     code = "\n\n\n".join([*(_helper(*names) for names in printer.forms.items()), function])
     imports = ["import numpy as np"]
-    imports += ["from scipy import linalg"] * ("lu" in printer.forms)
+    imports += ["from scipy import linalg"] * any(form in printer.forms for form in ("lu", "expm"))
     imports += ["from scipy import special"] * bool(re.search(r"\bspecial\.", code))
     return "\n".join([*imports, "", "", code, ""])
 
