@@ -70,6 +70,12 @@ class FusedBatchNorm(Composite):
         dtype: DTypeLike | None = None,
         statistics_dtype: DTypeLike | None = None,
     ) -> None:
+        """`sd.nn.fused_batch_norm` as an op.
+
+        `x`, `scale`, `offset`, `mean`, `variance`, `data_format`, `is_training`, `epsilon` and
+        `dtype` are as there. With `dtype`, `statistics_dtype` may give the last two results
+        another.
+        """
         if dtype is None and statistics_dtype is not None:
             raise InvalidArgumentError("fused_batch_norm's statistics_dtype needs a dtype too")
         super().__init__(

@@ -97,6 +97,7 @@ class NormalizeMoments(Composite):
     def __init__(
         self, counts: Operand, mean_ss: Operand, variance_ss: Operand, shift: float = 0.0
     ) -> None:
+        """`mean_ss` and `variance_ss` sum `x - shift` and its square over `counts` samples."""
         if isinstance(counts, int | float) and float(counts).is_integer():
             counts = np.array(int(counts))  # or it would take the sums' dtype, even float16
         super().__init__([counts, mean_ss, variance_ss], tArgs=[shift])

@@ -64,7 +64,10 @@ def mixed(state: SDVariable, stream: Operand) -> SDVariable:
 
 
 def fresh_state(graph: Graph) -> SDVariable:
-    """A state that no other node draws from."""
+    """A state that no other node draws from.
+
+    It belongs to `graph`.
+    """
     return mixed(generator(graph), graph.new_stream())
 
 

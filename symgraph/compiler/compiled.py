@@ -24,6 +24,7 @@ class CompiledFunction(Function):
     """`function(feeds)` gives the outputs by name. Code is generated at the first call."""
 
     def __init__(self, graph: Graph, outputs: Sequence[SDVariable], training: bool) -> None:
+        """`sd.compile` makes it, for these `outputs` of `graph`. `training` is the mode."""
         super().__init__(graph, outputs_planning(graph, outputs, training), native_backend)
         self._outputs, self._training = outputs, training
 

@@ -37,11 +37,12 @@ class Composite(DynamicCustomOp):
 
     @property
     def has_own_gradient(self) -> bool:
+        """Whether a rule or `doDiff` replaces the gradient of the decomposition."""
         kind = type(self)
         return kind in registry.GRADIENT_RULES or kind.doDiff is not Composite.doDiff
 
     def decomposition(self, graph: Graph, types: Sequence[TensorType]) -> Program:
-        """The program that this op stands for, on inputs of these types."""
+        """The program that this op stands for in `graph`, on inputs of these `types`."""
         # A user's op may have settings that its argument lists do not show.
         key = self.identity(tuple(types)) if self.is_built_in else None
         if key in graph.decompositions:

@@ -12,6 +12,7 @@ class SymgraphError(Exception):
     """The base of all errors. Prints the op it concerns, the cause and the user's line."""
 
     def __init__(self, message: str, line: Line | None = None) -> None:
+        """`message` gives the cause. `line` defaults to the user's line that is running."""
         super().__init__(message)
         self.subject = ""
         self.line = line or user_line()

@@ -99,7 +99,12 @@ class DynamicCustomOp:
         sArgs: Iterable[str] = (),
         sd: SameDiff | None = None,
     ) -> None:
-        """`sd` names the graph, which is needed only if no input is a variable."""
+        """An op on `inputs`, a list of variables, arrays or numbers.
+
+        `iArgs`, `tArgs`, `bArgs`, `dArgs` and `sArgs` are its settings: integers or sizes, floats,
+        bools, dtypes and strings. `sd` names the graph, which is needed only if no input is a
+        variable.
+        """
         if isinstance(inputs, (SDVariable, str)):
             raise OpContractError(
                 f"{self.opName} must pass a list of inputs: super().__init__([x])"
@@ -120,19 +125,22 @@ class DynamicCustomOp:
     # What a subclass defines
 
     def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> Sequence[DTypeLike]:
-        """One dtype for each output, from one for each input."""
+        """One dtype for each output, from the inputs' `dtypes`."""
         raise self._missing("calculateOutputDataTypes(dtypes)")
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> Sequence[ShapeLike]:
-        """One shape for each output. A size that depends on the data is None."""
+        """One shape for each output, from the inputs' `shapes`.
+
+        A size that depends on the data is None.
+        """
         raise self._missing("calculateOutputShape(shapes)")
 
     def exec(self, *arrays: Array) -> Sequence[Array]:
-        """One array for each output. The inputs are read-only."""
+        """One array for each output, from the inputs' `arrays`, which are read-only."""
         raise self._missing("exec(*arrays)")
 
     def doDiff(self, grads: Sequence[Any]) -> registry.Gradients:
-        """A gradient (or None, for no dependence) for each input, from one for each output."""
+        """A gradient (or None, for no dependence) for each input, from the outputs' `grads`."""
         rule = registry.GRADIENT_RULES.get(type(self))
         if rule is None:
             raise self._missing("doDiff(grads), so no gradient can pass through it")
@@ -142,7 +150,7 @@ class DynamicCustomOp:
         """Check the arguments against `self.inputs` and make them canonical, before inference."""
 
     def scalar_dtype(self, value: float | Size, promoted: DType) -> DType:
-        """The dtype for a Python scalar among the inputs, given what they promote to."""
+        """The dtype for a Python scalar `value` among inputs whose common dtype is `promoted`."""
         return promoted
 
     def _missing(self, method: str) -> SymgraphError:
@@ -158,18 +166,23 @@ class DynamicCustomOp:
         setattr(self, list_name, [*getattr(self, list_name), *more])
 
     def addIArgument(self, *values: Extent) -> None:
+        """Append the integers or sizes `values` to `iArgs`, before the op joins its graph."""
         self._extend("iArgs", map(arguments.integer_argument, values))
 
     def addTArgument(self, *values: float) -> None:
+        """Append the floats `values` to `tArgs`, before the op joins its graph."""
         self._extend("tArgs", map(arguments.float_argument, values))
 
     def addBArgument(self, *values: bool) -> None:
+        """Append the bools `values` to `bArgs`, before the op joins its graph."""
         self._extend("bArgs", map(arguments.bool_argument, values))
 
     def addDArgument(self, *values: DTypeLike) -> None:
+        """Append the dtypes `values` to `dArgs`, before the op joins its graph."""
         self._extend("dArgs", map(as_dtype, values))
 
     def addSArgument(self, *values: str) -> None:
+        """Append the strings `values` to `sArgs`, before the op joins its graph."""
         self._extend("sArgs", map(arguments.string_argument, values))
 
     # The op in its graph
@@ -180,15 +193,17 @@ class DynamicCustomOp:
         *args: Parameters.args,
         **kwargs: Parameters.kwargs,
     ) -> SDVariable:
-        """Make the op and return its first output: `Exp.of(x)`."""
+        """Make the op from `args` and `kwargs`, and return its first output: `Exp.of(x)`."""
         return cls(*args, **kwargs).outputVariable()
 
     @property
     def sd(self) -> SameDiff:
+        """The `SameDiff` that its inputs belong to."""
         return self._find_graph().sd
 
     @property
     def output(self) -> SDVariable:
+        """The first output, once the op has joined its graph."""
         return self.outputs[0]
 
     def args(self) -> list[SDVariable]:
@@ -196,6 +211,7 @@ class DynamicCustomOp:
         return list(self.inputs or self.operands)  # type: ignore[arg-type]
 
     def arg(self, index: int = 0) -> SDVariable:
+        """The input at `index`."""
         return self.args()[index]
 
     def outputVariables(self, name: str | None = None) -> list[SDVariable]:
@@ -203,6 +219,7 @@ class DynamicCustomOp:
         return list(self.outputs or self.join(self._find_graph(), name))
 
     def outputVariable(self, name: str | None = None) -> SDVariable:
+        """The first output. The first call joins the graph, and calls that output `name`."""
         return (self.outputs or self.join(self._find_graph(), name))[0]
 
     def _find_graph(self) -> Graph:
@@ -219,9 +236,10 @@ class DynamicCustomOp:
     def join(
         self, graph: Graph, name: str | None = None, like: Sequence[Shape] | None = None
     ) -> tuple[SDVariable, ...]:
-        """Infer the outputs and add them to the graph's builder; on any error, add nothing.
+        """Infer the outputs and add them to the builder of `graph`; on any error, add nothing.
 
-        For an op that is defined again, `like` holds the shapes that it had.
+        They are called `name`, `name:1` and so on. For an op that is defined again, `like` holds
+        the shapes that it had.
         """
         given_graph, builder = self.graph, ACTIVE.get().get(graph, graph)
         self.graph, self.origin = graph, builder.origin or user_origin()
@@ -259,7 +277,10 @@ class DynamicCustomOp:
         return list(zip(dtypes, shapes, strict=True))
 
     def infer_like(self, former: Sequence[Shape]) -> list[TensorType]:
-        """As `infer`, but sizes that depend on the data keep their symbols, which others use."""
+        """As `infer`, but sizes that depend on the data keep their symbols, which others use.
+
+        `former` holds the shapes that the outputs had.
+        """
         table = self.size_table
         known, types = len(table.sources), self.infer()
         if len(table.sources) == known:
@@ -278,7 +299,7 @@ class DynamicCustomOp:
     # Copies
 
     def twin(self, **changes: Any) -> Self:
-        """This op with some attributes changed, for a program: it does not join a graph."""
+        """This op with the attributes in `changes`, for a program: it does not join a graph."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), **changes)
         return twin
@@ -317,6 +338,7 @@ class DynamicCustomOp:
 
     @property
     def size_table(self) -> SizeTable:
+        """What is known of the unknown sizes, where the op is being defined."""
         return self._find_graph().builder.sizes
 
     def symbols_in_use(self) -> set[str]:
@@ -329,6 +351,7 @@ class DynamicCustomOp:
         return symbols_of(y.shape for y in self.outputs) - given
 
     def require_known_sizes(self) -> None:
+        """Raise if `iArgs` holds a size that no run could find."""
         for size in self.iArgs:
             if type(size) is Size:
                 self.size_table.require_known(size)
@@ -342,10 +365,14 @@ class DynamicCustomOp:
             self.conditions += (condition,)
 
     def require_equal(self, first: Extent, second: Extent, what: str) -> None:
+        """`require` that the sizes `first` and `second` are equal. `what` words the error."""
         self.require(Condition(first, "equal", second, what))
 
     def unify(self, first: Extent, second: Extent, what: str = "sizes differ") -> Extent:
-        """Make two sizes that the op needs equal one size, for the whole graph."""
+        """Make the sizes `first` and `second` one size, for the whole graph, and return it.
+
+        `what` words the error if they differ.
+        """
         if self.graph is not None and not is_static((first, second)):
             table, is_conditional = self.size_table, self.graph.builder.is_conditional
             first, second = table.resolve(first), table.resolve(second)
@@ -374,6 +401,7 @@ class DynamicCustomOp:
     # Errors
 
     def describe(self) -> str:
+        """The op and its inputs, as an error shows them."""
         inputs = (
             item.describe() if isinstance(item, SDVariable) else type(item).__name__
             for item in self.inputs or self.operands
@@ -381,13 +409,16 @@ class DynamicCustomOp:
         return f"{self.opName}({', '.join(inputs)})"
 
     def derived_origin(self, *, is_backward: bool = False) -> Origin:
-        """The origin of nodes that stand for this op, or for its gradient."""
+        """The origin of nodes that stand for this op or, if `is_backward`, for its gradient."""
         line, source, was_backward = self.origin
         own = self.outputs[0]._op if self.outputs else None  # `self` may be a twin of that
         return tuple.__new__(Origin, (line, source or own or self, was_backward or is_backward))
 
     def blame(self, error: BaseException, *, is_backward: bool = False) -> None:
-        """Make an error name the user's op that this op is, or was derived from."""
+        """Make `error` name the user's op that this op is, or was derived from.
+
+        `is_backward` says that it arose in the gradient.
+        """
         source = self.origin.source or self
         name = f" -> {source.output.name!r}" if source.outputs else ""
         prefix = "the gradient of " if is_backward or self.origin.is_backward else ""
@@ -399,6 +430,7 @@ class DynamicCustomOp:
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
+        """A context in which any error is passed to `blame`."""
         try:
             yield
         except Exception as error:

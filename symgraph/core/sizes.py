@@ -29,6 +29,11 @@ class Size:
     def __init__(
         self, digest: str, text: str, function: str, operands: Shape, terms: Terms | None
     ) -> None:
+        """Users get sizes from shapes, as in `x.shape[0]`, and never call this.
+
+        `digest` identifies the size. It is a symbol called `text`, a `function` of `operands`, or
+        the polynomial `terms`.
+        """
         # A symbol has a text, a function has operands, and either is its own only term.
         self.digest, self.text, self.function, self.operands = digest, text, function, operands
         self._hash = hash(text or digest)

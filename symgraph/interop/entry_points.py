@@ -96,7 +96,8 @@ def export_onnx(
 ) -> None:
     """Write what `outputs` need, gradients included, as an ONNX model in inference mode.
 
-    The file has opset 18, and holds at most 2 GB. One error lists all that cannot be exported.
+    `sd` is their graph, and `path` the file, which has opset 18 and holds at most 2 GB. One error
+    lists all that cannot be exported.
     """
     require_extra("onnx", "onnx", "export_onnx")
     from symgraph.interop.onnx.export.exporter import export_model

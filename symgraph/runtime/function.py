@@ -134,6 +134,7 @@ class Function:
             self.graph.journal.set_attribute(variable, "array", array)
 
     def with_stored(self, arguments: list[Any], plan: Plan) -> list[Array]:
+        """`arguments`, extended by the present values of the stored variables that `plan` reads."""
         with self.graph.journal.lock:  # never half of another thread's update
             arguments += map(_array_of, plan.stored)
         return arguments
