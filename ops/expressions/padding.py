@@ -24,7 +24,7 @@ def pad(x: SDVariable, widths: Widths, mode: str, value: float) -> SDVariable:
         raise InvalidArgumentError(f"mode must be one of {_MODES}, not {mode!r}")
     if value and mode != "constant":
         raise InvalidArgumentError(f"a value needs the mode 'constant', not {mode!r}")
-    pairs = _pairs(widths, x.ndim)
+    pairs = width_pairs(widths, x.ndim)
     starts = [before for before, _ in pairs]
     shape = [before + size + after for (before, after), size in zip(pairs, x.shape, strict=True)]
     if mode == "constant" or tuple(shape) == x.shape:
@@ -38,7 +38,7 @@ def pad(x: SDVariable, widths: Widths, mode: str, value: float) -> SDVariable:
     return x
 
 
-def _pairs(widths: Widths, rank: int) -> list[list[Extent]]:
+def width_pairs(widths: Widths, rank: int) -> list[list[Extent]]:
     try:
         pairs: Any = np.broadcast_to(np.array(widths, object), (rank, 2)).tolist()
     except ValueError:

@@ -1,0 +1,115 @@
+"""Reading the arguments of NumPy's functions."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from numpy.typing import DTypeLike
+
+from symgraph.core.dtypes import as_dtype, floating
+from symgraph.core.errors import InvalidArgumentError, ShapeError, UnsupportedOperationError
+from symgraph.core.operands import as_variables
+from symgraph.core.shapes import normalize_axis
+from symgraph.core.sizes import Extent
+from symgraph.core.variable import SDVariable
+from symgraph.dispatch.table import implements
+from symgraph.ops.primitives.elementwise import cast
+from symgraph.ops.primitives.views import flattened, reshape
+
+if TYPE_CHECKING:
+    from symgraph.samediff import SameDiff
+
+
+Entry = TypeVar("Entry", bound=Callable[..., Any])
+Fixed: TypeAlias = Any  # an option of which only the default is implemented
+
+_WAYS = {
+    "out": "use the variable that the call returns",
+    "order": "leave it out, and transpose the variable for another order",
+    "casting": "leave it out, and use .astype",
+}
+
+
+def entry(*functions: Callable[..., Any]) -> Callable[[Entry], Entry]:
+    """Registers an entry for NumPy's functions, and reads its arguments by their annotations.
+
+    An `SDVariable` may come as an array, a number or a list. A `Fixed` option must be its default.
+    """
+
+    def register(define: Entry) -> Entry:
+        signature = inspect.signature(define)
+
+        @functools.wraps(define)
+        def read(sd: SameDiff, *arguments: Any, **options: Any) -> Any:
+            bound = signature.bind(sd, *arguments, **options)
+            for name, value in bound.arguments.items():
+                parameter = signature.parameters[name]
+                default, annotation = parameter.default, parameter.annotation
+                if annotation in ("SDVariable", "SDVariable | None") and value is not default:
+                    bound.arguments[name] = variable(sd, value)
+                elif annotation == "Fixed" and (
+                    type(value) is not type(default) or value != default
+                ):
+                    raise unsupported(f"the option {name}", _WAYS.get(name, "leave it out"))
+            return define(*bound.args, **bound.kwargs)
+
+        for function in functions:
+            implements(function)(read)
+        return define
+
+    return register
+
+
+def unsupported(what: str, way: str) -> UnsupportedOperationError:
+    return UnsupportedOperationError(f"{what} is not supported on variables: {way}")
+
+
+def _holds_variables(value: Any) -> bool:
+    return isinstance(value, list | tuple) and any(
+        isinstance(item, SDVariable) or _holds_variables(item) for item in value
+    )
+
+
+def variables(sd: SameDiff, *values: Any) -> tuple[SDVariable, ...]:
+    """Python numbers take their dtype from the others, and lists of variables are stacked."""
+    stacked = [sd.stack(variables(sd, *v)) if _holds_variables(v) else v for v in values]
+    return as_variables(sd.graph, stacked)
+
+
+def variable(sd: SameDiff, value: Any) -> SDVariable:
+    return variables(sd, value)[0]
+
+
+def in_dtype(x: SDVariable, dtype: DTypeLike | None) -> SDVariable:
+    return x if dtype is None else cast(x, as_dtype(dtype))
+
+
+def as_floating(x: SDVariable) -> SDVariable:
+    return cast(x, floating(x.dtype))
+
+
+def with_rank(x: SDVariable, rank: int) -> SDVariable:
+    """`x` with leading axes of size 1, until it has at least `rank` axes."""
+    return reshape(x, (1,) * (rank - x.ndim) + x.shape)
+
+
+def on_axis(x: SDVariable, axis: int | None) -> tuple[SDVariable, int]:
+    """`x` and an axis counted from the front, where None means the one axis of the flat array."""
+    if axis is None:
+        return x if x.ndim == 1 else flattened(x), 0
+    return x, normalize_axis(axis, x.ndim)
+
+
+def known(size: Extent, what: str) -> int:
+    if not isinstance(size, int):
+        raise ShapeError(f"{what} must be known when the graph is defined, but is {size}")
+    return size
+
+
+def choose(name: str, value: Any, choices: Collection[Any]) -> None:
+    if value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise InvalidArgumentError(f"on variables, {name} must be one of {listed}, not {value!r}")
