@@ -12,7 +12,20 @@ from symgraph.samediff import SameDiff
 
 
 def execute(op: DynamicCustomOp, out: Sequence[Array] | None = None) -> list[Array]:
-    """The outputs of an op whose inputs are arrays. Given `out`, those arrays are filled."""
+    """Run one op at once on arrays, with no graph to define.
+
+    Parameters
+    ----------
+    op
+        An op whose inputs are arrays or numbers.
+    out
+        Arrays to fill, one for each output, with exactly its shape and dtype.
+
+    Returns
+    -------
+    list
+        An array for each output: those of `out`, if it is given.
+    """
     if not isinstance(op, DynamicCustomOp):
         raise InvalidArgumentError(f"execute takes an op, not a {type(op).__name__}")
     if op.outputs or any(isinstance(operand, SDVariable | str) for operand in op.operands):

@@ -48,7 +48,28 @@ Variables = VariableLike | Sequence[VariableLike]
 
 
 class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
-    """A graph: define it with variables and ops, then run it. `seed` fixes all its randomness."""
+    """A graph: define it with variables and ops, then run it.
+
+    Defining an op computes nothing. It adds a variable whose shape and dtype are known. Ops are
+    operators, methods of `sd`, and those of its namespaces: `math`, `nn`, `cnn`, `rnn`, `loss`,
+    `linalg`, `image`, `random` and `bitwise`. A name is accepted wherever its variable is.
+
+    Parameters
+    ----------
+    seed
+        Fixes initial values, random draws and shuffling. None takes a fresh one.
+    dtype
+        The floating dtype of what is made from Python floats or from a shape alone, as by `var`,
+        `constant`, `placeholder` and `eye`. Arrays keep their own.
+
+    Examples
+    --------
+    >>> sd = sg.SameDiff(seed=0, dtype="float64")
+    >>> x = sd.placeholder("x", ("batch",))
+    >>> y = (x * x).sum()
+    >>> sd.grad(x, of=y).eval({x: [1, 2]}).tolist()
+    [2.0, 4.0]
+    """
 
     def __init__(self, seed: int | None = None, dtype: DTypeLike = "float32") -> None:
         super().__init__(Graph(self, seed, dtype))
@@ -75,7 +96,24 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     def placeholder(
         self, name: str | None, shape: ShapeLike, dtype: DTypeLike | None = None
     ) -> SDVariable:
-        """An input that each run is fed. A size is an int, a name, or None (or -1) for any."""
+        """An input that each run is fed.
+
+        Parameters
+        ----------
+        name
+            Its name in the graph. None makes one up.
+        shape
+            A size for each axis: an int, a name, or None (or -1) for any. Equal names are equal
+            sizes, which each run checks.
+        dtype
+            What feeds are converted to; by default `sd.dtype`.
+
+        Examples
+        --------
+        >>> x = sd.placeholder("x", ("batch", 2))
+        >>> x.sum(1).eval({x: [[1, 2], [3, 4]]}).tolist()
+        [3.0, 7.0]
+        """
         with about(f"placeholder({name!r})"):
             if shape is None or isinstance(shape, str):
                 raise ShapeError(
@@ -95,7 +133,30 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         init: str | Initializer | None = None,
         dtype: DTypeLike | None = None,
     ) -> SDVariable:
-        """A trainable variable: a copy of `value`, or float32 of `shape`, filled by `init`."""
+        """A trainable floating array, from a value or from a shape.
+
+        Parameters
+        ----------
+        name
+            Its name in the graph. None makes one up.
+        value
+            The starting value, which is copied.
+        shape
+            Known sizes, in place of `value`.
+        init
+            What fills `shape`: "zeros" (the default), "ones", "identity"; "xavier", "he" or
+            "lecun", each also with "_uniform"; an initialiser such as `sg.Normal(0, 0.02)`; or a
+            function of a shape and a NumPy generator.
+        dtype
+            By default that of an array `value`, and otherwise `sd.dtype`.
+
+        Examples
+        --------
+        >>> sd.var("bias", [1, 2]).value.tolist()
+        [1.0, 2.0]
+        >>> sd.var("w", shape=(3, 2), init="xavier").shape
+        (3, 2)
+        """
         with about(f"var({name!r})"):
             if (value is None) == (shape is None) or (value is not None and init is not None):
                 raise InvalidArgumentError("give either a value, or a shape and an init")
@@ -112,13 +173,36 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     def constant(
         self, name: str | None, value: ArrayLike, dtype: DTypeLike | None = None
     ) -> SDVariable:
-        """A stored copy of `value` that training leaves alone."""
+        """A stored array that training leaves alone.
+
+        Parameters
+        ----------
+        name
+            Its name in the graph. None makes one up.
+        value
+            The array or numbers, which are copied.
+        dtype
+            By default an array keeps its own, Python floats take `sd.dtype`, and ints int64.
+
+        Examples
+        --------
+        >>> (2 * sd.constant("c", [1, 2])).eval().tolist()
+        [2, 4]
+        """
         with about(f"constant({name!r})"):
             array = storable(value, dtype, "the value", self.dtype)
             return self.graph.add_stored(name, VariableType.CONSTANT, array)
 
     def name_scope(self, scope: str) -> AbstractContextManager[None]:
-        """Within `with sd.name_scope("block"):`, new names start with "block/"."""
+        """A context in which new names start with `scope` and a slash. Scopes nest.
+
+        Examples
+        --------
+        >>> with sd.name_scope("block"):
+        ...     w = sd.var("w", 1.0)
+        >>> w.name
+        'block/w'
+        """
         return self.graph.scoped(f"{self.graph.scope}{scope}/")
 
     def redefining(self) -> AbstractContextManager[None]:
@@ -126,6 +210,14 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
 
         The old one leaves the graph, with all that was computed from it. If the block fails, none
         of it happened.
+
+        Examples
+        --------
+        >>> w = sd.var("w", 1.0)
+        >>> with sd.redefining():
+        ...     w = sd.var("w", [1.0, 2.0])
+        >>> sd["w"].shape
+        (2,)
         """
         return self.graph.redefining()
 
@@ -161,9 +253,16 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         collapse: str | Sequence[str] = (),
         max_boxes: int = 100,
     ) -> Picture:
-        """A picture of the graph, or of what `outputs` need. It takes the `viz` extra.
+        """A picture of the graph, which a notebook shows. It takes the `viz` extra.
 
-        Each name scope in `collapse` is one box. Past `max_boxes`, the picture is an overview.
+        Parameters
+        ----------
+        outputs
+            Draws only what these need; by default, everything.
+        collapse
+            Name scopes to draw as one box each.
+        max_boxes
+            Past this many boxes, the picture is an overview.
         """
         from symgraph.display.picture import draw
 
@@ -177,13 +276,17 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     # Differentiation
 
     def set_loss_variables(self, *losses: Variables) -> None:
-        """Make these the graph's losses, in place of earlier ones. Their elements are summed."""
+        """Make `losses` the graph's losses, in place of earlier ones.
+
+        Each is a floating variable, a name, or a list of those. The sum of all their elements is
+        what `fit` minimises, and what `grad` and `calculate_gradients` differentiate.
+        """
         chosen = [variable for loss in losses for variable in self.graph.select(loss)]
         gradients.require_floating(chosen)
         self.graph.losses = tuple(dict.fromkeys(chosen))
 
     def add_loss_variable(self, loss: VariableLike) -> None:
-        """Add one more loss to those set so far."""
+        """Add the floating variable `loss` to the losses set so far."""
         self.set_loss_variables(self.graph.losses, loss)
 
     @overload
@@ -199,10 +302,29 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     def grad(
         self, wrt: Variables, of: Variables | None = None, *, seed: Any = None
     ) -> SDVariable | list[SDVariable]:
-        """The gradient for `wrt`, as variables that can be run, compiled or differentiated again.
+        """A gradient as a variable, which can be run, compiled or differentiated again.
 
-        `of` defaults to the summed losses. If it is not a scalar, `seed` weighs its elements; for
-        a list `of`, `seed` is a list too.
+        Parameters
+        ----------
+        wrt
+            A floating variable, or a list of them. One that `of` does not depend on gets zeros.
+        of
+            What to differentiate: a variable or a list. By default, the summed losses.
+        seed
+            For an `of` that is not a scalar, a weight for each element: the result is then the
+            gradient of `(seed * of).sum()`. For a list `of`, it is a list too.
+
+        Returns
+        -------
+        SDVariable or list
+            The shape and dtype of `wrt`; a list for a list.
+
+        Examples
+        --------
+        >>> x = sd.var("x", 2.0)
+        >>> slope = sd.grad(x, of=x**3)
+        >>> float(slope.eval()), float(sd.grad(x, of=slope).eval())
+        (12.0, 12.0)
         """
         results = gradients.requested(self.graph, self.graph.select(wrt), of, seed)
         return results[0] if isinstance(wrt, str | SDVariable) else results
@@ -226,7 +348,20 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     def jacobian(self, y: VariableLike, x: Variables) -> SDVariable | list[SDVariable]:
         """The derivative of each element of `y` by each of `x`, of shape `y.shape + x.shape`.
 
-        For a list `x` it is a list. Forward or reverse mode is picked by the sizes.
+        Forward or reverse mode is picked by the sizes.
+
+        Parameters
+        ----------
+        y
+            The floating variable to differentiate.
+        x
+            A floating variable, or a list of them, which gives a list.
+
+        Examples
+        --------
+        >>> x = sd.var("x", [1.0, 2.0])
+        >>> sd.jacobian(x * x, x).eval().tolist()
+        [[2.0, 0.0], [0.0, 4.0]]
         """
         blocks = jacobians.jacobians(self.graph, self[y], self.graph.select(x))
         return blocks[0] if isinstance(x, str | SDVariable) else blocks
@@ -240,8 +375,21 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     def hessian(self, y: VariableLike, x: Variables) -> SDVariable | list[list[SDVariable]]:
         """The second derivatives of the scalar `y` by `x`, of shape `x.shape + x.shape`.
 
-        For a list `x` it is a list of lists of blocks. For its product with a vector,
-        `sd.jvp(sd.grad(x, of=y), x, v)` never forms it.
+        For its product with a vector, `sd.jvp(sd.grad(x, of=y), x, v)` never forms it.
+
+        Parameters
+        ----------
+        y
+            A floating scalar.
+        x
+            A floating variable, or a list of them. A list gives a list of lists, whose block
+            `[i][j]` has the shape `x[i].shape + x[j].shape`.
+
+        Examples
+        --------
+        >>> x = sd.var("x", [1.0, 2.0])
+        >>> sd.hessian((x**3).sum(), x).eval().tolist()
+        [[6.0, 0.0], [0.0, 12.0]]
         """
         blocks = jacobians.hessians(self.graph, self[y], self.graph.select(x))
         return blocks[0][0] if isinstance(x, str | SDVariable) else blocks
@@ -255,7 +403,22 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     def jvp(self, y: Variables, x: Variables, v: Any) -> SDVariable | list[SDVariable]:
         """The derivative of `y` as `x` moves in the direction `v`, shaped like `y`.
 
-        For a list `x`, `v` is a list too, and all move at once. A list `y` gives a list.
+        It is the Jacobian times `v`, computed without forming the Jacobian.
+
+        Parameters
+        ----------
+        y
+            A floating variable, or a list of them, which gives a list.
+        x
+            A floating variable, or a list of them that all move at once.
+        v
+            An array or a variable in the shape of `x`; a list for a list.
+
+        Examples
+        --------
+        >>> x = sd.var("x", [1.0, 2.0])
+        >>> sd.jvp(x * x, x, [1.0, 0.5]).eval().tolist()
+        [2.0, 2.0]
         """
         wrt, directions = self.graph.select(x), [v] if isinstance(x, str | SDVariable) else v
         if not isinstance(directions, list | tuple) or len(directions) != len(wrt):
@@ -266,7 +429,31 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     # Running
 
     def output(self, feeds: Feeds | None, outputs: Variables, *, training: bool = False) -> Results:
-        """The outputs by name, computed in NumPy. With `training`, layers update their state."""
+        """Run the graph in NumPy, which starts at once. `compile` is faster for many runs.
+
+        Parameters
+        ----------
+        feeds
+            Arrays by variable or name, or None. Any variable can be fed, and what would have
+            computed it then does not run.
+        outputs
+            A variable or a name, or a list of them.
+        training
+            Whether layers such as dropout and batch norm run in training mode, and update their
+            state.
+
+        Returns
+        -------
+        dict
+            The arrays by name. A variable works as a key too.
+
+        Examples
+        --------
+        >>> x = sd.placeholder("x", (None,))
+        >>> y = 2 * x
+        >>> sd.output({x: [1, 2]}, [y])[y].tolist()
+        [2.0, 4.0]
+        """
         chosen = self.graph.select(outputs)
         planning = outputs_planning(self.graph, chosen, training)
         return self._session.function((*chosen, training), planning)(feeds)
@@ -274,19 +461,67 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     def calculate_gradients(
         self, feeds: Feeds | None = None, wrt: Variables | None = None, *, training: bool = False
     ) -> Results:
-        """The gradients of the summed losses by name; by default for all trainable variables."""
+        """The gradients of the summed losses, as arrays. No state changes.
+
+        Parameters
+        ----------
+        feeds
+            Arrays by variable or name, as for `output`.
+        wrt
+            A floating variable or a list of them; by default, all trainable variables.
+        training
+            Whether layers run in training mode.
+
+        Returns
+        -------
+        dict
+            Each gradient by the name of its variable, which works as a key too.
+
+        Examples
+        --------
+        >>> w = sd.var("w", [1.0, 2.0])
+        >>> sd.set_loss_variables((w * w).sum())
+        >>> sd.calculate_gradients()[w].tolist()
+        [2.0, 4.0]
+        """
         chosen = gradients.trainable(self.graph) if wrt is None else self.graph.select(wrt)
         planning = gradients_planning(self.graph, gradients.losses(self.graph), chosen, training)
         return self._session.function((self.graph.losses, *chosen, training), planning)(feeds)
 
     def compile(self, outputs: Variables, *, training: bool = False) -> CompiledFunction:
-        """A function from feeds to results like `output`'s, which runs as native code."""
+        """A function from feeds to results like `output`'s, which runs as native code.
+
+        Code is generated at the first call. The function sees later changes to stored values and to
+        the graph.
+
+        Parameters
+        ----------
+        outputs
+            A variable or a name, or a list of them.
+        training
+            Whether layers run in training mode, and update their state.
+
+        Examples
+        --------
+        >>> x = sd.placeholder("x", (None,))
+        >>> y = x * x + 1
+        >>> sd.compile(y)({x: [1, 2]})[y].tolist()
+        [2.0, 5.0]
+        """
         return CompiledFunction(self.graph, self.graph.select(outputs), training)
 
     # SymPy, which is slow to import
 
     def to_sympy(self, variable: VariableLike, training: bool = False) -> Any:
-        """Exact formulas for small known shapes: a SymPy expression, or an `Array` of them."""
+        """Exact formulas for small known shapes: a SymPy expression, or an `Array` of them.
+
+        Parameters
+        ----------
+        variable
+            What to express, in symbols for the elements of its leaves.
+        training
+            Whether layers have their formulas of training mode.
+        """
         from symgraph.symbolic.to_sympy import to_sympy
 
         return to_sympy(self[variable], training)
@@ -294,7 +529,17 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     def from_sympy(
         self, expression: Any, bindings: Mapping[Any, VariableLike], *, name: str | None = None
     ) -> SDVariable:
-        """Nodes that compute a SymPy expression, with a variable in place of each symbol."""
+        """Nodes that compute a SymPy expression, with a variable in place of each symbol.
+
+        Parameters
+        ----------
+        expression
+            The SymPy expression.
+        bindings
+            From each of its symbols to a variable or a name.
+        name
+            The result's name.
+        """
         from symgraph.symbolic.from_sympy import from_sympy
 
         return from_sympy(self.graph, expression, bindings, name)
@@ -302,7 +547,13 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     # Storage
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the graph, its values and its training state to one file, atomically."""
+        """Write the graph, its values and its training state to one safetensors file.
+
+        Parameters
+        ----------
+        path
+            Exactly where the file goes. A save that fails leaves an older file whole.
+        """
         from symgraph.storage import file, model
 
         with about(f"cannot save {str(path)!r}"):
@@ -310,7 +561,14 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> SameDiff:
-        """The model that `save` wrote. Custom ops must be defined first; no code is read."""
+        """The graph that `save` wrote, ready to run or to go on training.
+
+        Parameters
+        ----------
+        path
+            The file. It holds no code, so the classes of its custom ops must be defined first. A
+            damaged file raises `StorageError`.
+        """
         from symgraph.storage import file, model
 
         sd = SameDiff()
@@ -328,13 +586,32 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
     def find_nan(
         self, feeds: Feeds | None, outputs: Variables, *, training: bool = False
     ) -> NanOrigin | None:
-        """Where a NaN or infinity that reaches these outputs began, or None. No state changes."""
+        """Where a NaN or infinity that reaches these outputs began, or None. No state changes.
+
+        Parameters
+        ----------
+        feeds, outputs, training
+            The run to examine, as for `output`.
+
+        Examples
+        --------
+        >>> x = sd.placeholder("x", ())
+        >>> y = sd.math.sqrt(x) + 1
+        >>> sd.find_nan({x: 4}, y) is None, sd.find_nan({x: -4}, y) is None
+        (True, False)
+        """
         return find_nan(self.graph, feeds, self.graph.select(outputs), training)
 
     def profile(
         self, feeds: Feeds | None, outputs: Variables, *, training: bool = False
     ) -> Profile:
-        """The interpreter's time and memory for each op and its gradient. It changes no state."""
+        """The interpreter's time and memory for each op and its gradient. It changes no state.
+
+        Parameters
+        ----------
+        feeds, outputs, training
+            The run to measure, as for `output`.
+        """
         return profile(self.graph, feeds, self.graph.select(outputs), training)
 
     # Edits
@@ -344,11 +621,11 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         batch_norm.unfuse_batch_norm(self.graph)
 
     def convert_to_variables(self, names: Variables) -> None:
-        """Make stored variables trainable."""
+        """Make stored floating variables trainable. `names` is a variable, a name or a list."""
         edits.convert_stored(self.graph, self.graph.select(names), VariableType.VARIABLE)
 
     def convert_to_constants(self, names: Variables) -> None:
-        """Freeze stored variables."""
+        """Freeze stored variables. `names` is a variable, a name or a list."""
         edits.convert_stored(self.graph, self.graph.select(names), VariableType.CONSTANT)
 
     def make_trainable(
@@ -374,13 +651,15 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         return batch_norm.enable_batch_norm_training(self.graph, momentum)
 
     def rename_variable(self, variable: VariableLike, name: str) -> None:
-        """Give a variable another name. Scopes do not apply."""
+        """Give `variable` a new `name`, which feeds and results then use. Scopes do not apply."""
         edits.rename(self[variable], name)
 
     def convert_data_types(self, dtype: DTypeLike) -> None:
         """Give the floating stored variables, placeholders and casts this floating `dtype`.
 
         Computed variables follow by promotion, so float32 plus an int64 array is still float64.
+
+        The default for new variables, `sd.dtype`, stays as it is.
         """
         require_kind(as_dtype(dtype), "f", "the new dtype")
         edits.retype(self.graph, as_dtype(dtype))
@@ -400,7 +679,22 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         replacing.replace_variable(self[old], self[new])
 
     def extract(self, inputs: Variables, outputs: Variables) -> SameDiff:
-        """A copy of the graph from `inputs`, which become placeholders, to `outputs`."""
+        """A new graph with a copy of the part between some variables.
+
+        Parameters
+        ----------
+        inputs
+            The variables that become its placeholders.
+        outputs
+            The variables that it computes. They may need no placeholder beyond `inputs`.
+
+        Examples
+        --------
+        >>> hidden = sd.math.exp(sd.placeholder("x", ()), name="hidden")
+        >>> head = sd.extract(hidden, sd.math.mul(hidden, 3, name="y"))
+        >>> float(head["y"].eval({"hidden": 2}))
+        6.0
+        """
         twin = self.dup()
         ends = ([twin[v.name] for v in self.graph.select(end)] for end in (inputs, outputs))
         edits.keep_between(twin.graph, *ends)

@@ -21,10 +21,19 @@ def native_backend(program: Program) -> Kernel:
 
 
 class CompiledFunction(Function):
-    """`function(feeds)` gives the outputs by name. Code is generated at the first call."""
+    """A part of a graph as native code, as `sd.compile` makes it.
+
+    `function(feeds)` gives the outputs as `sd.output` does. Code is generated at the first call.
+
+    Parameters
+    ----------
+    graph
+        The graph, whose later edits and stored values the function follows.
+    outputs, training
+        As for `sd.compile`.
+    """
 
     def __init__(self, graph: Graph, outputs: Sequence[SDVariable], training: bool) -> None:
-        """`sd.compile` makes it, for these `outputs` of `graph`. `training` is the mode."""
         super().__init__(graph, outputs_planning(graph, outputs, training), native_backend)
         self._outputs, self._training = outputs, training
 
@@ -33,7 +42,7 @@ class CompiledFunction(Function):
         return CompiledFunction, (self.graph, self._outputs, self._training)
 
     def explain(self, feeds: Feeds | None = None) -> str:
-        """What is fused for these feeds: each kernel with its loops, and each op left unfused."""
+        """What is fused for these `feeds`: each kernel with its loops, and each op left unfused."""
         from symgraph.compiler.report import describe
 
         prepared, _, sizes = self.checked(feeds)

@@ -19,10 +19,24 @@ from symgraph.core.variable import SDVariable
 
 
 class Composite(DynamicCustomOp):
-    """Stays one named node in the user's graph, and is inlined by plans.
+    """An op that is defined by other ops: a subclass writes only `decompose`.
 
-    `decompose` gives its values, shapes and dtypes and, unless a stabler rule is registered or
-    `doDiff` is overridden, its gradient.
+    It stays one named node in the graph, and is inlined when that runs, so it compiles too.
+    `decompose` gives its values, shapes and dtypes and, unless `doDiff` is overridden, its
+    gradient.
+
+    Parameters
+    ----------
+    inputs, iArgs, tArgs, bArgs, dArgs, sArgs, sd
+        As for `DynamicCustomOp`.
+
+    Examples
+    --------
+    >>> class SquarePlusOne(sg.Composite):
+    ...     def decompose(self, x):
+    ...         return [x * x + 1]
+    >>> float(SquarePlusOne.of([sd.var("x", 3.0)]).eval())
+    10.0
     """
 
     may_find_sizes = True
@@ -37,7 +51,7 @@ class Composite(DynamicCustomOp):
 
     @property
     def has_own_gradient(self) -> bool:
-        """Whether a rule or `doDiff` replaces the gradient of the decomposition."""
+        """Whether a rule or `doDiff` takes the place of the decomposition's gradient."""
         kind = type(self)
         return kind in registry.GRADIENT_RULES or kind.doDiff is not Composite.doDiff
 

@@ -68,7 +68,7 @@ class StorageError(SymgraphError, ValueError):
 
 
 class NonFiniteError(SymgraphError, FloatingPointError):
-    """A training step met NaN or infinity, and was not taken."""
+    """A training step, or a run that updates state, met NaN or infinity and changed nothing."""
 
 
 class ModelError(SymgraphError, ValueError):

@@ -47,6 +47,30 @@ class DynamicCustomOp:
 
     A subclass defines `calculateOutputDataTypes`, `calculateOutputShape`, `exec` and, to be
     differentiable, `doDiff`. It joins the graph of its inputs at the first `outputVariables()`.
+
+    Parameters
+    ----------
+    inputs
+        A list of variables, names, arrays or numbers.
+    iArgs, tArgs, bArgs, dArgs, sArgs
+        Its settings: integers or sizes, floats, bools, dtypes and strings. Only these are saved
+        with the graph.
+    sd
+        The graph, which is needed only if no input is a variable.
+
+    Examples
+    --------
+    >>> class Double(sg.DynamicCustomOp):
+    ...     def calculateOutputDataTypes(self, dtypes):
+    ...         return dtypes
+    ...
+    ...     def calculateOutputShape(self, shapes):
+    ...         return shapes
+    ...
+    ...     def exec(self, x):
+    ...         return [2 * x]
+    >>> Double.of([sd.var("x", [1.0, 2.0])]).eval().tolist()
+    [2.0, 4.0]
     """
 
     opName: ClassVar[str] = ""
@@ -99,12 +123,6 @@ class DynamicCustomOp:
         sArgs: Iterable[str] = (),
         sd: SameDiff | None = None,
     ) -> None:
-        """An op on `inputs`, a list of variables, arrays or numbers.
-
-        `iArgs`, `tArgs`, `bArgs`, `dArgs` and `sArgs` are its settings: integers or sizes, floats,
-        bools, dtypes and strings. `sd` names the graph, which is needed only if no input is a
-        variable.
-        """
         if isinstance(inputs, (SDVariable, str)):
             raise OpContractError(
                 f"{self.opName} must pass a list of inputs: super().__init__([x])"
@@ -129,9 +147,10 @@ class DynamicCustomOp:
         raise self._missing("calculateOutputDataTypes(dtypes)")
 
     def calculateOutputShape(self, shapes: Sequence[Shape]) -> Sequence[ShapeLike]:
-        """One shape for each output, from the inputs' `shapes`.
+        """A list with a shape for each output, from `shapes`, which has one for each input.
 
-        A size that depends on the data is None.
+        An unknown size is a `Size`, which supports arithmetic. Give None for one that depends on
+        the data.
         """
         raise self._missing("calculateOutputShape(shapes)")
 
@@ -140,7 +159,13 @@ class DynamicCustomOp:
         raise self._missing("exec(*arrays)")
 
     def doDiff(self, grads: Sequence[Any]) -> registry.Gradients:
-        """A gradient (or None, for no dependence) for each input, from the outputs' `grads`."""
+        """A list with the loss's gradient by each input, or None where there is no dependence.
+
+        Parameters
+        ----------
+        grads
+            The loss's gradient by each output. They are variables, so this method defines ops.
+        """
         rule = registry.GRADIENT_RULES.get(type(self))
         if rule is None:
             raise self._missing("doDiff(grads), so no gradient can pass through it")
@@ -305,7 +330,7 @@ class DynamicCustomOp:
         return twin
 
     def copy(self, inputs: Sequence[Operand] = ()) -> Self:
-        """The same op on other inputs, not yet in a graph."""
+        """The same op on other `inputs`, not yet in a graph."""
         lists = {name: list(getattr(self, name)) for name in _LISTS if name in vars(self)}
         unjoined = {"graph": None, "inputs": (), "outputs": (), "conditions": ()}
         return self.twin(operands=tuple(inputs), **unjoined, **lists)
@@ -357,7 +382,7 @@ class DynamicCustomOp:
                 self.size_table.require_known(size)
 
     def require(self, condition: Condition) -> None:
-        """Check a condition now if its sizes are known, and at each run otherwise."""
+        """Check `condition` now if its sizes are known, and at each run otherwise."""
         left, right = condition.left, condition.right
         if isinstance(left, int) and isinstance(right, int):
             condition.check(left, right)
@@ -384,7 +409,7 @@ class DynamicCustomOp:
         return second if isinstance(second, int) else first
 
     def broadcast(self, *shapes: Shape) -> Shape:
-        """NumPy's broadcast of the shapes. It unifies nothing: an unknown size may be 1."""
+        """NumPy's broadcast of `shapes`. It unifies nothing: an unknown size may be 1."""
         longest = max(shapes, key=len)
         if shapes.count(longest) + (shapes.count(()) if longest else 0) == len(shapes):
             return longest

@@ -24,7 +24,17 @@ _MOST_BENDS, _MOST_TERMS, _LARGEST_DIVISOR = 16, 256, 2**31
 
 
 class Size:
-    """An unknown size. It equals its name, or None if it has none, and supports + - * // %."""
+    """An unknown size. It equals its name, or None if it has none, and supports + - * // %.
+
+    Sizes come from the shapes of variables, and are never made by hand. One may stand in a shape,
+    or as an operand.
+
+    Examples
+    --------
+    >>> x = sd.placeholder("x", ("batch", 3))
+    >>> x.reshape((-1,)).shape == (x.shape[0] * 3,)
+    True
+    """
 
     def __init__(
         self, digest: str, text: str, function: str, operands: Shape, terms: Terms | None

@@ -36,12 +36,36 @@ def check_gradients(
 ) -> float:
     """Check the gradient of the summed losses against central differences, on a float64 copy.
 
-    Both back ends' gradients of `sd` are checked, at `feeds`, in the mode that `training` says.
-    `wrt` defaults to the trainable variables and the floating feeds. Each element costs two runs,
-    `step` to either side of it; where they disagree with the gradient, the step shrinks until the
-    quotient settles. Returns the largest difference; raises `GradientCheckError`, naming the worst
-    element, if one exceeds `atol + rtol * |difference quotient|` by more than the quotient's own
-    rounding error. If all slopes are below 1, `atol` shrinks in proportion to the steepest.
+    Both back ends' gradients are checked. Each element costs two runs.
+
+    Parameters
+    ----------
+    sd
+        The graph, with its losses set. It does not change.
+    feeds
+        The point at which to check, as for `sd.output`.
+    wrt
+        A variable or a list; by default, the trainable variables and the floating feeds.
+    training
+        Whether layers run in training mode.
+    step
+        How far to either side an element moves. Where the quotient disagrees with the gradient, the
+        step shrinks until the quotient settles.
+    rtol, atol
+        A difference above `atol + rtol * |quotient|`, by more than the quotient's own rounding
+        error, raises `GradientCheckError`, which names the worst element. If all slopes are below
+        1, `atol` shrinks in proportion to the steepest.
+
+    Returns
+    -------
+    float
+        The largest difference.
+
+    Examples
+    --------
+    >>> sd.set_loss_variables(sd.math.sin(sd.var("w", 1.0)))
+    >>> sg.check_gradients(sd) < 1e-7
+    True
     """
     given: dict[Any, Any] = dict(feeds or {})
     chosen = sd.graph.select(wrt) if wrt is not None else trainable(sd.graph)

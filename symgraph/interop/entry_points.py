@@ -29,9 +29,18 @@ def import_onnx(
 ) -> SameDiff:
     """An ONNX model as a graph with the model's own value names. Its weights are constants.
 
-    `path_or_model` is a file or a loaded model. Only what `outputs` need is imported; by default,
-    the model's outputs. `shapes` sets or relaxes the shapes of inputs, as in
-    `{"input": ("batch", 576)}`, and `constants` fixes their values, as in `{"rate": 16000}`.
+    It takes the `onnx` extra. `sd.make_trainable()` prepares the result for fine-tuning.
+
+    Parameters
+    ----------
+    path_or_model
+        A file, or a loaded model.
+    outputs
+        The names of the values to import, with all that they need; by default, the model's outputs.
+    shapes
+        Sets or relaxes the shapes of inputs, as in `{"input": ("batch", 576)}`.
+    constants
+        Fixes the values of inputs, as in `{"rate": 16000}`.
     """
     require_extra("onnx", "onnx", "import_onnx")
     from symgraph.interop.inputs import InputOptions
@@ -50,10 +59,21 @@ def import_tensorflow(
 ) -> SameDiff:
     """A TensorFlow model as a graph with the model's own names. Its weights are constants.
 
-    `path` is a SavedModel folder, or a frozen graph in binary or text. `signature` picks one of a
-    SavedModel's, whose keys name the inputs and outputs. Only what `outputs` need is imported; by
-    default, the signature's outputs or all of a frozen graph. `shapes` sets or relaxes the shapes
-    of inputs, as in `{"x": ("batch", 28, 28)}`, and `constants` fixes their values.
+    It takes the `tensorflow` extra, but not TensorFlow itself.
+
+    Parameters
+    ----------
+    path
+        A SavedModel folder, or a frozen graph in binary or text.
+    outputs
+        The names of the values to import, with all that they need; by default, the signature's
+        outputs or all of a frozen graph.
+    signature
+        Picks one of a SavedModel's, whose keys name the inputs and outputs.
+    shapes
+        Sets or relaxes the shapes of inputs, as in `{"x": ("batch", 28, 28)}`.
+    constants
+        Fixes the values of inputs, as in `{"rate": 16000}`.
     """
     require_extra("tensorboard", "tensorflow", "import_tensorflow")
     from symgraph.interop.inputs import InputOptions
@@ -65,9 +85,14 @@ def import_tensorflow(
 def import_keras(path: FilePath) -> SameDiff:
     """A Keras or TensorFlow.js layers model as a graph that is ready to train.
 
-    `path` is a `.keras` file, an `.h5` file, or a `model.json` or its folder. Inputs and results
-    have their layers' names. Weights are trainable as they were there, and batch norm and dropout
-    follow the `training` flag. Code in the file is refused, and never run.
+    Inputs and results have their layers' names. Weights are trainable as they were there, and batch
+    norm and dropout follow the `training` flag. It takes the `keras` extra.
+
+    Parameters
+    ----------
+    path
+        A `.keras` file, an `.h5` file, or a `model.json` or its folder. Code in the file is
+        refused, and never run.
     """
     require_extra("h5py", "keras", "import_keras")
     from symgraph.interop.keras.importer import import_model
@@ -78,11 +103,17 @@ def import_keras(path: FilePath) -> SameDiff:
 def import_torch(module: torch.nn.Module, inputs: Mapping[str, Any]) -> SameDiff:
     """A PyTorch module as a graph that is ready to train. The module itself does not change.
 
-    Parameters and buffers of `module` keep their `state_dict` names and layouts, and the `training`
-    flag chooses between its `train()` and its `eval()`. `inputs` maps arguments of `forward` to
-    examples. A tensor or an array becomes a placeholder, whose first axis is free where the module
-    allows it, and any other value is fixed. The result is named "output", the items of a tuple
-    "output_0" and so on, and those of a dict by their keys.
+    The result is named "output", the items of a tuple "output_0" and so on, and those of a dict by
+    their keys. It takes the `torch` extra.
+
+    Parameters
+    ----------
+    module
+        Its parameters and buffers keep their `state_dict` names and layouts, and the `training`
+        flag chooses between its `train()` and its `eval()`.
+    inputs
+        From arguments of `forward` to examples. A tensor or an array becomes a placeholder, whose
+        first axis is free where the module allows it. Any other value is fixed.
     """
     for library in ("torch", "onnx", "onnxscript"):
         require_extra(library, "torch", "import_torch")
@@ -98,6 +129,15 @@ def export_onnx(
 
     `sd` is their graph, and `path` the file, which has opset 18 and holds at most 2 GB. One error
     lists all that cannot be exported.
+
+    Parameters
+    ----------
+    sd
+        The graph, whose stored values go into the file.
+    path
+        The file to write.
+    outputs
+        A variable or a name, or a list of them.
     """
     require_extra("onnx", "onnx", "export_onnx")
     from symgraph.interop.onnx.export.exporter import export_model

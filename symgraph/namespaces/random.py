@@ -77,7 +77,24 @@ class Random(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """`low + (high - low) * u`, for `u` uniform in [0, 1)."""
+        """`low + (high - low) * u`, for `u` uniform in [0, 1).
+
+        Parameters
+        ----------
+        low, high
+            The ends of the interval.
+        shape
+            What the parameters broadcast to; by default, their own shape.
+        dtype
+            By default that of the floating parameters, or `sd.dtype` for plain numbers.
+        name
+            The result's name.
+
+        Examples
+        --------
+        >>> sd.random.uniform(-1, 1, (2, 3)).eval().shape
+        (2, 3)
+        """
         low, high = self._variables(low, high)
         shape, dtype = self._layout([low, high], shape, dtype)
         low, high = _working(dtype, low, high)
@@ -93,7 +110,24 @@ class Random(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """Gaussian draws."""
+        """Gaussian draws: `mean + stddev * z`, for a standard normal `z`.
+
+        Parameters
+        ----------
+        mean, stddev
+            The mean, and the standard deviation, which is at least 0.
+        shape
+            What the parameters broadcast to; by default, their own shape.
+        dtype
+            By default that of the floating parameters, or `sd.dtype` for plain numbers.
+        name
+            The result's name.
+
+        Examples
+        --------
+        >>> sd.random.normal([0.0, 10.0], 1.0, (5, 2)).eval().shape
+        (5, 2)
+        """
         draws, dtype = self._scaled(random.normal, mean, stddev, shape, dtype)
         return self._add(Cast(draws, dtype), name)
 
@@ -106,7 +140,19 @@ class Random(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """Gaussian draws, given that they lie within two `stddev` of `mean`."""
+        """Gaussian draws, given that they lie within two `stddev` of `mean`.
+
+        Parameters
+        ----------
+        mean, stddev
+            Those of the Gaussian before it is cut.
+        shape
+            What the parameters broadcast to; by default, their own shape.
+        dtype
+            By default that of the floating parameters, or `sd.dtype` for plain numbers.
+        name
+            The result's name.
+        """
         draws, dtype = self._scaled(random.truncated_normal, mean, stddev, shape, dtype)
         return self._add(Cast(draws, dtype), name)
 
@@ -119,7 +165,19 @@ class Random(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """Draws whose logarithm is Gaussian with this `mean` and `stddev`."""
+        """Draws whose logarithm is Gaussian with this `mean` and `stddev`.
+
+        Parameters
+        ----------
+        mean, stddev
+            Those of the logarithm, not of the draws.
+        shape
+            What the parameters broadcast to; by default, their own shape.
+        dtype
+            By default that of the floating parameters, or `sd.dtype` for plain numbers.
+        name
+            The result's name.
+        """
         draws, dtype = self._scaled(random.normal, mean, stddev, shape, dtype)
         return self._add(Cast(Exp.of(draws), dtype), name)
 
@@ -131,7 +189,19 @@ class Random(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """Waiting times whose mean is `1 / rate`."""
+        """Waiting times whose mean is `1 / rate`.
+
+        Parameters
+        ----------
+        rate
+            Above 0. The density is `rate * exp(-rate * x)`.
+        shape
+            What the parameters broadcast to; by default, their own shape.
+        dtype
+            By default that of the floating parameters, or `sd.dtype` for plain numbers.
+        name
+            The result's name.
+        """
         rate = self._variable(rate)
         shape, dtype = self._layout([rate], shape, dtype)
         [rate] = _working(dtype, within(rate, math.ulp(0), math.inf, "the rate"))
@@ -146,7 +216,19 @@ class Random(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """1 with probability `p`, and otherwise 0."""
+        """1 with probability `p`, and otherwise 0.
+
+        Parameters
+        ----------
+        p
+            In [0, 1].
+        shape
+            What the parameters broadcast to; by default, their own shape.
+        dtype
+            By default that of the floating parameters, or `sd.dtype` for plain numbers.
+        name
+            The result's name.
+        """
         p = self._variable(p)
         shape, dtype = self._layout([p], shape, dtype, "fiub")
         [p] = _working(dtype, within(p, 0, 1, "the probability"))
@@ -161,7 +243,21 @@ class Random(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """How many of `trials` attempts succeed, each with probability `p`."""
+        """How many of `trials` attempts succeed, each with probability `p`.
+
+        Parameters
+        ----------
+        trials
+            A count of at least 0.
+        p
+            In [0, 1].
+        shape
+            What the parameters broadcast to; by default, their own shape.
+        dtype
+            By default that of the floating parameters, or `sd.dtype` for plain numbers.
+        name
+            The result's name.
+        """
         trials, p = self._variable(trials), self._variable(p)
         shape, dtype = self._layout([trials, p], shape, dtype, "fiu")
         most = np.finfo(dtype).max.item() if dtype.kind == "f" else np.iinfo(dtype).max

@@ -84,7 +84,7 @@ class Function:
         return self._backend(plan.program.changed(steady=steady))
 
     def checked(self, feeds: Feeds | None) -> tuple[Prepared, list[Array], SizeValues]:
-        """The feeds as arrays that fit the plan, and the sizes that they tell."""
+        """The `feeds` as arrays that fit the plan, and the sizes that they tell."""
         given: Any = {} if feeds is None else feeds
         if type(given) is not dict and not isinstance(given, Mapping):
             kind = type(feeds).__name__
@@ -110,6 +110,7 @@ class Function:
         return prepared, arguments, sizes
 
     def __call__(self, feeds: Feeds | None = None) -> Results:
+        """The outputs by name or variable, from `feeds`, which are arrays by name or variable."""
         prepared, arguments, sizes = self.checked(feeds)
         _, plan, names, _, run, _ = prepared
         if plan.written or plan.deferred:
@@ -134,7 +135,7 @@ class Function:
             self.graph.journal.set_attribute(variable, "array", array)
 
     def with_stored(self, arguments: list[Any], plan: Plan) -> list[Array]:
-        """`arguments`, extended by the present values of the stored variables that `plan` reads."""
+        """`arguments`, extended by the stored arrays that `plan` reads."""
         with self.graph.journal.lock:  # never half of another thread's update
             arguments += map(_array_of, plan.stored)
         return arguments

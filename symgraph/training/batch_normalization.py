@@ -48,12 +48,35 @@ def track_statistics(
 class BatchNormalization:
     """Normalises over all axes but `axis`, and keeps moving statistics for inference.
 
-    Its variables are made at the first call, under the layer's name. Later calls share them.
+    `layer(x)` is `gamma * (x - mean) / sqrt(variance + epsilon) + beta`, with the batch's
+    statistics in training runs and the moving ones otherwise. The variables are made at the first
+    call, and later calls share them.
 
-    Each training run keeps the share `momentum` of the moving statistics. `epsilon` is added to
-    the variance. `center` and `scale` say whether there is a beta and a gamma, and `trainable`
-    whether `fit` moves them. With `unbiased`, the moving variance follows the batch's variance
-    times `n / (n - 1)`, as in PyTorch; the batch itself is still normalised by the biased one.
+    Parameters
+    ----------
+    axis
+        The axis of the channels, whose size must be known.
+    momentum
+        The share of the moving statistics that each training run keeps.
+    epsilon
+        Added to the variance.
+    center, scale
+        Whether there is a beta, and a gamma.
+    name
+        The scope of the layer's variables, as in "name/gamma".
+    trainable
+        Whether `fit` moves gamma and beta.
+    unbiased
+        Whether the moving variance follows the batch's times `n / (n - 1)`, as in PyTorch. The
+        batch itself is still normalised by the biased one.
+
+    Examples
+    --------
+    >>> layer = sg.BatchNormalization(momentum=0.5)
+    >>> y = layer(sd.placeholder("x", ("batch", 1)))
+    >>> results = sd.output({"x": [[1], [3]]}, y, training=True)
+    >>> layer.moving_mean.value.tolist()
+    [1.0]
     """
 
     def __init__(
@@ -100,7 +123,15 @@ class BatchNormalization:
         return VariableType.VARIABLE if self._trainable else VariableType.CONSTANT
 
     def __call__(self, x: SDVariable, training: bool | None = None) -> SDVariable:
-        """`training` fixes whether the batch's statistics are used; None follows the run."""
+        """The normalised `x`, in its shape.
+
+        Parameters
+        ----------
+        x
+            A variable with the channels on the layer's axis.
+        training
+            Fixes whether the batch's statistics are used. None follows the run.
+        """
         if not isinstance(x, SDVariable):
             raise GraphError(f"BatchNormalization takes a variable, not a {type(x).__name__}")
         with about(f"BatchNormalization({x.describe()})"):

@@ -64,13 +64,29 @@ class _LogOdds:
 
 
 class Evaluation:
-    """Each figure is computed when it is read, and raises if the data does not suit it.
+    """Classification, ROC and regression figures, as `sd.evaluate` returns them.
 
-    To classify, `predictions` holds scores along its last axis, the probability of class 1, or
-    class numbers. `labels` holds class numbers or one-hot rows. Positions whose label is
-    `ignore_label` are left out, as are one-hot rows of that class or filled with that number.
-    `from_logits` tells whether scores are logits. By default rows of scores are, unless each is a
-    distribution, and a single output is not.
+    Each figure is computed when it is read, and raises if the data does not suit it.
+
+    Parameters
+    ----------
+    predictions
+        Scores with the classes on the last axis, the probability of class 1, class numbers, or the
+        values of a regression.
+    labels
+        Class numbers, one-hot rows, or true values in the shape of `predictions`.
+    ignore_label
+        Positions with this label are left out, as are one-hot rows of that class or filled with
+        that number.
+    from_logits
+        Whether scores are logits. By default rows of scores are, unless each is a distribution, and
+        a single output is not.
+
+    Examples
+    --------
+    >>> figures = sg.Evaluation(np.array([0.9, 0.2, 0.6, 0.1]), np.array([1, 0, 0, 0]))
+    >>> figures.accuracy, figures.precision, figures.recall
+    (0.75, 0.5, 1.0)
     """
 
     def __init__(
@@ -149,6 +165,7 @@ class Evaluation:
 
     @property
     def accuracy(self) -> float:
+        """The share of positions whose predicted class is the true one."""
         truth, predicted, _ = self._classes
         return float(np.mean(truth == predicted))
 
@@ -166,16 +183,19 @@ class Evaluation:
 
     @property
     def class_precision(self) -> Array:
+        """For each class, the share of its predictions that are right; 0 if there are none."""
         hits, _, predicted = self._counts
         return _ratio(hits, predicted)
 
     @property
     def class_recall(self) -> Array:
+        """For each class, the share of its labels that are found; 0 if there are none."""
         hits, true, _ = self._counts
         return _ratio(hits, true)
 
     @property
     def class_f1(self) -> Array:
+        """For each class, the harmonic mean of its precision and its recall."""
         hits, true, predicted = self._counts
         return _ratio(2 * hits, true + predicted)
 
@@ -261,14 +281,17 @@ class Evaluation:
 
     @property
     def mean_squared_error(self) -> float:
+        """The mean of `(predictions - labels) ** 2` over all elements."""
         return float(np.mean(self._errors**2))
 
     @property
     def root_mean_squared_error(self) -> float:
+        """The square root of `mean_squared_error`."""
         return float(np.sqrt(self.mean_squared_error))
 
     @property
     def mean_absolute_error(self) -> float:
+        """The mean of `abs(predictions - labels)` over all elements."""
         return float(np.mean(np.abs(self._errors)))
 
     @property

@@ -45,7 +45,10 @@ class Fitting:
     _session: Session
 
     def set_training_config(self, config: TrainingConfig) -> None:
-        """Choose the updater, regularisation and clipping that `fit` uses."""
+        """Have `fit` use `config`, with its updater, regularisation and clipping.
+
+        The counters go on, and so does the updater's state unless its class changes.
+        """
         self.trainer.configure(config)
 
     def training_step(
@@ -73,6 +76,13 @@ class Fitting:
             Keeps the step in `training_steps`, so that it is saved and copied with the graph.
         compiled
             False interprets the step.
+
+        Examples
+        --------
+        >>> w = sd.var("w", 1.0)
+        >>> step = sd.training_step(w * w, [w], sg.TrainingConfig(sg.Sgd(0.25)), compiled=False)
+        >>> step({}), step({})
+        (1.0, 0.25)
         """
         graph = self.graph
         with graph.journal.lock:
@@ -107,11 +117,44 @@ class Fitting:
         progress: bool | None = None,
         client: Any = None,
     ) -> History:
-        """Train for `epochs` more epochs, and return their losses.
+        """Train the variables to lower the losses. A second call goes on from the first.
 
-        A dict of arrays or a frame is shuffled and cut into batches, of 32 rows by default. An
-        iterable of batches is taken as it comes. `progress=None` shows a bar except in logs.
-        With a Dask `client`, the data is a dict of Dask arrays, and its workers share each batch.
+        Call `set_loss_variables` and `set_training_config` before it.
+
+        Parameters
+        ----------
+        data
+            A dict of arrays by variable or name, or a frame, which is cut into batches of rows. Or
+            an iterable of such dicts, or a function that makes one, taken as it comes.
+        epochs
+            How many more passes to make over the data.
+        batch_size
+            The rows in a batch, 32 by default. The last batch may be short.
+        shuffle
+            Whether the rows of a dict or a frame get a new order in each epoch.
+        validation
+            Data whose loss is measured after each epoch, in inference mode.
+        listeners
+            One `Listener` or several, such as `EarlyStopping`.
+        compiled
+            False interprets each step, which starts sooner and runs slower.
+        progress
+            Whether to show a bar. None shows one in terminals and notebooks.
+        client
+            A Dask client, whose workers share each batch. `data` is then a dict of Dask arrays.
+
+        Returns
+        -------
+        History
+            The losses of these epochs.
+
+        Examples
+        --------
+        >>> x, w = sd.placeholder("x", ("batch",)), sd.var("w", 0.0)
+        >>> sd.set_loss_variables(((x - w) ** 2).mean())
+        >>> sd.set_training_config(sg.TrainingConfig(sg.Sgd(0.5)))
+        >>> sd.fit({x: np.array([1.0, 3.0])}, epochs=2, compiled=False, progress=False).loss
+        [5.0, 1.0]
         """
         graph, trainer, epochs = self.graph, self.trainer, count(epochs, "epochs", 0)
         shuffle, backend = bool_argument(shuffle), _backend(compiled)
@@ -163,10 +206,31 @@ class Fitting:
         *,
         compiled: bool = True,
     ) -> Results:
-        """The `outputs` by name for all rows of `data`, computed in inference mode.
+        """Run all rows of some data in batches, in inference mode.
 
-        `data`, `batch_size` and `compiled` are as in `fit`. Where batches differ in length, zeros
-        pad the shorter rows of a result at their end.
+        Parameters
+        ----------
+        data
+            As for `fit`.
+        outputs
+            A variable or a name, or a list of them. Each has its rows on its first axis.
+        batch_size
+            How many rows run at once.
+        compiled
+            False interprets the graph.
+
+        Returns
+        -------
+        dict
+            The joined rows by name; a variable works as a key too. Where batches differ in length,
+            zeros pad the shorter rows at their end.
+
+        Examples
+        --------
+        >>> x = sd.placeholder("x", ("batch",))
+        >>> y = 2 * x
+        >>> sd.predict({x: np.arange(3)}, y, batch_size=2, compiled=False)[y].tolist()
+        [0.0, 2.0, 4.0]
         """
         parts = self._by_batch(data, self.graph.select(outputs), batch_size, compiled)
         return Results({name: joining.padded(arrays) for name, arrays in parts.items()})
@@ -181,10 +245,30 @@ class Fitting:
         compiled: bool = True,
         ignore_label: int | None = None,
     ) -> Evaluation:
-        """Classification, ROC and regression figures for `output` against `labels`.
+        """Classification, ROC and regression figures for a model's output.
 
-        `labels` is a variable or a column of `data`; positions where it is `ignore_label` are left
-        out. `data`, `batch_size` and `compiled` are as in `fit`.
+        Parameters
+        ----------
+        data
+            As for `fit`.
+        output
+            The predictions: scores with the classes on the last axis, the probability of class 1,
+            class numbers, or the values of a regression.
+        labels
+            A variable, or a column of `data`: class numbers, one-hot rows or true values.
+        batch_size
+            How many rows run at once.
+        compiled
+            False interprets the graph.
+        ignore_label
+            Positions with this label are left out.
+
+        Examples
+        --------
+        >>> scores = sd.placeholder("scores", ("batch", 2))
+        >>> data = {"scores": np.eye(2), "truth": np.array([0, 0])}
+        >>> sd.evaluate(data, scores, "truth", compiled=False).accuracy
+        0.5
         """
         output = self.graph[output]
         if ignore_label is not None:

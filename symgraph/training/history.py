@@ -24,17 +24,29 @@ def _by_name(epochs: list[dict[str, float]]) -> dict[str, list[float | None]]:
 
 @dataclass(frozen=True)
 class History:
-    """Each loss is averaged over an epoch's batches: a mean by its divisor, the rest by rows."""
+    """The losses of some epochs, as `fit` returns them.
+
+    Each loss is averaged over an epoch's batches: a mean by its divisor, the rest by rows.
+
+    Parameters
+    ----------
+    records
+        Each epoch's number, loss and validation loss.
+    term_records
+        Each epoch's value of each loss variable by name, in training and in validation.
+    """
 
     records: tuple[Epoch, ...] = ()
     term_records: tuple[Terms, ...] = field(default=(), compare=False)
 
     @property
     def epochs(self) -> list[int]:
+        """The epochs' numbers, counted from 1 over all calls of `fit`."""
         return [record.number for record in self.records]
 
     @property
     def loss(self) -> list[float]:
+        """Each epoch's training loss, without the L1 and L2 penalties."""
         return [record.loss for record in self.records]
 
     @property
@@ -53,7 +65,7 @@ class History:
         return _by_name([validation for _, validation in self.term_records])
 
     def plot(self, axes: Any = None) -> Any:
-        """Draw the losses on matplotlib axes, new ones by default, and return the axes."""
+        """Draw the losses on matplotlib `axes`, new ones by default, and return the axes."""
         if axes is None:
             require_extra("matplotlib", "viz", "plotting")
             from matplotlib import pyplot

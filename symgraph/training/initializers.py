@@ -22,7 +22,13 @@ _TRUNCATED_DEVIATION = 0.8796256610342398  # of a standard normal that is cut of
 
 
 class Constant(Settings):
-    """`value` everywhere."""
+    """An `init` for `sd.var` that puts `value` everywhere.
+
+    Examples
+    --------
+    >>> sd.var("w", shape=(2,), init=sg.Constant(0.5)).value.tolist()
+    [0.5, 0.5]
+    """
 
     value: Finite
 
@@ -31,7 +37,7 @@ class Constant(Settings):
 
 
 class Uniform(Settings):
-    """Uniform between `low` and `high`."""
+    """An `init` for `sd.var` that draws uniformly from `low` up to `high`."""
 
     low: Finite = 0.0
     high: Finite = 1.0
@@ -43,7 +49,7 @@ class Uniform(Settings):
 
 
 class Normal(Settings):
-    """The normal distribution."""
+    """An `init` for `sd.var` that draws normally, with this `mean` and standard `deviation`."""
 
     mean: Finite = 0.0
     deviation: NonNegative = 1.0
@@ -53,7 +59,14 @@ class Normal(Settings):
 
 
 class TruncatedNormal(Normal):
-    """Values further than two deviations from the mean are drawn again."""
+    """Like `Normal`, but values further than two deviations from the mean are drawn again.
+
+    Parameters
+    ----------
+    mean, deviation
+        Those of the normal distribution before the cut. The values' own standard deviation is about
+        0.88 of `deviation`.
+    """
 
     def __call__(self, shape: tuple[int, ...], generator: np.random.Generator) -> Array:
         values = generator.standard_normal(math.prod(shape))
@@ -63,7 +76,18 @@ class TruncatedNormal(Normal):
 
 
 class VarianceScaling(Settings):
-    """Mean 0 and variance `scale / fan`, for weights of shape `(kernel..., in, out)`."""
+    """Mean 0 and variance `scale / fan`, for weights of shape `(kernel..., in, out)`.
+
+    Parameters
+    ----------
+    scale
+        1 for Xavier's and LeCun's rules, and 2 for He's.
+    mode
+        The fan is the kernel's size times `in` ("fan_in"), `out` ("fan_out") or their mean
+        ("fan_average").
+    distribution
+        "normal", "truncated_normal" or "uniform". Each is scaled to that variance.
+    """
 
     scale: Positive = 1.0
     mode: Annotated[str, one_of("fan_in", "fan_out", "fan_average")] = "fan_in"

@@ -27,18 +27,36 @@ class Listener:
     """Override any hook. `iteration_done` and `epoch_done` stop training by returning True."""
 
     def fit_started(self, sd: SameDiff) -> None:
-        """Before the first step."""
+        """Called with the graph `sd` before the first step."""
 
     def iteration_done(self, sd: SameDiff, iteration: int, loss: float) -> bool | None:
-        """After each step. `iteration` counts from 1, over all calls of `fit`."""
+        """Called after each update. Returning True stops training.
+
+        Parameters
+        ----------
+        sd
+            The graph, with its new values.
+        iteration
+            Counts from 1, over all calls of `fit`.
+        loss
+            The loss from before this update.
+        """
         return None
 
     def epoch_done(self, sd: SameDiff, epoch: Epoch) -> bool | None:
-        """After each whole epoch and its validation."""
+        """Called after each whole epoch and its validation. Returning True stops training.
+
+        Parameters
+        ----------
+        sd
+            The graph, with its new values.
+        epoch
+            Its `number`, from 1, its `loss`, and its `validation_loss` or None.
+        """
         return None
 
     def fit_done(self, sd: SameDiff) -> None:
-        """After the last step, unless `fit` raises."""
+        """Called with the graph `sd` after the last step, unless `fit` raises."""
 
 
 def _watched(epoch: Epoch) -> float:
@@ -46,10 +64,19 @@ def _watched(epoch: Epoch) -> float:
 
 
 class EarlyStopping(Listener):
-    """Stops after `patience` epochs in a row that beat the best loss by no more than `min_delta`.
+    """Stops `fit` when the validation loss, or without one the loss, no longer falls.
 
-    It watches the validation loss, if there is one. `restore_best` brings back the best epoch's
-    variables and moving statistics at the end.
+    Afterwards, `best` is the best epoch.
+
+    Parameters
+    ----------
+    patience
+        How many epochs in a row may fail to beat the best loss.
+    min_delta
+        An epoch must beat it by more than this.
+    restore_best
+        Whether the best epoch's variables and moving statistics come back at the end. The updater's
+        state does not.
     """
 
     def __init__(
@@ -88,10 +115,17 @@ def _assign(sd: SameDiff, values: Mapping[SDVariable, Array | None]) -> None:
 
 
 class Checkpoint(Listener):
-    """Saves the graph every `every` epochs. `{epoch}` in the file's name becomes the number.
+    """Saves the graph during `fit`.
 
-    With `best_only`, it saves only at a lower loss (of validation, if any) than it has saved yet,
-    and than that of the model which the file already holds.
+    Parameters
+    ----------
+    path
+        The file, in a folder that exists. `{epoch}` in its name becomes the epoch's number.
+    every
+        How many epochs lie between saves.
+    best_only
+        Saves only at a lower loss (of validation, if any) than it has saved yet, and than that of
+        the model which the file already holds.
     """
 
     def __init__(

@@ -21,7 +21,14 @@ from symgraph.training.settings import (
 
 
 class Schedule(Settings):
-    """A subclass declares its fields and defines `at`."""
+    """A learning rate that changes with time. A subclass declares its fields and defines `at`.
+
+    Parameters
+    ----------
+    by
+        Whether the time `t` counts updates ("iteration") or epochs ("epoch"). Both start at 0, and
+        go on over all calls of `fit`.
+    """
 
     by: Annotated[str, one_of("iteration", "epoch")] = field(default="iteration", kw_only=True)
 
@@ -30,6 +37,7 @@ class Schedule(Settings):
         raise NotImplementedError
 
     def __call__(self, iteration: int, epoch: int) -> float:
+        """The rate at this `iteration` and `epoch`, of which `by` picks one."""
         return self.at(epoch if self.by == "epoch" else iteration)
 
 
@@ -45,7 +53,7 @@ def rate_at(rate: float | Schedule, iteration: int, epoch: int) -> float:
 
 
 class FixedSchedule(Schedule):
-    """Always `value`."""
+    """The rate `value` at all times, whatever `by` counts."""
 
     value: NonNegative
 
@@ -54,7 +62,22 @@ class FixedSchedule(Schedule):
 
 
 class ExponentialSchedule(Schedule):
-    """`initial * gamma ** t`."""
+    """`initial * gamma ** t`.
+
+    Parameters
+    ----------
+    initial
+        The first rate.
+    gamma
+        The factor for each unit of time.
+    by
+        Whether the time counts updates ("iteration") or epochs ("epoch"), from 0.
+
+    Examples
+    --------
+    >>> sg.ExponentialSchedule(1.0, 0.5).at(2)
+    0.25
+    """
 
     initial: NonNegative
     gamma: Positive
@@ -64,7 +87,17 @@ class ExponentialSchedule(Schedule):
 
 
 class InverseSchedule(Schedule):
-    """`initial / (1 + gamma * t) ** power`."""
+    """`initial / (1 + gamma * t) ** power`.
+
+    Parameters
+    ----------
+    initial
+        The first rate.
+    gamma, power
+        How soon and how steeply it falls.
+    by
+        Whether the time counts updates ("iteration") or epochs ("epoch"), from 0.
+    """
 
     initial: NonNegative
     gamma: NonNegative
@@ -75,7 +108,19 @@ class InverseSchedule(Schedule):
 
 
 class StepSchedule(Schedule):
-    """`initial * decay ** (t // step)`."""
+    """`initial * decay ** (t // step)`.
+
+    Parameters
+    ----------
+    initial
+        The first rate.
+    decay
+        The factor of each drop.
+    step
+        The time between drops.
+    by
+        Whether the time counts updates ("iteration") or epochs ("epoch"), from 0.
+    """
 
     initial: NonNegative
     decay: Positive
@@ -86,7 +131,19 @@ class StepSchedule(Schedule):
 
 
 class SigmoidSchedule(Schedule):
-    """`initial / (1 + exp(-gamma * (t - step)))`, which falls if `gamma` is negative."""
+    """`initial / (1 + exp(-gamma * (t - step)))`, which falls if `gamma` is negative.
+
+    Parameters
+    ----------
+    initial
+        The upper limit of the rate.
+    gamma
+        The steepness.
+    step
+        The time at which the rate is half of `initial`.
+    by
+        Whether the time counts updates ("iteration") or epochs ("epoch"), from 0.
+    """
 
     initial: NonNegative
     gamma: Finite
@@ -98,7 +155,19 @@ class SigmoidSchedule(Schedule):
 
 
 class PolySchedule(Schedule):
-    """`initial * (1 - t / length) ** power`, and 0 from `length` on."""
+    """`initial * (1 - t / length) ** power`, and 0 from `length` on.
+
+    Parameters
+    ----------
+    initial
+        The first rate.
+    power
+        The curve's exponent; 1 gives a straight line.
+    length
+        The time at which the rate reaches 0.
+    by
+        Whether the time counts updates ("iteration") or epochs ("epoch"), from 0.
+    """
 
     initial: NonNegative
     power: Positive
@@ -116,7 +185,20 @@ def _changes(values: Any) -> tuple[tuple[int, float], ...]:
 
 
 class MapSchedule(Schedule):
-    """`{time: rate}`: each rate holds from its time until the next."""
+    """Rates that each hold from their time until the next.
+
+    Parameters
+    ----------
+    values
+        `{time: rate}`, with an entry for time 0.
+    by
+        Whether the time counts updates ("iteration") or epochs ("epoch"), from 0.
+
+    Examples
+    --------
+    >>> sg.MapSchedule({0: 0.1, 10: 0.01}, by="epoch").at(12)
+    0.01
+    """
 
     values: Annotated[Any, _changes]
 
@@ -125,7 +207,22 @@ class MapSchedule(Schedule):
 
 
 class RampSchedule(Schedule):
-    """A warm-up: `base`, a rate or a schedule, times `min(1, (t + 1) / length)`."""
+    """A warm-up: `base`, a rate or a schedule, times `min(1, (t + 1) / length)`.
+
+    Parameters
+    ----------
+    base
+        The rate or schedule to warm up to. Its time also starts at 0.
+    length
+        How long the warm-up takes.
+    by
+        Whether the time counts updates ("iteration") or epochs ("epoch"), from 0.
+
+    Examples
+    --------
+    >>> sg.RampSchedule(sg.CosineSchedule(1.0, 100), 4).at(0)
+    0.25
+    """
 
     base: Rate
     length: Count
@@ -145,7 +242,19 @@ def counts_epochs(rate: float | Schedule) -> bool:
 
 
 class CosineSchedule(Schedule):
-    """Half a cosine, from `initial` down to `final` at `length`, where it stays."""
+    """Half a cosine, from `initial` down to `final` at `length`, where it stays.
+
+    Until then the rate is `final + (initial - final) * (1 + cos(pi * t / length)) / 2`.
+
+    Parameters
+    ----------
+    initial, final
+        The first rate and the last.
+    length
+        How long the fall takes.
+    by
+        Whether the time counts updates ("iteration") or epochs ("epoch"), from 0.
+    """
 
     initial: NonNegative
     length: Count
@@ -159,7 +268,18 @@ class CosineSchedule(Schedule):
 class CycleSchedule(Schedule):
     """Every `length`: straight up from `initial` to `maximum`, and down again.
 
-    The last share `annealing` of each cycle falls on, geometrically, towards `initial * decay`.
+    Parameters
+    ----------
+    initial, maximum
+        The rates at a cycle's start and at its peak.
+    length
+        The time of one cycle.
+    annealing
+        The last share of each cycle, in which the rate falls on geometrically.
+    decay
+        That fall goes towards `initial * decay`.
+    by
+        Whether the time counts updates ("iteration") or epochs ("epoch"), from 0.
     """
 
     initial: NonNegative

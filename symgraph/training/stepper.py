@@ -55,6 +55,7 @@ class Stepper:
             self.config = config
 
     def required_config(self) -> TrainingConfig:
+        """The configuration in use. It raises if none has been set."""
         if self.config is None:
             raise GraphError(
                 "call sd.set_training_config(sg.TrainingConfig(updater=...)) before fit"

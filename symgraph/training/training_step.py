@@ -30,7 +30,17 @@ if TYPE_CHECKING:
 
 
 class TrainingStep(Stepper):
-    """`step(feeds)` updates its variables. `iteration` counts the updates, for its schedule."""
+    """An optimiser with its own state, as `sd.training_step` makes it.
+
+    `step(feeds)` updates its variables. `iteration` counts the updates, for its schedule.
+
+    Parameters
+    ----------
+    graph, goal
+        The graph, and its losses with the variables to update.
+    config, compiled
+        As for `sd.training_step`.
+    """
 
     def __init__(self, graph: Graph, goal: Goal, config: TrainingConfig, compiled: bool) -> None:
         super().__init__(graph)

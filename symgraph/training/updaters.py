@@ -27,14 +27,32 @@ STEPS = "steps"
 
 
 class Updater(Settings):
-    """A step subtracts `learning_rate * direction` from each variable."""
+    """The base of updaters. A step subtracts `learning_rate * direction` from each variable.
+
+    A subclass declares its settings as fields, names its `slots`, and defines `direction`. In the
+    subclasses' formulas, `g` is the gradient, `t` counts updates from 1, and all that is remembered
+    starts at 0.
+
+    Parameters
+    ----------
+    learning_rate
+        A number or a `Schedule`.
+    """
 
     learning_rate: Rate = 1e-3
     slots: ClassVar[tuple[str, ...]] = ()
     """What is remembered for each variable. Each starts as zeros of the variable's shape."""
 
     def direction(self, gradient: SDVariable, state: State) -> SDVariable:
-        """Also replaces the entries of `state` by their next values."""
+        """What to subtract from a variable, before the rate scales it.
+
+        Parameters
+        ----------
+        gradient
+            The variable's gradient, after clipping and penalties.
+        state
+            The variable's slots by name. This method replaces them by their next values.
+        """
         raise NotImplementedError
 
 
@@ -49,14 +67,30 @@ def _unbiased(average: SDVariable, decay: float, steps: SDVariable) -> SDVariabl
 
 
 class Sgd(Updater):
-    """Plain gradient descent."""
+    """Plain gradient descent: `w -= learning_rate * g`, for the gradient `g`.
+
+    Parameters
+    ----------
+    learning_rate
+        A number or a `Schedule`.
+    """
 
     def direction(self, gradient: SDVariable, state: State) -> SDVariable:
         return gradient
 
 
 class Nesterovs(Updater):
-    """Nesterov's momentum."""
+    """Nesterov's momentum.
+
+    For the gradient `g`, `v = momentum * v + g` and `w -= learning_rate * (g + momentum * v)`.
+
+    Parameters
+    ----------
+    learning_rate
+        A number or a `Schedule`.
+    momentum
+        The share of the velocity `v` that a step keeps, in [0, 1).
+    """
 
     learning_rate: Rate = 0.1
     momentum: Fraction = 0.9
@@ -68,7 +102,21 @@ class Nesterovs(Updater):
 
 
 class Adam(Updater):
-    """Kingma and Ba (2015), algorithm 1."""
+    """Kingma and Ba (2015), algorithm 1.
+
+    `m` and `v` are moving averages of the gradient and of its square, each divided by `1 - beta**t`
+    at update `t`. Then `w -= learning_rate * m / (sqrt(v) + epsilon)`. For AdamW, give
+    `TrainingConfig` a `weight_decay`.
+
+    Parameters
+    ----------
+    learning_rate
+        A number or a `Schedule`.
+    beta1, beta2
+        The shares of `m` and of `v` that a step keeps, in [0, 1).
+    epsilon
+        Keeps the divisor above 0.
+    """
 
     beta1: Fraction = 0.9
     beta2: Fraction = 0.999
@@ -90,7 +138,15 @@ class Adam(Updater):
 
 
 class AdaMax(Adam):
-    """Adam, scaled by a decaying maximum of the gradient's size."""
+    """Adam, scaled by a decaying maximum of the gradient's size.
+
+    For the gradient `g`, `u = max(beta2 * u, abs(g))` takes the place of Adam's `sqrt(v)`.
+
+    Parameters
+    ----------
+    learning_rate, beta1, beta2, epsilon
+        As for `Adam`.
+    """
 
     def _scale(self, gradient: SDVariable, state: State) -> SDVariable:
         state["spread"] = Maximum.of(self.beta2 * state["spread"], Abs.of(gradient))
@@ -98,7 +154,16 @@ class AdaMax(Adam):
 
 
 class Nadam(Adam):
-    """Adam with Nesterov's momentum: Dozat (2016), with a constant `beta1`."""
+    """Adam with Nesterov's momentum: Dozat (2016), with a constant `beta1`.
+
+    Adam's numerator becomes `beta1 * m / (1 - beta1**(t + 1)) + (1 - beta1) * g / (1 - beta1**t)`,
+    for the gradient `g` and its uncorrected average `m`.
+
+    Parameters
+    ----------
+    learning_rate, beta1, beta2, epsilon
+        As for `Adam`.
+    """
 
     def _numerator(self, gradient: SDVariable, state: State) -> SDVariable:
         ahead = _unbiased(state["mean"], self.beta1, state[STEPS] + 1)
@@ -106,7 +171,15 @@ class Nadam(Adam):
 
 
 class AMSGrad(Adam):
-    """Adam, scaled by the largest average of squares so far: Reddi et al. (2018)."""
+    """Adam, scaled by the largest average of squares so far: Reddi et al. (2018).
+
+    The maximum is taken before the correction by `1 - beta2**t`.
+
+    Parameters
+    ----------
+    learning_rate, beta1, beta2, epsilon
+        As for `Adam`.
+    """
 
     slots = (*Adam.slots, "largest")
 
@@ -116,7 +189,15 @@ class AMSGrad(Adam):
 
 
 class AdaBelief(Adam):
-    """Adam, scaled by the gradient's distance from its average: Zhuang et al. (2020)."""
+    """Adam, scaled by the gradient's distance from its average: Zhuang et al. (2020).
+
+    For the gradient `g` and its average `m`, `v = beta2 * v + (1 - beta2) * (g - m)**2 + epsilon`.
+
+    Parameters
+    ----------
+    learning_rate, beta1, beta2, epsilon
+        As for `Adam`.
+    """
 
     epsilon: Positive = 1e-14
 
@@ -127,7 +208,17 @@ class AdaBelief(Adam):
 
 
 class AdaGrad(Updater):
-    """Scales by the root of the sum of all squared gradients."""
+    """Scales by the root of the sum of all squared gradients.
+
+    For the gradient `g`, `s += g**2` and `w -= learning_rate * g / (sqrt(s) + epsilon)`.
+
+    Parameters
+    ----------
+    learning_rate
+        A number or a `Schedule`.
+    epsilon
+        Keeps the divisor above 0.
+    """
 
     learning_rate: Rate = 0.1
     epsilon: Positive = 1e-6
@@ -139,7 +230,20 @@ class AdaGrad(Updater):
 
 
 class AdaDelta(Updater):
-    """Zeiler (2012), which is the rule at the default rate of 1."""
+    """Zeiler (2012), which is the rule at the default rate of 1.
+
+    The move is `g * sqrt((d + epsilon) / (s + epsilon))`, where `s` averages the squares of the
+    gradients `g`, and `d` those of the earlier moves.
+
+    Parameters
+    ----------
+    learning_rate
+        A number or a `Schedule`, which scales the move.
+    rho
+        The share of each average that a step keeps, in [0, 1).
+    epsilon
+        Keeps the divisor above 0, and sets the size of the first moves.
+    """
 
     learning_rate: Rate = 1.0
     rho: Fraction = 0.95
@@ -154,7 +258,19 @@ class AdaDelta(Updater):
 
 
 class RmsProp(Updater):
-    """Scales by the root of a moving average of squared gradients."""
+    """Scales by the root of a moving average of squared gradients.
+
+    For the gradient `g` and that average `s`, `w -= learning_rate * g / (sqrt(s) + epsilon)`.
+
+    Parameters
+    ----------
+    learning_rate
+        A number or a `Schedule`.
+    decay
+        The share of `s` that a step keeps, in [0, 1).
+    epsilon
+        Keeps the divisor above 0.
+    """
 
     decay: Fraction = 0.95
     epsilon: Positive = 1e-8
@@ -216,6 +332,13 @@ class TrainingConfig(Settings):
     groups
         From patterns such as "*bias" to dicts with any of `rate_scale`, `weight_decay`, `l1` and
         `l2`. A weight takes the first that matches. A pattern that matches no weight is an error.
+
+    Examples
+    --------
+    >>> no_decay = {"*bias": {"weight_decay": 0}}
+    >>> config = sg.TrainingConfig(sg.Adam(1e-3), weight_decay=0.1, groups=no_decay)
+    >>> config.updater.learning_rate
+    0.001
     """
 
     updater: Annotated[Updater, _updater]

@@ -25,7 +25,24 @@ class FillingOps(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """An array full of `value`. `dtype` defaults to a variable's own, and else to float32."""
+        """An array with one value everywhere, like `np.full`.
+
+        Parameters
+        ----------
+        shape
+            The sizes: integers, unknown sizes or integer scalar variables.
+        value
+            A number, or a scalar variable.
+        dtype
+            By default that of a variable `value`, and otherwise `sd.dtype`.
+        name
+            The result's name.
+
+        Examples
+        --------
+        >>> sd.fill((2,), 7).eval().tolist()
+        [7.0, 7.0]
+        """
         dtype = ranges.common_dtype(self.graph, [value], dtype)
         scalar = ranges.as_scalar(self.graph, value, dtype)
         return self._add(BroadcastTo(scalar, as_sizes(shape)), name)
@@ -39,7 +56,23 @@ class FillingOps(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """`start`, `start + step`, ... short of `stop`, like `np.arange`; `range(n)` is from 0."""
+        """`start`, `start + step`, ... short of `stop`, like `np.arange`; `range(n)` is from 0.
+
+        Parameters
+        ----------
+        start, stop, step
+            Numbers or scalar variables. `start` and `stop` may be sizes too.
+        dtype
+            By default int64 for integers. With a float among them, it is that of the variables, or
+            `sd.dtype` if there are none.
+        name
+            The result's name.
+
+        Examples
+        --------
+        >>> sd.range(1, 7, 2).eval().tolist()
+        [1, 3, 5]
+        """
         bounds = [0, start, step] if stop is None else [start, stop, step]
         return self._named(ranges.arange(self.graph, bounds, dtype), name)
 
@@ -52,7 +85,24 @@ class FillingOps(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """`count` evenly spaced numbers from the scalar `start` to the scalar `stop`, inclusive."""
+        """`count` evenly spaced numbers from the scalar `start` to the scalar `stop`, inclusive.
+
+        Parameters
+        ----------
+        start, stop
+            Numbers or scalar variables.
+        count
+            The length: an integer, a size or an integer scalar variable.
+        dtype
+            By default that of the floating variables among the ends, or `sd.dtype` for numbers.
+        name
+            The result's name.
+
+        Examples
+        --------
+        >>> sd.linspace(0, 1, 3).eval().tolist()
+        [0.0, 0.5, 1.0]
+        """
         return self._named(ranges.linspace(self.graph, [start, stop], as_size(count), dtype), name)
 
     def sequence_mask(
@@ -63,7 +113,24 @@ class FillingOps(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """Whether each position on a new last axis, by default the longest, is below the length."""
+        """Whether each position on a new last axis, by default the longest, is below the length.
+
+        Parameters
+        ----------
+        lengths
+            Integers of any shape.
+        max_length
+            The size of the new axis; by default, the largest of `lengths`.
+        dtype
+            The result's dtype.
+        name
+            The result's name.
+
+        Examples
+        --------
+        >>> sd.sequence_mask([1, 2]).eval().tolist()
+        [[True, False], [True, True]]
+        """
         lengths = self._variable(lengths)
         require_kind(lengths.dtype, "iu", "the lengths")
         ends = cast(lengths, INT64)
@@ -74,7 +141,17 @@ class FillingOps(Namespace):
     def scalar(
         self, value: float | Size, dtype: DTypeLike | None = None, *, name: str | None = None
     ) -> SDVariable:
-        """A fixed number, or the run-time value of a size such as `x.shape[0]`."""
+        """A fixed number, or the run-time value of a size such as `x.shape[0]`.
+
+        Parameters
+        ----------
+        value
+            The number or size.
+        dtype
+            By default `sd.dtype`.
+        name
+            The result's name.
+        """
         return self._add(Scalar(value, self.graph.dtype_or_default(dtype)), name)
 
     def zeros_like(self, x: Operand, *, name: str | None = None) -> SDVariable:
