@@ -12,6 +12,9 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import Operand
 from symgraph.ops.primitives.elementwise import Elementwise, RealFunction
 
+BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+"""The Bernoulli numbers B2, B4, ..., for the asymptotic series of the gamma functions."""
+
 
 class Sqrt(Elementwise):
     opName = "sqrt"
@@ -147,8 +150,7 @@ def _trigamma(x: Array) -> Array:
     from scipy.special import zeta
 
     inverse = 1 / (x + 10)
-    bernoulli = [-3617 / 510, 7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6, 1]
-    series = np.polyval(np.array(bernoulli, x.dtype), inverse * inverse)
+    series = np.polyval(np.array([*BERNOULLI[::-1], 1], x.dtype), inverse * inverse)
     result = np.asarray(inverse * (series + inverse / 2))
     for shift in reversed(range(10)):
         result += (1 / (x + shift)) ** 2
@@ -156,13 +158,28 @@ def _trigamma(x: Array) -> Array:
     return result
 
 
+def log_gamma(x: Array) -> Array:
+    from scipy.special import gammaln
+
+    return np.where(x == -np.inf, np.inf, gammaln(x))  # as in C, and unlike SciPy
+
+
+def polygamma(x: Array, order: int) -> Array:
+    from scipy.special import digamma, zeta
+
+    if order == 0:
+        return np.asarray(digamma(x))
+    if order == 1:
+        return _trigamma(x)
+    factor = (-1.0) ** (order + 1) * math.factorial(order)
+    return np.asarray(factor * zeta(order + 1, x.astype(FLOAT64, copy=False)))
+
+
 class LogGamma(RealFunction):
     opName = "lgamma"
 
     def function(self, x: Array) -> Array:
-        from scipy.special import gammaln
-
-        return np.where(x == -np.inf, np.inf, gammaln(x))  # as in C, and unlike SciPy
+        return log_gamma(x)
 
 
 class Polygamma(RealFunction):
@@ -180,11 +197,4 @@ class Polygamma(RealFunction):
             raise InvalidArgumentError(f"the order must be from 0 to 170, not {self.order}")
 
     def function(self, x: Array) -> Array:
-        from scipy.special import digamma, zeta
-
-        if self.order == 0:
-            return np.asarray(digamma(x))
-        if self.order == 1:
-            return _trigamma(x)
-        factor = (-1.0) ** (self.order + 1) * math.factorial(self.order)
-        return np.asarray(factor * zeta(self.order + 1, x.astype(FLOAT64, copy=False)))
+        return polygamma(x, self.order)

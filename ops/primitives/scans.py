@@ -58,6 +58,14 @@ class CumProd(Cumulative):
     ufunc = np.multiply
 
 
+class LogCumSumExp(Cumulative):
+    opName = "logcumsumexp"
+    ufunc = np.logaddexp
+
+    def calculateOutputDataTypes(self, dtypes: Sequence[DType]) -> list[DType]:
+        return [floating(*dtypes)]
+
+
 class LinearRecurrence(Running):
     """`h[i] = factors[i] * h[i - 1] + terms[i]`, from `h[0] = terms[0]`.
 

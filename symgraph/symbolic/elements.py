@@ -9,7 +9,7 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from symgraph.ops.composites import activations
-from symgraph.ops.primitives import arithmetic, bounds, functions, logic, reductions
+from symgraph.ops.primitives import arithmetic, beta, bounds, functions, logic, reductions, special
 
 Formula = Callable[..., Any]
 _INFINITIES = (sympy.oo, -sympy.oo, sympy.zoo)
@@ -92,6 +92,10 @@ def sigmoid(x: Any) -> Any:
     return 1 / (1 + sympy.exp(-x))
 
 
+def normal_distribution(x: Any) -> Any:
+    return sympy.erfc(-x / sympy.sqrt(2)) / 2
+
+
 def tanh_gelu(x: Any) -> Any:
     inner = sympy.sqrt(2 / sympy.pi) * (x + sympy.Rational("0.044715") * x**3)
     return x * (1 + sympy.tanh(inner)) / 2
@@ -152,6 +156,13 @@ ON_NUMBERS: dict[type, Formula] = {
     logic.IsFinite: lambda x: not is_undefined(x) and ~is_infinite(x),
     functions.Relu: lambda x: maximum(x, sympy.S.Zero),
     functions.Sigmoid: sigmoid,
+    special.XLogY: lambda x, y: sympy.Piecewise((0, equal(x, sympy.S.Zero)), (x * log(y), True)),
+    special.LogNdtr: lambda x: log(normal_distribution(x)),
+    special.InverseMillsRatio: lambda x: (
+        sympy.exp(-(x**2) / 2) / sympy.sqrt(2 * sympy.pi) / normal_distribution(x)
+    ),
+    special.Ndtri: lambda p: sympy.sqrt(2) * sympy.erfinv(2 * p - 1),
+    beta.BetaLn: lambda a, b: log(abs(sympy.beta(a, b))),
     # Composites whose decompositions guard against overflow.
     activations.Softplus: lambda x: sympy.log(1 + sympy.exp(x)),
     activations.Swish: lambda x: x * sigmoid(x),

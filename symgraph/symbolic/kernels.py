@@ -27,7 +27,7 @@ from symgraph.ops.primitives.indexing import (
 from symgraph.ops.primitives.linear_algebra import MatrixOp
 from symgraph.ops.primitives.products import Contract, MatMul
 from symgraph.ops.primitives.reductions import OverAxes, Unbroadcast
-from symgraph.ops.primitives.scans import Cumulative, LinearRecurrence
+from symgraph.ops.primitives.scans import CumSum, Cumulative, LinearRecurrence, LogCumSumExp
 from symgraph.ops.primitives.sources import Arange, Scalar
 from symgraph.ops.primitives.views import Concat, Pad, View
 from symgraph.ops.primitives.windows import Overlap
@@ -179,6 +179,12 @@ def _cumulative(op: Cumulative, x: Array) -> Any:
         source, target = source[:-1], target[1:]
     target[...] = op.ufunc.accumulate(source, 0)
     return result
+
+
+@_kernel.register
+def _log_cumulative(op: LogCumSumExp, x: Array) -> Any:
+    running_sum = CumSum(op.arg(), op.axis, op.exclusive, op.reverse)
+    return each(elements.log, _cumulative(running_sum, each(sympy.exp, x)))
 
 
 @_kernel.register

@@ -19,6 +19,8 @@ REFUSED_RECORDS = """
     sd.bitwise.left_shift sd.bitwise.right_shift sd.bitwise.left_shift_cyclic
     sd.bitwise.right_shift_cyclic sd.bitwise.bits_hamming_distance sd.bitwise.bitcast
     left_shift right_shift bit_count
+    sd.math.log_ndtr inverse_mills_ratio sd.math.ndtri sd.math.i0e sd.math.i1e
+    sd.math.betaln polygamma_difference sd.math.logcumsumexp
     sd.invert_permutation sd.math.list_diff is_in sd.image.non_max_suppression
     sd.math.lgamma sd.math.digamma sd.math.polygamma
     sd.linalg.matrix_determinant sd.linalg.logdet sd.linalg.matrix_inverse sd.linalg.cholesky

@@ -11,6 +11,8 @@ from symgraph.compiler.ir.pairs import PairedContract
 from symgraph.compiler.llvm import pairs
 from symgraph.compiler.llvm.function import Variable
 from symgraph.compiler.llvm.math import (
+    bessel,
+    beta,
     error_function,
     exponential,
     floats,
@@ -18,12 +20,15 @@ from symgraph.compiler.llvm.math import (
     hyperbolic,
     inverse_trigonometric,
     logarithm,
+    normal,
     powers,
     trigonometric,
 )
 from symgraph.compiler.llvm.values import FLOAT64, Value
-from symgraph.ops.primitives import arithmetic, functions, logic
-from symgraph.ops.primitives.elementwise import Cast, Where
+from symgraph.ops.primitives import arithmetic, functions, logic, special
+from symgraph.ops.primitives.bessel import I0e, I1e
+from symgraph.ops.primitives.beta import BetaLn, PolygammaDifference
+from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where
 from symgraph.ops.primitives.indexing import CheckIndex
 from symgraph.ops.primitives.logic import BitCount
 
@@ -111,8 +116,17 @@ def _divide_floats_down(x: Value, y: Value) -> tuple[Value, Value]:
     return quotient, is_over.select(rest + y, rest).intrinsic("copysign", y)
 
 
-POLYGAMMAS = [type(f"Polygamma{order}", (), {"opName": "polygamma"}) for order in range(9)]
-"""The key in `OPERATIONS` of each order that has native code, since each has code of its own."""
+_FAMILIES: dict[type[Elementwise], Callable[..., Value]] = {
+    functions.Polygamma: lambda order, x: gamma.polygamma(x, order),
+    PolygammaDifference: lambda order, x, step: beta.polygamma_difference(x, step, order),
+    I0e: lambda derivative, x: bessel.scaled_bessel(x, 0, derivative),
+    I1e: lambda derivative, x: bessel.scaled_bessel(x, 1, derivative),
+}
+MEMBERS: dict[type, list[type]] = {
+    kind: [type(f"{kind.__name__}{order}", (), {"opName": kind.opName}) for order in range(9)]
+    for kind in _FAMILIES
+}
+"""For ops with code of their own for each order of derivative, the key in `OPERATIONS` of each."""
 
 OPERATIONS: dict[type, Operation] = {
     # Code generation emits these two itself: one needs the result's dtype, one the error flag.
@@ -160,9 +174,15 @@ OPERATIONS: dict[type, Operation] = {
     functions.Erfc: Operation("f", error_function.erfc, 30),
     functions.LogGamma: Operation("f", gamma.lgamma, 100),
     **{
-        key: Operation("f", partial(gamma.polygamma, order=order), 100)
-        for order, key in enumerate(POLYGAMMAS)
+        key: Operation("f", partial(emit, order), 100)
+        for kind, emit in _FAMILIES.items()
+        for order, key in enumerate(MEMBERS[kind])
     },
+    special.XLogY: Operation("f", logarithm.xlogy, 32),
+    special.LogNdtr: Operation("f", normal.log_ndtr, 80),
+    special.InverseMillsRatio: Operation("f", normal.inverse_mills_ratio, 60),
+    special.Ndtri: Operation("f", normal.ndtri, 80),
+    BetaLn: Operation("f", beta.betaln, 300),
     PairedContract: Operation("i", pairs.dot),  # one of its terms
     logic.Equal: Operation("fiub", Value.eq),
     logic.NotEqual: Operation("fiub", Value.neq),

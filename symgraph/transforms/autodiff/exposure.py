@@ -15,14 +15,16 @@ from symgraph.ops.composites.losses import WeightedLog, WeightedLosses
 from symgraph.ops.composites.moments import Mean
 from symgraph.ops.composites.normalization import Normalization
 from symgraph.ops.primitives import arithmetic, functions, reductions, views
+from symgraph.ops.primitives.beta import BetaLn, PolygammaDifference
 from symgraph.ops.primitives.elementwise import Cast, Where
 from symgraph.ops.primitives.functions import LogGamma, Polygamma, Relu
 from symgraph.ops.primitives.indexing import ScatterAlong, ScatterMax, ScatterMin, TakeAlong
 from symgraph.ops.primitives.linear_algebra import MatrixOp, TriangularSolve
 from symgraph.ops.primitives.modes import ByMode
 from symgraph.ops.primitives.products import Contract, MatMul
-from symgraph.ops.primitives.scans import CumSum, Cumulative
+from symgraph.ops.primitives.scans import CumSum, Cumulative, LogCumSumExp
 from symgraph.ops.primitives.sources import literal_value
+from symgraph.ops.primitives.special import Ndtri, XLogY
 from symgraph.ops.primitives.windows import Overlap, Windows
 
 
@@ -44,6 +46,7 @@ _KEEP_ZEROS = (
 )
 _PRODUCTS = (MatMul, Contract, Normalization, ControlFlow)
 _SINGULAR = (
+    *(XLogY, Ndtri, BetaLn, PolygammaDifference),
     *(functions.Exp, functions.Expm1, functions.Sinh, functions.Cosh, functions.Log1p),
     *(functions.Asin, functions.Acos, functions.Acosh, functions.Atanh),
     *(LogGamma, Polygamma, MatrixOp),
@@ -55,6 +58,7 @@ _SINGULAR_AT_ZERO: dict[type, int] = {
     arithmetic.Divide: 1,
 }
 SELECTING = (
+    *(XLogY, LogCumSumExp),
     *(Where, Relu, WeightedLog, views.Slice, TakeAlong, Windows, ScatterMax, ScatterMin),
     *(arithmetic.Maximum, arithmetic.Minimum, reductions.Max, reductions.Min),
     *(WeightedLosses, TriangularSolve),

@@ -1,7 +1,8 @@
 import numpy as np
+from scipy import special
 
 import symgraph as sg
-from tests.ops.record import EVERY_DTYPE, Bad, Record, Sample
+from tests.ops.record import EVERY_DTYPE, Bad, Edge, Record, Sample
 
 
 def running(total):
@@ -13,6 +14,12 @@ def running(total):
         return np.moveaxis(result, 0, axis)
 
     return reference
+
+
+def log_total(rows, axis):
+    if not len(rows):
+        return np.full(rows.shape[1:], -np.inf, rows.dtype)
+    return special.logsumexp(rows.astype(float), axis).astype(rows.dtype)
 
 
 def recurrence(factors, terms, axis, reverse=False):
@@ -37,6 +44,19 @@ BAD = [Bad(sg.AxisError, (2,), axis=1), Bad(sg.AxisError, ())]
 RECORDS = [
     Record("sd.cumsum", running(np.sum), SAMPLES, BAD, EVERY_DTYPE),
     Record("sd.cumprod", running(np.prod), SAMPLES, BAD, EVERY_DTYPE),
+    Record(
+        "sd.math.logcumsumexp",
+        running(log_total),
+        [
+            Sample((3, 4), axis=-1),
+            Sample((3,), reverse=True),
+            Edge((4, 2), exclusive=True),
+            Edge((2, 3, 2), axis=1, exclusive=True, reverse=True),
+            Edge([-np.inf, -np.inf, -900.0, 900.0, np.inf, np.inf, 0.0, np.nan]),
+            Sample((0, 2)),
+        ],
+        BAD,
+    ),
     Record(
         "linear_recurrence",
         recurrence,

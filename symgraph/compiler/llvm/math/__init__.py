@@ -3,5 +3,5 @@
 Each is within 4 ulp with or without fused multiply-add, and has C's special values. Polynomial
 coefficients are listed from the constant term up, by bit width. They are Remez fits, weighted to
 minimise the relative error of the function that uses them; the comments give that error.
-The gamma functions are a little less accurate, and describe their own fits.
+The gamma, beta, normal and Bessel functions are less accurate, and describe their own methods.
 """

@@ -1,5 +1,7 @@
 """The error function and its complement."""
 
+import math
+
 from symgraph.compiler.llvm.math.exponential import exp, exp_of_sum, scale
 from symgraph.compiler.llvm.math.floats import (
     FRACTION_BITS,
@@ -8,6 +10,7 @@ from symgraph.compiler.llvm.math.floats import (
     clamp,
     leading_bits,
     polynomial,
+    replaced,
     times_sign,
 )
 from symgraph.compiler.llvm.values import Value
@@ -63,13 +66,30 @@ def erf(x: Value) -> Value:
     return (magnitude < 1).select(small, times_sign(large, x))
 
 
-def erfc(x: Value) -> Value:
-    bits = x.type.bits
-    magnitude = at_most(absolute(x), _ERFC_LIMIT[bits])
+def bell(x: Value, rate: float) -> tuple[Value, Value]:
+    """e^(-rate x^2) as `scale`'s operands, for a rate that is a power of two."""
     # The exponential would magnify the rounding of x^2, so the square comes in two parts.
-    head = leading_bits(magnitude, (FRACTION_BITS[bits] + 1) // 2)
-    gaussian, exponent = exp_of_sum(-head * head, (head - magnitude) * (head + magnitude))
-    slope = polynomial((magnitude - 3) / (magnitude + 3), _ERFC[bits])
-    divisor = magnitude.multiply_add(2, magnitude.multiply_add(slope, 1))
-    result = scale(gaussian / divisor, exponent)
+    head = leading_bits(x, (FRACTION_BITS[x.type.bits] + 1) // 2)
+    return exp_of_sum(-rate * head * head, rate * (head - x) * (head + x))
+
+
+def _fitted_divisor(x: Value) -> Value:
+    slope = polynomial((x - 3) / (x + 3), _ERFC[x.type.bits])
+    return x.multiply_add(2, x.multiply_add(slope, 1))
+
+
+def reciprocal_erfcx(x: Value) -> Value:
+    """e^(-x^2) / erfc x, for x >= 0. Beyond the fit, the asymptotic series serves."""
+    terms = [math.prod(0.5 - n for n in range(1, k + 1)) for k in range(8)]
+    return replaced(
+        _fitted_divisor(x),
+        x > _ERFC_LIMIT[x.type.bits],
+        lambda: x * math.sqrt(math.pi) / polynomial(1 / (x * x), terms),
+    )
+
+
+def erfc(x: Value) -> Value:
+    magnitude = at_most(absolute(x), _ERFC_LIMIT[x.type.bits])
+    gaussian, exponent = bell(magnitude, 1)
+    result = scale(gaussian / _fitted_divisor(magnitude), exponent)
     return (x < 0).select(2 - result, result)

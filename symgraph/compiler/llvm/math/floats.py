@@ -1,7 +1,8 @@
 """The layout of floating-point numbers, and the small steps that every family shares."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from symgraph.compiler.llvm.function import Variable
 from symgraph.compiler.llvm.values import Value
 
 FRACTION_BITS = {32: 23, 64: 52}
@@ -85,3 +86,11 @@ def odd_series(x: Value, square: Value, coefficients: Sequence[float]) -> Value:
     """x + x^3 P(x^2)."""
     # Adding zero turns a product of -0 into +0, which lets the result keep the sign of x = -0.
     return square.multiply_add(polynomial(square, coefficients), 0).multiply_add(x, x)
+
+
+def replaced(result: Value, is_other: Value, other: Callable[[], Value]) -> Value:
+    """`other()` in the chosen lanes. It is computed only if there are any."""
+    answer = Variable(result)
+    with result.function.when(is_other.any()):
+        answer.set(is_other.select(other(), result))
+    return answer.get()

@@ -5,15 +5,20 @@ Reflection subtracts, so there the error is a few ulp of the terms rather than o
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
-from symgraph.compiler.llvm.function import Variable
-from symgraph.compiler.llvm.math.floats import absolute, at_most, polynomial, round_half_even
+from symgraph.compiler.llvm.math.floats import (
+    absolute,
+    at_most,
+    polynomial,
+    replaced,
+    round_half_even,
+)
 from symgraph.compiler.llvm.math.logarithm import log
 from symgraph.compiler.llvm.math.trigonometric import absolute_sin_pi, cot_pi
 from symgraph.compiler.llvm.values import FLOAT64, Value
+from symgraph.ops.primitives.functions import BERNOULLI
 
 # lgamma(2 + t) / t on -0.75 <= t <= 0.25, by Chebyshev interpolation.
 _LOG_GAMMA = {
@@ -49,20 +54,9 @@ _DIGAMMA = {
     ),
 }  # fmt: skip
 _DIGAMMA_ROOT = (1.4616321449683622, 9.549995429965697e-17)
-# The Bernoulli numbers B2, B4, ..., and the argument from which series of them are accurate.
-_BERNOULLI = {
-    32: (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66),
-    64: (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510),
-}
+# The Bernoulli numbers for each width, and the argument from which their series are accurate.
+_BERNOULLI = {32: BERNOULLI[:5], 64: BERNOULLI}
 _LARGE = {32: 5, 64: 10}
-
-
-def _replaced(result: Value, is_other: Value, other: Callable[[], Value]) -> Value:
-    """`other()` in the chosen lanes. It is computed only if there are any."""
-    answer = Variable(result)
-    with result.function.when(is_other.any()):
-        answer.set(is_other.select(other(), result))
-    return answer.get()
 
 
 def _is_whole(x: Value) -> Value:
@@ -96,7 +90,7 @@ def lgamma(given: Value) -> Value:
     def reflected() -> Value:
         return _is_whole(x).select(math.inf, log(-math.pi / (x * absolute_sin_pi(x))) - direct)
 
-    return _replaced(direct, is_reflected, reflected).convert(given.type)
+    return replaced(direct, is_reflected, reflected).convert(given.type)
 
 
 def _direct_digamma(x: Value, bits: int) -> Value:
@@ -161,4 +155,4 @@ def polygamma(given: Value, order: int) -> Value:
         at_pole = (math.inf if order % 2 else -math.inf) if order else math.nan
         return _is_whole(x).select(at_pole, result)
 
-    return _replaced(direct, is_reflected, reflected).convert(given.type)
+    return replaced(direct, is_reflected, reflected).convert(given.type)

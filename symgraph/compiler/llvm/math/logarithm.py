@@ -2,10 +2,11 @@
 
 import math
 
-from symgraph.compiler.llvm.math.exponential import LN2, LN2_PARTS
+from symgraph.compiler.llvm.math.exponential import LN2, LN2_PARTS, exp
 from symgraph.compiler.llvm.math.floats import (
     EXPONENT_BIAS,
     FRACTION_BITS,
+    absolute,
     from_bits,
     leading_bits,
     polynomial,
@@ -80,6 +81,15 @@ def log1p_doubled(x: Value, doublings: Value | None = None) -> Value:
 
 def log1p(x: Value) -> Value:
     return x.eq(0).select(x, log1p_doubled(x))
+
+
+def xlogy(x: Value, y: Value) -> Value:
+    return (x.eq(0) & y.eq(y)).select(0, x * log(y))
+
+
+def log_add_exp(x: Value, y: Value) -> Value:
+    gap = x.eq(y).select(0, absolute(x - y))  # equal infinities have no difference
+    return (x > y).select(x, y) + log1p(exp(-gap))
 
 
 def extended_log(x: Value) -> tuple[Value, Value]:

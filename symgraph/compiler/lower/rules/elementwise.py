@@ -1,9 +1,11 @@
 """Sources and elementwise ops: formulas, with nothing stored."""
 
+from typing import Any
+
 import numpy as np
 
 from symgraph.compiler.ir.expressions import Apply, Expression, Immediate, SizeValue, converted
-from symgraph.compiler.ir.operations import OPERATIONS, POLYGAMMAS
+from symgraph.compiler.ir.operations import MEMBERS, OPERATIONS
 from symgraph.compiler.ir.pairs import PairedContract
 from symgraph.compiler.lower.lowering import LazyArray, Lowering, Output, lowers, positions
 from symgraph.core import sizes
@@ -12,7 +14,7 @@ from symgraph.core.sizes import Extent
 from symgraph.ops.primitives.arithmetic import Add, Divide, Multiply, Power
 from symgraph.ops.primitives.bounds import CheckRange
 from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where
-from symgraph.ops.primitives.functions import Polygamma, Sqrt
+from symgraph.ops.primitives.functions import Sqrt
 from symgraph.ops.primitives.indexing import CheckIndex
 from symgraph.ops.primitives.logic import And, Equal, LessEqual
 from symgraph.ops.primitives.sources import Arange, Scalar
@@ -53,10 +55,10 @@ def elementwise(lowering: Lowering, op: Elementwise, output: Output, *inputs: in
     return operands[0] if type(op) is Cast else Apply(type(op), output.dtype, operands)
 
 
-@lowers(Polygamma, accepts=lambda op, dtypes: op.order < len(POLYGAMMAS))
-def polygamma(lowering: Lowering, op: Polygamma, output: Output, x: int) -> Expression:
-    operand = converted(lowering[x].formula, output.dtype)
-    return Apply(POLYGAMMAS[op.order], output.dtype, (operand,))
+@lowers(*MEMBERS, accepts=lambda op, dtypes: op.iArgs[0] < len(MEMBERS[type(op)]))
+def member(lowering: Lowering, op: Any, output: Output, *inputs: int) -> Expression:
+    operands = (converted(lowering.spread(x, output.shape), output.dtype) for x in inputs)
+    return Apply(MEMBERS[type(op)][op.iArgs[0]], output.dtype, tuple(operands))
 
 
 @lowers(CheckRange)

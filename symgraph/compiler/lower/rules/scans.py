@@ -1,5 +1,6 @@
 """Cumulative sums, products and recurrences: routines, since they do not fuse."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -7,16 +8,19 @@ from symgraph.compiler.ir.calls import new_routine
 from symgraph.compiler.ir.expressions import Expression
 from symgraph.compiler.llvm import values
 from symgraph.compiler.llvm.function import IRFunction, Variable
+from symgraph.compiler.llvm.math.logarithm import log_add_exp
 from symgraph.compiler.llvm.values import INT64, POINTER, Type, Value
 from symgraph.compiler.lower.lowering import Lowering, Output, lowers
 from symgraph.core import sizes
 from symgraph.core.dtypes import FLOAT32, FLOAT64, DType
-from symgraph.ops.primitives.scans import CumProd, CumSum, LinearRecurrence
+from symgraph.ops.primitives.scans import CumProd, CumSum, LinearRecurrence, LogCumSumExp
 
 _LANES = 8
+_STARTS: dict[type, float] = {CumProd: 1, LogCumSumExp: -math.inf}
 _STEPS: dict[type, Callable[..., Value]] = {
     CumSum: lambda state, x: state + x,
     CumProd: lambda state, x: state * x,
+    LogCumSumExp: log_add_exp,
     LinearRecurrence: lambda state, factor, term: factor * state + term,
 }
 
@@ -28,7 +32,7 @@ def _function(kind: type, element: Type, reverse: bool, exclusive: bool) -> IRFu
     length, width = extents.load(INT64, 0), extents.load(INT64, 1)
     operand_count = 4 if kind is LinearRecurrence else 3
     *inputs, result, states = (table.load(POINTER, position) for position in range(operand_count))
-    start = function.constant(int(kind is CumProd), values.FLOAT64)
+    start = function.constant(_STARTS.get(kind, 0), values.FLOAT64)
 
     def step(state: Value, block: Value, count: Value, column: Value | int) -> Value:
         index = (block * length + (length - 1 - count if reverse else count)) * width + column
@@ -72,6 +76,6 @@ def scan(lowering: Lowering, op: Any, output: Output, *inputs: int) -> Expressio
         extents=[length, width],
         scratch=[Output((width,), FLOAT64)],
         units=sizes.product(shape[: op.axis]),
-        cycles=length * width,
+        cycles=length * width * (50 if type(op) is LogCumSumExp else 1),
     )
     return result

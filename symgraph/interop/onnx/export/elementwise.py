@@ -19,6 +19,7 @@ from symgraph.interop.onnx.export.nodes import (
 from symgraph.ops.primitives import arithmetic, functions, logic
 from symgraph.ops.primitives.bounds import CheckRange
 from symgraph.ops.primitives.elementwise import Where
+from symgraph.ops.primitives.special import XLogY
 
 _SAME_NAME = "Abs Floor Ceil Round Sqrt Exp Log Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh"
 _DIRECT: dict[type[DynamicCustomOp], str] = {
@@ -123,6 +124,11 @@ def _erfc(node: NodeWriter, x: OnnxValue) -> OnnxValue:
     return node("Where", node("Greater", x, 2), tail, node("Sub", 1, node("Erf", x)))
 
 
+def _xlogy(node: NodeWriter, x: OnnxValue, y: OnnxValue) -> OnnxValue:
+    is_void = node("And", node("Equal", x, 0), node("Equal", y, y))
+    return node("Where", is_void, 0, node("Mul", x, node("Log", y)))
+
+
 def _atan2(node: NodeWriter, y: OnnxValue, x: OnnxValue) -> OnnxValue:
     height, width = node("Abs", y), node("Abs", x)
     is_diagonal, slope = node("Equal", height, width), node("Div", height, width)
@@ -146,6 +152,7 @@ _FORMULAS: dict[type[DynamicCustomOp], Callable[..., OnnxValue]] = {
     functions.Log1p: _log1p,
     functions.Erfc: _erfc,
     functions.Atan2: _atan2,
+    XLogY: _xlogy,
     logic.NotEqual: lambda node, x, y: node("Not", node("Equal", x, y)),
     logic.IsNaN: is_nan,
     logic.IsInfinite: _is_infinite,

@@ -33,6 +33,7 @@ _REDUCTIONS = {
     "var": r"\mathrm{var}",
 }
 _FUNCTIONS = {"sigmoid": r"\sigma", "lgamma": r"\log\Gamma"}
+_FUNCTIONS |= {"log_ndtr": r"\log\Phi", "ndtri": r"\Phi^{-1}", "betaln": r"\log\mathrm{B}"}
 _FUNCTIONS |= {name: "\\" + name for name in ("exp", "log", "sin", "cos", "tan", "tanh", "det")}
 _ELEMENTWISE = {"add", "subtract", "divide", "power"}
 _TRUTHS = {"or", *OPPOSITES}

@@ -118,6 +118,14 @@ def cumprod(x: Any, axis: int, exclusive: bool = False, reverse: bool = False) -
     return np.swapaxes(result[::step], axis, 0)
 
 
+def logcumsumexp(x: Any, axis: int, exclusive: bool = False, reverse: bool = False) -> Any:
+    step = -1 if reverse else 1
+    result = np.logaddexp.accumulate(np.swapaxes(x, axis, 0)[::step] * 1.0, 0)
+    if exclusive:
+        result = np.concatenate([np.full_like(result[:1], -np.inf), result[:-1]])
+    return np.swapaxes(result[::step], axis, 0)
+
+
 def linear_recurrence(factors: Any, terms: Any, axis: int, reverse: bool = False) -> Any:
     result = np.array(terms, np.result_type(factors, terms, 1.0))
     factors, running = (np.swapaxes(x, axis, 0)[:: -1 if reverse else 1] for x in (factors, result))
@@ -175,6 +183,38 @@ def non_max_suppression(
         if len(chosen) < limit and scores[box] > score_threshold and not is_covered:
             chosen = np.append(chosen, box)
     return chosen
+
+
+def inverse_mills_ratio(x: Any) -> Any:
+    return (2 / np.pi) ** 0.5 / special.erfcx(x * -(0.5**0.5))
+
+
+def i0e(x: Any, derivative: int = 0) -> Any:
+    if not derivative:
+        return special.i0e(x)
+    n = derivative
+    size = (-0.5) ** n * special.binom(2 * n, n) * special.hyp1f1(n + 0.5, n + 1, -2.0 * abs(x))
+    return size * np.sign(x) ** (n % 2)
+
+
+def i1e(x: Any, derivative: int = 0) -> Any:
+    """For positive `x` it is `i0e` plus its slope."""
+    if not derivative:
+        return special.i1e(x)
+    size = sum(
+        (-0.5) ** n * special.binom(2 * n, n) * special.hyp1f1(n + 0.5, n + 1, -2.0 * abs(x))
+        for n in (derivative, derivative + 1)
+    )
+    return size * np.sign(x) ** (1 - derivative % 2)
+
+
+def polygamma_difference(x: Any, step: Any, order: int = 0) -> Any:
+    """Over a short step the difference would cancel, so the next derivative is integrated."""
+    nodes, weights = np.polynomial.legendre.leggauss(8)
+    slopes = (special.polygamma(order + 1, x + step * (node + 1) / 2) for node in nodes)
+    integral = step / 2 * sum(w * slope for w, slope in zip(weights, slopes, strict=True))
+    plain = special.polygamma(order, x + step) - special.polygamma(order, x)
+    return np.where(abs(step) < x / 8, integral, plain)
 
 
 def polygamma(x: Any, order: int = 0) -> Any:

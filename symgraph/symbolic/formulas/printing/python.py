@@ -27,6 +27,7 @@ _CALLS = {
     **{name: f"special.{name}" for name in ("softmax", "log_softmax", "logsumexp", "erf", "erfc")},
     **{name: f"np.linalg.{name}" for name in ("inv", "det", "norm", "qr")},
     **{name: f"np.arc{name[1:]}" for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
+    **{name: f"special.{name}" for name in ("xlogy", "log_ndtr", "ndtri", "betaln")},
     "sigmoid": "special.expit",
     "lgamma": "special.gammaln",
     "digamma": "special.digamma",
