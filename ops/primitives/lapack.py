@@ -83,6 +83,20 @@ def triangular_solve(matrix: Array, right: Array, lower: bool) -> Array:
     )
 
 
+def exponential(x: Array) -> Array:
+    """SciPy's gives NaN from a norm of about 1e38, also where the result has decayed to 0."""
+    from scipy.linalg import expm
+
+    result: Array = expm(x)
+    if (has_failed := np.isnan(result).any((-2, -1))).any():
+        # If a root of the result is 0, so is the result. Squaring any other root would be a guess.
+        huge = x[has_failed]
+        halvings = np.maximum(np.frexp(abs(huge).max((-2, -1), keepdims=True))[1] - 100, 0)
+        is_left = expm(np.ldexp(huge, -halvings)).any((-2, -1), keepdims=True)
+        result[has_failed] = np.where(is_left, result[has_failed], 0)
+    return result
+
+
 def _general_solve(matrix: Array, right: Array) -> Array:
     if matrix.dtype == FLOAT64:
         return np.linalg.solve(matrix, right)

@@ -361,8 +361,6 @@ class MatrixExponential(Directional):
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
         """The exponential of `[[x, e], [0, x]]` has the derivative along `e` at its top right."""
-        from scipy.linalg import expm
-
         (x, *directions), size = arrays, arrays[0].shape[-1]
         if not x.size:
             return [x.copy()]
@@ -372,7 +370,7 @@ class MatrixExponential(Directional):
             power = np.frexp(abs(direction).max((-2, -1), keepdims=True))[1]
             corner = np.kron(np.eye(2**count), np.ldexp(direction, -power))
             x, total = np.block([[x, corner], [np.zeros_like(x), x]]), total + power
-        [whole] = _if_finite(lambda blocks: [expm(blocks)], x)
+        [whole] = _if_finite(lambda blocks: [lapack.exponential(blocks)], x)
         return [np.ldexp(whole[..., :size, -size:], total)]
 
 

@@ -30,7 +30,24 @@ class LinearAlgebra(Namespace):
         dtype: DTypeLike | None = None,
         name: str | None = None,
     ) -> SDVariable:
-        """Ones on the main diagonal and zeros elsewhere; square unless `columns` is given."""
+        """Ones on the main diagonal and zeros elsewhere, of shape (rows, columns).
+
+        Parameters
+        ----------
+        rows : int or size
+            The number of rows.
+        columns : int or size, optional
+            The number of columns; by default, `rows`.
+        dtype : dtype, optional
+            The dtype of the result; by default, the graph's.
+        name : str, optional
+            The name of the result.
+
+        Examples
+        --------
+        >>> sd.linalg.eye(2, 3).eval().tolist()
+        [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]
+        """
         return self._add(
             Cast(self._offsets(rows, columns).eq(0), self.graph.dtype_or_default(dtype)), name
         )
@@ -44,19 +61,53 @@ class LinearAlgebra(Namespace):
         dtype: DTypeLike | None = None,
         name: str | None = None,
     ) -> SDVariable:
-        """Ones on and below a diagonal, which is counted upwards from the main one."""
+        """Ones on and below a diagonal and zeros above it, of shape (rows, columns).
+
+        Parameters
+        ----------
+        rows : int or size
+            The number of rows.
+        columns : int or size, optional
+            The number of columns; by default, `rows`.
+        diagonal : int
+            0 is the main diagonal, 1 the one above it, and -1 the one below.
+        dtype : dtype, optional
+            The dtype of the result; by default, the graph's.
+        name : str, optional
+            The name of the result.
+        """
         mask = self._offsets(rows, columns) <= as_integer(diagonal, "diagonal")
         return self._add(Cast(mask, self.graph.dtype_or_default(dtype)), name)
 
     def triu(self, x: Operand, diagonal: int = 0, *, name: str | None = None) -> SDVariable:
-        """`x` with zeros below a diagonal, which is counted upwards from the main one."""
+        """`x` with zeros below a diagonal, whatever it held there.
+
+        Parameters
+        ----------
+        x : (..., m, n)
+            Matrices.
+        diagonal : int
+            0 is the main diagonal, 1 the one above it, and -1 the one below.
+        name : str, optional
+            The name of the result.
+        """
         offset = as_integer(diagonal, "diagonal")
         return self._named(matrices.upper_part(self._variable(x), offset), name)
 
     def matrix_band_part(
         self, x: Operand, lower: int, upper: int, *, name: str | None = None
     ) -> SDVariable:
-        """Keeps `lower` diagonals below the main one and `upper` above; -1 keeps them all."""
+        """`x` with zeros outside a band around the main diagonal.
+
+        Parameters
+        ----------
+        x : (..., m, n)
+            Matrices.
+        lower, upper : int
+            How many diagonals to keep below and above the main one; -1 keeps them all.
+        name : str, optional
+            The name of the result.
+        """
         result = self._variable(x)
         matrix_shape(result)
         if as_integer(lower, "lower") >= 0:
@@ -66,85 +117,334 @@ class LinearAlgebra(Namespace):
         return self._named(result, name)
 
     def diag(self, x: Operand, *, name: str | None = None) -> SDVariable:
-        """Diagonal matrices, from the vectors on the last axis."""
+        """Diagonal matrices, of shape (..., n, n). To read a diagonal, use `diag_part`.
+
+        Parameters
+        ----------
+        x : (..., n)
+            The diagonals. Unlike in `np.diag`, a matrix is a batch of them.
+        name : str, optional
+            The name of the result.
+
+        Examples
+        --------
+        >>> sd.linalg.diag([1.0, 2.0]).eval().tolist()
+        [[1.0, 0.0], [0.0, 2.0]]
+        """
         return self._named(matrices.diagonal_matrix(self._variable(x)), name)
 
     def diag_part(self, x: Operand, *, name: str | None = None) -> SDVariable:
-        """The main diagonal."""
+        """The main diagonal, of shape (..., min(m, n)).
+
+        Parameters
+        ----------
+        x : (..., m, n)
+            Matrices.
+        name : str, optional
+            The name of the result.
+        """
         return self._named(matrices.diagonal(self._variable(x)), name)
 
     def set_diag(self, x: Operand, diagonal: Operand, *, name: str | None = None) -> SDVariable:
-        """`x` with a new main diagonal: one vector for each matrix."""
+        """`x` with a new main diagonal.
+
+        Parameters
+        ----------
+        x : (..., m, n)
+            Matrices.
+        diagonal : (..., min(m, n))
+            One vector for each matrix.
+        name : str, optional
+            The name of the result.
+        """
         return self._named(matrices.with_diagonal(*self._variables(x, diagonal)), name)
 
     def trace(self, x: Operand, *, name: str | None = None) -> SDVariable:
-        """The sum of the main diagonal."""
+        """The sum of the main diagonal, one for each matrix.
+
+        Parameters
+        ----------
+        x : (..., m, n)
+            Matrices.
+        name : str, optional
+            The name of the result.
+        """
         return self._named(matrices.diagonal(self._variable(x)).sum(-1), name)
 
     def cross(self, a: Operand, b: Operand, *, name: str | None = None) -> SDVariable:
-        """The cross product along the last axis, of size 3. The other axes broadcast."""
+        """The right-handed cross product along the last axis.
+
+        Parameters
+        ----------
+        a, b : (..., 3)
+            Vectors. The other axes broadcast.
+        name : str, optional
+            The name of the result.
+        """
         return self._named(matrices.cross(*self._variables(a, b)), name)
 
     def outer(self, a: Operand, b: Operand, *, name: str | None = None) -> SDVariable:
-        """The outer product."""
+        """The outer product `result[i, j] = a[i] * b[j]`, of shape (a.size, b.size).
+
+        Parameters
+        ----------
+        a, b : any shape
+            As in `np.outer`, each is flattened first, so there is no batch.
+        name : str, optional
+            The name of the result.
+
+        Examples
+        --------
+        >>> sd.linalg.outer([1, 2], [3, 4]).eval().tolist()
+        [[3, 4], [6, 8]]
+        """
         left, right = map(flattened, self._variables(a, b))
         return self._named(matrices.as_column(left) * right, name)
 
     def kron(self, a: Operand, b: Operand, *, name: str | None = None) -> SDVariable:
-        """The Kronecker product."""
+        """The Kronecker product: a block `a[i, j] * b` for each element of `a`.
+
+        Parameters
+        ----------
+        a, b : any shape
+            As in `np.kron`, every axis takes part, so there is no batch. The lower rank gains
+            leading axes of size 1, and each size of the result is the product of theirs.
+        name : str, optional
+            The name of the result.
+
+        Examples
+        --------
+        >>> sd.linalg.kron([[1, 10]], [[1, 2], [3, 4]]).eval().tolist()
+        [[1, 2, 10, 20], [3, 4, 30, 40]]
+        """
         return self._add(Kronecker(a, b), name)
 
     def matrix_determinant(self, x: Operand, *, name: str | None = None) -> SDVariable:
-        """The determinant. It has derivatives of every order, at a singular matrix too."""
+        """The determinant of each matrix.
+
+        It has derivatives of every order, at a singular matrix too.
+
+        Parameters
+        ----------
+        x : (..., n, n)
+            Square matrices.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(linear_algebra.Determinant(x), name)
 
     def logdet(self, x: Operand, *, name: str | None = None) -> SDVariable:
-        """The logarithm of the determinant, which must be positive. It does not overflow."""
+        """The logarithm of each determinant. It does not overflow.
+
+        Parameters
+        ----------
+        x : (..., n, n)
+            Matrices with positive determinants, or the run raises. `slogdet` takes any.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(linear_algebra.LogDeterminant(x), name)
 
     def slogdet(self, x: Operand, *, name: str | None = None) -> tuple[SDVariable, ...]:
-        """The sign and logarithm."""
+        """Each determinant as `sign * exp(logarithm)`, which does not overflow.
+
+        Parameters
+        ----------
+        x : (..., n, n)
+            Square matrices.
+        name : str, optional
+            The name of the first result. The others add `:1` and so on.
+
+        Returns
+        -------
+        sign : (...)
+            1 or -1, or 0 for a singular matrix.
+        logarithm : (...)
+            `log(abs(det(x)))`, with the gradient `inv(x).T`. For a singular matrix it is `-inf`,
+            and its gradient is NaN.
+
+        Examples
+        --------
+        >>> sign, logarithm = sd.linalg.slogdet(np.diag([-1e200, 1e200]))
+        >>> float(sign.eval()), round(float(logarithm.eval()))
+        (-1.0, 921)
+        """
         return linear_algebra.SignedLogDeterminant(x).join(self.graph, name)
 
     def matrix_inverse(self, x: Operand, *, name: str | None = None) -> SDVariable:
-        """The inverse. A singular matrix raises."""
+        """The inverse of each matrix. To multiply by it, `solve` is more accurate.
+
+        Parameters
+        ----------
+        x : (..., n, n)
+            Regular matrices, or the run raises. `pinv` takes any.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(linear_algebra.MatrixInverse(x), name)
 
     def pinv(self, x: Operand, *, rtol: float | None = None, name: str | None = None) -> SDVariable:
-        """The pseudo-inverse."""
+        """The Moore-Penrose pseudo-inverse, of shape (..., n, m).
+
+        Its gradients are those among the matrices of the same rank, as it jumps where the rank
+        does.
+
+        Parameters
+        ----------
+        x : (..., m, n)
+            Matrices of any rank.
+        rtol : float, optional
+            Singular values up to this fraction of the largest count as 0. The default is SciPy's:
+            `max(m, n)` times the epsilon of the dtype, or of float32 for float16.
+        name : str, optional
+            The name of the result.
+
+        Examples
+        --------
+        >>> sd.linalg.pinv(np.ones((2, 2))).eval().round(6).tolist()
+        [[0.25, 0.25], [0.25, 0.25]]
+        """
         x = self._variable(x)
         epsilon = float(np.finfo(np.promote_types(floating(x.dtype), FLOAT32)).eps)
         tolerances = (0.0, epsilon) if rtol is None else (rtol, 0.0)
         return self._add(linear_algebra.TruncatedInverse(x, *tolerances), name)
 
     def expm(self, x: Operand, *, name: str | None = None) -> SDVariable:
-        """The matrix exponential."""
+        """The matrix exponential `I + x + x @ x / 2 + ...`, as in `scipy.linalg.expm`.
+
+        It has derivatives of every order at every matrix, whatever its eigenvalues.
+
+        Parameters
+        ----------
+        x : (..., n, n)
+            Square matrices.
+        name : str, optional
+            The name of the result.
+
+        Examples
+        --------
+        >>> sd.linalg.expm([[0.0, 2.0], [0.0, 0.0]]).eval().tolist()
+        [[1.0, 2.0], [0.0, 1.0]]
+        """
         return self._add(linear_algebra.MatrixExponential(x), name)
 
     def cholesky(self, x: Operand, *, name: str | None = None) -> SDVariable:
-        """Lower triangular `l` with `l @ l.T == (x + x.T) / 2`, which must be positive definite."""
+        """The lower triangular `l` with `l @ l.T == (x + x.T) / 2`.
+
+        Parameters
+        ----------
+        x : (..., n, n)
+            Matrices whose symmetric parts are positive definite, or the run raises.
+        name : str, optional
+            The name of the result.
+
+        Examples
+        --------
+        >>> sd.linalg.cholesky([[4.0, 2.0], [2.0, 10.0]]).eval().tolist()
+        [[2.0, 0.0], [1.0, 3.0]]
+        """
         return self._add(linear_algebra.Cholesky(x), name)
 
     def lu(self, x: Operand, *, name: str | None = None) -> tuple[SDVariable, ...]:
-        """`p, l, u` with `p @ l @ u == x`, for square `x`; `l` has ones on its diagonal."""
+        """The factors `p, l, u` with `p @ l @ u == x`, by partial pivoting.
+
+        Parameters
+        ----------
+        x : (..., n, n)
+            Square matrices.
+        name : str, optional
+            The name of the first result. The others add `:1` and so on.
+
+        Returns
+        -------
+        p : (..., n, n)
+            A permutation matrix.
+        l : (..., n, n)
+            Lower triangular, with ones on its diagonal.
+        u : (..., n, n)
+            Upper triangular.
+        """
         return linear_algebra.LU(x).join(self.graph, name)
 
     def qr(self, x: Operand, *, name: str | None = None) -> tuple[SDVariable, ...]:
-        """The reduced `q, r` with `q @ r == x`. The gradient needs full rank."""
+        """The reduced factors `q, r` with `q @ r == x`. The gradient needs full rank.
+
+        Parameters
+        ----------
+        x : (..., m, n)
+            Matrices.
+        name : str, optional
+            The name of the first result. The others add `:1` and so on.
+
+        Returns
+        -------
+        q : (..., m, k)
+            Orthonormal columns, where `k = min(m, n)`.
+        r : (..., k, n)
+            Upper triangular. Its diagonal may be negative.
+        """
         return linear_algebra.QR(x).join(self.graph, name)
 
     def svd(self, x: Operand, *, name: str | None = None) -> tuple[SDVariable, ...]:
-        """The reduced `u, s, vh` with `u @ diag(s) @ vh == x`, and `s` descending.
+        """The reduced singular value decomposition, with `u @ diag(s) @ vh == x`.
 
         Gradients through the columns of `u` and the rows of `vh` that a loss uses exist where their
         singular values are distinct and not zero. Those of `u @ vh` exist at ties too.
+
+        Parameters
+        ----------
+        x : (..., m, n)
+            Matrices.
+        name : str, optional
+            The name of the first result. The others add `:1` and so on.
+
+        Returns
+        -------
+        u : (..., m, k)
+            Orthonormal columns, where `k = min(m, n)`.
+        s : (..., k)
+            The singular values, descending.
+        vh : (..., k, n)
+            Orthonormal rows.
+
+        Examples
+        --------
+        >>> u, s, vh = sd.linalg.svd([[0.0, 2.0], [-3.0, 0.0]])
+        >>> s.eval().tolist()
+        [3.0, 2.0]
         """
         return linear_algebra.SVD(x).join(self.graph, name)
 
     def eigh(
         self, x: Operand, UPLO: str = "L", *, name: str | None = None
     ) -> tuple[SDVariable, ...]:
-        """Eigenvalues."""
+        """The eigenvalues and eigenvectors of symmetric matrices, as in `np.linalg.eigh`.
+
+        At equal eigenvalues, a loss has a gradient if it reads only the values, only the space that
+        their vectors span, or only other vectors. One that mixes those values and vectors gets NaN.
+
+        Parameters
+        ----------
+        x : (..., n, n)
+            Matrices, of which one triangle is read. The other has a gradient of 0.
+        UPLO : "L" or "U"
+            Whether that is the lower triangle or the upper.
+        name : str, optional
+            The name of the first result. The others add `:1` and so on.
+
+        Returns
+        -------
+        w : (..., n)
+            The eigenvalues, ascending.
+        v : (..., n, n)
+            Orthonormal columns of arbitrary sign, with `x @ v[:, i] == w[i] * v[:, i]`.
+
+        Examples
+        --------
+        >>> w, v = sd.linalg.eigh([[2.0, 1.0], [1.0, 2.0]])
+        >>> w.eval().tolist()
+        [1.0, 3.0]
+        """
         if UPLO not in ("L", "U", "l", "u"):
             raise InvalidArgumentError(f"UPLO must be 'L' or 'U', not {UPLO!r}")
         x = self._variable(x)
@@ -156,13 +456,50 @@ class LinearAlgebra(Namespace):
         return linear_algebra.Eigh(symmetric).join(self.graph, name)
 
     def solve(self, matrix: Operand, right: Operand, *, name: str | None = None) -> SDVariable:
-        """The `x` of `matrix @ x == right`, where `right` is one vector or matrices."""
+        """The `x` of `matrix @ x == right`.
+
+        Parameters
+        ----------
+        matrix : (..., n, n)
+            Regular matrices, or the run raises.
+        right : (n,) or (..., n, k)
+            One vector, or matrices whose batch axes broadcast with those of `matrix`.
+        name : str, optional
+            The name of the result.
+
+        Returns
+        -------
+        x : (..., n) or (..., n, k)
+            A vector for a vector, and matrices for matrices.
+
+        Examples
+        --------
+        >>> sd.linalg.solve([[2.0, 1.0], [0.0, 4.0]], [4.0, 8.0]).eval().tolist()
+        [1.0, 2.0]
+        """
         return self._add(linear_algebra.Solve(matrix, right), name)
 
     def triangular_solve(
         self, matrix: Operand, right: Operand, *, lower: bool = True, name: str | None = None
     ) -> SDVariable:
-        """Like `solve`, but reads only the lower, or else the upper, triangle of the matrix."""
+        """The `x` of `matrix @ x == right`, by substitution in one triangle.
+
+        Parameters
+        ----------
+        matrix : (..., n, n)
+            Matrices with no 0 on the diagonal, or the run raises.
+        right : (n,) or (..., n, k)
+            One vector, or matrices whose batch axes broadcast with those of `matrix`.
+        lower : bool
+            Whether to read the lower triangle or the upper. The rest counts as 0.
+        name : str, optional
+            The name of the result.
+
+        Returns
+        -------
+        x : (..., n) or (..., n, k)
+            A vector for a vector, and matrices for matrices.
+        """
         return self._add(linear_algebra.TriangularSolve(matrix, right, lower), name)
 
     def lstsq(
@@ -173,7 +510,29 @@ class LinearAlgebra(Namespace):
         l2_regularizer: float = 0.0,
         name: str | None = None,
     ) -> SDVariable:
-        """The shortest `x` that minimises `|matrix @ x - right|² + l2_regularizer * |x|²`."""
+        """The shortest `x` that minimises `|matrix @ x - right|² + l2_regularizer * |x|²`.
+
+        Parameters
+        ----------
+        matrix : (..., m, n)
+            Matrices of any rank.
+        right : (m,) or (..., m, k)
+            One vector, or matrices whose batch axes broadcast with those of `matrix`.
+        l2_regularizer : float
+            The weight of the ridge penalty, 0 or more.
+        name : str, optional
+            The name of the result.
+
+        Returns
+        -------
+        x : (..., n) or (..., n, k)
+            A vector for a vector, and matrices for matrices.
+
+        Examples
+        --------
+        >>> sd.linalg.lstsq([[1.0], [1.0]], [1.0, 3.0]).eval().round(4).tolist()
+        [2.0]
+        """
         return self._add(LeastSquares(matrix, right, l2_regularizer), name)
 
     def _offsets(self, rows: Extent, columns: Extent | None) -> SDVariable:
