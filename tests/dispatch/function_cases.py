@@ -49,6 +49,49 @@ np.einsum("ij,kj->ik", m, Q, optimize=True), la.multi_dot([u, m, q, v]), la.matm
 np.cross(u, [-s, s, s * s]), np.cross(m, m * m, axis=0)
 np.diag(v), np.diag(u, -2), np.diag(m, 1), np.diagonal(t, -1, 2, 1), np.diagflat(m, 1)
 np.trace(q), np.trace(t, 1), la.trace(t), la.diagonal(t), np.triu(m, 1), np.tril(t), np.tril(v)
+np.average(m), np.average(m, 1, w), np.average(t, (2, 1), m.T**2), np.average(i, weights=i)
+np.average(m, 0, m * m, returned=True, keepdims=True)
+np.cov(m), np.cov(v, w, bias=True), np.cov(v), np.cov(q, m, rowvar=True, fweights=I, aweights=w)
+np.corrcoef(v, w), np.corrcoef(m, rowvar=False), np.cov(m, aweights=w, ddof=0)
+np.bincount(i), np.bincount(i, w, 6)
+np.median(m), np.median(t, (0, 2), keepdims=True), np.median(g, 1), np.median(i)  # flat
+np.median(m, 0), np.quantile(m, 0.3, 1), np.percentile(t, [0.0, 35, 100], -1), np.quantile(v, s)
+np.quantile(m, 0.4, method="lower"), np.quantile(m, 0.4, 1, method="midpoint")
+np.quantile(m, 0.4, method="higher"), np.quantile(m, 0.4, method="nearest")
+np.nanmedian(g, 1), np.nanquantile(g, 0.3), np.nanpercentile(g, 80, 0)
+np.nansum(g, 0), np.nanprod(g), np.nancumsum(g), np.nancumprod(g, 1), np.nanmax(g, 1), np.nanmin(g)
+np.nanmean(g, 1), np.nanvar(g, 0), np.nanstd(g, ddof=1)
+np.diff(m), np.diff(m, 2, 0), np.diff(m, prepend=s, append=m), np.ediff1d(m, s)
+np.diff(m > 0), np.convolve(i, i[:2])
+*np.gradient(m, s), np.gradient(v, np.cumsum(w)), np.gradient(v[:2])
+np.gradient(m, np.cumsum(w), axis=1, edge_order=2), np.gradient(v, 0.5, edge_order=2)
+np.trapezoid(m), np.trapezoid(m, u, axis=0), np.trapezoid(v, dx=s), np.unwrap(m * 9)
+*(np.convolve(a, b, mode) for a, b in [(v, u), (u[:2], v)] for mode in ["full", "same", "valid"]),
+*(np.correlate(a, b, "same") for a, b in [(v, u), (u[:2], v), (v, w), (v, u[:2]), (u, v)]),
+np.correlate(v, u), np.correlate(u, v, "full")
+np.polyval(u, m), np.polyval([s, s], v), np.polyder(v, 2), np.vander(v, 3), np.vander(u, None, True)
+np.polyfit(V, w, 2), np.polyfit(V, m.T, 1, w=w)
+la.norm(t), la.norm(m, axis=1, keepdims=True), la.vector_norm(t, ord=3), la.matrix_norm(t)
+*(la.norm(a, order) for a in [v] for order in [0, 1, -1, 2.5, np.inf, -np.inf]),
+*(la.norm(a, order, (2, 0), True) for a in [t] for order in ["nuc", 1, -1, 2, -2, np.inf]),
+la.cond(q), la.cond(q, 1), la.det(q), la.inv(q), la.solve(q, v), la.solve(Q, m.T)
+la.cholesky(q + np.diag(w) * 9), la.cholesky(q + np.diag(w) * 9, upper=True)
+la.qr(m.T)
+la.svd(q)
+*la.svd(m, False), la.svd(m, compute_uv=False), la.svdvals(t), la.qr(m, "r")
+la.lstsq(m.T, v)[:2]
+*la.lstsq(m.T, q, rcond=None), *la.lstsq(m, u), la.matrix_rank(t), la.matrix_rank(q, 1.0)
+la.matrix_power(q, 5), la.matrix_power(q, -2), la.matrix_power(q, 0)
+np.fft.fftshift(m), np.fft.ifftshift(m, 0), np.fft.irfft(m), np.fft.irfft(m, 5, 0, "ortho")
+la.slogdet(q)
+la.eigh(q)
+la.pinv(m, 0.5), la.pinv(np.eye(3) * s, 0.1), la.pinv(np.outer(u, v), 1e-4)
+la.eigvalsh(q, "U"), la.pinv(m), np.outer(m, v), np.kron(m, u), la.outer(u, v)
+np.interp(m, np.sort(v), w, right=s), np.interp(v, [-1, 0, 2], u)
+np.digitize(m, np.sort(v)), np.digitize(i, [3, 2, 0], True), np.digitize(i, [3, 2, 0])
+np.partition(v, 1)[1], v[np.argpartition(v, 2)[2]], v / np.size(m, 1)
+q[np.triu_indices_from(q, 1)], q[np.diag_indices_from(q)]  # known
+np.astype(i, np.result_type(v, 1.0)), np.where(np.iscomplexobj(v), v, w)  # flat
 """.strip().splitlines()
 
 REFUSALS = [
@@ -58,4 +101,12 @@ REFUSALS = [
     ("np.reshape(m, -1, order='A')", "order"),
     ("np.tensordot(m, np.ones(1), 1)", "second operand"),
     ("np.insert(v, [0, 1], 2)", "concatenate"),
+    ("np.fft.rfft(v)", "sd.math.rfft"),
+    ("la.eig(q)", "eigh"),
+    ("la.svd(m)", "full_matrices=False"),
+    ("np.quantile(v, 1.5)", "from 0 to 1"),
+    ("np.quantile(v, 0.5, method='hazen')", "'linear'"),
+    ("np.nanmean(v, 0, None, np.zeros(()))", "out"),
+    ("np.pad(v, 1, 'maximum', stat_length=2)", "stat_length"),
+    ("np.nanmax(v, initial=2)", "initial"),
 ]

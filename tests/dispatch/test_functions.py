@@ -85,7 +85,38 @@ def test_a_refusal_names_the_function_and_changes_nothing(case, words):
     sd = sg.SameDiff()
     variables = {name: sd.placeholder(name, x.shape, x.dtype) for name, x in ARRAYS.items()}
     count = len(sd.graph.ops())
-    with pytest.raises(SymgraphError, match=words) as caught:
+    with pytest.raises((SymgraphError, TypeError), match=words) as caught:
         call(case, variables)
     assert case.partition("(")[0].rpartition(".")[2] in str(caught.value)
     assert len(sd.graph.ops()) == count
+
+
+def test_compiled_functions_agree_with_numpy_at_another_size():
+    def function(x):
+        smooth = np.convolve(np.roll(x, 2), [0.25, 0.5, 0.25], "same")
+        return np.gradient(smooth) - np.median(x) + np.std(x, ddof=2)
+
+    sd = sg.SameDiff()
+    y = function(sd.placeholder("x", ["n"], "float64"))
+    compiled = sd.compile([y])
+    for size in (3, 8):
+        x = np.cos(np.arange(size))
+        np.testing.assert_allclose(compiled({"x": x})[y.name], function(x))
+
+
+def test_quantiles_at_ties_infinities_and_shares_out_of_range():
+    sd = sg.SameDiff()
+    x, share = sd.placeholder("x", [3], "float64"), sd.placeholder("share", [], "float64")
+    y = np.quantile(x, share)
+    assert y.eval({"x": [0.1, 0.1, 0.1], "share": 0.15}) == 0.1
+    assert y.eval({"x": [1, 2, np.inf], "share": 0.5}) == 2
+    assert y.eval({"x": [-np.inf, 2, 3], "share": 0.25}) == -np.inf
+    with pytest.raises(SymgraphError):
+        y.eval({"x": [1, 2, 3], "share": -0.5})
+
+
+def test_sinc_has_its_curvature_at_zero():
+    sd = sg.SameDiff()
+    x = sd.var("x", np.array(0.0))
+    curvature = sd.grad(x, of=sd.grad(x, of=np.sinc(x)))
+    np.testing.assert_allclose(curvature.eval(), -(np.pi**2) / 3)

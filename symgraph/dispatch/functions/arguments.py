@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import typing
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -58,7 +59,7 @@ def entry(*functions: Callable[..., Any]) -> Callable[[Entry], Entry]:
 
         for function in functions:
             implements(function)(read)
-        return define
+        return typing.cast(Entry, read)
 
     return register
 
@@ -67,15 +68,18 @@ def unsupported(what: str, way: str) -> UnsupportedOperationError:
     return UnsupportedOperationError(f"{what} is not supported on variables: {way}")
 
 
-def _holds_variables(value: Any) -> bool:
-    return isinstance(value, list | tuple) and any(
-        isinstance(item, SDVariable) or _holds_variables(item) for item in value
-    )
+def holds_variables(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(holds_variables, value))
+    return isinstance(value, SDVariable)
 
 
 def variables(sd: SameDiff, *values: Any) -> tuple[SDVariable, ...]:
     """Python numbers take their dtype from the others, and lists of variables are stacked."""
-    stacked = [sd.stack(variables(sd, *v)) if _holds_variables(v) else v for v in values]
+    stacked = [
+        sd.stack(variables(sd, *v)) if isinstance(v, list | tuple) and holds_variables(v) else v
+        for v in values
+    ]
     return as_variables(sd.graph, stacked)
 
 

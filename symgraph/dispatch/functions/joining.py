@@ -17,6 +17,7 @@ from symgraph.dispatch.functions.arguments import (
     Fixed,
     choose,
     entry,
+    holds_variables,
     in_dtype,
     known,
     on_axis,
@@ -124,7 +125,7 @@ def insert(
 
 @entry(np.delete)
 def delete(sd: SameDiff, arr: SDVariable, obj: Any, axis: int | None = None) -> SDVariable:
-    if isinstance(obj, SDVariable):
+    if holds_variables(obj):
         raise unsupported("deleting at computed positions", "index with a mask")
     arr, axis = on_axis(arr, axis)
     positions = np.arange(known(arr.shape[axis], "the size of the axis"))

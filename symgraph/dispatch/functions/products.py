@@ -111,3 +111,13 @@ def cross(
         axisa = axisb = axisc = axis
     product = sd.linalg.cross(moveaxis(sd, a, axisa, -1), moveaxis(sd, b, axisb, -1))
     return moveaxis(sd, product, -1, axisc)
+
+
+@entry(np.outer, np.linalg.outer)
+def outer(sd: SameDiff, a: SDVariable, b: SDVariable, out: Fixed = None) -> SDVariable:
+    return sd.linalg.outer(a, b)
+
+
+@entry(np.kron)
+def kron(sd: SameDiff, a: SDVariable, b: SDVariable) -> SDVariable:
+    return sd.linalg.kron(a, b)

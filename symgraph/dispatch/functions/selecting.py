@@ -145,3 +145,33 @@ def isin(
 ) -> SDVariable:
     found = sd.any(element[..., None].eq(flattened(test_elements)), -1)
     return ~found if invert else found
+
+
+@entry(np.digitize)
+def digitize(sd: SameDiff, x: SDVariable, bins: SDVariable, right: bool = False) -> SDVariable:
+    below = searchsorted(sd, bins, x, "left" if right else "right")
+    return sd.where(sd.any(bins[:1] > bins[-1:]), bins.shape[0] - below, below)
+
+
+@entry(np.partition)
+def partition(
+    sd: SameDiff,
+    a: SDVariable,
+    kth: Any,
+    axis: int | None = -1,
+    kind: Fixed = "introselect",
+    order: Fixed = None,
+) -> SDVariable:
+    return sort(sd, a, axis)  # a sorted array is partitioned at every position
+
+
+@entry(np.argpartition)
+def argpartition(
+    sd: SameDiff,
+    a: SDVariable,
+    kth: Any,
+    axis: int | None = -1,
+    kind: Fixed = "introselect",
+    order: Fixed = None,
+) -> SDVariable:
+    return argsort(sd, a, axis)
