@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from symgraph.core import sizes
+from symgraph.core.array_methods import ArrayMethods
 from symgraph.core.dtypes import Array, DType, convert
 from symgraph.core.errors import DataTypeError, GraphError, ShapeError
-from symgraph.core.mistakes import CURES, explaining_arguments
+from symgraph.core.mistakes import CURES, conversion_error, explaining_arguments
 from symgraph.core.origin import Line, user_line, user_origin
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.core.shapes import Axes, ShapeLike, is_static
@@ -36,8 +38,18 @@ class VariableType(enum.Enum):
         return str(self)
 
 
-class SDVariable:
-    """A tensor in a graph. Its operators add nodes."""
+class SDVariable(ArrayMethods):
+    """A tensor in a graph. Its operators and methods add nodes, and so do NumPy's functions.
+
+    Make one with `sd.var`, `sd.constant` or `sd.placeholder`. It has a shape and a dtype at
+    once, and a value when the graph runs: see `eval`. `print` shows its formula.
+
+    Examples
+    --------
+    >>> x = sg.SameDiff().var("x", [1.0, 2.0])
+    >>> np.square(x).sum().eval().item()
+    5.0
+    """
 
     __slots__ = (
         "_dtype",
@@ -50,7 +62,8 @@ class SDVariable:
         "graph",
         "line",
     )
-    __array_priority__ = 1000  # makes `array + variable` come here
+    __array_priority__ = 1000  # makes `sparse + variable` come here
+    __pandas_priority__ = 5000  # and `series + variable`
 
     def __init__(
         self,
@@ -79,7 +92,7 @@ class SDVariable:
 
     @property
     def name(self) -> str:
-        """Assigning renames the variable, as `sd.rename_variable` does."""
+        """Its name in the graph. Assigning renames it, as `sd.rename_variable` does."""
         return self._name
 
     @name.setter
@@ -88,10 +101,12 @@ class SDVariable:
 
     @property
     def dtype(self) -> DType:
+        """The NumPy dtype of its elements."""
         return self._dtype
 
     @property
     def variable_type(self) -> VariableType:
+        """Whether it is trained, constant, fed, computed or state."""
         return self._variable_type
 
     @property
@@ -101,6 +116,7 @@ class SDVariable:
 
     @property
     def sd(self) -> SameDiff:
+        """The `SameDiff` that it belongs to."""
         return self.graph.sd
 
     @property
@@ -117,7 +133,13 @@ class SDVariable:
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self._shape)
+
+    @property
+    def size(self) -> int | Size:
+        """The number of elements: an int, or a `Size`, which ops accept, if a run decides it."""
+        return sizes.product(self.shape)
 
     @property
     def value(self) -> Array:
@@ -141,14 +163,29 @@ class SDVariable:
         return array
 
     def eval(self, feeds: Feeds | None = None, *, training: bool = False) -> Array:
-        """This variable's value, computed by the interpreter."""
+        """This variable's value, computed by the interpreter.
+
+        Parameters
+        ----------
+        feeds : mapping, optional
+            An array for each placeholder that it needs, by name or by variable.
+        training : bool
+            Whether ops such as dropout and batch norm act as in training.
+        """
         return self.sd.output(feeds, [self], training=training)[self.name]
 
     def to_sympy(self, training: bool = False) -> Any:
-        """Exact formulas for small known shapes: a SymPy expression, or an `Array` of them."""
+        """Exact formulas for small known shapes: a SymPy expression, or an `Array` of them.
+
+        Parameters
+        ----------
+        training : bool
+            Whether ops such as dropout and batch norm act as in training.
+        """
         return self.sd.to_sympy(self, training)
 
     def describe(self) -> str:
+        """Its name, dtype and shape, as messages show them."""
         return f"{self.name!r}: {self.dtype}[{', '.join(map(str, self.shape))}]"
 
     def __repr__(self) -> str:
@@ -180,53 +217,223 @@ class SDVariable:
 
     @explaining_arguments
     def sum(
-        self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
+        self,
+        axis: Axes = None,
+        keepdims: bool = False,
+        *,
+        dtype: DTypeLike | None = None,
+        name: str | None = None,
     ) -> SDVariable:
+        """The sum.
+
+        Parameters
+        ----------
+        axis : int or tuple of int, optional
+            The axes to reduce; all of them by default.
+        keepdims : bool
+            Whether each reduced axis stays, with size 1.
+        dtype : dtype, optional
+            The dtype to compute and return in.
+        name : str, optional
+            The result's name in the graph.
+        """
+        if dtype is not None:
+            return self._numpy(np.sum, name, axis, dtype=dtype, keepdims=keepdims)
         return self._apply("reduce_sum", self, axis, keepdims, name=name)
 
     @explaining_arguments
     def mean(
-        self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
+        self,
+        axis: Axes = None,
+        keepdims: bool = False,
+        *,
+        dtype: DTypeLike | None = None,
+        name: str | None = None,
     ) -> SDVariable:
+        """The mean.
+
+        Parameters
+        ----------
+        axis : int or tuple of int, optional
+            The axes to reduce; all of them by default.
+        keepdims : bool
+            Whether each reduced axis stays, with size 1.
+        dtype : dtype, optional
+            The dtype to compute and return in.
+        name : str, optional
+            The result's name in the graph.
+        """
+        if dtype is not None:
+            return self._numpy(np.mean, name, axis, dtype=dtype, keepdims=keepdims)
         return self._apply("reduce_mean", self, axis, keepdims, name=name)
+
+    @explaining_arguments
+    def prod(
+        self,
+        axis: Axes = None,
+        keepdims: bool = False,
+        *,
+        dtype: DTypeLike | None = None,
+        name: str | None = None,
+    ) -> SDVariable:
+        """The product.
+
+        Parameters
+        ----------
+        axis : int or tuple of int, optional
+            The axes to reduce; all of them by default.
+        keepdims : bool
+            Whether each reduced axis stays, with size 1.
+        dtype : dtype, optional
+            The dtype to compute and return in.
+        name : str, optional
+            The result's name in the graph.
+        """
+        if dtype is not None:
+            return self._numpy(np.prod, name, axis, dtype=dtype, keepdims=keepdims)
+        return self._apply("reduce_prod", self, axis, keepdims, name=name)
 
     @explaining_arguments
     def max(
         self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
     ) -> SDVariable:
+        """The largest element. Ties share the gradient equally.
+
+        Parameters
+        ----------
+        axis : int or tuple of int, optional
+            The axes to reduce; all of them by default.
+        keepdims : bool
+            Whether each reduced axis stays, with size 1.
+        name : str, optional
+            The result's name in the graph.
+        """
         return self._apply("reduce_max", self, axis, keepdims, name=name)
 
     @explaining_arguments
     def min(
         self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
     ) -> SDVariable:
+        """The smallest element. Ties share the gradient equally.
+
+        Parameters
+        ----------
+        axis : int or tuple of int, optional
+            The axes to reduce; all of them by default.
+        keepdims : bool
+            Whether each reduced axis stays, with size 1.
+        name : str, optional
+            The result's name in the graph.
+        """
         return self._apply("reduce_min", self, axis, keepdims, name=name)
 
     @explaining_arguments
-    def prod(
-        self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
+    def reshape(
+        self, shape: ShapeLike, *more: int | str | Size, order: str = "C", name: str | None = None
     ) -> SDVariable:
-        return self._apply("reduce_prod", self, axis, keepdims, name=name)
+        """The same elements in another shape.
 
-    @explaining_arguments
-    def reshape(self, shape: ShapeLike, *, name: str | None = None) -> SDVariable:
-        return self._apply("reshape", self, shape, name=name)
+        Parameters
+        ----------
+        shape, *more : a sequence of sizes, or the sizes one by one
+            Each is an int, a size's name or a `Size`. One may be -1, for whatever is left.
+        order : {"C", "F"}
+            Whether the last axis or the first runs fastest.
+        name : str, optional
+            The result's name in the graph.
+        """
+        whole = (shape, *more) if more else shape
+        if order != "C":
+            return self._numpy(np.reshape, name, whole, order=order)
+        return self._apply("reshape", self, whole, name=name)
 
     @explaining_arguments
     def permute(self, axes: Sequence[int], *, name: str | None = None) -> SDVariable:
+        """The variable with its axes in another order.
+
+        Parameters
+        ----------
+        axes : sequence of int
+            The old axis at each new position.
+        name : str, optional
+            The result's name in the graph.
+        """
         return self._apply("permute", self, axes, name=name)
 
     @property
     def T(self) -> SDVariable:
+        """The variable with its axes in reverse order."""
         return self.permute(range(self.ndim)[::-1])
 
+    @property
+    def mT(self) -> SDVariable:
+        """The variable with its last two axes exchanged."""
+        return self.swapaxes(-2, -1)
+
+    @property
+    def real(self) -> SDVariable:
+        """The variable itself, since every dtype is real."""
+        return self
+
+    def copy(self, *, name: str | None = None) -> SDVariable:
+        """A new node with this one's value. Gradients pass through it.
+
+        Parameters
+        ----------
+        name : str, optional
+            The result's name in the graph.
+        """
+        return self._apply("identity", self, name=name)
+
+    @explaining_arguments
+    def astype(self, dtype: DTypeLike, *, copy: bool = True, name: str | None = None) -> SDVariable:
+        """NumPy's spelling of `cast_to`.
+
+        Parameters
+        ----------
+        dtype : dtype
+            Bool, an integer or a float type. A float becomes an integer by rounding towards 0.
+        copy : bool
+            Makes no difference, since a node is never written into.
+        name : str, optional
+            The result's name in the graph.
+        """
+        return self.cast_to(dtype, name=name)
+
     def cast_to(self, dtype: DTypeLike, *, name: str | None = None) -> SDVariable:
+        """The elements as another dtype.
+
+        Parameters
+        ----------
+        dtype : dtype
+            Bool, an integer or a float type. A float becomes an integer by rounding towards 0.
+        name : str, optional
+            The result's name in the graph.
+        """
         return self._apply("cast", self, dtype, name=name)
 
     def eq(self, other: Operand, *, name: str | None = None) -> SDVariable:
+        """Whether each pair of elements is equal.
+
+        Parameters
+        ----------
+        other : SDVariable or array_like
+            What to compare with. The two broadcast.
+        name : str, optional
+            The result's name in the graph.
+        """
         return self._apply("equal", self, other, name=name)
 
     def neq(self, other: Operand, *, name: str | None = None) -> SDVariable:
+        """Whether each pair of elements differs.
+
+        Parameters
+        ----------
+        other : SDVariable or array_like
+            What to compare with. The two broadcast.
+        name : str, optional
+            The result's name in the graph.
+        """
         return self._apply("not_equal", self, other, name=name)
 
     def __getitem__(self, key: Any) -> SDVariable:
@@ -244,31 +451,42 @@ class SDVariable:
         )
 
     def __array__(self, *arguments: object, **options: object) -> NoReturn:
-        raise DataTypeError(
-            f"{self.name!r} is a node of a graph, not an array: use the ops of sd and sd.math "
-            "(sd.stack for a list of variables), or .eval() for its value"
-        )
+        raise conversion_error(self.name)
 
     def __array_function__(
         self, function: Any, types: Any, arguments: tuple[Any, ...], options: dict[str, Any]
     ) -> Any:
-        if function in (np.ndim, np.shape):
-            return getattr(self, function.__name__)
         return self.sd._call_numpy(function, arguments, options)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        function = ufunc if method == "__call__" else getattr(ufunc, method)
+        return self.sd._call_numpy(function, inputs, options)
+
     def __float__(self) -> NoReturn:
-        raise DataTypeError(f"{self.name!r} has no value until the graph runs: use .eval(feeds)")
+        raise DataTypeError(
+            f"{self.name!r} has no value until the graph runs: use .eval(feeds). For a node, "
+            "use NumPy's functions instead of those of `math`, and np.stack or "
+            "sd.scatter_update instead of writing into an array"
+        )
 
     def __format__(self, specification: str) -> str:
         return format(float(self), specification) if specification else str(self)
 
-    def __len__(self) -> NoReturn:
-        raise DataTypeError(f"{self.describe()} has no len(): use .shape[0], which ops accept")
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise DataTypeError(f"{self.describe()} has no len(), since it has no axes")
+        if isinstance(length := self.shape[0], Size):
+            raise DataTypeError(
+                f"{self.describe()} has no len() until the graph runs: "
+                "use .shape[0], which ops accept"
+            )
+        return length
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise DataTypeError(
-            f"{self.name!r} cannot be written into: make a new variable with sd.where or "
-            "sd.scatter_update, or assign a whole array to .value"
+            f"{self.name!r} cannot be written into: make a new variable with "
+            "sd.scatter_update, sd.scatter_add, np.where or np.stack, "
+            "or assign a whole array to .value"
         )
 
     def __eq__(self, other: Any) -> SDVariable:  # type: ignore[override]
@@ -292,7 +510,7 @@ class SDVariable:
             # A variable that is being copied is asked for attributes before it has a graph.
             if name.startswith("_") or name in SDVariable.__slots__:
                 raise AttributeError(name)
-            cure = CURES.get(name) or self.sd._directions(name)
+            cure = CURES.get(name) or self.sd._directions(name, SDVariable)
             raise AttributeError(f"{self.describe()} has no attribute {name!r}. {cure}")
 
     def __add__(self, other: Operand) -> SDVariable:
@@ -360,6 +578,24 @@ class SDVariable:
 
     def __rxor__(self, other: Operand) -> SDVariable:
         return self._apply("xor", other, self)
+
+    def __lshift__(self, other: Operand) -> SDVariable:
+        return self._apply("left_shift", self, other)
+
+    def __rlshift__(self, other: Operand) -> SDVariable:
+        return self._apply("left_shift", other, self)
+
+    def __rshift__(self, other: Operand) -> SDVariable:
+        return self._apply("right_shift", self, other)
+
+    def __rrshift__(self, other: Operand) -> SDVariable:
+        return self._apply("right_shift", other, self)
+
+    def __divmod__(self, other: Operand) -> tuple[SDVariable, SDVariable]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Operand) -> tuple[SDVariable, SDVariable]:
+        return self.__rfloordiv__(other), self.__rmod__(other)
 
     def __lt__(self, other: Operand) -> SDVariable:
         return self._apply("less", self, other)

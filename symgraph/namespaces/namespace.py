@@ -74,8 +74,13 @@ class Namespace:
                 raise AttributeError(name)
             raise AttributeError(f"there is no {name!r} here. {self._directions(name)}")
 
-    def _directions(self, name: str) -> str:
-        """A sentence that leads to the methods, in any namespace, with this name or a near one."""
+    def _directions(self, name: str, owner: type | None = None) -> str:
+        """A sentence that leads to what has this name, or one that differs by a slip.
+
+        It looks in every namespace, at NumPy's functions, and at the attributes of `owner`.
+        """
+        from symgraph.dispatch.calls import supported_names
+
         sd = self.graph.sd
         spaces = {
             f"sd.{key}": item for key, item in vars(sd).items() if isinstance(item, Namespace)
@@ -85,10 +90,15 @@ class Namespace:
             for method in dir(type(space)):
                 if not method.startswith("_"):
                     paths.setdefault(method.replace("_", ""), []).append(f"{prefix}.{method}")
+        others = [f"variable.{item}" for item in dir(owner) if not item.startswith("_")]
+        for path in [*others, *supported_names()]:
+            paths.setdefault(path.rpartition(".")[2].lower().replace("_", ""), [path])
         wanted = name.lower().replace("_", "")
         if wanted not in paths and name in CURES:
             return CURES[name]
-        near = [wanted] if wanted in paths else difflib.get_close_matches(wanted, paths)
+        # A looser likeness would offer unrelated ops, such as svd for std.
+        near = [wanted] if wanted in paths else difflib.get_close_matches(wanted, paths, cutoff=0.8)
+        near = near or [key for key in paths if len(wanted) > 3 and key.startswith(wanted)][:3]
         found = " or ".join(path for key in near for path in paths[key])
         return f"Did you mean {found}?" if found else "docs/ops.md lists every op."
 

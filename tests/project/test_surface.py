@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import symgraph as sg
-from tests.project import op_reference, operator_list
+from tests.project import numpy_list, op_reference, operator_list
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "samediff.md").read_text(encoding="utf-8")
@@ -82,7 +82,7 @@ def test_each_method_runs(name, code, tmp_path, monkeypatch):
     assert sd.output(feeds, [y])["y"].shape == (3, 2)
 
 
-@pytest.mark.parametrize("generator", [op_reference, operator_list])
+@pytest.mark.parametrize("generator", [numpy_list, op_reference, operator_list])
 def test_generated_pages_are_current(generator):
     assert generator.PAGE.read_text(encoding="utf-8") == generator.page()
 
