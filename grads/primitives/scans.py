@@ -10,7 +10,6 @@ from symgraph.core.variable import SDVariable
 from symgraph.ops.expressions.widening import nonzero
 from symgraph.ops.primitives.elementwise import Where, cast
 from symgraph.ops.primitives.functions import Exp
-from symgraph.ops.primitives.logic import IsInfinite
 from symgraph.ops.primitives.scans import CumProd, CumSum, LinearRecurrence, LogCumSumExp
 from symgraph.ops.primitives.views import Pad, StopGradient, slice_axis
 
@@ -51,7 +50,7 @@ def logcumsumexp(op: LogCumSumExp, grad: SDVariable) -> Gradients:
     x, shift = cast(op.arg(), FLOAT64), cast(StopGradient.of(op.output), FLOAT64)
     if op.exclusive:
         x = _shifted(x, axis, op.reverse, -math.inf)
-    is_tie = IsInfinite.of(x) & x.eq(shift)
+    is_tie = abs(x).eq(math.inf) & x.eq(shift)  # not `IsInfinite`, which formulas leave out
     terms = Where.of(is_tie, cast(x > 0, FLOAT64), Exp.of(Where.of(is_tie, 0, x - shift)))
     before = _shifted(shift, axis, op.reverse, -math.inf)
     decay = Exp.of(Where.of(before.eq(shift), 0, before - shift))

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from scipy import special
 
+from tests.symbolic.generated import function_of
+
 INF = np.inf
 each_dtype = pytest.mark.parametrize("dtype", ["float32", "float64"])
 
@@ -120,3 +122,19 @@ def test_logcumsumexp_leaves_out_what_no_chosen_result_reads(check, step):
 
     check(scan, terms, sums, slopes)
     check(lambda sd, x: scan(sd, x, exclusive=False)[:2], terms, sums[1:], slopes)
+
+
+@pytest.mark.parametrize(
+    ("name", "points"),
+    [
+        ("log_ndtr", [-1e8, 40]),
+        ("i0e", [0, 1e10]),
+        ("i1e", [0, -1e10]),
+        ("logcumsumexp", [-INF, 0, INF, INF]),
+    ],
+)
+def test_python_source_keeps_the_tails_of_a_gradient(sd, name, points):
+    x = sd.var("x", np.array(points))
+    slope = sd.grad(x, of=getattr(sd.math, name)(x).sum())
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(function_of(slope)(np.array(points)), slope.eval(), 1e-12)

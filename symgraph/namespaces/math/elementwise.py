@@ -22,39 +22,126 @@ class ElementwiseOps(Namespace):
     """Each broadcasts and promotes its inputs as NumPy does."""
 
     def add(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
-        """`x + y`."""
+        """`x + y`.
+
+        Parameters
+        ----------
+        x, y : shapes that broadcast together
+            The operands.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(arithmetic.Add(x, y), name)
 
     def sub(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
-        """`x - y`."""
+        """`x - y`.
+
+        Parameters
+        ----------
+        x, y : shapes that broadcast together
+            The operands.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(arithmetic.Subtract(x, y), name)
 
     def mul(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
-        """`x * y`."""
+        """`x * y`.
+
+        Parameters
+        ----------
+        x, y : shapes that broadcast together
+            The operands.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(arithmetic.Multiply(x, y), name)
 
     def div(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
-        """`x / y`."""
+        """`x / y`.
+
+        Parameters
+        ----------
+        x, y : shapes that broadcast together
+            The dividend and the divisor.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(arithmetic.Divide(x, y), name)
 
     def floor_div(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
-        """`x // y`, rounded down."""
+        """`x // y`, rounded down.
+
+        Parameters
+        ----------
+        x, y : shapes that broadcast together
+            The dividend and the divisor.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(arithmetic.FloorDivide(x, y), name)
 
     def floor_mod(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
-        """`x % y`, with the sign of `y`."""
+        """`x % y`, with the sign of `y`.
+
+        Parameters
+        ----------
+        x, y : shapes that broadcast together
+            The dividend and the divisor.
+        name : str, optional
+            The name of the result.
+
+        Examples
+        --------
+        >>> sd.math.floor_mod([-7, 7], 3).eval().tolist()
+        [2, 1]
+        """
         return self._add(arithmetic.Remainder(x, y), name)
 
     def pow(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
-        """`x ** y`."""
+        """`x ** y`.
+
+        Parameters
+        ----------
+        x, y : shapes that broadcast together
+            The base and the exponent.
+        name : str, optional
+            The name of the result.
+
+        Examples
+        --------
+        >>> sd.math.pow([2.0, 3.0], 2).eval().tolist()
+        [4.0, 9.0]
+        """
         return self._add(arithmetic.Power(x, y), name)
 
     def max(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
-        """The larger of each pair. A tie shares the gradient equally."""
+        """The larger of each pair. A tie shares the gradient equally.
+
+        Parameters
+        ----------
+        x, y : shapes that broadcast together
+            The operands.
+        name : str, optional
+            The name of the result.
+
+        Examples
+        --------
+        >>> sd.math.max([1.0, 5.0], 2.0).eval().tolist()
+        [2.0, 5.0]
+        """
         return self._add(arithmetic.Maximum(x, y), name)
 
     def min(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
-        """The smaller of each pair. A tie shares the gradient equally."""
+        """The smaller of each pair. A tie shares the gradient equally.
+
+        Parameters
+        ----------
+        x, y : shapes that broadcast together
+            The operands.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(arithmetic.Minimum(x, y), name)
 
     def neg(self, x: Operand, *, name: str | None = None) -> SDVariable:
@@ -162,7 +249,15 @@ class ElementwiseOps(Namespace):
         return self._add(functions.Erfc(x), name)
 
     def atan2(self, y: Operand, x: Operand, *, name: str | None = None) -> SDVariable:
-        """The angle of the point (x, y)."""
+        """The angle of the point (x, y).
+
+        Parameters
+        ----------
+        y, x : shapes that broadcast together
+            The point's height and abscissa. The angle is in radians, from -pi to pi.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(functions.Atan2(y, x), name)
 
     def rsqrt(self, x: Operand, *, name: str | None = None) -> SDVariable:
@@ -186,19 +281,56 @@ class ElementwiseOps(Namespace):
         return self._add(logic.IsFinite(x), name)
 
     def and_(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
-        """Whether both are true, that is, not 0."""
+        """Whether both are true, that is, not 0.
+
+        Parameters
+        ----------
+        x, y : shapes that broadcast together
+            The operands.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(logic.And(*(cast(self._variable(item), BOOL) for item in (x, y))), name)
 
     def or_(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
-        """Whether either is true, that is, not 0."""
+        """Whether either is true, that is, not 0.
+
+        Parameters
+        ----------
+        x, y : shapes that broadcast together
+            The operands.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(logic.Or(*(cast(self._variable(item), BOOL) for item in (x, y))), name)
 
     def xor(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
-        """Whether exactly one is true, that is, not 0."""
+        """Whether exactly one is true, that is, not 0.
+
+        Parameters
+        ----------
+        x, y : shapes that broadcast together
+            The operands.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(logic.Xor(*(cast(self._variable(item), BOOL) for item in (x, y))), name)
 
     def mod(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
-        """The remainder with the sign of `x`, as in C. `floor_mod` is Python's `%`."""
+        """The remainder with the sign of `x`, as in C. `floor_mod` is Python's `%`.
+
+        Parameters
+        ----------
+        x, y : shapes that broadcast together
+            The dividend and the divisor.
+        name : str, optional
+            The name of the result.
+
+        Examples
+        --------
+        >>> sd.math.mod([-7, 7], 3).eval().tolist()
+        [-1, 1]
+        """
         return self._add(TruncatedRemainder(x, y), name)
 
     def cube(self, x: Operand, *, name: str | None = None) -> SDVariable:
@@ -207,12 +339,30 @@ class ElementwiseOps(Namespace):
         return self._named(x * x * x, name)
 
     def squared_difference(self, x: Operand, y: Operand, *, name: str | None = None) -> SDVariable:
-        """`(x - y)**2`."""
+        """`(x - y)**2`.
+
+        Parameters
+        ----------
+        x, y : shapes that broadcast together
+            The operands.
+        name : str, optional
+            The name of the result.
+        """
         x, y = self._variables(x, y)
         return self._add(Square(x - y), name)
 
     def step(self, x: Operand, cutoff: Operand = 0, *, name: str | None = None) -> SDVariable:
-        """1 where `x` exceeds `cutoff` and 0 elsewhere, in the dtype of `x`."""
+        """1 where `x` exceeds `cutoff` and 0 elsewhere, in the dtype of `x`.
+
+        Parameters
+        ----------
+        x : any shape
+            The values.
+        cutoff : shape that broadcasts with `x`
+            The threshold, at which the result is still 0.
+        name : str, optional
+            The name of the result.
+        """
         x = self._variable(x)
         return self._add(Cast(x > cutoff, x.dtype), name)
 
@@ -233,30 +383,87 @@ class ElementwiseOps(Namespace):
         return self._add(Polygamma(x, 0), name)
 
     def polygamma(self, order: int, x: Operand, *, name: str | None = None) -> SDVariable:
-        """The derivative of `digamma` of that order."""
+        """The derivative of `digamma` of that order.
+
+        Parameters
+        ----------
+        order : int
+            From 0, which is `digamma` itself, to 170.
+        x : any shape
+            The values.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(Polygamma(x, order), name)
 
     def clip_by_value(
         self, x: Operand, low: Operand, high: Operand, *, name: str | None = None
     ) -> SDVariable:
-        """Like `np.clip`: where `low` exceeds `high`, the result is `high`."""
+        """Like `np.clip`: where `low` exceeds `high`, the result is `high`.
+
+        Parameters
+        ----------
+        x : any shape
+            The values.
+        low, high : shapes that broadcast with `x`
+            The limits. An element exactly at one keeps its gradient.
+        name : str, optional
+            The name of the result.
+
+        Examples
+        --------
+        >>> sd.math.clip_by_value([-2.0, 0.5, 3.0], 0, 1).eval().tolist()
+        [0.0, 0.5, 1.0]
+        """
         return self._named(elementwise.clip_by_value(*self._variables(x, low, high)), name)
 
     def merge_add(self, parts: Sequence[Operand], *, name: str | None = None) -> SDVariable:
-        """The sum of the parts."""
+        """The sum of the parts.
+
+        Parameters
+        ----------
+        parts : list
+            At least one operand. They broadcast together.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(Identity(functools.reduce(Add.of, self._parts(parts))), name)
 
     def merge_avg(self, parts: Sequence[Operand], *, name: str | None = None) -> SDVariable:
-        """The mean of the parts."""
+        """The mean of the parts.
+
+        Parameters
+        ----------
+        parts : list
+            At least one operand. They broadcast together.
+        name : str, optional
+            The name of the result.
+        """
         dtype, terms = widened(*self._parts(parts))
         return self._add(Cast(functools.reduce(Add.of, terms) / len(terms), dtype), name)
 
     def merge_max(self, parts: Sequence[Operand], *, name: str | None = None) -> SDVariable:
-        """The largest of the parts."""
+        """The largest of the parts.
+
+        Parameters
+        ----------
+        parts : list
+            At least one operand. They broadcast together.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(Identity(functools.reduce(Maximum.of, self._parts(parts))), name)
 
     def merge_max_index(self, parts: Sequence[Operand], *, name: str | None = None) -> SDVariable:
-        """Which part is the first largest. A NaN counts as the largest, as in `sd.argmax`."""
+        """Which part is the first largest. A NaN counts as the largest, as in `sd.argmax`.
+
+        Parameters
+        ----------
+        parts : list
+            At least one operand. They broadcast together.
+        name : str, optional
+            The name of the result.
+        """
         return self._named(elementwise.index_of_largest(self._parts(parts)), name)
 
     def _parts(self, parts: Sequence[Operand]) -> list[SDVariable]:
@@ -271,5 +478,20 @@ class ElementwiseOps(Namespace):
         *,
         name: str | None = None,
     ) -> tuple[SDVariable, ...]:
-        """Like `np.meshgrid`. With a `name`, the grids are `name`, `name:1` and so on."""
+        """The coordinate grids of the vectors, as in `np.meshgrid`.
+
+        Parameters
+        ----------
+        vectors : list of vectors
+            The coordinates along each axis.
+        indexing : "xy" or "ij"
+            With "ij", axis k of each grid follows vector k. "xy" swaps the first two axes.
+        name : str, optional
+            The name of the first result. The others are `name:1` and so on.
+
+        Examples
+        --------
+        >>> sd.math.meshgrid([[1, 2, 3], [4, 5]])[0].eval().tolist()
+        [[1, 2, 3], [1, 2, 3]]
+        """
         return self._all_named(meshgrid(self._parts(vectors), indexing), name)

@@ -17,13 +17,37 @@ class PositionOps(Namespace):
     def iamax(
         self, x: Operand, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
     ) -> SDVariable:
-        """The position of the first largest absolute value."""
+        """The position of the first largest absolute value.
+
+        Parameters
+        ----------
+        x : any shape
+            The values.
+        axis : int or tuple of int, optional
+            The axes to search; by default all. Over several, a position is counted row-major.
+        keepdims : bool
+            Whether the reduced axes stay, with size 1.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(ArgMax(magnitude(self._variable(x)), axis, keepdims), name)
 
     def iamin(
         self, x: Operand, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
     ) -> SDVariable:
-        """The position of the first smallest absolute value."""
+        """The position of the first smallest absolute value.
+
+        Parameters
+        ----------
+        x : any shape
+            The values.
+        axis : int or tuple of int, optional
+            The axes to search; by default all. Over several, a position is counted row-major.
+        keepdims : bool
+            Whether the reduced axes stay, with size 1.
+        name : str, optional
+            The name of the result.
+        """
         return self._add(ArgMin(magnitude(self._variable(x)), axis, keepdims), name)
 
     def first_index(
@@ -34,7 +58,24 @@ class PositionOps(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """The first position at which `condition` holds, or -1."""
+        """The first position at which `condition` holds, or -1.
+
+        Parameters
+        ----------
+        condition : any shape
+            Booleans.
+        axis : int or tuple of int, optional
+            The axes to search; by default all. Over several, a position is counted row-major.
+        keepdims : bool
+            Whether the reduced axes stay, with size 1.
+        name : str, optional
+            The name of the result.
+
+        Examples
+        --------
+        >>> sd.math.first_index([[False, True], [False, False]], axis=1).eval().tolist()
+        [1, -1]
+        """
         condition = self._variable(condition)
         positions, count = flat_indices(condition, axis)
         first = Where.of(condition, positions, count).min(axis, keepdims)
@@ -48,13 +89,35 @@ class PositionOps(Namespace):
         *,
         name: str | None = None,
     ) -> SDVariable:
-        """The last position at which `condition` holds, or -1."""
+        """The last position at which `condition` holds, or -1.
+
+        Parameters
+        ----------
+        condition : any shape
+            Booleans.
+        axis : int or tuple of int, optional
+            The axes to search; by default all. Over several, a position is counted row-major.
+        keepdims : bool
+            Whether the reduced axes stay, with size 1.
+        name : str, optional
+            The name of the result.
+        """
         condition = self._variable(condition)
         positions, _ = flat_indices(condition, axis)
         return Where.of(condition, positions, -1).max(axis, keepdims, name=name)
 
     def is_max(self, x: Operand, axis: Axes = None, *, name: str | None = None) -> SDVariable:
-        """True at the first largest element over `axis`, and False elsewhere."""
+        """True at the first largest element over `axis`, and False elsewhere.
+
+        Parameters
+        ----------
+        x : any shape
+            The values. The result has this shape.
+        axis : int or tuple of int, optional
+            The axes of each group of values; by default all.
+        name : str, optional
+            The name of the result.
+        """
         x = self._variable(x)
         positions, _ = flat_indices(x, axis)
         return positions.eq(ArgMax.of(x, axis, True), name=name)
@@ -72,13 +135,38 @@ class PositionOps(Namespace):
     def list_diff(
         self, x: Operand, y: Operand, *, name: str | None = None
     ) -> tuple[SDVariable, ...]:
-        """The elements of the vector `x` that are not in `y`, in order, and their positions."""
+        """The elements of the vector `x` that are not in `y`, in order, and their positions.
+
+        Parameters
+        ----------
+        x : (n,)
+            The values to keep from.
+        y : (m,)
+            The values to leave out.
+        name : str, optional
+            The name of the first result. The others are `name:1` and so on.
+        """
         return ListDiff(x, y).join(self.graph, name)
 
     def embedding_lookup(
         self, table: Operand, indices: Operand, *, name: str | None = None
     ) -> SDVariable:
-        """The rows of `table` at `indices`. Unlike in `sd.gather`, a negative index is an error."""
+        """The rows of `table` at `indices`. Unlike in `sd.gather`, a negative index is an error.
+
+        Parameters
+        ----------
+        table : (rows, ...)
+            One embedding a row.
+        indices : integers of any shape
+            The result has this shape, followed by that of a row.
+        name : str, optional
+            The name of the result.
+
+        Examples
+        --------
+        >>> sd.math.embedding_lookup([[1.0, 2.0], [3.0, 4.0]], [1, 1, 0]).eval().tolist()
+        [[3.0, 4.0], [3.0, 4.0], [1.0, 2.0]]
+        """
         table = self._variable(table)
         rows = table.shape[normalize_axis(0, table.ndim)]
         return self._add(Gather(table, CheckRow.of(self._variable(indices), rows, True)), name)

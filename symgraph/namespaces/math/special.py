@@ -18,10 +18,10 @@ class SpecialOps(Namespace):
 
         Parameters
         ----------
-        x, y
-            The weights and the arguments of the logarithm, which broadcast together.
-        name
-            The result's name.
+        x, y : shapes that broadcast together
+            The weights and the arguments of the logarithm.
+        name : str, optional
+            The name of the result.
 
         Examples
         --------
@@ -55,10 +55,10 @@ class SpecialOps(Namespace):
 
         Parameters
         ----------
-        a, b
-            The arguments of the beta function, which broadcast together.
-        name
-            The result's name.
+        a, b : shapes that broadcast together
+            The arguments of the beta function.
+        name : str, optional
+            The name of the result.
 
         Examples
         --------
@@ -88,17 +88,17 @@ class SpecialOps(Namespace):
 
         Parameters
         ----------
-        x
+        x : any shape with an axis
             The terms. One of -inf adds nothing and has slope 0. Those of +inf share the gradient
             of the results that they enter.
-        axis
+        axis : int
             The axis along which the sum runs.
-        exclusive
+        exclusive : bool
             Whether each term is left out of its own result. The first result is then -inf.
-        reverse
+        reverse : bool
             Whether the sum runs from the end.
-        name
-            The result's name.
+        name : str, optional
+            The name of the result.
 
         Examples
         --------
