@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 
 class VariableType(enum.Enum):
+    """Where a variable's value comes from, and whether training changes it."""
+
     VARIABLE = "stored and trained"
     CONSTANT = "stored and fixed"
     PLACEHOLDER = "fed to each run"
@@ -75,6 +77,11 @@ class SDVariable(ArrayMethods):
         line: Line | None = None,
         op: DynamicCustomOp | None = None,
     ) -> None:
+        """Only `graph` and its ops call this.
+
+        `name`, `variable_type`, `dtype`, `shape` and `op` become the properties of those names.
+        `line` is where the user defined it.
+        """
         self.graph, self._name, self._variable_type = graph, name, variable_type
         self._dtype, self._shape, self.line, self._op = dtype, shape, line or user_line(), op
         self.builder: Builder = graph  # the graph itself, or the builder that made it
