@@ -466,6 +466,8 @@ class SDVariable(ArrayMethods):
         return self.sd._call_numpy(function, arguments, options)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(hasattr(type(x), "wraps_variables") for x in inputs):
+            return NotImplemented
         function = ufunc if method == "__call__" else getattr(ufunc, method)
         return self.sd._call_numpy(function, inputs, options)
 
@@ -520,26 +522,31 @@ class SDVariable(ArrayMethods):
             cure = CURES.get(name) or self.sd._directions(name, SDVariable)
             raise AttributeError(f"{self.describe()} has no attribute {name!r}. {cure}")
 
+    def _arithmetic(self, op_name: str, other: Operand) -> SDVariable:
+        if type(other) is not SDVariable and hasattr(type(other), "wraps_variables"):
+            return NotImplemented  # type: ignore[no-any-return]  # a spectrum does this itself
+        return self._apply(op_name, self, other)
+
     def __add__(self, other: Operand) -> SDVariable:
-        return self._apply("add", self, other)
+        return self._arithmetic("add", other)
 
     def __radd__(self, other: Operand) -> SDVariable:
         return self._apply("add", other, self)
 
     def __sub__(self, other: Operand) -> SDVariable:
-        return self._apply("subtract", self, other)
+        return self._arithmetic("subtract", other)
 
     def __rsub__(self, other: Operand) -> SDVariable:
         return self._apply("subtract", other, self)
 
     def __mul__(self, other: Operand) -> SDVariable:
-        return self._apply("multiply", self, other)
+        return self._arithmetic("multiply", other)
 
     def __rmul__(self, other: Operand) -> SDVariable:
         return self._apply("multiply", other, self)
 
     def __truediv__(self, other: Operand) -> SDVariable:
-        return self._apply("divide", self, other)
+        return self._arithmetic("divide", other)
 
     def __rtruediv__(self, other: Operand) -> SDVariable:
         return self._apply("divide", other, self)

@@ -306,6 +306,13 @@ class LinearAlgebra(Namespace):
         """
         x = self._variable(x)
         epsilon = float(np.finfo(np.promote_types(floating(x.dtype), FLOAT32)).eps)
+        if rtol is not None and rtol > (noise := 100 * epsilon):
+            # The op's gradient takes what it drops to be 0, so subtract what is really there.
+            u, values, vh = self.svd(x)
+            largest = values[..., :1]
+            is_dropped = (values > noise * largest) & (values <= rtol * largest)
+            left = matrices.keep(matrices.as_row(is_dropped), u * matrices.as_row(values))
+            x = x - left @ matrices.keep(matrices.as_column(is_dropped), vh)
         tolerances = (0.0, epsilon) if rtol is None else (rtol, 0.0)
         return self._add(linear_algebra.TruncatedInverse(x, *tolerances), name)
 

@@ -82,6 +82,10 @@ la.svd(q)
 la.lstsq(m.T, v)[:2]
 *la.lstsq(m.T, q, rcond=None), *la.lstsq(m, u), la.matrix_rank(t), la.matrix_rank(q, 1.0)
 la.matrix_power(q, 5), la.matrix_power(q, -2), la.matrix_power(q, 0)
+np.abs(np.fft.rfft(m)), np.fft.fft(m, 5, 0, "forward").imag, np.fft.ifft(np.fft.fft(m) * 1j).imag
+np.fft.irfft(m[0, 0] * np.fft.rfft(m, norm="ortho").conj() / (np.fft.rfft(m) + (9 + 1j)))
+np.fft.irfft2(2 - np.fft.rfft2(m, (4, 6))), np.real(np.fft.fftshift(-np.fft.ifftn(m) - m)[1:])
+np.angle(np.mean(np.fft.fft2(m) + 1j, axis=0)), (m / (np.fft.fft(m) + 9)).imag
 np.fft.fftshift(m), np.fft.ifftshift(m, 0), np.fft.irfft(m), np.fft.irfft(m, 5, 0, "ortho")
 la.slogdet(q)
 la.eigh(q)
@@ -101,7 +105,7 @@ REFUSALS = [
     ("np.reshape(m, -1, order='A')", "order"),
     ("np.tensordot(m, np.ones(1), 1)", "second operand"),
     ("np.insert(v, [0, 1], 2)", "concatenate"),
-    ("np.fft.rfft(v)", "sd.math.rfft"),
+    ("np.fft.hfft(v)", "docs/numpy.md"),
     ("la.eig(q)", "eigh"),
     ("la.svd(m)", "full_matrices=False"),
     ("np.quantile(v, 1.5)", "from 0 to 1"),

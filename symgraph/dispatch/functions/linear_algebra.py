@@ -9,7 +9,6 @@ import numpy as np
 from symgraph.core import sizes
 from symgraph.core.dtypes import (
     INT32,
-    floating,
 )
 from symgraph.core.errors import ShapeError
 from symgraph.core.shapes import (
@@ -176,12 +175,4 @@ def pinv(
     rtol: float | None = 1e-15,
 ) -> SDVariable:
     rtol = rtol if rcond is None else rcond
-    noise = 100 * float(np.finfo(floating(a.dtype)).eps)
-    if rtol is not None and rtol > noise:
-        # The op's gradient takes what it drops to be 0, so subtract what is really there.
-        u, values, vh = sd.linalg.svd(a)
-        largest = values[..., :1]
-        is_dropped = (values > noise * largest) & (values <= rtol * largest)
-        left = matrices.keep(matrices.as_row(is_dropped), u * matrices.as_row(values))
-        a = a - left @ matrices.keep(matrices.as_column(is_dropped), vh)
     return sd.linalg.pinv(a, rtol=rtol)
