@@ -17,10 +17,6 @@ from symgraph.core.graph import Graph
 from symgraph.core.journal import transaction
 from symgraph.core.shapes import ShapeLike
 from symgraph.core.variable import Feeds, SDVariable, VariableLike, VariableType
-from symgraph.debug.nan_tracing import NanOrigin, find_nan
-from symgraph.debug.profiling import Profile, profile
-from symgraph.display.summary import html_summary, text_summary, totals
-from symgraph.editing import batch_norm, fine_tuning, replacing
 from symgraph.namespaces.base import BaseOps
 from symgraph.namespaces.bitwise import Bitwise
 from symgraph.namespaces.cnn import Convolutions
@@ -35,14 +31,16 @@ from symgraph.namespaces.rnn import Recurrent
 from symgraph.runtime.results import Results
 from symgraph.runtime.session import Session, gradients_planning, outputs_planning
 from symgraph.training.fitting import Fitting
-from symgraph.training.initializers import Initializer, initial_value
-from symgraph.training.trainer import Trainer
 from symgraph.transforms import jacobians
 from symgraph.transforms.autodiff import gradients
 
 if TYPE_CHECKING:
+    from symgraph.debug.nan_tracing import NanOrigin
+    from symgraph.debug.profiling import Profile
     from symgraph.display.picture import Picture
+    from symgraph.editing import fine_tuning
     from symgraph.symbolic.formulas.derivation import Derivation
+    from symgraph.training.initializers import Initializer
 
 Variables = VariableLike | Sequence[VariableLike]
 
@@ -83,7 +81,6 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         self.linalg = LinearAlgebra(self.graph)
         self.rnn = Recurrent(self.graph)
         self._session = Session(self.graph)
-        self.trainer = Trainer(self.graph)
 
     @property
     def dtype(self) -> DType:
@@ -157,6 +154,8 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         >>> sd.var("w", shape=(3, 2), init="xavier").shape
         (3, 2)
         """
+        from symgraph.training.initializers import initial_value
+
         with about(f"var({name!r})"):
             if (value is None) == (shape is None) or (value is not None and init is not None):
                 raise InvalidArgumentError("give either a value, or a shape and an init")
@@ -238,12 +237,18 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
 
     def summary(self) -> str:
         """A table of the variables."""
+        from symgraph.display.summary import text_summary
+
         return text_summary(self.graph)
 
     def __repr__(self) -> str:
+        from symgraph.display.summary import totals
+
         return f"<SameDiff: {totals(self.graph)}>"
 
     def _repr_html_(self) -> str:
+        from symgraph.display.summary import html_summary
+
         return html_summary(self.graph)
 
     def draw(
@@ -600,6 +605,8 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         >>> sd.find_nan({x: 4}, y) is None, sd.find_nan({x: -4}, y) is None
         (True, False)
         """
+        from symgraph.debug.nan_tracing import find_nan
+
         return find_nan(self.graph, feeds, self.graph.select(outputs), training)
 
     def profile(
@@ -612,12 +619,16 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         feeds, outputs, training
             The run to measure, as for `output`.
         """
+        from symgraph.debug.profiling import profile
+
         return profile(self.graph, feeds, self.graph.select(outputs), training)
 
     # Edits
 
     def unfuse_batch_norm(self) -> None:
         """Swap each `FusedBatchNorm` for differentiable ops. Its outputs keep their names."""
+        from symgraph.editing import batch_norm
+
         batch_norm.unfuse_batch_norm(self.graph)
 
     def convert_to_variables(self, names: Variables) -> None:
@@ -639,6 +650,8 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         weight or of the result of an op that uses one. An entry of `include` that names only
         doubtful constants takes them all the same.
         """
+        from symgraph.editing import fine_tuning
+
         return fine_tuning.make_trainable(self.graph, exclude, include)
 
     def enable_batch_norm_training(self, momentum: float | None = None) -> list[SDVariable]:
@@ -648,6 +661,8 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         the share of the old value that an update keeps. None means each node's own, as its ONNX
         file gave it, or else 0.99. Returns the outputs of those that were switched.
         """
+        from symgraph.editing import batch_norm
+
         return batch_norm.enable_batch_norm_training(self.graph, momentum)
 
     def rename_variable(self, variable: VariableLike, name: str) -> None:
@@ -676,6 +691,8 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
             A variable with the dtype and shape of `old`. It may be made from `old`, as in
             `h + x @ a @ b`: the ops on that way go on reading the old value.
         """
+        from symgraph.editing import replacing
+
         replacing.replace_variable(self[old], self[new])
 
     def extract(self, inputs: Variables, outputs: Variables) -> SameDiff:

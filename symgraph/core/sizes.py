@@ -10,7 +10,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from functools import partial
-from hashlib import blake2b
 from operator import attrgetter
 from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
@@ -158,6 +157,8 @@ def _intern(
     content: list[object] = [size if isinstance(size, int) else size.digest for size in operands]
     for monomial, factor in (terms or {}).items():
         content += [factor, *[atom.digest for atom in monomial]]
+    from hashlib import blake2b  # slow to import, and seldom needed
+
     digest = blake2b(ascii((text, function, content)).encode(), digest_size=16).hexdigest()
     if (size := _interned.get(digest)) is None:
         size = Size(digest, text, function, operands, terms)

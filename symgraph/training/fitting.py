@@ -1,9 +1,11 @@
 """The methods of `SameDiff` that loop over data: `fit`, `predict` and `evaluate`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from symgraph.compiler.compiled import native_backend
 from symgraph.core.arguments import bool_argument
@@ -19,20 +21,19 @@ from symgraph.runtime.interpreter import Interpreter
 from symgraph.runtime.kernels import Backend
 from symgraph.runtime.results import Results
 from symgraph.runtime.session import Session, outputs_planning
-from symgraph.training import joining
-from symgraph.training.averaging import MeanLosses, loss_results, total
-from symgraph.training.data import Batches, Data
-from symgraph.training.distributed.partitions import Partitions
-from symgraph.training.evaluation import Evaluation
-from symgraph.training.groups import groups_of
-from symgraph.training.history import History
-from symgraph.training.listeners import Listener, ProgressBar, is_watched
-from symgraph.training.settings import count
-from symgraph.training.trainer import Trainer, Updating
-from symgraph.training.training_step import TrainingStep, new_step
-from symgraph.training.updaters import TrainingConfig
 from symgraph.transforms.autodiff import gradients
 from symgraph.transforms.planning import Plan, make_plan
+
+if TYPE_CHECKING:
+    from symgraph.training.averaging import MeanLosses
+    from symgraph.training.data import Batches, Data
+    from symgraph.training.distributed.partitions import Partitions
+    from symgraph.training.evaluation import Evaluation
+    from symgraph.training.history import History
+    from symgraph.training.listeners import Listener
+    from symgraph.training.trainer import Trainer, Updating
+    from symgraph.training.training_step import TrainingStep
+    from symgraph.training.updaters import TrainingConfig
 
 
 def _backend(compiled: bool) -> Backend:
@@ -40,9 +41,17 @@ def _backend(compiled: bool) -> Backend:
 
 
 class Fitting:
+    """Its methods import what they need, since training would be a third of `import symgraph`."""
+
     graph: Graph
-    trainer: Trainer
     _session: Session
+
+    @cached_property
+    def trainer(self) -> Trainer:
+        """The state of `fit`: its settings, counters and the updater's slots."""
+        from symgraph.training.trainer import Trainer
+
+        return vars(self).setdefault("trainer", Trainer(self.graph))  # type: ignore[no-any-return]  # one, if threads race
 
     def set_training_config(self, config: TrainingConfig) -> None:
         """Have `fit` use `config`, with its updater, regularisation and clipping.
@@ -84,6 +93,8 @@ class Fitting:
         >>> step({}), step({})
         (1.0, 0.25)
         """
+        from symgraph.training.training_step import new_step
+
         graph = self.graph
         with graph.journal.lock:
             if name is not None and not isinstance(name, str):
@@ -156,6 +167,12 @@ class Fitting:
         >>> sd.fit({x: np.array([1.0, 3.0])}, epochs=2, compiled=False, progress=False).loss
         [5.0, 1.0]
         """
+        from symgraph.training.data import Batches
+        from symgraph.training.distributed.partitions import Partitions
+        from symgraph.training.groups import groups_of
+        from symgraph.training.listeners import Listener, ProgressBar, is_watched
+        from symgraph.training.settings import count
+
         graph, trainer, epochs = self.graph, self.trainer, count(epochs, "epochs", 0)
         shuffle, backend = bool_argument(shuffle), _backend(compiled)
         config = trainer.required_config()
@@ -232,6 +249,8 @@ class Fitting:
         >>> sd.predict({x: np.arange(3)}, y, batch_size=2, compiled=False)[y].tolist()
         [0.0, 2.0, 4.0]
         """
+        from symgraph.training import joining
+
         parts = self._by_batch(data, self.graph.select(outputs), batch_size, compiled)
         return Results({name: joining.padded(arrays) for name, arrays in parts.items()})
 
@@ -270,6 +289,9 @@ class Fitting:
         >>> sd.evaluate(data, scores, "truth", compiled=False).accuracy
         0.5
         """
+        from symgraph.training import joining
+        from symgraph.training.evaluation import Evaluation
+
         output = self.graph[output]
         if ignore_label is not None:
             ignore_label = as_integer(ignore_label, "ignore_label")
@@ -291,6 +313,8 @@ class Fitting:
         )
 
     def _validation(self, backend: Backend) -> Function:
+        from symgraph.training.averaging import loss_results, total
+
         graph, losses = self.graph, gradients.losses(self.graph)
 
         def planning(fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
@@ -300,6 +324,8 @@ class Fitting:
         return self._session.function(("validation", losses), planning, backend)
 
     def _mean_loss(self, batches: Batches, backend: Backend) -> MeanLosses:
+        from symgraph.training.averaging import MeanLosses
+
         function, mean = self._validation(backend), MeanLosses()
         for batch, rows in batches.epoch():
             mean.add(function(batch), rows, self.graph.losses)
@@ -315,6 +341,9 @@ class Fitting:
         may_flatten: bool = False,
     ) -> dict[str, list[Array]]:
         """The outputs for each batch, and the data's column `extra`, which is fed to nothing."""
+        from symgraph.training import joining
+        from symgraph.training.data import Batches
+
         planning, parts = outputs_planning(self.graph, outputs, False), dict[str, Any]()
         function = self._session.function(("predict", *outputs), planning, _backend(compiled))
         for batch, rows in Batches(self.graph, data, batch_size, extra=extra).epoch():
