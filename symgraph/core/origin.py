@@ -47,4 +47,4 @@ def user_line() -> Line:
     return user_origin().line
 
 
-_OURS = ("symgraph.", "contextlib", "functools", "dataclasses")
+_OURS = ("symgraph.", "contextlib", "functools", "dataclasses", "numpy.lib.mixins")

@@ -451,6 +451,9 @@ class SDVariable(ArrayMethods):
             raise ShapeError(f"cannot iterate over {self.describe()}: its length is not known")
         return (self[index] for index in range(length))
 
+    def __contains__(self, value: object) -> NoReturn:
+        raise DataTypeError(f"`in` needs the value of {self.name!r}: use (x == value).any()")
+
     def __bool__(self) -> bool:
         raise DataTypeError(
             f"{self.name!r} has no truth value until the graph runs: "

@@ -46,6 +46,9 @@ class Spectrum(NDArrayOperatorsMixin):
 
     conjugate = conj
 
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"a complex spectrum has no attribute {name!r}: {_WAY}")
+
     def __array__(self, *arguments: object, **options: object) -> NoReturn:
         raise UnsupportedOperationError(f"a complex spectrum is no array or variable: {_WAY}")
 
@@ -113,7 +116,7 @@ _UFUNCS: dict[np.ufunc, Callable[..., Any]] = {
     np.divide: _divide,
     np.negative: lambda z: Spectrum(-z.real, -z.imag),
     np.conjugate: Spectrum.conj,
-    np.absolute: lambda z: np.hypot(z.real, z.imag),
+    np.absolute: lambda z: z.real.sd.norm2(z.real.sd.stack([z.real, z.imag], -1), -1),
 }
 _PARTS: dict[Any, Callable[..., Any]] = {
     np.real: lambda z: z.real,

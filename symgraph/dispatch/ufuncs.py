@@ -93,17 +93,17 @@ def _log_add_exp_or_softplus(sd: SameDiff, x: Any, y: Any) -> Any:
 
 def _hypot(sd: SameDiff, x: SDVariable, y: SDVariable) -> SDVariable:
     sides = sd.stack(_broadcast(x, y))
-    if x.dtype == FLOAT64:
-        # No wider dtype holds the squares, so extreme sides are scaled by a power of two.
-        size = sd.math.max(abs(x), abs(y))
-        scale = sd.where(
-            size > 1e150, 2.0**-600, sd.where(size < 1e-150, 2.0**600, sd.ones_like(x))
-        )
-        norm = sd.norm2(sides * scale, 0) / scale
-    else:
-        norm = sd.norm2(sides, 0)
-    # An infinite side decides the result, even if the other is NaN.
-    return sd.where(sd.math.is_infinite(x) | sd.math.is_infinite(y), math.inf, norm)
+    # An infinite side decides the result, even if the other is NaN. The norm comes last, where
+    # stabilising can find its square.
+    is_decided = sd.math.is_infinite(x) | sd.math.is_infinite(y)
+    sides = sd.where(is_decided & sd.math.is_nan(sides), 0, sides)
+    if x.dtype != FLOAT64:
+        return sd.norm2(sides, 0)
+    # No wider dtype holds the squares, so extreme sides are scaled by a power of two.
+    size = sd.math.max(abs(x), abs(y))
+    is_tiny = (size < 1e-150) & (size > 0)
+    scale = sd.where(size > 1e150, 2.0**-600, sd.where(is_tiny, 2.0**600, sd.ones_like(x)))
+    return sd.norm2(sides * scale, 0) / scale
 
 
 def _exact_if_whole(sd: SameDiff, y: SDVariable) -> SDVariable:

@@ -1,5 +1,7 @@
 """`sd.bitwise`."""
 
+from __future__ import annotations
+
 from numpy.typing import DTypeLike
 
 from symgraph.core.dtypes import as_dtype

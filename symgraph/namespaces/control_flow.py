@@ -1,5 +1,7 @@
 """`sd.if_cond`, `sd.while_loop`, `sd.scan` and `sd.vmap`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,5 +1,7 @@
 """`sd.image`."""
 
+from __future__ import annotations
+
 import math
 
 from symgraph.core.arguments import bool_argument, float_argument

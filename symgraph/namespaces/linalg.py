@@ -1,5 +1,7 @@
 """`sd.linalg`."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import DTypeLike
 

@@ -1,5 +1,7 @@
 """`sd.loss`."""
 
+from __future__ import annotations
+
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.composites import losses as ops

@@ -1,5 +1,7 @@
 """What every namespace shares."""
 
+from __future__ import annotations
+
 import difflib
 import functools
 import inspect

@@ -1,5 +1,7 @@
 """`sd.nn`."""
 
+from __future__ import annotations
+
 from numpy.typing import DTypeLike
 
 from symgraph.core.errors import InvalidArgumentError

@@ -1,5 +1,7 @@
 """`sd.random`."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Callable

@@ -1,5 +1,7 @@
 """`sd.rnn`."""
 
+from __future__ import annotations
+
 from symgraph.core.errors import InvalidArgumentError
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace

@@ -86,6 +86,7 @@ np.abs(np.fft.rfft(m)), np.fft.fft(m, 5, 0, "forward").imag, np.fft.ifft(np.fft.
 np.fft.irfft(m[0, 0] * np.fft.rfft(m, norm="ortho").conj() / (np.fft.rfft(m) + (9 + 1j)))
 np.fft.irfft2(2 - np.fft.rfft2(m, (4, 6))), np.real(np.fft.fftshift(-np.fft.ifftn(m) - m)[1:])
 np.angle(np.mean(np.fft.fft2(m) + 1j, axis=0)), (m / (np.fft.fft(m) + 9)).imag
+np.where(m > 0, 0.1, 1e60) * m / 1e60
 np.fft.fftshift(m), np.fft.ifftshift(m, 0), np.fft.irfft(m), np.fft.irfft(m, 5, 0, "ortho")
 la.slogdet(q)
 la.eigh(q)

@@ -21,6 +21,14 @@ FORMULAS = {name: getattr(sympy, name)(a) for name in NAMED.split()} | {
     "lgamma": sympy.loggamma(a),
     "polygamma": sympy.polygamma(0, a),
     "truncated_remainder": sympy.Piecewise((a, a < b), (a - b, True)),  # for -b < a < 2b
+    "xlogy": a * sympy.log(b),
+    "log_ndtr": sympy.log(sympy.erfc(-a / sympy.sqrt(2)) / 2),
+    "inverse_mills_ratio": sympy.log(sympy.erfc(-a / sympy.sqrt(2))).diff(a),
+    "ndtri": sympy.sqrt(2) * sympy.erfinv(2 * a - 1),
+    "betaln": sympy.loggamma(a) + sympy.loggamma(b) - sympy.loggamma(a + b),
+    "polygamma_difference": sympy.polygamma(0, a + b) - sympy.polygamma(0, a),
+    "i0e": sympy.besseli(0, a) * sympy.exp(-a),  # for a > 0
+    "i1e": sympy.besseli(1, a) * sympy.exp(-a),
     "square": a**2,
     "softsign": sympy.Piecewise((a / (1 + a), a > 0), (a / (1 - a), True)),
     "expm1": sympy.exp(a) - 1,
@@ -35,6 +43,9 @@ FORMULAS = {name: getattr(sympy, name)(a) for name in NAMED.split()} | {
 }
 STEPS = {"sign": [a], "floor": [a], "ceil": [a], "round": [a], "floor_divide": [a, b]}
 POSITIVE = dict.fromkeys(["sqrt", "log", "power", "acosh", "lgamma", "polygamma"], (1.2, 2.5, 7.0))
+POSITIVE |= dict.fromkeys(
+    ["ndtri", "betaln", "polygamma_difference", "i0e", "i1e"], (0.2, 0.4, 0.9)
+)
 KINDS = [
     kind
     for kind in GRADIENT_RULES

@@ -8,9 +8,10 @@ import typing
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+import numpy as np
 from numpy.typing import DTypeLike
 
-from symgraph.core.dtypes import as_dtype, floating
+from symgraph.core.dtypes import as_dtype, floating, is_floating
 from symgraph.core.errors import InvalidArgumentError, ShapeError, UnsupportedOperationError
 from symgraph.core.operands import as_variables
 from symgraph.core.shapes import normalize_axis
@@ -54,7 +55,7 @@ def entry(*functions: Callable[..., Any]) -> Callable[[Entry], Entry]:
                 elif annotation == "Fixed" and (
                     type(value) is not type(default) or value != default
                 ):
-                    raise unsupported(f"the option {name}", _WAYS.get(name, "leave it out"))
+                    raise unsupported(f"the option {name}", _WAYS.get(name, "only its default is"))
             return define(*bound.args, **bound.kwargs)
 
         for function in functions:
@@ -81,6 +82,13 @@ def variables(sd: SameDiff, *values: Any) -> tuple[SDVariable, ...]:
         for v in values
     ]
     return as_variables(sd.graph, stacked)
+
+
+def as_arrays(sd: SameDiff, *values: Any) -> tuple[SDVariable, ...]:
+    """As `variables`, for the functions in which NumPy takes a Python integer as an int64."""
+    found = [v for v in values if isinstance(v, SDVariable)]
+    is_integral = not any(is_floating(v.dtype) for v in found)
+    return variables(sd, *(np.array(v) if is_integral and type(v) is int else v for v in values))
 
 
 def variable(sd: SameDiff, value: Any) -> SDVariable:

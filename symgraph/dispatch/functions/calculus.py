@@ -25,13 +25,13 @@ from symgraph.core.shapes import (
 from symgraph.core.variable import SDVariable
 from symgraph.dispatch.functions.arguments import (
     Fixed,
+    as_arrays,
     as_floating,
     choose,
     entry,
     on_axis,
     unsupported,
     variable,
-    variables,
     with_rank,
 )
 from symgraph.ops.composites.expectations import expect_shape
@@ -56,7 +56,7 @@ def diff(
         raise InvalidArgumentError(f"the order must be 0 or more, not {n}")
     a, axis = on_axis(a, axis)
     if n and (prepend is not None or append is not None):
-        parts = variables(sd, *(part for part in (prepend, a, append) if part is not None))
+        parts = as_arrays(sd, *(part for part in (prepend, a, append) if part is not None))
         end = with_size(a.shape, axis, 1)
         a = sd.concat([part if part.ndim else broadcast_to(part, end) for part in parts], axis)
     for _ in range(n):

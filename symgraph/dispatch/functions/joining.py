@@ -15,6 +15,7 @@ from symgraph.core.shapes import with_size
 from symgraph.core.variable import SDVariable
 from symgraph.dispatch.functions.arguments import (
     Fixed,
+    as_arrays,
     choose,
     entry,
     holds_variables,
@@ -59,14 +60,14 @@ def stack(
     dtype: DTypeLike | None = None,
     casting: Fixed = "same_kind",
 ) -> SDVariable:
-    return sd.stack([in_dtype(part, dtype) for part in variables(sd, *arrays)], axis)
+    return sd.stack([in_dtype(part, dtype) for part in as_arrays(sd, *arrays)], axis)
 
 
 @entry(np.hstack)
 def hstack(
     sd: SameDiff, tup: Any, *, dtype: DTypeLike | None = None, casting: Fixed = "same_kind"
 ) -> SDVariable:
-    parts = [with_rank(part, 1) for part in variables(sd, *tup)]
+    parts = [with_rank(part, 1) for part in as_arrays(sd, *tup)]
     return concatenate(sd, parts, min(parts[0].ndim - 1, 1), dtype=dtype)
 
 
@@ -74,17 +75,17 @@ def hstack(
 def vstack(
     sd: SameDiff, tup: Any, *, dtype: DTypeLike | None = None, casting: Fixed = "same_kind"
 ) -> SDVariable:
-    return concatenate(sd, [with_rank(part, 2) for part in variables(sd, *tup)], dtype=dtype)
+    return concatenate(sd, [with_rank(part, 2) for part in as_arrays(sd, *tup)], dtype=dtype)
 
 
 @entry(np.dstack)
 def dstack(sd: SameDiff, tup: Any) -> SDVariable:
-    return sd.concat([at_least(part, 3) for part in variables(sd, *tup)], 2)
+    return sd.concat([at_least(part, 3) for part in as_arrays(sd, *tup)], 2)
 
 
 @entry(np.column_stack)
 def column_stack(sd: SameDiff, tup: Any) -> SDVariable:
-    return sd.concat([with_rank(x, 2).T if x.ndim < 2 else x for x in variables(sd, *tup)], 1)
+    return sd.concat([with_rank(x, 2).T if x.ndim < 2 else x for x in as_arrays(sd, *tup)], 1)
 
 
 @entry(np.block)
@@ -105,7 +106,7 @@ def block(sd: SameDiff, arrays: Any) -> SDVariable:
 
 @entry(np.append)
 def append(sd: SameDiff, arr: Any, values: Any, axis: int | None = None) -> SDVariable:
-    return concatenate(sd, [arr, values], axis)
+    return concatenate(sd, as_arrays(sd, arr, values), axis)
 
 
 @entry(np.insert)

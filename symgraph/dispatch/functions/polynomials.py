@@ -17,9 +17,9 @@ from symgraph.core.shapes import (
 from symgraph.core.variable import SDVariable
 from symgraph.dispatch.functions.arguments import (
     Fixed,
+    as_arrays,
     entry,
     known,
-    variables,
 )
 from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.primitives.elementwise import cast
@@ -43,7 +43,7 @@ def _terms(p: SDVariable) -> int:
 def polyval(sd: SameDiff, p: Any, x: Any) -> SDVariable:
     # A list of Python numbers adapts to `x`, as each of them would.
     is_list = isinstance(p, list | tuple)
-    x, *terms = variables(sd, x, *p) if is_list else variables(sd, x, p)
+    x, *terms = as_arrays(sd, x, *p) if is_list else as_arrays(sd, x, p)
     if not is_list:
         terms = [terms[0][i] for i in range(_terms(terms[0]))]
     result = full_like(x, 0) + (terms[0] if terms else 0)

@@ -16,11 +16,11 @@ from symgraph.core.shapes import (
 from symgraph.core.variable import SDVariable
 from symgraph.dispatch.functions.arguments import (
     Fixed,
+    as_arrays,
     entry,
     in_dtype,
     on_axis,
     unsupported,
-    variables,
 )
 from symgraph.dispatch.functions.shaping import moveaxis
 from symgraph.ops.composites.expectations import expect_shape
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 @entry(np.dot)
 def dot(sd: SameDiff, a: Any, b: Any, out: Fixed = None) -> SDVariable:
-    x, y = variables(sd, a, b)
+    x, y = as_arrays(sd, a, b)
     if not x.ndim or not y.ndim:
         return x * y
     return x @ y if y.ndim <= 2 else tensordot(sd, x, y, (-1, -2))
@@ -44,7 +44,7 @@ def vdot(sd: SameDiff, a: SDVariable, b: SDVariable) -> SDVariable:
 
 @entry(np.inner)
 def inner(sd: SameDiff, a: Any, b: Any) -> SDVariable:
-    x, y = variables(sd, a, b)
+    x, y = as_arrays(sd, a, b)
     return tensordot(sd, x, y, (-1, -1)) if x.ndim and y.ndim else x * y
 
 
@@ -77,7 +77,7 @@ def einsum(
 ) -> SDVariable:
     if not isinstance(subscripts, str):
         raise unsupported("a list of axes", "give an equation such as 'ij,jk->ik'")
-    return sd.einsum(subscripts, *(in_dtype(x, dtype) for x in variables(sd, *operands)))
+    return sd.einsum(subscripts, *(in_dtype(x, dtype) for x in as_arrays(sd, *operands)))
 
 
 @entry(np.linalg.matmul)
@@ -94,7 +94,7 @@ def vecdot(sd: SameDiff, x1: SDVariable, x2: SDVariable, *, axis: int = -1) -> S
 
 @entry(np.linalg.multi_dot)
 def multi_dot(sd: SameDiff, arrays: Any, *, out: Fixed = None) -> SDVariable:
-    return functools.reduce(sd.matmul, variables(sd, *arrays))
+    return functools.reduce(sd.matmul, as_arrays(sd, *arrays))
 
 
 @entry(np.cross, np.linalg.cross)

@@ -26,7 +26,8 @@ def where(sd: SameDiff, condition: SDVariable, x: Any = None, y: Any = None) -> 
         return nonzero(sd, condition)
     if x is None or y is None:
         raise InvalidArgumentError("needs both choices, or neither")
-    # Numbers stay as they are, since two of them take the graph's default dtype.
+    if all(isinstance(item, int | float) for item in (x, y)):  # `sd.where` would take the default
+        x, y = np.array(x), np.array(y)
     x, y = (variable(sd, item) if isinstance(item, list | tuple) else item for item in (x, y))
     return sd.where(cast(condition, BOOL), x, y)
 

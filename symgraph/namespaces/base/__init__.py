@@ -1,5 +1,7 @@
 """The ops that are methods of `sd` itself."""
 
+from __future__ import annotations
+
 from numpy.typing import DTypeLike
 
 from symgraph.core.operands import with_default_dtype

@@ -1,5 +1,7 @@
 """Arrays made from a few numbers, as methods of `sd`."""
 
+from __future__ import annotations
+
 from numpy.typing import DTypeLike
 
 from symgraph.core.dtypes import INT64, as_dtype, require_kind

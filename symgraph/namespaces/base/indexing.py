@@ -1,5 +1,7 @@
 """Reading and updating at positions given by data, as methods of `sd`."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from numpy.typing import DTypeLike

@@ -1,16 +1,18 @@
 """Reductions, norms and running totals, as methods of `sd`."""
 
-from symgraph.core.dtypes import floating
+from __future__ import annotations
+
+from symgraph.core.dtypes import accumulator, floating
 from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
-from symgraph.ops.composites.moments import Mean, Norm2
+from symgraph.ops.composites.moments import Mean, Moments, Norm2
 from symgraph.ops.expressions import statistics
 from symgraph.ops.primitives import reductions
-from symgraph.ops.primitives.elementwise import Where, cast
+from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.functions import Sqrt
-from symgraph.ops.primitives.logic import Equal
 from symgraph.ops.primitives.scans import CumProd, CumSum
+from symgraph.ops.primitives.sources import scalar_like
 
 
 class ReductionOps(Namespace):
@@ -98,8 +100,12 @@ class ReductionOps(Namespace):
             `ddof=1`.
         """
         x = self._floating(x)
-        variance = statistics.variance(x, axis, keepdims, bias_corrected)
-        root = Where.of(Equal.guard(variance, 0), 0, Sqrt.of(variance))
+        # Stabilising turns the root of a biased variance into a norm, whose slope is 0 at 0.
+        moments = Moments(cast(x, accumulator(x.dtype)), axis, keepdims)
+        root = Sqrt.of(moments.outputVariables()[1])
+        if bias_corrected:
+            count = scalar_like(root, moments.count)
+            root = root * Sqrt.of(count / (count - 1))
         return self._named(cast(root, x.dtype), name)
 
     def dot(

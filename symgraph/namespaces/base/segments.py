@@ -1,5 +1,7 @@
 """Reductions over groups of rows, as methods of `sd`."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from symgraph.core.errors import InvalidArgumentError

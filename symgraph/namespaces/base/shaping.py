@@ -1,5 +1,7 @@
 """Reshaping, joining, cutting and repeating arrays, as methods of `sd`."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import accumulate
 

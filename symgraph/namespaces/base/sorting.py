@@ -1,5 +1,7 @@
 """Sorting, as methods of `sd`."""
 
+from __future__ import annotations
+
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace

@@ -1,5 +1,7 @@
 """`sd.cnn`."""
 
+from __future__ import annotations
+
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.cnn.arguments import read_images
 from symgraph.namespaces.cnn.convolution import ConvolutionOps

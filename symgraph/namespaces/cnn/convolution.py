@@ -1,5 +1,7 @@
 """The convolutions of `sd.cnn`."""
 
+from __future__ import annotations
+
 from symgraph.core.errors import ShapeError
 from symgraph.core.shapes import is_static
 from symgraph.core.variable import Operand, SDVariable

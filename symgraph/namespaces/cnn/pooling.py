@@ -1,5 +1,7 @@
 """The pooling methods of `sd.cnn`."""
 
+from __future__ import annotations
+
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.cnn.arguments import Padding, PerAxis, read_images, read_slides
 from symgraph.namespaces.namespace import Namespace

@@ -1,5 +1,7 @@
 """The methods of `sd.cnn` that move or repeat pixels."""
 
+from __future__ import annotations
+
 from symgraph.core.errors import ShapeError
 from symgraph.core.shapes import ShapeLike, as_extents, is_static
 from symgraph.core.variable import Operand, SDVariable

@@ -1,5 +1,7 @@
 """The distances and similarities of `sd.math`, and clipping by norm."""
 
+from __future__ import annotations
+
 from symgraph.core.shapes import Axes
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace

@@ -1,5 +1,7 @@
 """The elementwise methods of `sd.math`."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Sequence
 from typing import Literal

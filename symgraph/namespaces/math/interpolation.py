@@ -1,5 +1,7 @@
 """The interpolation of `sd.math`."""
 
+from __future__ import annotations
+
 from symgraph.core.errors import ShapeError
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace

@@ -1,5 +1,7 @@
 """The methods of `sd.math` that find positions, test order or look up by position."""
 
+from __future__ import annotations
+
 from symgraph.core.shapes import Axes, normalize_axis
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace

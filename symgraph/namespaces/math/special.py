@@ -1,5 +1,7 @@
 """The special functions of `sd.math` that likelihoods need, under SciPy's names."""
 
+from __future__ import annotations
+
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.namespaces.namespace import Namespace
 from symgraph.ops.primitives.bessel import I0e, I1e

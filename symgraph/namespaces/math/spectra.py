@@ -1,5 +1,7 @@
 """The Fourier transforms of `sd.math`."""
 
+from __future__ import annotations
+
 from symgraph.core.arguments import integer_argument
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.sizes import Extent

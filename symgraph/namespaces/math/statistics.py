@@ -1,5 +1,7 @@
 """The statistics of `sd.math`: moments, magnitudes, counts and entropies."""
 
+from __future__ import annotations
+
 import math
 
 from symgraph.core.dtypes import floating

@@ -1,0 +1,43 @@
+"""NumPy's spellings at the points where a careless translation goes wrong."""
+
+import numpy as np
+import pytest
+
+import symgraph as sg
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("square", "expected"),
+    [
+        (lambda x: np.sum(np.abs(np.fft.fft(x - 1)) ** 2), 4 * np.eye(2)),
+        (lambda x: np.hypot(x[0] - 1, x[1] - 1) ** 2, 2 * np.eye(2)),
+        (lambda x: np.std(x) ** 2, np.eye(2) - 0.5),
+    ],
+)
+def test_a_squared_norm_is_smooth_at_zero(square, expected, dtype):
+    sd = sg.SameDiff()
+    x = sd.var("x", np.ones(2, dtype))
+    np.testing.assert_allclose(sd.hessian(square(x), x).eval(), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda u: np.diff(u, prepend=0),
+        lambda u: np.polyval([1, 0, 0], u),
+        lambda u: np.dot(u, 200) + np.inner(u, 200) + np.einsum("i,->i", u, 200),
+        lambda u: np.hstack([u, 1]) * 2,
+        lambda u: np.append(u, 300),
+    ],
+)
+def test_python_integers_widen_narrow_ones_where_numpy_does(function):
+    bytes_ = np.array([100, 50, 250], np.uint8)
+    result = function(sg.SameDiff().constant("u", bytes_)).eval()
+    np.testing.assert_array_equal(result, function(bytes_), strict=True)
+
+
+def test_membership_needs_a_value():
+    x = sg.SameDiff().var("x", np.ones(2))
+    with pytest.raises(sg.DataTypeError, match="any"):
+        assert x[0] in x
