@@ -34,6 +34,10 @@ class Slide(NamedTuple):
     def reach(self) -> int:
         return (self.kernel - 1) * self.dilation + 1
 
+    @property
+    def unpadded(self) -> Slide:
+        return self._replace(before=0, after=0)
+
     def positions(self, size: Extent) -> Extent:
         return (size + self.before + self.after - self.reach) // self.stride + 1
 
@@ -159,7 +163,7 @@ class Sliding(DynamicCustomOp):
 
     @property
     def unpadded_slides(self) -> list[Slide]:
-        return [Slide(*slide[:3]) for slide in self.slides]
+        return [slide.unpadded for slide in self.slides]
 
     def overlapped(self, windows: SDVariable, shape: Shape) -> SDVariable:
         """The transpose of `windows_of`, for an image of `shape`."""

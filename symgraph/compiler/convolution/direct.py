@@ -13,7 +13,6 @@ from symgraph.compiler.ir.expressions import nominal
 from symgraph.core import sizes
 from symgraph.core.sizes import Shape
 from symgraph.ops.composites.convolution import convolution_labels
-from symgraph.ops.primitives.views import inverse_permutation
 from symgraph.ops.primitives.windows import Slide
 
 
@@ -28,10 +27,6 @@ def padded(writer: Writer, image: int, slides: Sequence[Slide]) -> int:
     return image if shape == writer.shapes[image] else writer.pad(image, starts, shape)
 
 
-def _bare(slides: Sequence[Slide]) -> list[Slide]:
-    return [Slide(*slide[:3]) for slide in slides]
-
-
 def _grouped(writer: Writer, x: int, groups: int) -> int:
     *outer, channels = writer.shapes[x]
     return writer.reshape(x, (*outer, groups, channels // groups))
@@ -43,7 +38,7 @@ def _ungrouped(writer: Writer, x: int) -> int:
 
 
 def _windows(writer: Writer, job: Convolution, image: int) -> int:
-    windows = writer.windows(padded(writer, image, job.slides), _bare(job.slides))
+    windows = writer.windows(padded(writer, image, job.slides), [s.unpadded for s in job.slides])
     return _grouped(writer, windows, job.groups)
 
 
@@ -82,9 +77,7 @@ def image_gradient(writer: Writer, job: Convolution, weights: int, cotangent: in
         if not is_pointwise:
             ends, steps = [*(n - 1 for n in job.kernel), 0, 0, 0], [*[-1] * rank, 1, 1, 1]
             weights = writer.slice(weights, ends, writer.shapes[weights], steps)
-        weights = writer.permute(
-            weights, inverse_permutation([*range(rank), rank + 2, rank + 1, rank])
-        )
+        weights = writer.permute(weights, [*range(rank), rank + 2, rank + 1, rank])
         if any(slide[3:] != (0, 0) for slide in reverse.slides):
             weights = finite_copy(writer, weights)  # or the new padding would turn them into NaN
         return output(writer, reverse, cotangent, weights)
@@ -92,5 +85,5 @@ def image_gradient(writer: Writer, job: Convolution, weights: int, cotangent: in
     labels = reversed(convolution_labels(rank, False))
     windows = writer.contract(_grouped(writer, cotangent, job.groups), weights, *labels)
     starts, whole = _padding(shape, job.slides)
-    image = writer.overlap(_ungrouped(writer, windows), _bare(job.slides), whole)
+    image = writer.overlap(_ungrouped(writer, windows), [s.unpadded for s in job.slides], whole)
     return writer.slice(image, starts, shape)

@@ -35,7 +35,7 @@ def _auto_pad(node: OnnxNode) -> str:
 def _slides(node: OnnxNode, spatial: Shape, kernel: Sequence[Any]) -> list[Slide]:
     slides, mode = stated_slides(node, kernel), _auto_pad(node)
     if mode == "VALID":
-        return [Slide(*slide[:3]) for slide in slides]
+        return [slide.unpadded for slide in slides]
     if mode != "NOTSET":
         slides = [slide.padded_to_keep(size) for slide, size in zip(slides, spatial, strict=True)]
     if mode == "SAME_LOWER":
@@ -65,7 +65,7 @@ def transposed_convolution(
     slides, mode = stated_slides(node, weights.shape[2:]), _auto_pad(node)
     rank, stated = len(slides), node.attribute("output_shape", None)
     extras = node.attribute("output_padding", [0] * rank)
-    bare = [Slide(*slide[:3]) for slide in slides]
+    bare = [slide.unpadded for slide in slides]
     full = [slide.least_size(count) for slide, count in zip(bare, x.shape[2:], strict=True)]
     widths: list[tuple[Extent, Extent]] = [(0, 0), (0, 0)]
     crops = []
