@@ -42,8 +42,6 @@ class LinearAlgebra(Namespace):
             The number of columns; by default, `rows`.
         dtype : dtype, optional
             The dtype of the result; by default, the graph's.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -75,8 +73,6 @@ class LinearAlgebra(Namespace):
             0 is the main diagonal, 1 the one above it, and -1 the one below.
         dtype : dtype, optional
             The dtype of the result; by default, the graph's.
-        name : str, optional
-            The name of the result.
         """
         mask = self._offsets(rows, columns) <= as_integer(diagonal, "diagonal")
         return self._add(Cast(mask, self.graph.dtype_or_default(dtype)), name)
@@ -90,8 +86,6 @@ class LinearAlgebra(Namespace):
             Matrices.
         diagonal : int
             0 is the main diagonal, 1 the one above it, and -1 the one below.
-        name : str, optional
-            The name of the result.
         """
         offset = as_integer(diagonal, "diagonal")
         return self._named(matrices.upper_part(self._variable(x), offset), name)
@@ -107,8 +101,6 @@ class LinearAlgebra(Namespace):
             Matrices.
         lower, upper : int
             How many diagonals to keep below and above the main one; -1 keeps them all.
-        name : str, optional
-            The name of the result.
         """
         result = self._variable(x)
         matrix_shape(result)
@@ -125,8 +117,6 @@ class LinearAlgebra(Namespace):
         ----------
         x : (..., n)
             The diagonals. Unlike in `np.diag`, a matrix is a batch of them.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -142,8 +132,6 @@ class LinearAlgebra(Namespace):
         ----------
         x : (..., m, n)
             Matrices.
-        name : str, optional
-            The name of the result.
         """
         return self._named(matrices.diagonal(self._variable(x)), name)
 
@@ -156,8 +144,6 @@ class LinearAlgebra(Namespace):
             Matrices.
         diagonal : (..., min(m, n))
             One vector for each matrix.
-        name : str, optional
-            The name of the result.
         """
         return self._named(matrices.with_diagonal(*self._variables(x, diagonal)), name)
 
@@ -168,8 +154,6 @@ class LinearAlgebra(Namespace):
         ----------
         x : (..., m, n)
             Matrices.
-        name : str, optional
-            The name of the result.
         """
         return self._named(matrices.diagonal(self._variable(x)).sum(-1), name)
 
@@ -180,8 +164,6 @@ class LinearAlgebra(Namespace):
         ----------
         a, b : (..., 3)
             Vectors. The other axes broadcast.
-        name : str, optional
-            The name of the result.
         """
         return self._named(matrices.cross(*self._variables(a, b)), name)
 
@@ -192,8 +174,6 @@ class LinearAlgebra(Namespace):
         ----------
         a, b : any shape
             As in `np.outer`, each is flattened first, so there is no batch.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -211,8 +191,6 @@ class LinearAlgebra(Namespace):
         a, b : any shape
             As in `np.kron`, every axis takes part, so there is no batch. The lower rank gains
             leading axes of size 1, and each size of the result is the product of theirs.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -230,8 +208,6 @@ class LinearAlgebra(Namespace):
         ----------
         x : (..., n, n)
             Square matrices.
-        name : str, optional
-            The name of the result.
         """
         return self._add(linear_algebra.Determinant(x), name)
 
@@ -242,8 +218,6 @@ class LinearAlgebra(Namespace):
         ----------
         x : (..., n, n)
             Matrices with positive determinants, or the run raises. `slogdet` takes any.
-        name : str, optional
-            The name of the result.
         """
         return self._add(linear_algebra.LogDeterminant(x), name)
 
@@ -280,8 +254,6 @@ class LinearAlgebra(Namespace):
         ----------
         x : (..., n, n)
             Regular matrices, or the run raises. `pinv` takes any.
-        name : str, optional
-            The name of the result.
         """
         return self._add(linear_algebra.MatrixInverse(x), name)
 
@@ -298,8 +270,6 @@ class LinearAlgebra(Namespace):
         rtol : float, optional
             Singular values up to this fraction of the largest count as 0. The default is SciPy's:
             `max(m, n)` times the epsilon of the dtype, or of float32 for float16.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -327,8 +297,6 @@ class LinearAlgebra(Namespace):
         ----------
         x : (..., n, n)
             Square matrices.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -344,8 +312,6 @@ class LinearAlgebra(Namespace):
         ----------
         x : (..., n, n)
             Matrices whose symmetric parts are positive definite, or the run raises.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -473,8 +439,6 @@ class LinearAlgebra(Namespace):
             Regular matrices, or the run raises.
         right : (n,) or (..., n, k)
             One vector, or matrices whose batch axes broadcast with those of `matrix`.
-        name : str, optional
-            The name of the result.
 
         Returns
         -------
@@ -501,8 +465,6 @@ class LinearAlgebra(Namespace):
             One vector, or matrices whose batch axes broadcast with those of `matrix`.
         lower : bool
             Whether to read the lower triangle or the upper. The rest counts as 0.
-        name : str, optional
-            The name of the result.
 
         Returns
         -------
@@ -529,8 +491,6 @@ class LinearAlgebra(Namespace):
             One vector, or matrices whose batch axes broadcast with those of `matrix`.
         l2_regularizer : float
             The weight of the ridge penalty, 0 or more.
-        name : str, optional
-            The name of the result.
 
         Returns
         -------

@@ -34,8 +34,6 @@ class DistanceOps(Namespace):
             The axes along which the two are compared; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -64,8 +62,6 @@ class DistanceOps(Namespace):
             The axes along which the two are compared; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         dtype, [x, y] = widened(*self._variables(x, y))
         return self._add(Cast(1 - statistics.cosine_similarity(x, y, axis, keepdims), dtype), name)
@@ -89,8 +85,6 @@ class DistanceOps(Namespace):
             The axes along which the two are compared; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -119,8 +113,6 @@ class DistanceOps(Namespace):
             The axes along which the two are compared; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         dtype, [x, y] = widened(*self._variables(x, y))
         return self._add(Cast(abs(x - y).sum(axis, keepdims), dtype), name)
@@ -144,8 +136,6 @@ class DistanceOps(Namespace):
             The axes along which the two are compared; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         x, y = self._variables(x, y)
         return x.neq(y).sum(axis, keepdims, name=name)
@@ -169,8 +159,6 @@ class DistanceOps(Namespace):
             The axes along which the two are compared; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         dtype, [x, y] = widened(*self._variables(x, y))
         union = Maximum.of(x, y).sum(axis, keepdims)
@@ -189,8 +177,6 @@ class DistanceOps(Namespace):
             The largest norm that is left as it is.
         axis : int or tuple of int, optional
             The axes of each norm; by default all.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -213,8 +199,6 @@ class DistanceOps(Namespace):
             The largest norm per element that is left as it is.
         axis : int or tuple of int, optional
             The axes of each norm; by default all.
-        name : str, optional
-            The name of the result.
         """
         x, limit = self._variable(x), self._variable(limit)
         return self._named(statistics.clip_by_norm(x, limit, axis, per_element=True), name)

@@ -30,8 +30,6 @@ class ElementwiseOps(Namespace):
         ----------
         x, y : shapes that broadcast together
             The operands.
-        name : str, optional
-            The name of the result.
         """
         return self._add(arithmetic.Add(x, y), name)
 
@@ -42,8 +40,6 @@ class ElementwiseOps(Namespace):
         ----------
         x, y : shapes that broadcast together
             The operands.
-        name : str, optional
-            The name of the result.
         """
         return self._add(arithmetic.Subtract(x, y), name)
 
@@ -54,8 +50,6 @@ class ElementwiseOps(Namespace):
         ----------
         x, y : shapes that broadcast together
             The operands.
-        name : str, optional
-            The name of the result.
         """
         return self._add(arithmetic.Multiply(x, y), name)
 
@@ -66,8 +60,6 @@ class ElementwiseOps(Namespace):
         ----------
         x, y : shapes that broadcast together
             The dividend and the divisor.
-        name : str, optional
-            The name of the result.
         """
         return self._add(arithmetic.Divide(x, y), name)
 
@@ -78,8 +70,6 @@ class ElementwiseOps(Namespace):
         ----------
         x, y : shapes that broadcast together
             The dividend and the divisor.
-        name : str, optional
-            The name of the result.
         """
         return self._add(arithmetic.FloorDivide(x, y), name)
 
@@ -90,8 +80,6 @@ class ElementwiseOps(Namespace):
         ----------
         x, y : shapes that broadcast together
             The dividend and the divisor.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -107,8 +95,6 @@ class ElementwiseOps(Namespace):
         ----------
         x, y : shapes that broadcast together
             The base and the exponent.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -124,8 +110,6 @@ class ElementwiseOps(Namespace):
         ----------
         x, y : shapes that broadcast together
             The operands.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -141,8 +125,6 @@ class ElementwiseOps(Namespace):
         ----------
         x, y : shapes that broadcast together
             The operands.
-        name : str, optional
-            The name of the result.
         """
         return self._add(arithmetic.Minimum(x, y), name)
 
@@ -257,8 +239,6 @@ class ElementwiseOps(Namespace):
         ----------
         y, x : shapes that broadcast together
             The point's height and abscissa. The angle is in radians, from -pi to pi.
-        name : str, optional
-            The name of the result.
         """
         return self._add(functions.Atan2(y, x), name)
 
@@ -289,8 +269,6 @@ class ElementwiseOps(Namespace):
         ----------
         x, y : shapes that broadcast together
             The operands.
-        name : str, optional
-            The name of the result.
         """
         return self._add(logic.And(*(cast(self._variable(item), BOOL) for item in (x, y))), name)
 
@@ -301,8 +279,6 @@ class ElementwiseOps(Namespace):
         ----------
         x, y : shapes that broadcast together
             The operands.
-        name : str, optional
-            The name of the result.
         """
         return self._add(logic.Or(*(cast(self._variable(item), BOOL) for item in (x, y))), name)
 
@@ -313,8 +289,6 @@ class ElementwiseOps(Namespace):
         ----------
         x, y : shapes that broadcast together
             The operands.
-        name : str, optional
-            The name of the result.
         """
         return self._add(logic.Xor(*(cast(self._variable(item), BOOL) for item in (x, y))), name)
 
@@ -325,8 +299,6 @@ class ElementwiseOps(Namespace):
         ----------
         x, y : shapes that broadcast together
             The dividend and the divisor.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -347,8 +319,6 @@ class ElementwiseOps(Namespace):
         ----------
         x, y : shapes that broadcast together
             The operands.
-        name : str, optional
-            The name of the result.
         """
         x, y = self._variables(x, y)
         return self._add(Square(x - y), name)
@@ -362,8 +332,6 @@ class ElementwiseOps(Namespace):
             The values.
         cutoff : shape that broadcasts with `x`
             The threshold, at which the result is still 0.
-        name : str, optional
-            The name of the result.
         """
         x = self._variable(x)
         return self._add(Cast(x > cutoff, x.dtype), name)
@@ -393,8 +361,6 @@ class ElementwiseOps(Namespace):
             From 0, which is `digamma` itself, to 170.
         x : any shape
             The values.
-        name : str, optional
-            The name of the result.
         """
         return self._add(Polygamma(x, order), name)
 
@@ -409,8 +375,6 @@ class ElementwiseOps(Namespace):
             The values.
         low, high : shapes that broadcast with `x`
             The limits. An element exactly at one keeps its gradient.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -426,8 +390,6 @@ class ElementwiseOps(Namespace):
         ----------
         parts : list
             At least one operand. They broadcast together.
-        name : str, optional
-            The name of the result.
         """
         return self._add(Identity(functools.reduce(Add.of, self._parts(parts))), name)
 
@@ -438,8 +400,6 @@ class ElementwiseOps(Namespace):
         ----------
         parts : list
             At least one operand. They broadcast together.
-        name : str, optional
-            The name of the result.
         """
         dtype, terms = widened(*self._parts(parts))
         return self._add(Cast(functools.reduce(Add.of, terms) / len(terms), dtype), name)
@@ -451,8 +411,6 @@ class ElementwiseOps(Namespace):
         ----------
         parts : list
             At least one operand. They broadcast together.
-        name : str, optional
-            The name of the result.
         """
         return self._add(Identity(functools.reduce(Maximum.of, self._parts(parts))), name)
 
@@ -463,8 +421,6 @@ class ElementwiseOps(Namespace):
         ----------
         parts : list
             At least one operand. They broadcast together.
-        name : str, optional
-            The name of the result.
         """
         return self._named(elementwise.index_of_largest(self._parts(parts)), name)
 

@@ -36,8 +36,6 @@ class InterpolationOps(Namespace):
             The value at each position.
         left, right : scalar, optional
             The results below `xp[0]` and above `xp[-1]`; by default `fp[0]` and `fp[-1]`.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------

@@ -29,8 +29,6 @@ class PositionOps(Namespace):
             The axes to search; by default all. Over several, a position is counted row-major.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         return self._add(ArgMax(magnitude(self._variable(x)), axis, keepdims), name)
 
@@ -47,8 +45,6 @@ class PositionOps(Namespace):
             The axes to search; by default all. Over several, a position is counted row-major.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         return self._add(ArgMin(magnitude(self._variable(x)), axis, keepdims), name)
 
@@ -70,8 +66,6 @@ class PositionOps(Namespace):
             The axes to search; by default all. Over several, a position is counted row-major.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -101,8 +95,6 @@ class PositionOps(Namespace):
             The axes to search; by default all. Over several, a position is counted row-major.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         condition = self._variable(condition)
         positions, _ = flat_indices(condition, axis)
@@ -117,8 +109,6 @@ class PositionOps(Namespace):
             The values. The result has this shape.
         axis : int or tuple of int, optional
             The axes of each group of values; by default all.
-        name : str, optional
-            The name of the result.
         """
         x = self._variable(x)
         positions, _ = flat_indices(x, axis)
@@ -161,8 +151,6 @@ class PositionOps(Namespace):
             One embedding a row.
         indices : integers of any shape
             The result has this shape, followed by that of a row.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------

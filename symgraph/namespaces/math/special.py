@@ -22,8 +22,6 @@ class SpecialOps(Namespace):
         ----------
         x, y : shapes that broadcast together
             The weights and the arguments of the logarithm.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -59,8 +57,6 @@ class SpecialOps(Namespace):
         ----------
         a, b : shapes that broadcast together
             The arguments of the beta function.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -99,8 +95,6 @@ class SpecialOps(Namespace):
             Whether each term is left out of its own result. The first result is then -inf.
         reverse : bool
             Whether the sum runs from the end.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------

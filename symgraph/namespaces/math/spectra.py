@@ -27,8 +27,6 @@ class SpectrumOps(Namespace):
             The signal is first cut or zero-padded to this length.
         axis : int
             The axis to transform, not counting that of the parts.
-        name : str, optional
-            The name of the result.
         """
         return self._named(fourier(*self._signal(x, length, axis), False, False), name)
 
@@ -45,8 +43,6 @@ class SpectrumOps(Namespace):
             The spectrum is first cut or zero-padded to this length.
         axis : int
             The axis to transform, not counting that of the parts.
-        name : str, optional
-            The name of the result.
         """
         return self._named(fourier(*self._signal(x, length, axis), True, False), name)
 
@@ -63,8 +59,6 @@ class SpectrumOps(Namespace):
             The signal is first cut or zero-padded to this length.
         axis : int
             The axis to transform.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -87,8 +81,6 @@ class SpectrumOps(Namespace):
             The length of the result, which must be given if it is odd.
         axis : int
             The axis to transform, not counting that of the parts.
-        name : str, optional
-            The name of the result.
         """
         return self._named(fourier(*self._signal(x, length, axis), True, True)[..., 0], name)
 
@@ -113,8 +105,6 @@ class SpectrumOps(Namespace):
             The samples from the start of one frame to that of the next.
         window : (frame_length,), optional
             The factors by which each frame is multiplied.
-        name : str, optional
-            The name of the result.
         """
         signal, length, _ = self._signal(self._variable(x)[..., None], frame_length, -1, parts=1)
         taper = None if window is None else self._variable(window)

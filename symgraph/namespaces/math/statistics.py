@@ -33,8 +33,6 @@ class StatisticsOps(Namespace):
             The axes to reduce; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         return magnitude(self._variable(x)).max(axis, keepdims, name=name)
 
@@ -51,8 +49,6 @@ class StatisticsOps(Namespace):
             The axes to reduce; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         return magnitude(self._variable(x)).min(axis, keepdims, name=name)
 
@@ -69,8 +65,6 @@ class StatisticsOps(Namespace):
             The axes to reduce; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         return magnitude(self._variable(x)).mean(axis, keepdims, name=name)
 
@@ -87,8 +81,6 @@ class StatisticsOps(Namespace):
             The axes to reduce; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         return magnitude(self._variable(x)).sum(axis, keepdims, name=name)
 
@@ -105,8 +97,6 @@ class StatisticsOps(Namespace):
             The axes to reduce; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         return self._variable(x).neq(0).sum(axis, keepdims, name=name)
 
@@ -123,8 +113,6 @@ class StatisticsOps(Namespace):
             The axes to reduce; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         return self._variable(x).eq(0).sum(axis, keepdims, name=name)
 
@@ -141,8 +129,6 @@ class StatisticsOps(Namespace):
             The axes to reduce; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         x = self._variable(x)
         return cast(x.eq(0), floating(x.dtype)).mean(axis, keepdims, name=name)
@@ -160,8 +146,6 @@ class StatisticsOps(Namespace):
             The axes to reduce; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         dtype, [x] = widened(self._variable(x))
         return self._add(Cast(statistics.entropy(x, axis, keepdims), dtype), name)
@@ -179,8 +163,6 @@ class StatisticsOps(Namespace):
             The axes to reduce; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         dtype, [x] = widened(self._variable(x))
         return self._add(Cast(statistics.entropy(x, axis, keepdims) / math.log(2), dtype), name)
@@ -198,8 +180,6 @@ class StatisticsOps(Namespace):
             The axes to reduce; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
         """
         dtype, [x] = widened(self._variable(x))
         return self._add(Cast(Log.of(statistics.entropy(x, axis, keepdims)), dtype), name)
@@ -213,8 +193,6 @@ class StatisticsOps(Namespace):
             The values. The result has this shape.
         axis : int or tuple of int, optional
             The axes of each group of values; by default all.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -246,8 +224,6 @@ class StatisticsOps(Namespace):
             The result is (num_classes, num_classes).
         weights : the shape of `labels`, optional
             What each pair adds, in place of 1.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
@@ -272,8 +248,6 @@ class StatisticsOps(Namespace):
             The axes to reduce; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the result.
 
         Examples
         --------
