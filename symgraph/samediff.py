@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -219,6 +219,38 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         (2,)
         """
         return self.graph.redefining()
+
+    @transaction
+    def call(self, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+        """Call a function that was written for arrays, on variables.
+
+        A plain call reaches NumPy's functions and SciPy's ufuncs. This also reaches what makes
+        arrays of its arguments at once: `np.array([x, y])`, `scipy.special.logsumexp`,
+        `scipy.linalg`, `scipy.stats` and the rest that docs/numpy.md lists. It does so in
+        `function` and in the Python functions that it calls, by running copies that are compiled
+        from their source. If it fails, no node is added.
+
+        Parameters
+        ----------
+        function
+            Any callable. It runs once.
+        *arguments, **options
+            They are passed on as they are: variables, arrays or anything else.
+
+        Returns
+        -------
+        What `function` returns.
+
+        Examples
+        --------
+        >>> def field(state):
+        ...     return np.array([state[1], -np.sin(state[0])])
+        >>> sd.call(field, sd.var("state", [0.0, 2.0])).eval().tolist()
+        [2.0, -0.0]
+        """
+        from symgraph.dispatch.redirecting import Redirector
+
+        return Redirector(self).callee(function)(*arguments, **options)
 
     def _ipython_key_completions_(self) -> list[str]:
         return [variable.name for variable in self.variables]

@@ -76,15 +76,16 @@ def conversion_error(name: str) -> DataTypeError:
                 held = filter(inspect.isfunction, frame.f_locals.values())
                 called = next((f.__name__ for f in held if f.__name__ in SCIPY_CURES), called)
         frame = frame.f_back
+    through = "run the function that holds this line with sd.call(function, ...)"
     if called in SCIPY_CURES:
-        cure = f"SciPy's {called} takes only arrays, so use {SCIPY_CURES[called]}"
+        cure = f"SciPy's {called} takes only arrays, so {through}, or use {SCIPY_CURES[called]}"
     elif called:
-        cure = "of SciPy, only the ufuncs in docs/numpy.md take variables"
+        cure = f"for the functions of SciPy that docs/numpy.md lists, {through}"
     else:
         cure = (
             "use np.stack for a list of variables, sd.gather to index an array with one, "
-            "np.dot(array, variable) for array.dot(variable), "
-            "or .eval() for its value. A variable needs no np.array or np.asarray around it"
+            f"np.dot(array, variable) for array.dot(variable), or {through}. "
+            "A variable needs no np.array or np.asarray around it, and .eval() gives its value"
         )
     line = Line(frame.f_code.co_filename, frame.f_lineno)
     return DataTypeError(f"{name!r} is a node of a graph, not an array: {cure}", line)

@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symgraph.core.builder import Builder
-from symgraph.core.dtypes import INT64, DType, as_array, as_dtype, is_floating
+from symgraph.core.dtypes import FLOAT64, INT64, DType, as_array, as_dtype, is_floating
 from symgraph.core.graph import Graph
 from symgraph.core.origin import Origin, user_origin
 from symgraph.core.registry import BUILT_IN_OPS
+from symgraph.core.size_formulas import SizeFormula
 from symgraph.core.sizes import Size, Undecided
 from symgraph.core.variable import Operand, SDVariable
 
 if TYPE_CHECKING:
     from symgraph.core.op import DynamicCustomOp
 
-_WEAK: dict[type, float] = {bool: False, int: 0, float: 0.0, Size: 0}
+_WEAK: dict[type, float] = {bool: False, int: 0, float: 0.0, Size: 0, SizeFormula: 0.0}
 
 
 @lru_cache(maxsize=1024)
@@ -35,6 +36,8 @@ def _promotions(kinds: tuple[Any, ...], index_positions: tuple[int, ...]) -> lis
 
 def literal(builder: Builder, value: Any, dtype: DType, origin: Origin | None = None) -> SDVariable:
     """A node for a Python number. Equal numbers share one, on the same line of the user's code."""
+    if type(value) is SizeFormula:
+        return _computed(builder.graph, value).astype(dtype)
     graph, (line, _, is_backward) = builder.graph, origin or builder.origin or user_origin()
     # The repr tells -0.0 from 0.0.
     key = value or repr(value), type(value), dtype, line, is_backward, graph.scope
@@ -46,6 +49,16 @@ def literal(builder: Builder, value: Any, dtype: DType, origin: Origin | None = 
         op.origin = Origin(line, None, is_backward)  # it belongs to no one op
         builder.literals[key] = variable, op
     return variable
+
+
+def _computed(graph: Graph, value: Any) -> SDVariable:
+    """The nodes of a formula over sizes, in float64 as Python would compute it."""
+    if type(value) is SizeFormula:
+        result: SDVariable = value.ufunc(*(_computed(graph, x) for x in value.operands))
+        return result
+    if type(value) in _WEAK:
+        return literal(graph.builder, value, FLOAT64)
+    return as_variables(graph, [value])[0]
 
 
 def _has_floating_variable(
@@ -73,6 +86,8 @@ def as_variables(
             results.append(operand)
         elif isinstance(operand, (SDVariable, str)):
             results.append(graph[operand])
+        elif type(operand) is SizeFormula and np.ndim(operand.model):
+            results.append(_computed(graph, operand).astype(operand.model.dtype))
         elif type(operand) in _WEAK:
             results.append(operand)
             has_scalars = True
@@ -105,6 +120,6 @@ def as_variables(
 def with_default_dtype(graph: Graph, *operands: Operand) -> Sequence[Operand]:
     """If all are Python numbers and one is a float, they take the graph's default dtype."""
     kinds = set(map(type, operands))
-    if float in kinds and kinds <= _WEAK.keys():
+    if kinds & {float, SizeFormula} and kinds <= _WEAK.keys():
         return [literal(graph.builder, operand, graph.dtype) for operand in operands]
     return operands

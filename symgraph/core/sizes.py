@@ -14,19 +14,23 @@ from operator import attrgetter
 from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
+import numpy as np
+
 from symgraph.core import polylines
 from symgraph.core.polylines import Polyline
+from symgraph.core.size_formulas import Unknown
 
+_HIGHEST_POWER = 4  # higher powers are floats, since they soon overflow
 LONGEST_TEXT = 100  # in atoms
 # Past these, sizes stay as they are written, which bounds the work of each step.
 _MOST_BENDS, _MOST_TERMS, _LARGEST_DIVISOR = 16, 256, 2**31
 
 
-class Size:
+class Size(Unknown):
     """An unknown size. It equals its name, or None if it has none, and supports + - * // %.
 
     Sizes come from the shapes of variables, and are never made by hand. One may stand in a shape,
-    or as an operand.
+    or as an operand. So may `1 / n`, `0.5 * n` and `np.sqrt(n)`, as operands.
 
     Examples
     --------
@@ -95,10 +99,17 @@ class Size:
         return same if same is NotImplemented else not same
 
     def __add__(self, other: Extent) -> Extent:
-        return total((self, other)) if isinstance(other, int | Size) else NotImplemented
+        return total((self, other)) if isinstance(other, int | Size) else self._real(np.add, other)
 
     def __mul__(self, other: Extent) -> Extent:
-        return product((self, other)) if isinstance(other, int | Size) else NotImplemented
+        if isinstance(other, int | Size):
+            return product((self, other))
+        return self._real(np.multiply, other)
+
+    def _real(self, ufunc: np.ufunc, other: object) -> Extent:
+        """It is typed as a size, since the library itself computes only with whole numbers."""
+        result: Extent = self._formula(ufunc, self, other)
+        return result
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -106,10 +117,14 @@ class Size:
         return self * -1
 
     def __sub__(self, other: Extent) -> Extent:
-        return self + -other if isinstance(other, int | Size) else NotImplemented
+        return self + -other if isinstance(other, int | Size) else self._real(np.subtract, other)
 
     def __rsub__(self, other: int) -> Extent:
         return -self + other
+
+    def __pow__(self, other: Any) -> Any:
+        is_whole = isinstance(other, int) and 0 <= other <= _HIGHEST_POWER
+        return product([self] * other) if is_whole else super().__pow__(other)
 
     def __floordiv__(self, other: Extent) -> Extent:
         return floor_divide(self, other)

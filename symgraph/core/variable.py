@@ -18,6 +18,7 @@ from symgraph.core.mistakes import CURES, conversion_error, explaining_arguments
 from symgraph.core.origin import Line, user_line, user_origin
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.core.shapes import Axes, ShapeLike, is_static
+from symgraph.core.size_formulas import SizeFormula
 from symgraph.core.sizes import Shape, Size
 
 if TYPE_CHECKING:
@@ -477,7 +478,7 @@ class SDVariable(ArrayMethods):
     def __float__(self) -> NoReturn:
         raise DataTypeError(
             f"{self.name!r} has no value until the graph runs: use .eval(feeds). For a node, "
-            "use NumPy's functions instead of those of `math`, and np.stack or "
+            "use NumPy's functions or sd.call for those of `math`, and np.stack or "
             "sd.scatter_update instead of writing into an array"
         )
 
@@ -490,7 +491,7 @@ class SDVariable(ArrayMethods):
         if isinstance(length := self.shape[0], Size):
             raise DataTypeError(
                 f"{self.describe()} has no len() until the graph runs: "
-                "use .shape[0], which ops accept"
+                "use .shape[0], which ops accept, or run the function with sd.call"
             )
         return length
 
@@ -678,5 +679,5 @@ class _Comparison(SDVariable):
 
 
 VariableLike: TypeAlias = SDVariable | str
-Operand: TypeAlias = SDVariable | str | Size | ArrayLike
+Operand: TypeAlias = SDVariable | str | Size | SizeFormula | ArrayLike
 Feeds: TypeAlias = Mapping[str, Any] | Mapping[SDVariable, Any] | Mapping[VariableLike, Any]

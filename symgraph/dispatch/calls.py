@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
+import re
 import sys
 from collections.abc import Callable
 from functools import partial
+from types import BuiltinFunctionType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from symgraph.core.errors import SymgraphError, UnsupportedOperationError
 from symgraph.core.mistakes import describe_variables, explain_arguments
-from symgraph.dispatch import functions
+from symgraph.dispatch import functions, scipy_functions
+from symgraph.dispatch.functions.arguments import holds_variables, variable
 from symgraph.dispatch.table import ENTRIES, NEAREST
 from symgraph.dispatch.ufunc_methods import METHODS
 
@@ -23,9 +26,15 @@ if TYPE_CHECKING:
 importlib.import_module("symgraph.dispatch.float_parts")
 for _module in pkgutil.iter_modules(functions.__path__):
     importlib.import_module(f"{functions.__name__}.{_module.name}")
+_SCIPY_TABLES = [("scipy.special", "symgraph.dispatch.special")] + [
+    (f"scipy.{module.name}", f"{scipy_functions.__name__}.{module.name}")
+    for module in pkgutil.iter_modules(scipy_functions.__path__)
+]
+_KINDS_WITH_PROTOCOL = np.ufunc, type(np.sum)
+_KINDS_OF_FUNCTION = FunctionType, BuiltinFunctionType, *_KINDS_WITH_PROTOCOL
 
-
-ENTRIES.update({np.ndim: lambda sd, a: a.ndim, np.shape: lambda sd, a: a.shape})
+ENTRIES[np.ndim] = lambda sd, a: variable(sd, a).ndim
+ENTRIES[np.shape] = lambda sd, a: variable(sd, a).shape
 _NEAREST_METHODS = {
     "at": "A variable cannot be written into: use sd.scatter_add or another scatter op.",
     "reduceat": "Use sd.segment_sum or another segment op.",
@@ -41,7 +50,8 @@ def _ufunc_of(function: Any) -> np.ufunc | None:
 def _spelling(function: Any) -> str:
     name, ufunc = function.__name__, _ufunc_of(function)
     if ufunc is None:
-        return f"{function.__module__.replace('numpy', 'np')}.{name}"
+        public = re.sub(r"\._.*", "", function.__module__).replace("numpy", "np")
+        return f"{public}.{name}".removeprefix("builtins.")
     if ufunc is not function:
         return f"{_spelling(ufunc)}.{name}"
     for module, prefix in (("numpy", "np"), ("scipy.special", "scipy.special")):
@@ -50,15 +60,31 @@ def _spelling(function: Any) -> str:
     return str(name)
 
 
-def supported_names() -> list[str]:
-    """The functions that take variables, as users write them. SciPy's count once it is imported."""
+def supported_names(*, by_protocol: bool = True) -> list[str]:
+    """The functions that take variables in a plain call, or else those that need `sd.call`.
+
+    They are written as users write them. SciPy's count once their part of it is imported.
+    """
     _add_scipy()
-    return sorted({*map(_spelling, ENTRIES)})
+    chosen = (f for f in ENTRIES if isinstance(f, _KINDS_WITH_PROTOCOL) == by_protocol)
+    return sorted({*map(_spelling, chosen)})
 
 
 def _add_scipy() -> None:
-    if "scipy.special" in sys.modules:
-        importlib.import_module("symgraph.dispatch.special")
+    """Add the entries for the parts of SciPy that are imported: importing others would be slow."""
+    for part, module in _SCIPY_TABLES:
+        if part in sys.modules and module not in sys.modules:
+            importlib.import_module(module)
+
+
+def has_entry(function: Any) -> bool:
+    """Whether `call` can take the place of `function`, which may be any object."""
+    if not isinstance(function, _KINDS_OF_FUNCTION) and function is not float:
+        return False
+    key = _ufunc_of(function) or function
+    if key not in ENTRIES:
+        _add_scipy()
+    return key in ENTRIES
 
 
 def _entry(function: Any) -> Callable[..., Any]:
@@ -93,6 +119,11 @@ def _build(sd: SameDiff, function: Any, arguments: tuple[Any, ...], options: dic
         )
     options = {key: value for key, value in options.items() if key != "out"}
     entry = _entry(function)
+    if _ufunc_of(function):
+        is_list = [isinstance(x, list | tuple) and holds_variables(x) for x in arguments]
+        arguments = tuple(
+            variable(sd, x) if y else x for x, y in zip(arguments, is_list, strict=True)
+        )
     try:
         return entry(sd, *arguments, **options)
     except TypeError:

@@ -1,0 +1,72 @@
+"""Functions that make arrays. NumPy has no protocol for them, so only `sd.call` reaches them."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from symgraph.core.dtypes import FLOAT64, as_dtype
+from symgraph.core.size_formulas import SizeFormula
+from symgraph.core.variable import SDVariable
+from symgraph.dispatch.functions.arguments import Fixed, entry, in_dtype, variable, with_rank
+from symgraph.ops.primitives.data_sizes import as_sizes
+
+if TYPE_CHECKING:
+    from symgraph.samediff import SameDiff
+
+
+@entry(np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
+def array(
+    sd: SameDiff,
+    object: SDVariable,
+    dtype: DTypeLike | None = None,
+    order: Any = None,
+    *,
+    copy: bool | None = None,
+    subok: bool = False,
+    ndmin: int = 0,
+) -> SDVariable:
+    """Nothing is written in place, so a variable needs no copy."""
+    x = in_dtype(object, dtype)
+    return with_rank(x, ndmin) if ndmin > x.ndim else x
+
+
+@entry(np.full)
+def full(
+    sd: SameDiff, shape: Any, fill_value: Any, dtype: DTypeLike | None = None, order: Fixed = "C"
+) -> SDVariable:
+    return sd.broadcast_to(in_dtype(variable(sd, fill_value), dtype), as_sizes(shape))
+
+
+def _filled(
+    value: float, sd: SameDiff, shape: Any, dtype: DTypeLike | None = None, order: Fixed = "C"
+) -> SDVariable:
+    return sd.broadcast_to(sd.scalar(value, as_dtype(dtype or FLOAT64)), as_sizes(shape))
+
+
+entry(np.zeros, np.empty)(partial(_filled, 0))
+entry(np.ones)(partial(_filled, 1))
+
+
+@entry(np.arange)
+def arange(
+    sd: SameDiff, start: Any, stop: Any = None, step: Any = 1, dtype: DTypeLike | None = None
+) -> SDVariable:
+    is_real = any(isinstance(x, float | SizeFormula) for x in (start, stop, step))
+    return sd.range(start, stop, step, dtype=dtype or (FLOAT64 if is_real else None))
+
+
+@entry(np.eye)
+def eye(
+    sd: SameDiff, N: Any, M: Any = None, k: int = 0, dtype: DTypeLike | None = None
+) -> SDVariable:
+    rows, columns = sd.range(N), sd.range(N if M is None else M)
+    return in_dtype((rows[:, None] + k).eq(columns), dtype or FLOAT64)
+
+
+@entry(np.identity)
+def identity(sd: SameDiff, n: Any, dtype: DTypeLike | None = None) -> SDVariable:
+    return eye(sd, n, dtype=dtype)

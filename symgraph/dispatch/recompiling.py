@@ -1,0 +1,95 @@
+"""Copies of Python functions in which a hook sees what is called and what is indexed.
+
+`f(x)` becomes `hook.callee(f)(x)`, and `a[i]` becomes `hook.indexed(a)[i]`. A copy shares the
+original's globals and closure, so it does the same in every other way.
+"""
+
+import __future__
+
+import ast
+import linecache
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+from types import CodeType, FunctionType
+
+# A syntax tree can hold only plain constants. This one is swapped for the hook after compiling.
+_HOOK = "<the hook of symgraph.dispatch.recompiling>"
+
+
+def _through(method: str, node: ast.expr) -> ast.expr:
+    constant = ast.copy_location(ast.Constant(_HOOK), node)
+    attribute = ast.copy_location(ast.Attribute(constant, method, ast.Load()), node)
+    return ast.copy_location(ast.Call(attribute, [node], []), node)
+
+
+def _add_hooks(tree: ast.AST) -> None:
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        # Annotations may be kept as text, which must read as it was written.
+        annotations = [getattr(node, field, None) for field in ("annotation", "returns")]
+        pending += (child for child in ast.iter_child_nodes(node) if child not in annotations)
+        if isinstance(node, ast.Call):
+            node.func = _through("callee", node.func)
+        elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+            node.value = _through("indexed", node.value)
+
+
+def _inner_codes(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _inner_codes(constant)
+
+
+@lru_cache(maxsize=128)
+def _copies(source: str, file: str, flags: int, by_statement: bool) -> dict[CodeType, CodeType]:
+    """From the code of each function in the source to its copy."""
+
+    def codes(tree: ast.Module) -> list[CodeType]:
+        units = [ast.Module([statement], []) for statement in tree.body] if by_statement else [tree]
+        compiled = (compile(unit, file, "exec", flags, dont_inherit=True) for unit in units)
+        return [inner for code in compiled for inner in _inner_codes(code)]
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the first compilation gave them already
+            tree = ast.parse(source)
+            originals = codes(tree)
+            _add_hooks(tree)
+            return dict(zip(originals, codes(tree), strict=True))
+    except (SyntaxError, RecursionError):
+        return {}
+
+
+def _with_hook(code: CodeType, hook: object) -> CodeType:
+    def replaced(constant: object) -> object:
+        if isinstance(constant, CodeType):
+            return _with_hook(constant, hook)
+        return hook if isinstance(constant, str) and constant == _HOOK else constant
+
+    return code.replace(co_consts=tuple(map(replaced, code.co_consts)))
+
+
+def hooked_code(function: FunctionType, hook: object) -> CodeType | None:
+    """The code of the copy, or None if no source compiles to exactly the function's own code.
+
+    So a file that was edited after its import is never run in the function's place.
+    """
+    code = function.__code__
+    linecache.checkcache(code.co_filename)
+    source = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    flags = code.co_flags & __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    # IPython compiles a cell one statement at a time, which gives slightly different bytecode.
+    for by_statement in (False, True):
+        if copy := _copies(source, code.co_filename, flags, by_statement).get(code):
+            return _with_hook(copy, hook)
+    return None
+
+
+def with_code(function: FunctionType, code: CodeType) -> FunctionType:
+    copy = FunctionType(
+        code, function.__globals__, function.__name__, function.__defaults__, function.__closure__
+    )
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
