@@ -70,6 +70,8 @@ class Graph(Builder):
         # Replaced by each change that can alter what existing variables compute; plans hold it.
         self.revision = object()
         self.decompositions: dict[object, Program] = {}  # a cache, by op and input types
+        # For the results of each plan, the variables with the names that they had then.
+        self.labelled = weakref.WeakKeyDictionary[object, dict[SDVariable, str]]()
         self._thread = _ThreadState()
         self.name_counts: dict[str, int] = {}
         _GRAPHS.add(self)

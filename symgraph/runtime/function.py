@@ -14,7 +14,7 @@ from symgraph.core.journal import transaction, without_collection
 from symgraph.core.variable import Feeds, SDVariable
 from symgraph.runtime.interpreter import Interpreter
 from symgraph.runtime.kernels import Backend, Kernel
-from symgraph.runtime.results import Results
+from symgraph.runtime.results import Labels, Results
 from symgraph.runtime.size_values import SizeValues
 from symgraph.transforms.planning import Plan
 
@@ -49,6 +49,7 @@ class Prepared(NamedTuple):
     feeds: list[tuple[Any, np.dtype[Any], SDVariable]]
     run: Kernel
     sizes: Recent[SizeValues]
+    labels: Labels
 
 
 class Function:
@@ -61,20 +62,22 @@ class Function:
     @private
     def _plan(
         self, keys: Sequence[Any]
-    ) -> tuple[object, Plan, Sequence[str], dict[SDVariable, Any]]:
+    ) -> tuple[object, Plan, Sequence[str], Labels, dict[SDVariable, Any]]:
         graph = self.graph
         fed = {graph[key]: key for key in keys}
         if len(fed) < len(keys):
             twice = next(graph[key] for key in keys if fed[graph[key]] is not key)
             raise FeedError(f"{twice.name!r} is fed twice")
-        return graph.revision, *self._planning(list(fed)), fed
+        revision, (plan, names) = graph.revision, self._planning(list(fed))
+        return revision, plan, names, Labels(graph, names), fed
 
     @without_collection
     def _prepare(self, feeds: Feeds) -> Prepared:
-        revision, plan, names, keys = self._plan(tuple(feeds))
+        revision, plan, names, labels, keys = self._plan(tuple(feeds))
         types = plan.program.types(plan.program.parameters)
         needed = [(keys[v], dtype, v) for v, (dtype, _) in zip(plan.fed, types, strict=False)]
-        prepared = Prepared(revision, plan, names, needed, self._kernel(plan, names), Recent(64))
+        run = self._kernel(plan, names)
+        prepared = Prepared(revision, plan, names, needed, run, Recent(64), labels)
         return self._prepared.remember(tuple(feeds), prepared)
 
     def _kernel(self, plan: Plan, names: Sequence[str]) -> Kernel:
@@ -94,7 +97,7 @@ class Function:
         prepared = self._prepared.get(tuple(given))
         if prepared is None or prepared.revision is not self.graph.revision:
             prepared = self._prepare(given)
-        _, plan, _, needed, _, known_sizes = prepared
+        _, plan, _, needed, _, known_sizes, _ = prepared
         arguments, shapes = [], []
         for key, dtype, variable in needed:
             array = given[key]
@@ -112,7 +115,7 @@ class Function:
     def __call__(self, feeds: Feeds | None = None) -> Results:
         """The outputs by name or variable, from `feeds`, which are arrays by name or variable."""
         prepared, arguments, sizes = self.checked(feeds)
-        _, plan, names, _, run, _ = prepared
+        _, plan, names, _, run, _, labels = prepared
         if plan.written or plan.deferred:
             with self.graph.state_lock:
                 results = run(self.with_stored(arguments, plan), sizes)
@@ -120,7 +123,9 @@ class Function:
                 self._commit(prepared, results)
         else:
             results = run(self.with_stored(arguments, plan) if plan.stored else arguments, sizes)
-        return Results(zip(names, results))  # noqa: B905  (the keyword alone costs a tenth of a small call)
+        named = Results(zip(names, results))  # noqa: B905  (the keyword alone costs a tenth of a small call)
+        named.labels = labels
+        return named
 
     @transaction
     def _commit(self, prepared: Prepared, results: Sequence[Array]) -> None:

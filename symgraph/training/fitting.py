@@ -19,7 +19,7 @@ from symgraph.ops.primitives.views import Identity
 from symgraph.runtime.function import Function
 from symgraph.runtime.interpreter import Interpreter
 from symgraph.runtime.kernels import Backend
-from symgraph.runtime.results import Results
+from symgraph.runtime.results import Labels, Results
 from symgraph.runtime.session import Session, outputs_planning
 from symgraph.transforms.autodiff import gradients
 from symgraph.transforms.planning import Plan, make_plan
@@ -252,7 +252,9 @@ class Fitting:
         from symgraph.training import joining
 
         parts = self._by_batch(data, self.graph.select(outputs), batch_size, compiled)
-        return Results({name: joining.padded(arrays) for name, arrays in parts.items()})
+        results = Results({name: joining.padded(arrays) for name, arrays in parts.items()})
+        results.labels = Labels(self.graph, results)
+        return results
 
     def evaluate(
         self,
