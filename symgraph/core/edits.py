@@ -125,8 +125,9 @@ def keep_between(graph: Graph, inputs: Sequence[SDVariable], outputs: Sequence[S
 
 @transaction
 def retype(graph: Graph, dtype: DType) -> None:
-    """Make every floating variable `dtype`, and infer all that depends on them again."""
+    """Make `dtype` that of every floating variable and the default, and infer the rest again."""
     change = graph.journal.set_attribute
+    change(graph, "dtype", dtype)
 
     def retyped(op: DynamicCustomOp) -> DynamicCustomOp:
         dtypes = [dtype if is_floating(given) else given for given in op.dArgs]

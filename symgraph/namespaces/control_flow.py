@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from symgraph.core.errors import InvalidArgumentError, ShapeError
+from symgraph.core.errors import DataTypeError, InvalidArgumentError, ShapeError
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import Operand, SDVariable
@@ -13,6 +13,12 @@ from symgraph.namespaces.namespace import Namespace
 from symgraph.ops import control_flow
 from symgraph.ops.primitives.views import move_axis
 from symgraph.transforms.batching.vmap import vmap
+
+_AS_ARRAY = "a list counts as several sequences, so give a single one as np.array(...)"
+
+
+def _looks_like_array(given: Any) -> bool:
+    return isinstance(given, list) and all(isinstance(item, list | int | float) for item in given)
 
 
 def _like(model: Any, variables: Sequence[SDVariable]) -> Any:
@@ -157,11 +163,19 @@ class ControlFlowOps(Namespace):
         if length is None and not inputs:
             raise InvalidArgumentError("give sequences or a length")
         count, returned = len(carries), []
+        if _looks_like_array(sequences) and not all(x.ndim for x in inputs):
+            raise ShapeError(f"a number cannot be scanned: {_AS_ARRAY}")
 
         def body(values: list[SDVariable]) -> list[SDVariable]:
-            pair = _function(step, "the step")(
-                _like(initial, values[:count]), _like(sequences, values[count:])
-            )
+            function, x = _function(step, "the step"), _like(sequences, values[count:])
+            try:
+                pair = function(_like(initial, values[:count]), x)
+            except (AttributeError, TypeError) as error:
+                if not _looks_like_array(sequences):
+                    raise
+                raise DataTypeError(
+                    f"the step failed on its x, which is a list of {len(x)}: {_AS_ARRAY}"
+                ) from error
             if not isinstance(pair, tuple | list) or len(pair) != 2:
                 raise InvalidArgumentError(
                     "the step must return a pair: the carry, and an output or None"

@@ -151,3 +151,27 @@ def test_extract_keeps_a_layer_working_and_the_original_whole(sd):
     assert "x" not in part and sd.summary() == before
     with pytest.raises(sg.GraphError, match="also need 'x'"):
         sd.extract([], y)
+
+
+@pytest.mark.parametrize("sequence", [[1.0, 2.0], [[1.0, 2.0]], [[1.0, 2.0], [3.0, 4.0]]])
+@pytest.mark.parametrize("step", [lambda c, x: (c + x, c), lambda c, x: (c + x.sum(), c)])
+def test_a_list_that_was_meant_as_one_sequence_is_explained(step, sequence):
+    sd = sg.SameDiff()
+    with pytest.raises(sg.SymgraphError, match="a list counts as several sequences"):
+        sd.scan(step, 0.0, sequence)
+    assert not sd.variables
+
+
+def test_a_list_of_lists_is_several_sequences():
+    total, _ = sg.SameDiff().scan(lambda c, x: (c + x[0] * x[1], None), 0, [[1, 2], [3, 4]])
+    assert total.eval() == 11
+
+
+def test_later_definitions_follow_a_converted_dtype():
+    sd = sg.SameDiff()
+    sd.var("w", 1e30)
+    with pytest.raises(sg.SymgraphError):
+        sd.convert_data_types("float16")
+    assert sd.dtype == "float32"
+    sd.convert_data_types("float64")
+    assert sd.dtype == "float64" and sd.constant("c", 0.1).eval().item() == 0.1
