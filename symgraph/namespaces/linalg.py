@@ -228,8 +228,6 @@ class LinearAlgebra(Namespace):
         ----------
         x : (..., n, n)
             Square matrices.
-        name : str, optional
-            The name of the first result. The others add `:1` and so on.
 
         Returns
         -------
@@ -327,8 +325,6 @@ class LinearAlgebra(Namespace):
         ----------
         x : (..., n, n)
             Square matrices.
-        name : str, optional
-            The name of the first result. The others add `:1` and so on.
 
         Returns
         -------
@@ -348,8 +344,6 @@ class LinearAlgebra(Namespace):
         ----------
         x : (..., m, n)
             Matrices.
-        name : str, optional
-            The name of the first result. The others add `:1` and so on.
 
         Returns
         -------
@@ -370,8 +364,6 @@ class LinearAlgebra(Namespace):
         ----------
         x : (..., m, n)
             Matrices.
-        name : str, optional
-            The name of the first result. The others add `:1` and so on.
 
         Returns
         -------
@@ -404,8 +396,6 @@ class LinearAlgebra(Namespace):
             Matrices, of which one triangle is read. The other has a gradient of 0.
         UPLO : "L" or "U"
             Whether that is the lower triangle or the upper.
-        name : str, optional
-            The name of the first result. The others add `:1` and so on.
 
         Returns
         -------

@@ -89,8 +89,6 @@ class Random(Namespace):
             What the parameters broadcast to; by default, their own shape.
         dtype
             By default that of the floating parameters, or `sd.dtype` for plain numbers.
-        name
-            The result's name.
 
         Examples
         --------
@@ -122,8 +120,6 @@ class Random(Namespace):
             What the parameters broadcast to; by default, their own shape.
         dtype
             By default that of the floating parameters, or `sd.dtype` for plain numbers.
-        name
-            The result's name.
 
         Examples
         --------
@@ -152,8 +148,6 @@ class Random(Namespace):
             What the parameters broadcast to; by default, their own shape.
         dtype
             By default that of the floating parameters, or `sd.dtype` for plain numbers.
-        name
-            The result's name.
         """
         draws, dtype = self._scaled(random.truncated_normal, mean, stddev, shape, dtype)
         return self._add(Cast(draws, dtype), name)
@@ -177,8 +171,6 @@ class Random(Namespace):
             What the parameters broadcast to; by default, their own shape.
         dtype
             By default that of the floating parameters, or `sd.dtype` for plain numbers.
-        name
-            The result's name.
         """
         draws, dtype = self._scaled(random.normal, mean, stddev, shape, dtype)
         return self._add(Cast(Exp.of(draws), dtype), name)
@@ -201,8 +193,6 @@ class Random(Namespace):
             What the parameters broadcast to; by default, their own shape.
         dtype
             By default that of the floating parameters, or `sd.dtype` for plain numbers.
-        name
-            The result's name.
         """
         rate = self._variable(rate)
         shape, dtype = self._layout([rate], shape, dtype)
@@ -228,8 +218,6 @@ class Random(Namespace):
             What the parameters broadcast to; by default, their own shape.
         dtype
             By default that of the floating parameters, or `sd.dtype` for plain numbers.
-        name
-            The result's name.
         """
         p = self._variable(p)
         shape, dtype = self._layout([p], shape, dtype, "fiub")
@@ -257,8 +245,6 @@ class Random(Namespace):
             What the parameters broadcast to; by default, their own shape.
         dtype
             By default that of the floating parameters, or `sd.dtype` for plain numbers.
-        name
-            The result's name.
         """
         trials, p = self._variable(trials), self._variable(p)
         shape, dtype = self._layout([trials, p], shape, dtype, "fiu")

@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import pydoc
 import re
 
 import numpy as np
@@ -75,3 +76,16 @@ def test_the_examples_give_what_they_show(tmp_path, monkeypatch):
             runner.run(parser.get_doctest(text, scope, name, None, 0), out=report.append)
     assert runner.tries > 0
     assert not runner.failures, "".join(report)
+
+
+def test_no_help_explains_name_twice():
+    entry = re.compile(r"^name( :.*)?$", re.M)
+    assert len(entry.findall(help_text(sg.SameDiff().linalg.svd))) == 1
+    assert not [name for name, item in PUBLIC.items() if len(entry.findall(help_text(item))) > 1]
+
+
+def test_an_ops_help_lists_what_its_author_needs_apart_from_the_rest():
+    own = pydoc.plaintext.document(sg.DynamicCustomOp).partition("inherited from")[0]
+    methods = set(re.findall(r"^ \|  (\w+)\(", own, re.M))
+    assert {"exec", "doDiff", "addIArgument", "outputVariable", "unify", "broadcast"} <= methods
+    assert not {"join", "infer", "twin", "resized", "blame", "scalar_dtype"} & methods

@@ -37,8 +37,6 @@ class FillingOps(Namespace):
             A number, or a scalar variable.
         dtype
             By default that of a variable `value`, and otherwise `sd.dtype`.
-        name
-            The result's name.
 
         Examples
         --------
@@ -67,8 +65,6 @@ class FillingOps(Namespace):
         dtype
             By default int64 for integers. With a float among them, it is that of the variables, or
             `sd.dtype` if there are none.
-        name
-            The result's name.
 
         Examples
         --------
@@ -97,8 +93,6 @@ class FillingOps(Namespace):
             The length: an integer, a size or an integer scalar variable.
         dtype
             By default that of the floating variables among the ends, or `sd.dtype` for numbers.
-        name
-            The result's name.
 
         Examples
         --------
@@ -125,8 +119,6 @@ class FillingOps(Namespace):
             The size of the new axis; by default, the largest of `lengths`.
         dtype
             The result's dtype.
-        name
-            The result's name.
 
         Examples
         --------
@@ -151,8 +143,6 @@ class FillingOps(Namespace):
             The number or size.
         dtype
             By default `sd.dtype`.
-        name
-            The result's name.
         """
         return self._add(Scalar(value, self.graph.dtype_or_default(dtype)), name)
 

@@ -444,8 +444,6 @@ class ElementwiseOps(Namespace):
             The coordinates along each axis.
         indexing : "xy" or "ij"
             With "ij", axis k of each grid follows vector k. "xy" swaps the first two axes.
-        name : str, optional
-            The name of the first result. The others are `name:1` and so on.
 
         Examples
         --------

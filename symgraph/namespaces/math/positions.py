@@ -135,8 +135,6 @@ class PositionOps(Namespace):
             The values to keep from.
         y : (m,)
             The values to leave out.
-        name : str, optional
-            The name of the first result. The others are `name:1` and so on.
         """
         return ListDiff(x, y).join(self.graph, name)
 

@@ -269,8 +269,6 @@ class StatisticsOps(Namespace):
             The axes to reduce; by default all.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the first result. The others are `name:1` and so on.
 
         Examples
         --------
@@ -300,8 +298,6 @@ class StatisticsOps(Namespace):
             What is subtracted from the values first. One near the mean keeps the variance accurate.
         keepdims : bool
             Whether the reduced axes stay, with size 1.
-        name : str, optional
-            The name of the first result. The others are `name:1` and so on.
         """
         return SufficientStatistics(x, axis, shift, keepdims).join(self.graph, name)
 
@@ -324,7 +320,5 @@ class StatisticsOps(Namespace):
             The sum of `x - shift`, and that of its squares.
         shift : float
             The shift with which the sums were taken.
-        name : str, optional
-            The name of the first result. The others are `name:1` and so on.
         """
         return NormalizeMoments(counts, mean_ss, variance_ss, shift).join(self.graph, name)
