@@ -1,12 +1,14 @@
-"""Copies of Python functions in which a hook sees what is called and what is indexed.
+"""Copies of Python functions in which a hook sees calls, indexing and augmented assignment.
 
-`f(x)` becomes `hook.callee(f)(x)`, and `a[i]` becomes `hook.indexed(a)[i]`. A copy shares the
-original's globals and closure, so it does the same in every other way.
+`f(x)` becomes `hook.callee(f)(x)`, `a[i]` becomes `hook.indexed(a)[i]`, and `x += y` becomes
+`x += hook.updating(x, y)`. A copy shares the original's globals and closure, so it does the same
+in every other way.
 """
 
 import __future__
 
 import ast
+import copy
 import linecache
 import warnings
 from collections.abc import Iterator
@@ -17,10 +19,17 @@ from types import CodeType, FunctionType
 _HOOK = "<the hook of symgraph.dispatch.recompiling>"
 
 
-def _through(method: str, node: ast.expr) -> ast.expr:
-    constant = ast.copy_location(ast.Constant(_HOOK), node)
-    attribute = ast.copy_location(ast.Attribute(constant, method, ast.Load()), node)
-    return ast.copy_location(ast.Call(attribute, [node], []), node)
+def _through(method: str, *nodes: ast.expr) -> ast.expr:
+    constant = ast.copy_location(ast.Constant(_HOOK), nodes[0])
+    attribute = ast.copy_location(ast.Attribute(constant, method, ast.Load()), nodes[0])
+    return ast.copy_location(ast.Call(attribute, [*nodes], []), nodes[0])
+
+
+def _is_plain(node: ast.expr) -> bool:
+    """Whether it is a path such as `self.layers[i]`, which may be read twice."""
+    if isinstance(node, ast.Subscript):
+        return _is_plain(node.value) and isinstance(node.slice, ast.Name | ast.Constant)
+    return _is_plain(node.value) if isinstance(node, ast.Attribute) else isinstance(node, ast.Name)
 
 
 def _add_hooks(tree: ast.AST) -> None:
@@ -34,6 +43,10 @@ def _add_hooks(tree: ast.AST) -> None:
             node.func = _through("callee", node.func)
         elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
             node.value = _through("indexed", node.value)
+        elif isinstance(node, ast.AugAssign) and _is_plain(node.target):
+            reading = copy.copy(node.target)
+            reading.ctx = ast.Load()
+            node.value = _through("updating", reading, node.value)
 
 
 def _inner_codes(code: CodeType) -> Iterator[CodeType]:
@@ -82,14 +95,14 @@ def hooked_code(function: FunctionType, hook: object) -> CodeType | None:
     flags = code.co_flags & __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     # IPython compiles a cell one statement at a time, which gives slightly different bytecode.
     for by_statement in (False, True):
-        if copy := _copies(source, code.co_filename, flags, by_statement).get(code):
-            return _with_hook(copy, hook)
+        if found := _copies(source, code.co_filename, flags, by_statement).get(code):
+            return _with_hook(found, hook)
     return None
 
 
 def with_code(function: FunctionType, code: CodeType) -> FunctionType:
-    copy = FunctionType(
+    result = FunctionType(
         code, function.__globals__, function.__name__, function.__defaults__, function.__closure__
     )
-    copy.__kwdefaults__ = function.__kwdefaults__
-    return copy
+    result.__kwdefaults__ = function.__kwdefaults__
+    return result

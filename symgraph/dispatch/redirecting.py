@@ -21,6 +21,7 @@ from symgraph.core.size_formulas import Unknown
 from symgraph.core.variable import SDVariable
 from symgraph.dispatch.calls import call, has_entry
 from symgraph.dispatch.functions.arguments import holds_variables, variable
+from symgraph.dispatch.overwriting import Overwrites
 from symgraph.dispatch.recompiling import hooked_code, with_code
 
 if TYPE_CHECKING:
@@ -60,7 +61,13 @@ class Redirector:
 
     def __init__(self, sd: SameDiff) -> None:
         self.sd = sd
+        self._overwrites = Overwrites(sd.graph)
         self._codes: dict[tuple[str, CodeType], CodeType | None] = {}
+
+    def run(self, function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        result = self.callee(function)(*arguments, **options)
+        self._overwrites.check(_leaves([*result.values()] if type(result) is dict else result))
+        return result
 
     def callee(self, function: Any) -> Any:
         """What to call in place of `function`."""
@@ -91,6 +98,10 @@ class Redirector:
     def indexed(self, value: Any) -> Any:
         """What to index in place of `value`."""
         return _Indexed(self.sd, value) if type(value) is np.ndarray else value
+
+    def updating(self, target: Any, operand: Any) -> Any:
+        self._overwrites.note(target)
+        return operand
 
     def _entry_or_original(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
         if _needs_entry(function, [*arguments, *options.values()]):

@@ -18,20 +18,24 @@ if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
 
 
-@entry(np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
+@entry(np.array)
 def array(
     sd: SameDiff,
-    object: SDVariable,
+    object: Any,
     dtype: DTypeLike | None = None,
-    order: Any = None,
     *,
-    copy: bool | None = None,
-    subok: bool = False,
+    copy: bool | None = True,
+    order: Any = None,
     ndmin: int = 0,
 ) -> SDVariable:
-    """Nothing is written in place, so a variable needs no copy."""
-    x = in_dtype(object, dtype)
+    x = in_dtype(variable(sd, object), dtype)
+    x = x.copy() if copy and x is object else x
     return with_rank(x, ndmin) if ndmin > x.ndim else x
+
+
+@entry(np.asarray, np.asanyarray, np.ascontiguousarray)
+def asarray(sd: SameDiff, a: Any, dtype: DTypeLike | None = None, order: Any = None) -> SDVariable:
+    return array(sd, a, dtype, copy=False)
 
 
 @entry(np.full)
