@@ -256,7 +256,18 @@ class ArrayMethods:
         """
         return self._numpy(np.ravel, name, order)
 
-    flatten = ravel
+    @explaining_arguments
+    def flatten(self, order: str = "C", *, name: str | None = None) -> SDVariable:
+        """The elements as a new vector.
+
+        Parameters
+        ----------
+        order : {"C", "F"}
+            Whether the last axis or the first runs fastest.
+        name : str, optional
+            The result's name in the graph.
+        """
+        return self._numpy(lambda x: x.ravel(order).copy(), name)
 
     @explaining_arguments
     def squeeze(self, axis: Axes = None, *, name: str | None = None) -> SDVariable:

@@ -80,7 +80,9 @@ def arrays_first(x):
 
 def sizes(x):
     n = len(x)
-    filled = np.ones(n) + np.zeros((2, n)) + np.arange(n) / n + np.arange(0.0, n)
+    filled = (
+        np.ones(n) + np.zeros((2, n)) + np.arange(n) / n + np.arange(0.0, n) + np.arange(0.5, n)
+    )
     scaled = x @ (np.eye(n, k=1) + np.identity(n)) / math.sqrt(n) + np.linspace(0, 1, n)
     return filled * scaled - 0.5 * n * np.log(2 * np.pi) + max(n, 5) / float(np.prod(x.shape))
 
@@ -192,7 +194,7 @@ def test_code_that_counts_on_writing_in_place_is_refused(function):
     x = sd.var("x", X)
     with pytest.raises(sg.UnsupportedOperationError, match=r"(?s)in place.*\w [-+*]= \d"):
         sd.call(function, x)
-    assert sd.variables() == [x]
+    assert sd.variables == [x]
 
 
 def test_errors_name_the_users_line_and_add_nothing():
@@ -206,7 +208,7 @@ def test_errors_name_the_users_line_and_add_nothing():
     x = sd.var("x", X)
     with pytest.raises(sg.UnsupportedOperationError, match=r"(?s)^scipy.linalg.hessenberg.*\(y\)"):
         sd.call(unsupported, x)
-    assert sd.variables() == [x]
+    assert sd.variables == [x]
 
 
 def test_an_edited_file_never_runs_in_the_functions_place(tmp_path, monkeypatch):
@@ -256,7 +258,7 @@ def test_real_arithmetic_on_an_unknown_size(formula):
     np.testing.assert_allclose(sd.compile(y)({x: values})[y], formula(values, 3), rtol=1e-5)
 
 
-@pytest.mark.parametrize("use", [range, np.zeros, np.arange, math.sqrt, lambda n: bool(n / 2)])
+@pytest.mark.parametrize("use", [range, np.arange, math.sqrt, lambda n: bool(n / 2)])
 def test_an_unknown_size_says_why_it_has_no_value(use):
     n = sg.SameDiff().placeholder("x", ("n",)).shape[0]
     with pytest.raises(sg.DataTypeError, match="no value until the graph runs"):

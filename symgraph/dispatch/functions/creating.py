@@ -10,8 +10,17 @@ from numpy.typing import DTypeLike
 
 from symgraph.core.dtypes import FLOAT64, as_dtype
 from symgraph.core.size_formulas import SizeFormula
+from symgraph.core.sizes import Size
 from symgraph.core.variable import SDVariable
-from symgraph.dispatch.functions.arguments import Fixed, entry, in_dtype, variable, with_rank
+from symgraph.dispatch.functions.arguments import (
+    Fixed,
+    entry,
+    in_dtype,
+    variable,
+    variables,
+    with_rank,
+)
+from symgraph.ops.expressions import ranges
 from symgraph.ops.primitives.data_sizes import as_sizes
 
 if TYPE_CHECKING:
@@ -59,8 +68,14 @@ entry(np.ones)(partial(_filled, 1))
 def arange(
     sd: SameDiff, start: Any, stop: Any = None, step: Any = 1, dtype: DTypeLike | None = None
 ) -> SDVariable:
-    is_real = any(isinstance(x, float | SizeFormula) for x in (start, stop, step))
-    return sd.range(start, stop, step, dtype=dtype or (FLOAT64 if is_real else None))
+    bounds = [0, start, step] if stop is None else [start, stop, step]
+    if not any(isinstance(x, float | SizeFormula) for x in bounds):
+        return ranges.arange(sd.graph, bounds, dtype)
+    # With whole bounds, the length is a formula of the sizes. With others, only a run tells it.
+    bounds = [int(x) if isinstance(x, float) and x.is_integer() else x for x in bounds]
+    if not all(isinstance(x, int | Size) for x in bounds):
+        bounds = [*variables(sd, sd.scalar(0, FLOAT64), *bounds)[1:]]
+    return ranges.arange(sd.graph, bounds, dtype or FLOAT64)
 
 
 @entry(np.eye)
