@@ -2,6 +2,7 @@
 
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
+from symgraph.ops.composites.elementwise import Exceptional
 from symgraph.ops.primitives import arithmetic as ops
 from symgraph.ops.primitives.base import Primitive
 from symgraph.ops.primitives.elementwise import Elementwise, Where, cast, gate
@@ -50,8 +51,8 @@ def power(op: Elementwise, grad: SDVariable) -> Gradients:
     # At x = 0 both formulas give 0 * inf where the slope is 0. The guards touch no other point,
     # so that higher derivatives stay right.
     at_zero = x.eq(0)
-    by_base = y * x ** gate(at_zero & y.eq(0), 1, y - 1)
-    by_exponent = op.output * Log.of(gate(at_zero & (y >= 0), 1, x))
+    by_base = y * x ** gate(Exceptional.of(at_zero & y.eq(0)), 1, y - 1)
+    by_exponent = op.output * Log.of(gate(Exceptional.of(at_zero & (y >= 0)), 1, x))
     return [grad * by_base, grad * by_exponent]
 
 

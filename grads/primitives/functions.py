@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
+from symgraph.ops.composites.elementwise import Exceptional
 from symgraph.ops.primitives import functions as ops
 from symgraph.ops.primitives.arithmetic import Abs, Maximum, Negative, Sign, Square
 from symgraph.ops.primitives.elementwise import Elementwise, gate
@@ -19,6 +20,8 @@ _RULES: dict[type[Elementwise], Callable[[SDVariable, SDVariable, SDVariable], S
     ops.Exp: lambda grad, x, y: grad * y,
     ops.Expm1: lambda grad, x, y: grad * ops.Exp.of(x),
     ops.Log: lambda grad, x, y: grad / x,
+    ops.Log2: lambda grad, x, y: grad / x / math.log(2),
+    ops.Log10: lambda grad, x, y: grad / x / math.log(10),
     ops.Log1p: lambda grad, x, y: grad / (1 + x),
     ops.Sin: lambda grad, x, y: grad * ops.Cos.of(x),
     ops.Cos: lambda grad, x, y: -grad * ops.Sin.of(x),
@@ -50,9 +53,10 @@ def atan2(op: Elementwise, grad: SDVariable) -> Gradients:
     y, x = op.inputs
     # Scaled, so that the squares neither overflow nor vanish. The slope at the origin is 0.
     largest = StopGradient.of(Maximum.of(abs(x), abs(y)))
-    scale = gate(largest.eq(0), 1, largest)
+    is_origin = Exceptional.of(largest.eq(0))
+    scale = gate(Exceptional.of(largest.neq(0)), largest, 1)
     x, y = x / scale, y / scale
-    share = grad / scale / gate(largest.eq(0), 1, x * x + y * y)
+    share = grad / scale / gate(is_origin, 1, x * x + y * y)
     return [share * x, -share * y]
 
 

@@ -5,6 +5,7 @@ import math
 from symgraph.core.dtypes import FLOAT64
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
+from symgraph.ops.composites.elementwise import Exceptional
 from symgraph.ops.primitives.bessel import I0e, I1e, ScaledBessel
 from symgraph.ops.primitives.beta import BetaLn, PolygammaDifference
 from symgraph.ops.primitives.elementwise import Where, cast, gate
@@ -22,7 +23,7 @@ _MILLS_TAIL = (
 def xlogy(op: XLogY, grad: SDVariable) -> Gradients:
     x, y = (cast(variable, op.output.dtype) for variable in op.inputs)
     # Only 0 / 0 is left out, so that the mixed derivative stays right elsewhere at x = 0.
-    return [grad * Log.of(y), Where.of(x.eq(0) & y.eq(0), 0, grad * (x / y))]
+    return [grad * Log.of(y), Where.of(Exceptional.of(x.eq(0) & y.eq(0)), 0, grad * (x / y))]
 
 
 @gradient(LogNdtr)

@@ -3,6 +3,7 @@
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
+from symgraph.ops.composites.rolling import Roll
 from symgraph.ops.primitives import views as ops
 from symgraph.ops.primitives.base import Primitive
 from symgraph.ops.primitives.bounds import CheckRange
@@ -33,6 +34,11 @@ def slice_(op: ops.Slice, grad: SDVariable) -> Gradients:
 @gradient(ops.Pad)
 def pad(op: ops.Pad, grad: SDVariable) -> Gradients:
     return [ops.Slice.of(grad, op.starts, op.steps, op.arg().shape)]
+
+
+@gradient(Roll)
+def roll(op: Roll, grad: SDVariable) -> Gradients:
+    return [Roll.of(grad, -op.shift, op.axis)]
 
 
 @gradient(ops.Concat)

@@ -1,4 +1,4 @@
-"""The base class of elementwise composites, and the straight-through estimator."""
+"""The base class of elementwise composites, and those that only pass a value on."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,10 +7,27 @@ from symgraph.core.composite import Composite
 from symgraph.core.registry import Gradients
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.primitives.base import require_same_shape
+from symgraph.ops.primitives.views import Identity
 
 
 class ElementwiseComposite(Composite):
     """A composite each of whose results depends only on the inputs at the same position."""
+
+
+class Exceptional(ElementwiseComposite):
+    """A condition under which a formula needs a limit, or a form that rounds better.
+
+    A displayed formula takes it to be false. So wherever it holds, the formula without it must be
+    undefined, or have the same value.
+    """
+
+    opName = "exceptional"
+
+    def __init__(self, condition: Operand) -> None:
+        super().__init__([condition])
+
+    def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
+        return [Identity.of(inputs[0])]
 
 
 class StraightThrough(ElementwiseComposite):

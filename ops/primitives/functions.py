@@ -36,6 +36,19 @@ class Log(Elementwise):
     ufunc = np.log
 
 
+class Log2(Elementwise):
+    opName = "log2"
+    ufunc = np.log2
+
+
+class Log10(RealFunction):
+    opName = "log10"
+
+    def function(self, x: Array) -> Array:
+        # On some processors, NumPy's float32 kernel misses the powers of ten.
+        return np.asarray(np.log10(x, dtype=FLOAT64), x.dtype)
+
+
 class Log1p(Elementwise):
     opName = "log1p"
     ufunc = np.log1p

@@ -12,7 +12,8 @@ from scipy import special
 from symgraph.core.variable import SDVariable
 from symgraph.dispatch.table import NEAREST
 from symgraph.dispatch.ufuncs import FORMULAS, Formula, register_formulas
-from symgraph.ops.expressions.widening import nonzero
+from symgraph.ops.composites import functions
+from symgraph.ops.composites.elementwise import Exceptional
 
 if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
@@ -27,11 +28,12 @@ def _over_rate(
     sd: SameDiff, function: Formula, series: Sequence[float], x: SDVariable, rate: SDVariable
 ) -> SDVariable:
     """`function(rate * x) / rate`, with its limit `x`, and that limit's slopes, at a rate of 0."""
-    product = rate * sd.where(rate.eq(0) & sd.math.is_infinite(x), 0, x)
+    product = rate * sd.where(Exceptional.of(rate.eq(0) & sd.math.is_infinite(x)), 0, x)
     total = series[-1] * product
     for coefficient in series[-2:0:-1]:
         total = (total + coefficient) * product
-    return sd.where(abs(product) < _SERIES_RADIUS, x * (1 + total), function(product) / rate)
+    is_near = Exceptional.of(abs(product) < _SERIES_RADIUS)
+    return sd.where(is_near, x * (1 + total), function(product) / rate)
 
 
 def _box_cox(sd: SameDiff, logarithm: SDVariable, power: SDVariable) -> SDVariable:
@@ -42,27 +44,14 @@ def _log_inverse_box_cox(sd: SameDiff, y: SDVariable, power: SDVariable) -> SDVa
     return _over_rate(sd, sd.math.log1p, _LOG1P_SERIES, y, power)
 
 
-def _gamma_sign(sd: SameDiff, x: SDVariable) -> SDVariable:
-    return sd.where((x < 0) & (sd.math.floor(x) % 2).eq(1), -1, sd.ones_like(x))
-
-
-def _gamma(sd: SameDiff, x: SDVariable) -> SDVariable:
-    value = sd.where(x.eq(0), 1 / x, _gamma_sign(sd, x) * sd.math.exp(sd.math.lgamma(x)))
-    return sd.where((x < 0) & x.eq(sd.math.floor(x)), math.nan, value)
-
-
-def _beta(sd: SameDiff, a: SDVariable, b: SDVariable) -> SDVariable:
-    sign = _gamma_sign(sd, a) * _gamma_sign(sd, b) * _gamma_sign(sd, a + b)
-    return sign * sd.math.exp(sd.math.betaln(a, b))
-
-
 def _x_log1p_y(sd: SameDiff, x: SDVariable, y: SDVariable) -> SDVariable:
     # Only a logarithm that is not finite is replaced, so the slope by `x` stays right at 0.
-    return x * sd.math.log1p(sd.where(x.eq(0) & ((y <= -1) | y.eq(math.inf)), 0, y))
+    is_void = Exceptional.of(x.eq(0) & ((y <= -1) | y.eq(math.inf)))
+    return x * sd.math.log1p(sd.where(is_void, 0, y))
 
 
 def _relative_entropy(sd: SameDiff, x: SDVariable, y: SDVariable) -> SDVariable:
-    ratio = x / sd.where(x.eq(0), nonzero(y), abs(y))
+    ratio = x / sd.where(Exceptional.of(y.eq(0)), sd.where(x.eq(0), 1, abs(y)), y)
     is_outside = sd.math.min(x, y) < 0
     return sd.where(is_outside, math.inf, sd.math.xlogy(x, ratio))
 
@@ -74,22 +63,11 @@ def _huber(sd: SameDiff, delta: SDVariable, r: SDVariable) -> SDVariable:
 
 def _pseudo_huber(sd: SameDiff, delta: SDVariable, r: SDVariable) -> SDVariable:
     # This form does not cancel for a small `r`.
-    loss = delta * r * (r / nonzero(FORMULAS[np.hypot](sd, delta, r) + delta))
-    loss = sd.where(sd.math.is_infinite(r), delta * abs(r), loss)
-    loss = sd.where((delta.eq(0) | r.eq(0)) & sd.math.is_nan(loss), 0, loss)
+    divisor = functions.Hypot.of(delta, r) + delta
+    loss = delta * r * (r / sd.where(Exceptional.of(divisor.eq(0)), 1, divisor))
+    loss = sd.where(Exceptional.of(sd.math.is_infinite(r)), delta * abs(r), loss)
+    loss = sd.where(Exceptional.of((delta.eq(0) | r.eq(0)) & sd.math.is_nan(loss)), 0, loss)
     return sd.where(delta < 0, math.inf, loss)
-
-
-def _inverse_erfc(sd: SameDiff, x: SDVariable) -> SDVariable:
-    return sd.math.ndtri(x / 2) / -math.sqrt(2)
-
-
-def _inverse_erf(sd: SameDiff, x: SDVariable) -> SDVariable:
-    sign = sd.where(x < 0, -1, sd.ones_like(x))
-    y = sign * _inverse_erfc(sd, 1 - sign * x)
-    # `1 - x` loses the digits of a small `x`, and a step of Newton's method brings them back.
-    step = (sd.math.erf(y) - x) * (math.sqrt(math.pi) / 2) * sd.math.exp(y * y)
-    return sd.where(abs(x) < 0.5, y - step, y)
 
 
 register_formulas(
@@ -99,21 +77,23 @@ register_formulas(
         special.logit: lambda sd, p: sd.math.log(p) - sd.math.log1p(-p),
         special.erf: lambda sd, x: sd.math.erf(x),
         special.erfc: lambda sd, x: sd.math.erfc(x),
-        special.erfinv: _inverse_erf,
-        special.erfcinv: _inverse_erfc,
-        special.ndtr: lambda sd, x: sd.math.erfc(x / -math.sqrt(2)) / 2,
+        special.erfinv: lambda sd, x: functions.InverseErf.of(x),
+        special.erfcinv: lambda sd, x: functions.InverseErfc.of(x),
+        special.ndtr: lambda sd, x: functions.Ndtr.of(x),
         special.log_ndtr: lambda sd, x: sd.math.log_ndtr(x),
         special.ndtri: lambda sd, p: sd.math.ndtri(p),
-        special.gamma: _gamma,
+        special.gamma: lambda sd, x: functions.Gamma.of(x),
         special.gammaln: lambda sd, x: sd.math.lgamma(x),
         special.digamma: lambda sd, x: sd.math.digamma(x),
-        special.beta: _beta,
+        special.beta: lambda sd, a, b: functions.Beta.of(a, b),
         special.betaln: lambda sd, a, b: sd.math.betaln(a, b),
         special.i0e: lambda sd, x: sd.math.i0e(x),
         special.i1e: lambda sd, x: sd.math.i1e(x),
         special.xlogy: lambda sd, x, y: sd.math.xlogy(x, y),
         special.xlog1py: _x_log1p_y,
-        special.entr: lambda sd, x: sd.where(x < 0, -math.inf, -sd.math.xlogy(x, x)),
+        special.entr: lambda sd, x: sd.where(
+            Exceptional.of(x < 0), -math.inf, -sd.math.xlogy(x, x)
+        ),
         special.rel_entr: _relative_entropy,
         special.kl_div: lambda sd, x, y: _relative_entropy(sd, x, y) + (y - x),
         special.huber: _huber,
@@ -125,7 +105,7 @@ register_formulas(
             _log_inverse_box_cox(sd, y, power)
         ),
         special.exprel: lambda sd, x: sd.where(
-            x.eq(math.inf), x, _box_cox(sd, sd.scalar(1, x.dtype), x)
+            Exceptional.of(x.eq(math.inf)), x, _box_cox(sd, sd.scalar(1, x.dtype), x)
         ),
         special.log1p: lambda sd, x: sd.math.log1p(x),
         special.expm1: lambda sd, x: sd.math.expm1(x),

@@ -10,15 +10,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from symgraph.core.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, DType, as_dtype
+from symgraph.core.dtypes import BOOL, FLOAT16, FLOAT32, DType, as_dtype
 from symgraph.core.errors import DataTypeError, ShapeError, UnsupportedOperationError
 from symgraph.core.operands import as_variables
 from symgraph.core.registry import BUILT_IN_OPS
 from symgraph.core.shapes import normalize_axis
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.dispatch.table import implements
+from symgraph.ops.composites.functions import CubeRoot, Hypot, LogAddExp, Truncate
 from symgraph.ops.expressions.widening import nonzero
 from symgraph.ops.primitives.elementwise import Elementwise, cast
+from symgraph.ops.primitives.functions import Log10
 from symgraph.ops.primitives.logic import Comparison
 from symgraph.ops.primitives.views import broadcast_to, move_axis
 
@@ -79,46 +81,16 @@ def _broadcast(x: SDVariable, y: SDVariable) -> list[SDVariable]:
     return [broadcast_to(x, shape), broadcast_to(y, shape)]
 
 
-def _log_add_exp(sd: SameDiff, x: SDVariable, y: SDVariable) -> SDVariable:
-    return sd.math.log_sum_exp(sd.stack(_broadcast(x, y)), 0)
-
-
 def _log_add_exp_or_softplus(sd: SameDiff, x: Any, y: Any) -> Any:
     for zero, other in ((x, y), (y, x)):
         is_zero = type(zero) in (int, float) and zero == 0
         if is_zero and other.dtype.kind == "f":
             return sd.nn.softplus(other)
-    return typed(np.logaddexp, _log_add_exp, sd, x, y)
-
-
-def _hypot(sd: SameDiff, x: SDVariable, y: SDVariable) -> SDVariable:
-    sides = sd.stack(_broadcast(x, y))
-    # An infinite side decides the result, even if the other is NaN. The norm comes last, where
-    # stabilising can find its square.
-    is_decided = sd.math.is_infinite(x) | sd.math.is_infinite(y)
-    sides = sd.where(is_decided & sd.math.is_nan(sides), 0, sides)
-    if x.dtype != FLOAT64:
-        return sd.norm2(sides, 0)
-    # No wider dtype holds the squares, so extreme sides are scaled by a power of two.
-    size = sd.math.max(abs(x), abs(y))
-    is_tiny = (size < 1e-150) & (size > 0)
-    scale = sd.where(size > 1e150, 2.0**-600, sd.where(is_tiny, 2.0**600, sd.ones_like(x)))
-    return sd.norm2(sides * scale, 0) / scale
-
-
-def _exact_if_whole(sd: SameDiff, y: SDVariable) -> SDVariable:
-    """`y` without the rounding error that would make the floor of `log10(1000)` be 2."""
-    gap = sd.math.round(y) - y
-    is_whole = abs(gap) <= abs(y) * (4 * float(np.finfo(y.dtype).eps))
-    return y + sd.stop_gradient(sd.where(is_whole, gap, 0))
+    return typed(np.logaddexp, lambda sd, *terms: LogAddExp.of(*terms), sd, x, y)
 
 
 def _skipping_nan(sd: SameDiff, x: SDVariable, y: SDVariable, extreme: SDVariable) -> SDVariable:
     return sd.where(sd.math.is_nan(y), x, sd.where(sd.math.is_nan(x), y, extreme))
-
-
-def _truncate(sd: SameDiff, x: SDVariable) -> SDVariable:
-    return sd.where(x < 0, sd.math.ceil(x), sd.math.floor(x))
 
 
 def _greatest_common_divisor(sd: SameDiff, x: SDVariable, y: SDVariable) -> SDVariable:
@@ -160,20 +132,19 @@ FORMULAS: dict[Any, Formula] = {
     np.fabs: lambda sd, x: abs(x),
     np.reciprocal: lambda sd, x: 1 / x,
     np.float_power: lambda sd, x, y: x**y,
-    np.cbrt: lambda sd, x: sd.math.sign(x) * _exact_if_whole(sd, abs(x) ** (1 / 3)),
+    np.cbrt: lambda sd, x: CubeRoot.of(x),
     np.exp2: lambda sd, x: 2**x,
-    np.log2: lambda sd, x: _exact_if_whole(sd, sd.math.log(x) / _LOG_2),
-    np.log10: lambda sd, x: _exact_if_whole(sd, sd.math.log(x) / math.log(10)),
-    np.logaddexp2: lambda sd, x, y: _log_add_exp(sd, x * _LOG_2, y * _LOG_2) / _LOG_2,
-    np.hypot: _hypot,
+    np.log10: lambda sd, x: Log10.of(x),
+    np.logaddexp2: lambda sd, x, y: LogAddExp.of(x * _LOG_2, y * _LOG_2) / _LOG_2,
+    np.hypot: lambda sd, x, y: Hypot.of(x, y),
     np.deg2rad: lambda sd, x: x * (math.pi / 180),
     np.radians: lambda sd, x: x * (math.pi / 180),
     np.rad2deg: lambda sd, x: x * (180 / math.pi),
     np.degrees: lambda sd, x: x * (180 / math.pi),
-    np.trunc: _truncate,
+    np.trunc: lambda sd, x: Truncate.of(x) if x.dtype.kind == "f" else +x,
     np.modf: lambda sd, x: (
         sd.math.mod(sd.where(sd.math.is_infinite(x), sd.math.sign(x), x), 1),
-        _truncate(sd, x),
+        Truncate.of(x),
     ),
     np.heaviside: lambda sd, x, middle: sd.where(x.eq(0), middle, sd.math.max(sd.math.sign(x), 0)),
     np.fmax: lambda sd, x, y: _skipping_nan(sd, x, y, sd.math.max(x, y)),

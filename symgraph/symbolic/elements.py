@@ -9,6 +9,7 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from symgraph.ops.composites import activations
+from symgraph.ops.composites import functions as named
 from symgraph.ops.primitives import arithmetic, beta, bounds, functions, logic, reductions, special
 
 Formula = Callable[..., Any]
@@ -149,6 +150,8 @@ ON_NUMBERS: dict[type, Formula] = {
     functions.Sqrt: sympy.sqrt,
     functions.Expm1: lambda x: sympy.exp(x) - 1,
     functions.Log1p: lambda x: log(1 + x),
+    functions.Log2: lambda x: log(x) / sympy.log(2),
+    functions.Log10: lambda x: log(x) / sympy.log(10),
     logic.Equal: equal,
     logic.NotEqual: lambda a, b: ~equal(a, b),
     logic.IsNaN: is_undefined,
@@ -168,6 +171,13 @@ ON_NUMBERS: dict[type, Formula] = {
     activations.Swish: lambda x: x * sigmoid(x),
     activations.Gelu: lambda x: x * (1 + sympy.erf(x / sympy.sqrt(2))) / 2,
     activations.TanhGelu: tanh_gelu,
+    named.CubeRoot: lambda x: sympy.sign(x) * sympy.cbrt(abs(x)),
+    named.Hypot: lambda x, y: sympy.sqrt(x**2 + y**2),
+    named.LogAddExp: lambda x, y: log(sympy.exp(x) + sympy.exp(y)),
+    named.Gamma: sympy.gamma,
+    named.Beta: sympy.beta,
+    named.InverseErf: sympy.erfinv,
+    named.InverseErfc: lambda x: sympy.erfinv(1 - x),
 }
 
 REDUCTIONS: dict[type, Formula] = {

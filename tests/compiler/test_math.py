@@ -20,6 +20,7 @@ TRIGONOMETRIC = ("sin", "cos", "tan")
 NAMES = (
     *ROUNDING, *TRIGONOMETRIC, "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cosh",
     "erf", "erfc", "exp", "expm1", "log", "log1p", "power", "sigmoid", "sinh", "tanh",
+    "log2", "log10",
 )  # fmt: skip
 EMITTERS = {op.opName: operation.emit for op, operation in OPERATIONS.items()}
 REFERENCES = {

@@ -111,12 +111,27 @@ def test_the_ends_of_the_range(dtype):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_whole_logarithms_and_roots_are_exact(dtype):
-    sd, n = sg.SameDiff(), np.arange(-30.0, 31.0)
+def test_whole_logarithms_and_roots_are_exact(run, dtype):
+    sd = sg.SameDiff()
+    x, n = sd.placeholder("x", (None,), dtype), np.arange(-30.0, 31.0)
     for inverse, powers in ((np.log10, 10**n), (np.log2, 2**n), (np.cbrt, n**3)):
-        assert np.array_equal(
-            inverse(sd.constant(inverse.__name__, powers.astype(dtype))).eval(), n
-        )
+        y = inverse(x)
+        assert np.array_equal(run(sd, {"x": powers.astype(dtype)}, [y])[y.name], n)
+
+
+def test_a_logarithm_just_below_a_whole_number_stays_below(run):
+    sd = sg.SameDiff()
+    y = np.floor(np.log2(sd.placeholder("x", (), "float32")))
+    assert run(sd, {"x": 2.0**20 - 2}, [y])[y.name] == 19
+
+
+def test_logarithms_to_other_bases_are_stabilised():
+    sd = sg.SameDiff()
+    x = sd.var("x", np.array(-2000.0))
+    for logarithm in (np.log2, np.log10):
+        y = logarithm(special.expit(x))
+        assert y.eval() == pytest.approx(-2000 * logarithm(np.e))
+        assert sd.grad(x, of=y).eval() == pytest.approx(logarithm(np.e))
 
 
 def test_what_stands_left_of_an_operator():

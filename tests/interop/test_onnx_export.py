@@ -22,7 +22,7 @@ REFUSED_RECORDS = """
     sd.math.log_ndtr inverse_mills_ratio sd.math.ndtri sd.math.i0e sd.math.i1e
     sd.math.betaln polygamma_difference sd.math.logcumsumexp
     sd.invert_permutation sd.math.list_diff is_in sd.image.non_max_suppression
-    sd.math.lgamma sd.math.digamma sd.math.polygamma
+    gamma beta erfinv erfcinv sd.math.lgamma sd.math.digamma sd.math.polygamma
     sd.linalg.matrix_determinant sd.linalg.logdet sd.linalg.matrix_inverse sd.linalg.cholesky
     sd.linalg.lu sd.linalg.qr sd.linalg.svd sd.linalg.solve sd.linalg.triangular_solve
     sd.linalg.lstsq cofactors inverse_or_nan pseudo_inverse
@@ -34,7 +34,7 @@ REFUSED_BY_DTYPE = {
     "float64": """
         sd.math.tan sd.math.asin sd.math.acos sd.math.atan sd.math.atan2 sd.math.sinh sd.math.cosh
         sd.math.asinh sd.math.acosh sd.math.atanh sd.math.erf sd.math.erfc sd.nn.gelu
-        truncated_normal sd.random.normal_truncated
+        truncated_normal sd.random.normal_truncated ndtr
     """,
     "int64": "sd.math.pow",
 }

@@ -29,6 +29,16 @@ FORMULAS = {name: getattr(sympy, name)(a) for name in NAMED.split()} | {
     "polygamma_difference": sympy.polygamma(0, a + b) - sympy.polygamma(0, a),
     "i0e": sympy.besseli(0, a) * sympy.exp(-a),  # for a > 0
     "i1e": sympy.besseli(1, a) * sympy.exp(-a),
+    "log2": sympy.log(a, 2),
+    "log10": sympy.log(a, 10),
+    "cbrt": sympy.cbrt(a),
+    "hypot": sympy.sqrt(a**2 + b**2),
+    "logaddexp": sympy.log(sympy.exp(a) + sympy.exp(b)),
+    "gamma": sympy.gamma(a),
+    "beta": sympy.gamma(a) * sympy.gamma(b) / sympy.gamma(a + b),
+    "ndtr": sympy.erfc(-a / sympy.sqrt(2)) / 2,
+    "erfinv": sympy.erfinv(a),
+    "erfcinv": sympy.erfinv(1 - a),
     "square": a**2,
     "softsign": sympy.Piecewise((a / (1 + a), a > 0), (a / (1 - a), True)),
     "expm1": sympy.exp(a) - 1,
@@ -46,6 +56,7 @@ POSITIVE = dict.fromkeys(["sqrt", "log", "power", "acosh", "lgamma", "polygamma"
 POSITIVE |= dict.fromkeys(
     ["ndtri", "betaln", "polygamma_difference", "i0e", "i1e"], (0.2, 0.4, 0.9)
 )
+POSITIVE |= dict.fromkeys(["log2", "log10", "cbrt", "beta", "erfcinv"], (0.2, 0.4, 1.7))
 KINDS = [
     kind
     for kind in GRADIENT_RULES

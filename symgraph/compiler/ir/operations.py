@@ -156,6 +156,8 @@ OPERATIONS: dict[type, Operation] = {
     functions.Exp: Operation("f", exponential.exp, 18),
     functions.Expm1: Operation("f", exponential.expm1, 24),
     functions.Log: Operation("f", logarithm.log, 28),
+    functions.Log2: Operation("f", logarithm.log2, 30),
+    functions.Log10: Operation("f", logarithm.log10, 40),
     functions.Log1p: Operation("f", logarithm.log1p, 30),
     functions.Sin: Operation("f", trigonometric.sin, 30),
     functions.Cos: Operation("f", trigonometric.cos, 30),

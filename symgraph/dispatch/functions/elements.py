@@ -32,6 +32,7 @@ from symgraph.dispatch.functions.arguments import (
     variables,
     with_rank,
 )
+from symgraph.ops.composites.elementwise import Exceptional
 from symgraph.ops.primitives.data_sizes import as_size, as_sizes
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.views import (
@@ -120,7 +121,7 @@ def allclose(sd: SameDiff, *arguments: Any, **options: Any) -> SDVariable:
 def sinc(sd: SameDiff, x: SDVariable) -> SDVariable:
     angle = as_floating(x) * math.pi
     # Near 0 the quotient's derivatives cancel, so its Taylor series serves there.
-    is_near, square = abs(angle) < 0.5, angle * angle
+    is_near, square = Exceptional.of(abs(angle) < 0.5), angle * angle
     series = full_like(angle, 1)
     for power in range(16, 0, -2):
         series = 1 - series * square / (power * (power + 1))

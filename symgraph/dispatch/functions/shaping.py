@@ -32,6 +32,7 @@ from symgraph.dispatch.functions.arguments import (
     with_rank,
 )
 from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.composites.rolling import Roll
 from symgraph.ops.expressions import blocks
 from symgraph.ops.primitives.data_sizes import as_sizes
 from symgraph.ops.primitives.views import (
@@ -39,7 +40,6 @@ from symgraph.ops.primitives.views import (
     move_axis,
     permute,
     reshape,
-    slice_axis,
 )
 
 if TYPE_CHECKING:
@@ -166,10 +166,7 @@ def roll(sd: SameDiff, a: SDVariable, shift: Any, axis: Axes = None) -> SDVariab
     shifts, axes = np.broadcast_arrays(np.array(as_sizes(shift), object), np.array(axis))
     for steps, each in zip(shifts, axes, strict=True):
         a, each = on_axis(a, each)
-        size = a.shape[each]
-        tail = steps % sizes.maximum(size, 1)
-        parts = [slice_axis(a, each, size - tail, tail), slice_axis(a, each, 0, size - tail)]
-        a = reshape(sd.concat(parts, each), a.shape)
+        a = Roll.of(a, steps, each)
     return a
 
 

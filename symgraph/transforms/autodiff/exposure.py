@@ -11,9 +11,11 @@ from functools import cache
 from symgraph.core.control_flow import ControlFlow
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable, VariableType
+from symgraph.ops.composites.functions import Beta, CubeRoot, Gamma, InverseErf, InverseErfc
 from symgraph.ops.composites.losses import WeightedLog, WeightedLosses
 from symgraph.ops.composites.moments import Mean
 from symgraph.ops.composites.normalization import Normalization
+from symgraph.ops.composites.rolling import Roll
 from symgraph.ops.primitives import arithmetic, functions, reductions, views
 from symgraph.ops.primitives.beta import BetaLn, PolygammaDifference
 from symgraph.ops.primitives.elementwise import Cast, Where
@@ -42,18 +44,21 @@ _KEEP_ZEROS = (
     *(views.View, views.Pad, views.Concat, Overlap, TakeAlong, ScatterAlong, ScatterMax),
     *(arithmetic.Add, arithmetic.Subtract, arithmetic.Negative, arithmetic.Maximum),
     *(reductions.Sum, Mean, reductions.Unbroadcast, reductions.Max, reductions.Min),
-    *(arithmetic.Minimum, ScatterMin, Cast, Where, Relu, ByMode, CumSum),
+    *(arithmetic.Minimum, ScatterMin, Cast, Where, Relu, ByMode, CumSum, Roll),
 )
 _PRODUCTS = (MatMul, Contract, Normalization, ControlFlow)
 _SINGULAR = (
     *(XLogY, Ndtri, BetaLn, PolygammaDifference),
     *(functions.Exp, functions.Expm1, functions.Sinh, functions.Cosh, functions.Log1p),
     *(functions.Asin, functions.Acos, functions.Acosh, functions.Atanh),
-    *(LogGamma, Polygamma, MatrixOp),
+    *(LogGamma, Polygamma, MatrixOp, Gamma, Beta, InverseErf, InverseErfc),
 )
 _SINGULAR_AT_ZERO: dict[type, int] = {
     functions.Sqrt: 0,
     functions.Log: 0,
+    functions.Log2: 0,
+    functions.Log10: 0,
+    CubeRoot: 0,
     arithmetic.Power: 0,
     arithmetic.Divide: 1,
 }

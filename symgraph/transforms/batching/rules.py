@@ -19,7 +19,9 @@ from symgraph.core.variable import SDVariable
 from symgraph.ops.composites import losses, moments
 from symgraph.ops.composites.elementwise import ElementwiseComposite, StraightThrough
 from symgraph.ops.composites.foreign_gradient import ForeignGradient
+from symgraph.ops.composites.functions import NamedFunction
 from symgraph.ops.composites.gathering import ProductOfZeros
+from symgraph.ops.composites.rolling import Roll
 from symgraph.ops.composites.softmax import LogSumExp, OverClasses
 from symgraph.ops.primitives import indexing, logic, reductions, views
 from symgraph.ops.primitives.bounds import CheckRange
@@ -59,7 +61,7 @@ def _again(
     return twin.outputVariables()
 
 
-@batches(Elementwise, views.Identity, CheckRange, logic.BitCast, ProductOfZeros)
+@batches(Elementwise, NamedFunction, views.Identity, CheckRange, logic.BitCast, ProductOfZeros)
 @batches(losses.WeightedLog, losses.WeightedLosses, losses.SelectingWeights)
 def elementwise(op: DynamicCustomOp, count: Extent, *inputs: Rows) -> Outputs:
     return _again(op, [rows.aligned(op.output.ndim) for rows in inputs])
@@ -70,7 +72,7 @@ def over_leading_axes(op: DynamicCustomOp, count: Extent, *inputs: Rows) -> Outp
     return _again(op, [rows.stacked(count) for rows in inputs])
 
 
-@batches(views.Concat, Running, ArgSort, OverClasses, losses.CrossEntropy)
+@batches(views.Concat, Roll, Running, ArgSort, OverClasses, losses.CrossEntropy)
 def along_one_axis(op: DynamicCustomOp, count: Extent, *inputs: Rows) -> Outputs:
     return _again(op, [rows.stacked(count) for rows in inputs], [op.iArgs[0] + 1, *op.iArgs[1:]])
 

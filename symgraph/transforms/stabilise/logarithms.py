@@ -11,6 +11,7 @@ from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.activations import Softplus
 from symgraph.ops.composites.gathering import Gather
 from symgraph.ops.composites.moments import Mean
+from symgraph.ops.composites.rolling import Roll
 from symgraph.ops.composites.softmax import LogSoftmax, LogSumExp, Softmax
 from symgraph.ops.primitives.arithmetic import (
     Abs,
@@ -44,7 +45,7 @@ from symgraph.ops.primitives.views import (
 )
 from symgraph.transforms.stabilise.matching import Matcher
 
-MOVES = (Reshape, Permute, Slice, Identity, BroadcastTo, Gather, TakeAlong)
+MOVES = (Reshape, Permute, Slice, Identity, BroadcastTo, Gather, TakeAlong, Roll)
 _EXPONENTS: dict[type[DynamicCustomOp], float] = {Abs: 1, Negative: 1, Sqrt: 0.5, Square: 2}
 _MOST_STEPS = 64  # keeps the search linear in the graph
 _SMALL_LOGARITHM = -30  # above it, a probability is far from underflow in float32

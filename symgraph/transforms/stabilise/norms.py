@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from symgraph.core.dtypes import FLOAT64, accumulator, floating, is_floating
+from symgraph.core.dtypes import FLOAT64, accumulator, is_floating
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable
+from symgraph.ops.composites.functions import Hypot
 from symgraph.ops.composites.moments import Deviations, Mean, Moments, Norm2
 from symgraph.ops.primitives.arithmetic import Abs, Divide, Multiply, Negative, Power, Square
 from symgraph.ops.primitives.elementwise import Cast, cast
@@ -67,9 +68,9 @@ class _Path(NamedTuple):
 
 def _path_to_norm(x: SDVariable, match: Matcher, depth: int = _MOST_SCALINGS) -> _Path | None:
     known = len(match.opened)
-    op = match.producer(x, Norm2, Abs, Multiply, Divide, Negative, Cast, *MOVES)
+    op = match.producer(x, Norm2, Hypot, Abs, Multiply, Divide, Negative, Cast, *MOVES)
     if op is not None and is_floating(x.dtype):
-        if type(op) in (Norm2, Abs):
+        if type(op) in (Norm2, Hypot, Abs):
             return _Path(op, [])
         for position in range(1 + (type(op) is Multiply) if depth else 0):
             if path := _path_to_norm(op.arg(position), match, depth - 1):
@@ -97,8 +98,10 @@ def squared_norm(op: DynamicCustomOp, match: Matcher) -> SDVariable | None:
             return None
     norm, is_scaled = first.norm, any(type(step) in (Multiply, Divide) for step, _ in steps)
     # The square may overflow where its scaled form does not.
-    x = cast(norm.arg(), FLOAT64 if is_scaled else accumulator(floating(norm.arg().dtype)))
+    x = cast(norm.arg(), FLOAT64 if is_scaled else accumulator(norm.output.dtype))
     result = (x * x).sum(norm.axes, norm.keepdims) if isinstance(norm, Norm2) else x * x
+    if type(norm) is Hypot:
+        result = result + Square.of(cast(norm.arg(1), x.dtype))
     for step, position in steps:
         if type(step) is not Cast:
             inputs = [result if i == position else given for i, given in enumerate(step.inputs)]

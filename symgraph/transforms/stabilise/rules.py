@@ -13,6 +13,7 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.program import Program
 from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.activations import Softplus
+from symgraph.ops.composites.functions import Hypot, exact_if_whole
 from symgraph.ops.composites.gathering import Gather
 from symgraph.ops.composites.moments import Moments, Norm2
 from symgraph.ops.composites.normalization import BatchNorm, TrainingBatchNorm
@@ -28,7 +29,17 @@ from symgraph.ops.primitives.arithmetic import (
     Subtract,
 )
 from symgraph.ops.primitives.elementwise import cast, gate
-from symgraph.ops.primitives.functions import Exp, Expm1, Log, Log1p, Sigmoid, Sqrt, Tanh
+from symgraph.ops.primitives.functions import (
+    Exp,
+    Expm1,
+    Log,
+    Log1p,
+    Log2,
+    Log10,
+    Sigmoid,
+    Sqrt,
+    Tanh,
+)
 from symgraph.ops.primitives.products import MatMul
 from symgraph.ops.primitives.reductions import Max, OverAxes, Sum
 from symgraph.ops.primitives.sources import Arange
@@ -64,6 +75,13 @@ def stabilises(
 @stabilises(Log)
 def log_of_exponentials(op: Log, match: Matcher) -> SDVariable | None:
     return LogarithmSearch(match).stable(op.arg(), op.output.dtype)
+
+
+@stabilises(Log2, Log10)
+def other_log_of_exponentials(op: Log2 | Log10, match: Matcher) -> SDVariable | None:
+    natural = LogarithmSearch(match).stable(op.arg(), op.output.dtype)
+    base = 2 if type(op) is Log2 else 10
+    return None if natural is None else exact_if_whole(natural / math.log(base))
 
 
 @stabilises(Log, Log1p)
@@ -197,7 +215,7 @@ def spelled_out_log_softmax(op: Subtract, match: Matcher) -> SDVariable | None:
 
 stabilises(Sqrt, Power)(norms.spelled_out_norm)
 stabilises(Sqrt, Power)(norms.standard_deviation)
-stabilises(Square, Multiply, Power, needs=[Norm2, Abs, Sqrt, Power])(norms.squared_norm)
+stabilises(Square, Multiply, Power, needs=[Norm2, Hypot, Abs, Sqrt, Power])(norms.squared_norm)
 stabilises(Multiply, MatMul, needs=[Log, Log1p, LogSoftmax, LogSumExp])(
     probabilities.weighted_logarithms
 )

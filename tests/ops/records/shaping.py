@@ -36,6 +36,17 @@ def arange(start, stop=None, step=1):
 
 
 RECORDS = [
+    Record(
+        "roll",
+        np.roll,
+        [
+            Sample((5,), shift=2, axis=0),
+            Sample((2, 3), shift=-4, axis=-1),
+            Sample((0, 2), shift=1, axis=0),
+        ],
+        [Bad(sg.AxisError, (2,), shift=1, axis=1)],
+        DTYPES,
+    ),
     Record("sd.shape", lambda x: np.array(x.shape, np.int64), [Sample((2, 3)), Sample(())]),
     Record("sd.size", np.size, [Sample((2, 3)), Sample(())]),
     Record(

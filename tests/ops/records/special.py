@@ -23,6 +23,18 @@ def difference(x, step, order=0):
 
 
 RECORDS = [
+    unary("log2", np.log2, domain=POSITIVE, **REAL),
+    unary("log10", np.log10, domain=POSITIVE, **REAL),
+    unary("cbrt", np.cbrt, domain=POSITIVE, **REAL),
+    unary("trunc", wide(np.trunc), result_dtype=same_dtype),
+    binary("hypot", np.hypot, **REAL),
+    binary("logaddexp", np.logaddexp, **REAL),
+    unary("gamma", wide(special.gamma), domain=POSITIVE, result_dtype=same_dtype),
+    Record("beta", wide(special.beta), PAIRS, domain=POSITIVE, roundings=32, **REAL),
+    unary("ndtr", wide(special.ndtr), **REAL),
+    unary("erfinv", wide(special.erfinv), domain=(-0.9, 0.9), result_dtype=same_dtype),
+    unary("erfcinv", wide(special.erfcinv), domain=(0.1, 1.9), result_dtype=same_dtype),
+    Record("exceptional", np.copy, [Sample((3, 2))], dtypes=["bool"]),
     binary("sd.math.xlogy", wide(special.xlogy), domain=POSITIVE, **REAL),
     unary("sd.math.log_ndtr", wide(special.log_ndtr), **REAL),
     unary("inverse_mills_ratio", wide(mills), result_dtype=same_dtype),

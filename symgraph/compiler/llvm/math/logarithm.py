@@ -14,7 +14,7 @@ from symgraph.compiler.llvm.math.floats import (
     sum_with_error,
     to_bits,
 )
-from symgraph.compiler.llvm.values import INT32, Value
+from symgraph.compiler.llvm.values import FLOAT64, INT32, Value
 
 # (2 atanh s - 2 s) / s^3 in s^2 on |s| <= 0.1716; errors 8.2e-10 and 1.3e-18.
 _LOG = {
@@ -29,6 +29,8 @@ _EXTENDED_LOG = (
     0.4000000000000226, 0.2857142857009686, 0.2222222252042388, 0.18181784321922936,
     0.15386759473924555, 0.13256766498129968, 0.13196816421581944,
 )  # fmt: skip
+# 1 / ln 10, as a 26-bit head and the rest.
+_LOG10_E = (0.4342944771051407, 4.798111141615973e-09)
 
 
 def _split_normal(x: Value) -> tuple[Value, Value]:
@@ -53,20 +55,42 @@ def _split(x: Value) -> tuple[Value, Value]:
     return _to_float(k) - subnormal.select(x.like(bits), 0), f
 
 
-def _combine(k: Value, f: Value, argument: Value) -> Value:
-    """k ln 2 + log(1 + f), or the special value that `argument` has as its logarithm."""
-    # Special values enter through k, which keeps them off the critical path of the division.
+def _or_special(usual: Value, argument: Value) -> Value:
+    """`usual` for a positive finite argument, and the logarithm of any other."""
     special = argument.eq(0).select(-math.inf, (argument < 0).select(math.nan, argument))
-    k = ((argument > 0) & (argument < math.inf)).select(k, special)
+    return ((argument > 0) & (argument < math.inf)).select(usual, special)
+
+
+def _log_near_one(f: Value) -> Value:
+    """log(1 + f)."""
     s = f / (f + 2)
     square = s * s
     # 2 s = f - s f, which leaves the exact f as the leading term.
     correction = square.multiply_add(polynomial(square, _LOG[f.type.bits]), -f)
-    return k.multiply_add(LN2, s.multiply_add(correction, f))
+    return s.multiply_add(correction, f)
+
+
+def _combine(k: Value, f: Value, argument: Value) -> Value:
+    """k ln 2 + log(1 + f), or the special value that `argument` has as its logarithm."""
+    # Special values enter through k, which keeps them off the critical path of the division.
+    return _or_special(k, argument).multiply_add(LN2, _log_near_one(f))
 
 
 def log(x: Value) -> Value:
     return _combine(*_split(x), x)
+
+
+def log2(x: Value) -> Value:
+    k, f = _split(x)
+    return _log_near_one(f).multiply_add(1 / LN2, _or_special(k, x))
+
+
+def log10(x: Value) -> Value:
+    """It is rounded only once, so that a power of ten has a whole logarithm."""
+    if x.type.bits == 32:
+        return (log(x.convert(FLOAT64)) * (1 / math.log(10))).convert(x.type)
+    (head, tail), (factor, rest) = extended_log(x), _LOG10_E
+    return _or_special(head * factor + (head * rest + tail * (factor + rest)), x)
 
 
 def log1p_doubled(x: Value, doublings: Value | None = None) -> Value:

@@ -114,6 +114,14 @@ def _log1p(node: NodeWriter, x: OnnxValue) -> OnnxValue:
     return node("Where", node("Equal", total, 1), x, result)
 
 
+def _logarithm(base: int, node: NodeWriter, x: OnnxValue) -> OnnxValue:
+    wide = node.cast(x, FLOAT64)
+    rough = node("Div", node("Log", wide), math.log(base))
+    whole = node("Round", rough)
+    is_power = node("Equal", node.cast(node("Pow", base, whole), x.dtype), x)
+    return node("Where", is_power, whole, rough)
+
+
 def _erfc(node: NodeWriter, x: OnnxValue) -> OnnxValue:
     """Laplace's continued fraction gives the tail, where `1 - erf(x)` cancels."""
     fraction = x
@@ -150,6 +158,8 @@ _FORMULAS: dict[type[DynamicCustomOp], Callable[..., OnnxValue]] = {
     functions.Sigmoid: lambda node, x: node("Div", 1, node("Add", node("Exp", node("Neg", x)), 1)),
     functions.Expm1: _expm1,
     functions.Log1p: _log1p,
+    functions.Log2: partial(_logarithm, 2),
+    functions.Log10: partial(_logarithm, 10),
     functions.Erfc: _erfc,
     functions.Atan2: _atan2,
     XLogY: _xlogy,

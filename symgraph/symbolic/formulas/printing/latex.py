@@ -34,6 +34,9 @@ _REDUCTIONS = {
 }
 _FUNCTIONS = {"sigmoid": r"\sigma", "lgamma": r"\log\Gamma"}
 _FUNCTIONS |= {"log_ndtr": r"\log\Phi", "ndtri": r"\Phi^{-1}", "betaln": r"\log\mathrm{B}"}
+_FUNCTIONS |= {"ndtr": r"\Phi", "gamma": r"\Gamma", "beta": r"\mathrm{B}"}
+_FUNCTIONS |= {"log2": r"\log_{2}", "log10": r"\log_{10}"}
+_FUNCTIONS |= {"erfinv": r"\mathrm{erf}^{-1}", "erfcinv": r"\mathrm{erfc}^{-1}"}
 _FUNCTIONS |= {name: "\\" + name for name in ("exp", "log", "sin", "cos", "tan", "tanh", "det")}
 _ELEMENTWISE = {"add", "subtract", "divide", "power"}
 _TRUTHS = {"or", *OPPOSITES}

@@ -28,6 +28,7 @@ _CALLS = {
     **{name: f"np.linalg.{name}" for name in ("inv", "det", "norm", "qr")},
     **{name: f"np.arc{name[1:]}" for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
     **{name: f"special.{name}" for name in ("xlogy", "log_ndtr", "ndtri", "betaln")},
+    **{name: f"special.{name}" for name in ("gamma", "beta", "ndtr", "erfinv", "erfcinv")},
     "sigmoid": "special.expit",
     "lgamma": "special.gammaln",
     "digamma": "special.digamma",
@@ -47,7 +48,8 @@ _SAME_IN_NUMPY = {
     *("sign", "floor", "ceil", "maximum", "minimum", "remainder", "floor_divide", "where", "eye"),
     *("bitwise_and", "bitwise_or", "bitwise_not", "left_shift", "right_shift", "take_along_axis"),
     *("sum", "mean", "var", "prod", "max", "min", "any", "all", "outer", "diag", "trace", "einsum"),
-    *("transpose", "arange", "size", "ones", "zeros"),
+    *("transpose", "arange", "size", "ones", "zeros", "roll"),
+    *("log2", "log10", "cbrt", "trunc", "hypot", "logaddexp"),
 }
 _CALLS |= {name: f"np.{name}" for name in _SAME_IN_NUMPY}
 _FORMS = {f.__name__: f for _, f in inspect.getmembers(numpy_forms, inspect.isfunction)}

@@ -93,8 +93,6 @@ class ElementwiseRules:
                 return algebra.power(x, 2 if name == "square" else HALF)
             case "power" if set(y) <= {()}:
                 return algebra.power(x, y.get((), 0))
-            case "power" if is_ours:
-                return self.function(op, [x, self._unguarded_exponent(x, y)])
             case "not" if is_logical:
                 return algebra.negation(x)
             case "xor" if is_logical:
@@ -120,16 +118,6 @@ class ElementwiseRules:
         if name in OPPOSITES and set(x) | set(y) <= {()}:
             return constant(int(op.ufunc(float(x.get((), 0)), float(y.get((), 0)))))
         return self.function(op, operands)
-
-    def _unguarded_exponent(self, base: Polynomial, exponent: Polynomial) -> Polynomial:
-        """The slope of a power avoids `0**-1`, at which the formula is not defined anyway."""
-        algebra, factor = self.algebra, only_factor(exponent)
-        if not factor or (factor[0].kind, factor[2]) != ("where", 1) or min((0, *factor[1])) < 0:
-            return exponent
-        places = dict(enumerate(factor[1]))
-        condition, _, plain = (algebra.renamed(part, places) for part in factor[0].arguments)
-        zeros = (algebra.function("equal", part, {}) for part in (base, added(plain, ONE)))
-        return plain if condition == algebra.elementwise(*zeros) else exponent
 
     def _bracketed(self, x: Polynomial) -> Polynomial:
         return x if set(x) <= {()} else self.algebra.function("bracket", x)

@@ -15,6 +15,7 @@ from symgraph.core.graph import Graph
 from symgraph.core.program import Instruction, Program, TensorType, evaluate
 from symgraph.core.sizes import Extent, Shape, Size
 from symgraph.ops.composites.elementwise import ElementwiseComposite
+from symgraph.ops.composites.functions import NamedFunction
 from symgraph.ops.composites.gathering import OneHot
 from symgraph.ops.primitives.elementwise import Elementwise
 from symgraph.ops.primitives.indexing import ScatterReduce
@@ -38,7 +39,7 @@ from symgraph.symbolic.formulas.reading.elementwise import UNCHANGED, Elementwis
 # These composites are plain algebra, so their decompositions read better than their names.
 _SPELLED_OUT = {"reduce_loss", "batch_norm", "training_batch_norm", "layer_norm", "norm2", "einsum"}
 _SPELLED_OUT |= {"squared_error", "l2_loss", "absolute_difference", "weighted_losses"}
-_KEPT_WHOLE = {"log_sum_exp", "random_bits"}
+_KEPT_WHOLE = {"log_sum_exp", "random_bits", "roll"}
 
 
 class Call(NamedTuple):
@@ -125,6 +126,8 @@ class Lowering:
             dtypes, dtype, exact = [own for own, _ in given], results[0][0], inputs
             if self.is_for_running:
                 exact = integers.promoted(self.algebra, op, inputs, dtypes, dtype)
+            if op.opName == "exceptional" and not self.is_for_running:
+                return [Tensor({}, shapes[0])]
             if op.opName == "moments":
                 return self._moments(op, exact[0], shapes[0])
             polynomial: Polynomial | None
@@ -145,6 +148,7 @@ class Lowering:
             is_one_hot = isinstance(op, OneHot) and op.axis == len(shapes[0]) - 1
             # A draw stays whole, to be refused if the formula turns out to need it.
             has_form = op.is_built_in and (is_one_hot or op.opName in _KEPT_WHOLE)
+            has_form |= isinstance(op, NamedFunction)
             if is_spelled_out or (self.is_for_running and not has_form):
                 return self._decomposed(op, inputs, given)
             if op.is_built_in and isinstance(op, ElementwiseComposite):
