@@ -1,189 +1,119 @@
-"""The methods of `ndarray` that a variable has by calling NumPy's function of that name."""
+"""The methods of `ndarray` that a variable has, but for the reductions."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from symgraph.core.complex_values import is_complex_dtype
 from symgraph.core.mistakes import explaining_arguments
-from symgraph.core.shapes import Axes
+from symgraph.core.node_maker import NodeMaker
+from symgraph.core.shapes import Axes, ShapeLike
+from symgraph.core.sizes import Size
 
 if TYPE_CHECKING:
     from symgraph.core.variable import Operand, SDVariable
 
 
-class ArrayMethods:
+class ArrayMethods(NodeMaker):
     """A base of `SDVariable`. Options after the leading ones are keywords."""
 
     __slots__ = ()
 
-    def _numpy(
-        self: Any, function: Any, name: str | None, *arguments: Any, **options: Any
-    ) -> SDVariable:
-        """An option that is None is left to NumPy's default."""
-        given = {key: value for key, value in options.items() if value is not None}
-        result: SDVariable = self.graph.journal.run(
-            lambda: self.sd._named(function(self, *arguments, **given), name)
-        )
-        return result
-
     @explaining_arguments
-    def var(
-        self,
-        axis: Axes = None,
-        *,
-        dtype: DTypeLike | None = None,
-        ddof: int = 0,
-        keepdims: bool = False,
-        name: str | None = None,
+    def reshape(
+        self, shape: ShapeLike, *more: int | str | Size, order: str = "C", name: str | None = None
     ) -> SDVariable:
-        """The variance: the mean squared distance from the mean.
+        """The same elements in another shape.
 
         Parameters
         ----------
-        axis : int or tuple of int, optional
-            The axes to reduce; all of them by default.
-        dtype : dtype, optional
-            The dtype to compute and return in.
-        ddof : int
-            The divisor is the number of elements less `ddof`.
-        keepdims : bool
-            Whether each reduced axis stays, with size 1.
+        shape, *more : a sequence of sizes, or the sizes one by one
+            Each is an int, a size's name or a `Size`. One may be -1, for whatever is left.
+        order : {"C", "F"}
+            Whether the last axis or the first runs fastest.
         name : str, optional
             The result's name in the graph.
         """
-        return self._numpy(np.var, name, axis, dtype=dtype, ddof=ddof, keepdims=keepdims)
+        whole = (shape, *more) if more else shape
+        if order != "C":
+            return self._numpy(np.reshape, name, whole, order=order)
+        return self._apply("reshape", self, whole, name=name)
 
     @explaining_arguments
-    def std(
-        self,
-        axis: Axes = None,
-        *,
-        dtype: DTypeLike | None = None,
-        ddof: int = 0,
-        keepdims: bool = False,
-        name: str | None = None,
-    ) -> SDVariable:
-        """The standard deviation: the square root of `var`.
+    def permute(self, axes: Sequence[int], *, name: str | None = None) -> SDVariable:
+        """The variable with its axes in another order.
 
         Parameters
         ----------
-        axis : int or tuple of int, optional
-            The axes to reduce; all of them by default.
-        dtype : dtype, optional
-            The dtype to compute and return in.
-        ddof : int
-            The divisor is the number of elements less `ddof`.
-        keepdims : bool
-            Whether each reduced axis stays, with size 1.
+        axes : sequence of int
+            The old axis at each new position.
         name : str, optional
             The result's name in the graph.
         """
-        return self._numpy(np.std, name, axis, dtype=dtype, ddof=ddof, keepdims=keepdims)
+        return self._apply("permute", self, axes, name=name)
 
-    @explaining_arguments
-    def any(
-        self, axis: Axes = None, *, keepdims: bool = False, name: str | None = None
-    ) -> SDVariable:
-        """Whether any element is not zero.
+    @property
+    def T(self) -> SDVariable:
+        """The variable with its axes in reverse order."""
+        return self.permute(range(cast("SDVariable", self).ndim)[::-1])
+
+    @property
+    def mT(self) -> SDVariable:
+        """The variable with its last two axes exchanged."""
+        return self.swapaxes(-2, -1)
+
+    @property
+    def real(self) -> SDVariable:
+        """The variable itself, since every dtype is real."""
+        return cast("SDVariable", self)
+
+    @property
+    def imag(self) -> SDVariable:
+        """Zeros of its shape and dtype, since every dtype is real."""
+        return self._numpy(np.imag, None)
+
+    def copy(self, *, name: str | None = None) -> SDVariable:
+        """A new node with this one's value. Gradients pass through it.
 
         Parameters
         ----------
-        axis : int or tuple of int, optional
-            The axes to reduce; all of them by default.
-        keepdims : bool
-            Whether each reduced axis stays, with size 1.
         name : str, optional
             The result's name in the graph.
         """
-        return self._numpy(np.any, name, axis, keepdims=keepdims)
+        return self._apply("identity", self, name=name)
 
     @explaining_arguments
-    def all(
-        self, axis: Axes = None, *, keepdims: bool = False, name: str | None = None
-    ) -> SDVariable:
-        """Whether no element is zero.
+    def astype(self, dtype: DTypeLike, *, copy: bool = True, name: str | None = None) -> SDVariable:
+        """NumPy's spelling of `cast_to`. A complex dtype gives a pair of variables.
 
         Parameters
         ----------
-        axis : int or tuple of int, optional
-            The axes to reduce; all of them by default.
-        keepdims : bool
-            Whether each reduced axis stays, with size 1.
+        dtype : dtype
+            Bool, an integer or a float type. A float becomes an integer by rounding towards 0.
+        copy : bool
+            Makes no difference, since a node is never written into.
         name : str, optional
             The result's name in the graph.
         """
-        return self._numpy(np.all, name, axis, keepdims=keepdims)
+        if is_complex_dtype(dtype):
+            return self._numpy(np.astype, name, np.dtype(dtype))
+        return self.cast_to(dtype, name=name)
 
-    @explaining_arguments
-    def argmax(
-        self, axis: int | None = None, *, keepdims: bool = False, name: str | None = None
-    ) -> SDVariable:
-        """The position of the first largest element, as int64.
+    def cast_to(self, dtype: DTypeLike, *, name: str | None = None) -> SDVariable:
+        """The elements as another dtype.
 
         Parameters
         ----------
-        axis : int, optional
-            The axis to work along; by default the variable is flattened first.
-        keepdims : bool
-            Whether each reduced axis stays, with size 1.
+        dtype : dtype
+            Bool, an integer or a float type. A float becomes an integer by rounding towards 0.
         name : str, optional
             The result's name in the graph.
         """
-        return self._numpy(np.argmax, name, axis, keepdims=keepdims)
-
-    @explaining_arguments
-    def argmin(
-        self, axis: int | None = None, *, keepdims: bool = False, name: str | None = None
-    ) -> SDVariable:
-        """The position of the first smallest element, as int64.
-
-        Parameters
-        ----------
-        axis : int, optional
-            The axis to work along; by default the variable is flattened first.
-        keepdims : bool
-            Whether each reduced axis stays, with size 1.
-        name : str, optional
-            The result's name in the graph.
-        """
-        return self._numpy(np.argmin, name, axis, keepdims=keepdims)
-
-    @explaining_arguments
-    def cumsum(
-        self, axis: int | None = None, dtype: DTypeLike | None = None, *, name: str | None = None
-    ) -> SDVariable:
-        """The running sum.
-
-        Parameters
-        ----------
-        axis : int, optional
-            The axis to work along; by default the variable is flattened first.
-        dtype : dtype, optional
-            The dtype to compute and return in.
-        name : str, optional
-            The result's name in the graph.
-        """
-        return self._numpy(np.cumsum, name, axis, dtype=dtype)
-
-    @explaining_arguments
-    def cumprod(
-        self, axis: int | None = None, dtype: DTypeLike | None = None, *, name: str | None = None
-    ) -> SDVariable:
-        """The running product.
-
-        Parameters
-        ----------
-        axis : int, optional
-            The axis to work along; by default the variable is flattened first.
-        dtype : dtype, optional
-            The dtype to compute and return in.
-        name : str, optional
-            The result's name in the graph.
-        """
-        return self._numpy(np.cumprod, name, axis, dtype=dtype)
+        return self._apply("cast", self, dtype, name=name)
 
     @explaining_arguments
     def argsort(
@@ -335,20 +265,27 @@ class ArrayMethods:
 
     @explaining_arguments
     def take(
-        self, indices: Operand, axis: int | None = None, *, name: str | None = None
+        self,
+        indices: Operand,
+        axis: int | None = None,
+        *,
+        mode: str = "raise",
+        name: str | None = None,
     ) -> SDVariable:
         """The slices at some positions of an axis.
 
         Parameters
         ----------
         indices : SDVariable or array_like of int
-            The positions. One that is out of range is an error.
+            The positions.
         axis : int, optional
             The axis to work along; by default the variable is flattened first.
+        mode : {"raise", "wrap", "clip"}
+            Whether a position out of range is an error, wraps around, or moves to the nearer end.
         name : str, optional
             The result's name in the graph.
         """
-        return self._numpy(np.take, name, indices, axis)
+        return self._numpy(np.take, name, indices, axis, mode=mode)
 
     @explaining_arguments
     def diagonal(

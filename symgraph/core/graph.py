@@ -14,8 +14,9 @@ from numpy.typing import DTypeLike
 
 from symgraph.core import removal
 from symgraph.core.builder import ACTIVE, Builder
+from symgraph.core.complex_values import TAKE_A_PART, is_complex
 from symgraph.core.dtypes import FLOAT32, Array, DType, as_dtype, require_kind
-from symgraph.core.errors import GraphError, UnknownVariableError, suggestion
+from symgraph.core.errors import DataTypeError, GraphError, UnknownVariableError, suggestion
 from symgraph.core.journal import Journal, transaction
 from symgraph.core.origin import Origin, user_line
 from symgraph.core.randomness import RandomState
@@ -141,6 +142,8 @@ class Graph(Builder):
                 )
             return key
         if not isinstance(key, str):
+            if is_complex(key):
+                raise DataTypeError(f"expected a variable, not a complex value: {TAKE_A_PART}")
             raise GraphError(f"expected a variable or its name, not a {type(key).__name__}")
         for name in (key, key.removesuffix(":0")):
             if (found := self._named(name)) is not None:
@@ -152,6 +155,7 @@ class Graph(Builder):
     def select(self, keys: VariableLike | Sequence[VariableLike]) -> list[SDVariable]:
         """The variables for one key or for several."""
         is_single = isinstance(keys, str | SDVariable) or not hasattr(keys, "__iter__")
+        is_single = is_single or (not isinstance(keys, list | tuple) and is_complex(keys))
         return [self[keys]] if is_single else [self[key] for key in keys]  # type: ignore[index]
 
     def ops(self) -> list[DynamicCustomOp]:

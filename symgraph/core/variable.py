@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import enum
 import numbers
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from symgraph.core import sizes
 from symgraph.core.array_methods import ArrayMethods
 from symgraph.core.dtypes import Array, DType, convert
 from symgraph.core.errors import DataTypeError, GraphError, ShapeError
-from symgraph.core.mistakes import CURES, conversion_error, explaining_arguments
+from symgraph.core.mistakes import CURES, conversion_error
+from symgraph.core.operators import Operators
 from symgraph.core.origin import Line, user_line, user_origin
-from symgraph.core.registry import BUILT_IN_OPS
-from symgraph.core.shapes import Axes, ShapeLike, is_static
+from symgraph.core.reduction_methods import ReductionMethods
+from symgraph.core.shapes import is_static
 from symgraph.core.size_formulas import SizeFormula
 from symgraph.core.sizes import Shape, Size
 
@@ -41,7 +42,7 @@ class VariableType(enum.Enum):
         return str(self)
 
 
-class SDVariable(ArrayMethods):
+class SDVariable(Operators, ReductionMethods, ArrayMethods):
     """A tensor in a graph. Its operators and methods add nodes, and so do NumPy's functions.
 
     Make one with `sd.var`, `sd.constant` or `sd.placeholder`. It has a shape and a dtype at
@@ -220,230 +221,6 @@ class SDVariable(ArrayMethods):
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
-    def _apply(self, op_name: str, *arguments: Any, name: str | None = None) -> SDVariable:
-        return BUILT_IN_OPS[op_name](*arguments).join(self.graph, name)[0]
-
-    @explaining_arguments
-    def sum(
-        self,
-        axis: Axes = None,
-        keepdims: bool = False,
-        *,
-        dtype: DTypeLike | None = None,
-        name: str | None = None,
-    ) -> SDVariable:
-        """The sum.
-
-        Parameters
-        ----------
-        axis : int or tuple of int, optional
-            The axes to reduce; all of them by default.
-        keepdims : bool
-            Whether each reduced axis stays, with size 1.
-        dtype : dtype, optional
-            The dtype to compute and return in.
-        name : str, optional
-            The result's name in the graph.
-        """
-        if dtype is not None:
-            return self._numpy(np.sum, name, axis, dtype=dtype, keepdims=keepdims)
-        return self._apply("reduce_sum", self, axis, keepdims, name=name)
-
-    @explaining_arguments
-    def mean(
-        self,
-        axis: Axes = None,
-        keepdims: bool = False,
-        *,
-        dtype: DTypeLike | None = None,
-        name: str | None = None,
-    ) -> SDVariable:
-        """The mean.
-
-        Parameters
-        ----------
-        axis : int or tuple of int, optional
-            The axes to reduce; all of them by default.
-        keepdims : bool
-            Whether each reduced axis stays, with size 1.
-        dtype : dtype, optional
-            The dtype to compute and return in.
-        name : str, optional
-            The result's name in the graph.
-        """
-        if dtype is not None:
-            return self._numpy(np.mean, name, axis, dtype=dtype, keepdims=keepdims)
-        return self._apply("reduce_mean", self, axis, keepdims, name=name)
-
-    @explaining_arguments
-    def prod(
-        self,
-        axis: Axes = None,
-        keepdims: bool = False,
-        *,
-        dtype: DTypeLike | None = None,
-        name: str | None = None,
-    ) -> SDVariable:
-        """The product.
-
-        Parameters
-        ----------
-        axis : int or tuple of int, optional
-            The axes to reduce; all of them by default.
-        keepdims : bool
-            Whether each reduced axis stays, with size 1.
-        dtype : dtype, optional
-            The dtype to compute and return in.
-        name : str, optional
-            The result's name in the graph.
-        """
-        if dtype is not None:
-            return self._numpy(np.prod, name, axis, dtype=dtype, keepdims=keepdims)
-        return self._apply("reduce_prod", self, axis, keepdims, name=name)
-
-    @explaining_arguments
-    def max(
-        self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
-    ) -> SDVariable:
-        """The largest element. Ties share the gradient equally.
-
-        Parameters
-        ----------
-        axis : int or tuple of int, optional
-            The axes to reduce; all of them by default.
-        keepdims : bool
-            Whether each reduced axis stays, with size 1.
-        name : str, optional
-            The result's name in the graph.
-        """
-        return self._apply("reduce_max", self, axis, keepdims, name=name)
-
-    @explaining_arguments
-    def min(
-        self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
-    ) -> SDVariable:
-        """The smallest element. Ties share the gradient equally.
-
-        Parameters
-        ----------
-        axis : int or tuple of int, optional
-            The axes to reduce; all of them by default.
-        keepdims : bool
-            Whether each reduced axis stays, with size 1.
-        name : str, optional
-            The result's name in the graph.
-        """
-        return self._apply("reduce_min", self, axis, keepdims, name=name)
-
-    @explaining_arguments
-    def reshape(
-        self, shape: ShapeLike, *more: int | str | Size, order: str = "C", name: str | None = None
-    ) -> SDVariable:
-        """The same elements in another shape.
-
-        Parameters
-        ----------
-        shape, *more : a sequence of sizes, or the sizes one by one
-            Each is an int, a size's name or a `Size`. One may be -1, for whatever is left.
-        order : {"C", "F"}
-            Whether the last axis or the first runs fastest.
-        name : str, optional
-            The result's name in the graph.
-        """
-        whole = (shape, *more) if more else shape
-        if order != "C":
-            return self._numpy(np.reshape, name, whole, order=order)
-        return self._apply("reshape", self, whole, name=name)
-
-    @explaining_arguments
-    def permute(self, axes: Sequence[int], *, name: str | None = None) -> SDVariable:
-        """The variable with its axes in another order.
-
-        Parameters
-        ----------
-        axes : sequence of int
-            The old axis at each new position.
-        name : str, optional
-            The result's name in the graph.
-        """
-        return self._apply("permute", self, axes, name=name)
-
-    @property
-    def T(self) -> SDVariable:
-        """The variable with its axes in reverse order."""
-        return self.permute(range(self.ndim)[::-1])
-
-    @property
-    def mT(self) -> SDVariable:
-        """The variable with its last two axes exchanged."""
-        return self.swapaxes(-2, -1)
-
-    @property
-    def real(self) -> SDVariable:
-        """The variable itself, since every dtype is real."""
-        return self
-
-    def copy(self, *, name: str | None = None) -> SDVariable:
-        """A new node with this one's value. Gradients pass through it.
-
-        Parameters
-        ----------
-        name : str, optional
-            The result's name in the graph.
-        """
-        return self._apply("identity", self, name=name)
-
-    @explaining_arguments
-    def astype(self, dtype: DTypeLike, *, copy: bool = True, name: str | None = None) -> SDVariable:
-        """NumPy's spelling of `cast_to`.
-
-        Parameters
-        ----------
-        dtype : dtype
-            Bool, an integer or a float type. A float becomes an integer by rounding towards 0.
-        copy : bool
-            Makes no difference, since a node is never written into.
-        name : str, optional
-            The result's name in the graph.
-        """
-        return self.cast_to(dtype, name=name)
-
-    def cast_to(self, dtype: DTypeLike, *, name: str | None = None) -> SDVariable:
-        """The elements as another dtype.
-
-        Parameters
-        ----------
-        dtype : dtype
-            Bool, an integer or a float type. A float becomes an integer by rounding towards 0.
-        name : str, optional
-            The result's name in the graph.
-        """
-        return self._apply("cast", self, dtype, name=name)
-
-    def eq(self, other: Operand, *, name: str | None = None) -> SDVariable:
-        """Whether each pair of elements is equal.
-
-        Parameters
-        ----------
-        other : SDVariable or array_like
-            What to compare with. The two broadcast.
-        name : str, optional
-            The result's name in the graph.
-        """
-        return self._apply("equal", self, other, name=name)
-
-    def neq(self, other: Operand, *, name: str | None = None) -> SDVariable:
-        """Whether each pair of elements differs.
-
-        Parameters
-        ----------
-        other : SDVariable or array_like
-            What to compare with. The two broadcast.
-        name : str, optional
-            The result's name in the graph.
-        """
-        return self._apply("not_equal", self, other, name=name)
-
     def __getitem__(self, key: Any) -> SDVariable:
         return self.sd.index(self, key)
 
@@ -463,17 +240,6 @@ class SDVariable(ArrayMethods):
 
     def __array__(self, *arguments: object, **options: object) -> NoReturn:
         raise conversion_error(self.name)
-
-    def __array_function__(
-        self, function: Any, types: Any, arguments: tuple[Any, ...], options: dict[str, Any]
-    ) -> Any:
-        return self.sd._call_numpy(function, arguments, options)
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if any(hasattr(type(x), "wraps_variables") for x in inputs):
-            return NotImplemented
-        function = ufunc if method == "__call__" else getattr(ufunc, method)
-        return self.sd._call_numpy(function, inputs, options)
 
     def __float__(self) -> NoReturn:
         raise DataTypeError(
@@ -512,7 +278,7 @@ class SDVariable(ArrayMethods):
         if isinstance(other, SDVariable):
             return _Comparison(op_name, self, other)
         if isinstance(other, numbers.Number | Size | list | tuple) or hasattr(other, "__array__"):
-            return self._apply(op_name, self, other)
+            return self._arithmetic(op_name, self, other)
         return NotImplemented  # type: ignore[no-any-return]
 
     __hash__ = object.__hash__
@@ -525,119 +291,6 @@ class SDVariable(ArrayMethods):
                 raise AttributeError(name)
             cure = CURES.get(name) or self.sd._directions(name, SDVariable)
             raise AttributeError(f"{self.describe()} has no attribute {name!r}. {cure}")
-
-    def _arithmetic(self, op_name: str, other: Operand) -> SDVariable:
-        if type(other) is not SDVariable and hasattr(type(other), "wraps_variables"):
-            return NotImplemented  # type: ignore[no-any-return]  # a spectrum does this itself
-        return self._apply(op_name, self, other)
-
-    def __add__(self, other: Operand) -> SDVariable:
-        return self._arithmetic("add", other)
-
-    def __radd__(self, other: Operand) -> SDVariable:
-        return self._apply("add", other, self)
-
-    def __sub__(self, other: Operand) -> SDVariable:
-        return self._arithmetic("subtract", other)
-
-    def __rsub__(self, other: Operand) -> SDVariable:
-        return self._apply("subtract", other, self)
-
-    def __mul__(self, other: Operand) -> SDVariable:
-        return self._arithmetic("multiply", other)
-
-    def __rmul__(self, other: Operand) -> SDVariable:
-        return self._apply("multiply", other, self)
-
-    def __truediv__(self, other: Operand) -> SDVariable:
-        return self._arithmetic("divide", other)
-
-    def __rtruediv__(self, other: Operand) -> SDVariable:
-        return self._apply("divide", other, self)
-
-    def __floordiv__(self, other: Operand) -> SDVariable:
-        return self._apply("floor_divide", self, other)
-
-    def __rfloordiv__(self, other: Operand) -> SDVariable:
-        return self._apply("floor_divide", other, self)
-
-    def __mod__(self, other: Operand) -> SDVariable:
-        return self._apply("remainder", self, other)
-
-    def __rmod__(self, other: Operand) -> SDVariable:
-        return self._apply("remainder", other, self)
-
-    def __pow__(self, other: Operand) -> SDVariable:
-        return self._apply("power", self, other)
-
-    def __rpow__(self, other: Operand) -> SDVariable:
-        return self._apply("power", other, self)
-
-    def __matmul__(self, other: Operand) -> SDVariable:
-        return self._apply("matmul", self, other)
-
-    def __rmatmul__(self, other: Operand) -> SDVariable:
-        return self._apply("matmul", other, self)
-
-    def __and__(self, other: Operand) -> SDVariable:
-        return self._apply("and", self, other)
-
-    def __rand__(self, other: Operand) -> SDVariable:
-        return self._apply("and", other, self)
-
-    def __or__(self, other: Operand) -> SDVariable:
-        return self._apply("or", self, other)
-
-    def __ror__(self, other: Operand) -> SDVariable:
-        return self._apply("or", other, self)
-
-    def __xor__(self, other: Operand) -> SDVariable:
-        return self._apply("xor", self, other)
-
-    def __rxor__(self, other: Operand) -> SDVariable:
-        return self._apply("xor", other, self)
-
-    def __lshift__(self, other: Operand) -> SDVariable:
-        return self._apply("left_shift", self, other)
-
-    def __rlshift__(self, other: Operand) -> SDVariable:
-        return self._apply("left_shift", other, self)
-
-    def __rshift__(self, other: Operand) -> SDVariable:
-        return self._apply("right_shift", self, other)
-
-    def __rrshift__(self, other: Operand) -> SDVariable:
-        return self._apply("right_shift", other, self)
-
-    def __divmod__(self, other: Operand) -> tuple[SDVariable, SDVariable]:
-        return self // other, self % other
-
-    def __rdivmod__(self, other: Operand) -> tuple[SDVariable, SDVariable]:
-        return self.__rfloordiv__(other), self.__rmod__(other)
-
-    def __lt__(self, other: Operand) -> SDVariable:
-        return self._apply("less", self, other)
-
-    def __le__(self, other: Operand) -> SDVariable:
-        return self._apply("less_equal", self, other)
-
-    def __gt__(self, other: Operand) -> SDVariable:
-        return self._apply("greater", self, other)
-
-    def __ge__(self, other: Operand) -> SDVariable:
-        return self._apply("greater_equal", self, other)
-
-    def __neg__(self) -> SDVariable:
-        return self._apply("negative", self)
-
-    def __pos__(self) -> SDVariable:
-        return self._apply("identity", self)
-
-    def __abs__(self) -> SDVariable:
-        return self._apply("abs", self)
-
-    def __invert__(self) -> SDVariable:
-        return self._apply("not", self)
 
 
 class _Comparison(SDVariable):

@@ -17,7 +17,7 @@ CALLS = [
     (lambda sd: sd["x"] + np.ones(2), sg.ShapeError, "add 'x' broadcast"),
     (lambda sd: sd["x"] & 1.5, sg.DataTypeError, "and 'x' float32"),
     (lambda sd: sd["x"] + None, sg.DataTypeError, "add 'x'"),
-    (lambda sd: sd["x"] + 1j, sg.DataTypeError, "add 'x' complex"),
+    (lambda sd: sd.math.add(sd["x"], 1j), sg.DataTypeError, "add 'x' complex"),
     (lambda sd: sd["x"] * [[1], [2, 3]], sg.ShapeError, "multiply 'x' rectangular"),
     (lambda sd: sd["x"].sum(2), sg.AxisError, "reduce_sum 'x' axis"),
     (lambda sd: sd["x"].sum(0.5), sg.InvalidArgumentError, "reduce_sum 'x' integer"),

@@ -59,6 +59,11 @@ def clip(
     if (a_min is not None and min is not None) or (a_max is not None and max is not None):
         raise InvalidArgumentError("a bound is given twice")
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    if isinstance(a, SDVariable) and a.dtype.kind in "iu":
+        # A Python integer past the end of the dtype's range limits nothing.
+        ends = np.iinfo(a.dtype)
+        low = None if type(low) is int and low <= ends.min else low
+        high = None if type(high) is int and high >= ends.max else high
     if low is None:
         return variable(sd, a) if high is None else sd.math.min(*variables(sd, a, high))
     if high is None:
@@ -136,6 +141,12 @@ def real(sd: SameDiff, val: SDVariable) -> SDVariable:
 @entry(np.imag)
 def imag(sd: SameDiff, val: SDVariable) -> SDVariable:
     return sd.zeros_like(val)
+
+
+@entry(np.angle)
+def angle(sd: SameDiff, z: SDVariable, deg: bool = False) -> Any:
+    radians = np.arctan2(0, z)
+    return np.degrees(radians) if deg else radians
 
 
 @entry(np.copy)

@@ -1,4 +1,4 @@
-"""`numpy.fft`. A complex result is a `Spectrum`."""
+"""`numpy.fft`. A complex result is a `ComplexVariable`."""
 
 from __future__ import annotations
 
@@ -13,17 +13,19 @@ from symgraph.core.shapes import (
     normalize_axis,
 )
 from symgraph.core.variable import SDVariable
+from symgraph.dispatch.complex_numbers.variable import ComplexVariable
 from symgraph.dispatch.functions.arguments import (
     choose,
     entry,
     unsupported,
 )
 from symgraph.dispatch.functions.shaping import roll
-from symgraph.dispatch.spectrum import Spectrum
 from symgraph.dispatch.table import implements
 
 if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
+
+_KINDS = ("fft", "ifft", "rfft", "irfft")
 
 
 def _shift(sign: int, sd: SameDiff, x: SDVariable, axes: Axes = None) -> SDVariable:
@@ -39,7 +41,7 @@ def _transform(
     kind: str, sd: SameDiff, a: Any, n: int | None = None, axis: int = -1, norm: str | None = None
 ) -> Any:
     choose("norm", norm, (None, "backward", "ortho", "forward"))
-    if isinstance(a, Spectrum):
+    if isinstance(a, ComplexVariable):
         if kind == "rfft":
             raise unsupported("a complex signal", "use np.fft.fft, or take its .real")
         x = sd.stack([a.real, a.imag], -1)
@@ -52,7 +54,7 @@ def _transform(
         length = sd.scalar(count, result.dtype)
         factor = length if norm == "forward" else sd.math.sqrt(length)
         result = result * factor if kind.startswith("i") else result / factor
-    return result if kind == "irfft" else Spectrum(result[..., 0], result[..., 1])
+    return result if kind == "irfft" else ComplexVariable(result[..., 0], result[..., 1])
 
 
 def _over_axes(
@@ -75,7 +77,8 @@ def _over_axes(
     return a
 
 
-for _kind in ("fft", "ifft", "rfft", "irfft"):
+TRANSFORMS = [getattr(np.fft, kind + ending) for kind in _KINDS for ending in ("", "2", "n")]
+for _kind in _KINDS:
     implements(getattr(np.fft, _kind))(functools.partial(_transform, _kind))
     implements(getattr(np.fft, f"{_kind}2"))(functools.partial(_over_axes, _kind, (-2, -1)))
     implements(getattr(np.fft, f"{_kind}n"))(functools.partial(_over_axes, _kind, None))
