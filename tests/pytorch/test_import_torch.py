@@ -265,5 +265,27 @@ def test_refusals(function, part, message):
         sg.import_torch(Module(function, part=part), {"x": torch.ones(2, 3, 4)})
 
 
+@pytest.mark.parametrize(
+    ("owner", "register"),
+    [
+        ("'0.weight'", lambda layer: layer.weight.register_hook),
+        ("'0.bias'", lambda layer: layer.bias.register_post_accumulate_grad_hook),
+        ("the layer '0'", lambda layer: layer.register_backward_hook),
+        ("the layer '0'", lambda layer: layer.register_full_backward_hook),
+        ("the layer '0'", lambda layer: layer.register_full_backward_pre_hook),
+        ("every module", lambda _: nn.modules.module.register_module_full_backward_pre_hook),
+    ],
+)
+def test_a_backward_hook_is_refused_until_it_is_removed(owner, register):
+    module = nn.Sequential(nn.Linear(2, 2))
+    with (
+        register(module[0])(lambda *_: None),
+        pytest.raises(sg.UnsupportedOperationError, match=f"{owner} has a backward hook"),
+    ):
+        sg.import_torch(module, {"input": torch.ones(2, 2)})
+    with pytest.raises(sg.InvalidArgumentError, match="fails on the example"):  # the next check
+        sg.import_torch(module, {"input": torch.ones(2, 3)})
+
+
 def test_the_manual():
     exec("\n".join(python_blocks(Path(__file__).parents[2] / "docs" / "pytorch.md")), {})

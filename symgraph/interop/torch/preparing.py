@@ -19,6 +19,7 @@ def copy_of(module: torch.nn.Module) -> torch.nn.Module:
             f"import_torch takes an ordinary torch.nn.Module, not a {type(module).__name__}"
         )
     _check_weights(module)
+    _refuse_backward_hooks(module)
     for name, part in module.named_modules():
         if getattr(part, "track_running_stats", False) and part.momentum is None:
             raise UnsupportedOperationError(
@@ -51,6 +52,22 @@ def _check_weights(module: torch.nn.Module) -> None:
                 f"{owner!r} and {name!r} are two parameters in the same memory: "
                 "tie them by assigning one parameter to both"
             )
+
+
+def _refuse_backward_hooks(module: torch.nn.Module) -> None:
+    """A copy or a trace would lose them. PyTorch has no public way to list hooks."""
+    shared = torch.nn.modules.module
+    hooks = {"every module": shared._global_backward_hooks or shared._global_backward_pre_hooks}
+    for name, part in module.named_modules():
+        owner = f"the layer {name!r}" if name else "the module"
+        hooks[owner] = part._backward_hooks or part._backward_pre_hooks
+    for name, weight in weights_of(module).items():
+        hooks[repr(name)] = weight._backward_hooks or weight._post_accumulate_grad_hooks
+    for owner in filter(hooks.get, hooks):
+        raise UnsupportedOperationError(
+            f"{owner} has a backward hook, and a gradient written in Python cannot be imported: "
+            "call remove() on the hook's handle, and express it with detach() if it matters"
+        )
 
 
 def examples_of(module: torch.nn.Module, inputs: Mapping[str, Any]) -> dict[str, Any]:
