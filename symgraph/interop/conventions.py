@@ -110,7 +110,15 @@ def conditional(
     is_true = target.branches.choose(f"{what}, and what follows does not decide for one{advice}")
     message = f"{what}, and this run takes the one that was not imported{advice}"
     check = checked(condition if is_true else ~condition, message)
-    return [provided(result, check) for result in (if_true() if is_true else if_false())]
+    graph = target.sd.graph
+    builder = graph.builder
+    count, results = builder.count, if_true() if is_true else if_false()
+    # Sizes are checked before any op runs, so the branch's own conditions would hide the reason.
+    reason = f"{what}, and this run may take the one that was not imported{advice}"
+    made = [*graph.variables.values()] if builder is graph else builder.made
+    for op in {variable.op for variable in made[count:] if variable.op}:
+        op.conditions = tuple(c._replace(what=f"{reason}. {c.what}") for c in op.conditions)
+    return [provided(result, check) for result in results]
 
 
 def distinct(x: SDVariable, axis: int, *, is_sorted: bool) -> list[SDVariable]:

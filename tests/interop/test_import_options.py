@@ -81,7 +81,7 @@ def test_the_branch_whose_rank_fits_is_imported(run, order, good, bad):
     sd = sg.import_onnx(squeezing(node("Transpose", "squeezed", "y", perm=order)))
     x = np.stack([X] * good, 1)
     np.testing.assert_array_equal(run(sd, {"x": x}, ["y"])["y"], x.squeeze().T)
-    with pytest.raises(SymgraphError):
+    with pytest.raises(SymgraphError, match=r"ranks \[2\] and \[3\].*not imported.*shapes="):
         run(sd, {"x": np.stack([X] * bad, 1)}, ["y"])
 
 
