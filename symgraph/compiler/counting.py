@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from symgraph.compiler.ir.writing import op_in_place_of
 from symgraph.compiler.lower.rules.control_flow import has_native_bodies
 from symgraph.compiler.lower.support import finds_needed_size
 from symgraph.core.dtypes import BOOL, INT64, Array
@@ -38,13 +39,6 @@ class _TellLength(Block):
         self.iArgs = []
 
 
-def _in_place_of(op: DynamicCustomOp, kind: type[Any], **changes: Any) -> Any:
-    """An op of another class, for a program. Messages and reports still point at `op`."""
-    twin = object.__new__(kind)
-    vars(twin).update(vars(op), **changes)
-    return twin
-
-
 def _with_values(program: Program, *types: tuple[Any, Shape]) -> tuple[Program, range]:
     dtypes, shapes = zip(*types, strict=True)
     grown = replace(program, dtypes=[*program.dtypes, *dtypes], shapes=[*program.shapes, *shapes])
@@ -70,7 +64,7 @@ def _counter(op: Any) -> tuple[While, list[int]]:
     test, [unused] = _with_values(test, (INT64, ()))
     test = replace(test, parameters=(unused, *(test.parameters[p] for p in kept)))
     step, [before, one, after] = _with_values(step, *[(INT64, ())] * 3)
-    add = Instruction(_in_place_of(op, Add, bodies=(), iArgs=[]), (before, one), (after,))
+    add = Instruction(op_in_place_of(op, Add), (before, one), (after,))
     step = replace(
         step,
         parameters=(before, *(step.parameters[p] for p in kept)),
@@ -99,7 +93,7 @@ def with_counted_loops(program: Program) -> Program:
         histories = [(dtype, (rows, *shape)) for dtype, shape in types]
         grown, counted = _with_values(grown, *types, *histories)
         settings = {"iArgs": [op.iArgs[0], 0, length], "bArgs": [False]}
-        scan = _in_place_of(op, Scan, bodies=op.bodies[1:], **settings)
+        scan = op_in_place_of(op, Scan, bodies=op.bodies[1:], **settings)
         work += [
             Instruction(counter, operands, tuple(counted)),
             Instruction(_TellLength(length, op), (counted[0],), (told,)),

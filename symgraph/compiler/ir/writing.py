@@ -9,6 +9,15 @@ from symgraph.core.program import Instruction, Program
 from symgraph.core.sizes import Extent
 
 
+def op_in_place_of(
+    source: DynamicCustomOp, kind: type[DynamicCustomOp], **attributes: Any
+) -> DynamicCustomOp:
+    """An op for a plan alone. Messages and profiles credit it to `source`."""
+    op = object.__new__(kind)
+    vars(op).update(attributes, origin=source.derived_origin())
+    return op
+
+
 class PlanWriter:
     """It is told each type, so it needs no graph. The plan's conditions already cover the sizes."""
 
@@ -38,6 +47,4 @@ class PlanWriter:
 
     def new_op(self, kind: type[DynamicCustomOp], **arguments: Sequence[Any]) -> DynamicCustomOp:
         """An op with these argument lists."""
-        op = object.__new__(kind)
-        vars(op).update(arguments, origin=self.source.derived_origin())
-        return op
+        return op_in_place_of(self.source, kind, **arguments)
