@@ -706,7 +706,7 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
 
         Computed variables follow by promotion, so float32 plus an int64 array is still float64.
 
-        The default for new variables, `sd.dtype`, stays as it is.
+        It also becomes `sd.dtype`, the default for new variables.
         """
         require_kind(as_dtype(dtype), "f", "the new dtype")
         edits.retype(self.graph, as_dtype(dtype))
