@@ -12,7 +12,7 @@ from symgraph.core.errors import DataTypeError, GraphError, ShapeError
 from symgraph.core.graph import Graph
 from symgraph.core.journal import transaction
 from symgraph.core.op import DynamicCustomOp
-from symgraph.core.tracing import topological_order
+from symgraph.core.tracing import ancestors, topological_order
 from symgraph.core.variable import SDVariable, VariableType
 
 
@@ -110,6 +110,8 @@ def keep_between(graph: Graph, inputs: Sequence[SDVariable], outputs: Sequence[S
         _detach(variable, VariableType.PLACEHOLDER, None)
     running = set(topological_order(outputs))
     roots = [*outputs, *(op.output for op in graph.updates if op.inputs[-1].op in running)]
+    used = ancestors(outputs).difference(inputs)
+    roots += [r for v, r in graph.regularizers.items() if v in used and isinstance(r, SDVariable)]
     needed = {*inputs, *roots}
     for op in topological_order(roots):
         needed.update(op.inputs, op.outputs)
@@ -183,6 +185,9 @@ def copy_into(source: Graph, target: Graph) -> None:
         target.folded = {twins[v]: None for v in source.folded if v in twins}
         target.stated_weights = {
             twins[v]: w for v, w in source.stated_weights.items() if v in twins
+        }
+        target.regularizers = {
+            twins[v]: r if isinstance(r, str) else twins[r] for v, r in source.regularizers.items()
         }
         target.derivations = {
             twins[gradient]: derivation.mapped(lambda part: (twins[v] for v in part if v in twins))

@@ -68,6 +68,9 @@ class Graph(Builder):
         self.folded: dict[SDVariable, None] = {}
         # Whether each stored variable is a weight, where an imported file says so.
         self.stated_weights: dict[SDVariable, bool] = {}
+        # From an imported weight or result to the penalty that training adds for it, or else to
+        # the reason why training must not change it.
+        self.regularizers: dict[SDVariable, SDVariable | str] = {}
         # Replaced by each change that can alter what existing variables compute; plans hold it.
         self.revision = object()
         self.decompositions: dict[object, Program] = {}  # a cache, by op and input types

@@ -47,6 +47,8 @@ def remove(graph: Graph, dropped: set[SDVariable]) -> None:
     change(graph, "folded", {v: None for v in graph.folded if v not in dropped})
     stated = {v: is_weight for v, is_weight in graph.stated_weights.items() if v not in dropped}
     change(graph, "stated_weights", stated)
+    regularizers = {v: r for v, r in graph.regularizers.items() if dropped.isdisjoint((v, r))}
+    change(graph, "regularizers", regularizers)
     change(graph, "losses", tuple(loss for loss in graph.losses if loss not in dropped))
     change(graph, "updates", tuple(op for op in graph.updates if op.output not in dropped))
     change(graph, "generator", None if graph.generator in dropped else graph.generator)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from symgraph.core.arguments import bool_argument
 from symgraph.core.extras import require_extra
 from symgraph.core.variable import VariableLike
 from symgraph.samediff import SameDiff
@@ -82,7 +83,9 @@ def import_tensorflow(
     return import_model(path, _names(outputs), signature, InputOptions(shapes, constants))
 
 
-def import_keras(path: FilePath) -> SameDiff:
+def import_keras(
+    path: FilePath, *, regularizers: bool = True, constraints: bool = True
+) -> SameDiff:
     """A Keras or TensorFlow.js layers model as a graph that is ready to train.
 
     Inputs and results have their layers' names. Weights are trainable as they were there, and batch
@@ -93,11 +96,16 @@ def import_keras(path: FilePath) -> SameDiff:
     path
         A `.keras` file, an `.h5` file, or a `model.json` or its folder. Code in the file is
         refused, and never run.
+    regularizers
+        Whether training adds the penalties of the layers' regularisers to its loss, as Keras does.
+    constraints
+        Whether training refuses a weight that has a constraint, which it cannot apply. False trains
+        the weight without it.
     """
     require_extra("h5py", "keras", "import_keras")
     from symgraph.interop.keras.importer import import_model
 
-    return import_model(path)
+    return import_model(path, bool_argument(regularizers), bool_argument(constraints))
 
 
 def import_torch(module: torch.nn.Module, inputs: Mapping[str, Any]) -> SameDiff:

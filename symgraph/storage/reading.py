@@ -109,6 +109,9 @@ class GraphReader:
         graph.folded = dict.fromkeys(pick(self._variables, document["folded"]))
         for number, is_weight in document.get("stated_weights", ()):  # older files have none
             graph.stated_weights[self._variables[natural(number)]] = expect(is_weight, bool)
+        for number, given in document.get("regularizers", ()):
+            term = given if isinstance(given, str) else listed[natural(given)]
+            graph.regularizers[listed[natural(number)]] = term
         graph.set_default_dtype(expect(document.get("dtype", "float32"), str))
         seed, streams = self._list("random")
         graph.random = RandomState(natural(seed), natural(streams))

@@ -100,6 +100,10 @@ class GraphWriter:
             "stated_weights": [
                 [numbers[v], w] for v, w in graph.stated_weights.items() if v in numbers
             ],
+            "regularizers": [
+                [numbers[v], r if isinstance(r, str) else numbers[r]]
+                for v, r in graph.regularizers.items()
+            ],
             "dtype": graph.dtype.name,
             "random": list(graph.random),
             "generator": None if graph.generator is None else numbers[graph.generator],

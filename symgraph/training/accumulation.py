@@ -15,6 +15,7 @@ from symgraph.ops.primitives.elementwise import cast
 from symgraph.runtime.function import Function
 from symgraph.runtime.kernels import Backend
 from symgraph.training.averaging import divisor, loss_results, total
+from symgraph.training.penalties import with_penalties
 from symgraph.training.row_sums import RowSums
 from symgraph.training.step import Goal, Objective, outside_state, trained_positions
 from symgraph.transforms.autodiff import gradients
@@ -51,7 +52,8 @@ class Accumulation:
 
     def __init__(self, graph: Graph, goal: Goal, keys: Sequence[Any], backend: Backend) -> None:
         self._graph, self._fed = graph, graph.select(keys)
-        self._sums = private(lambda _: RowSums(goal.losses, self._fed))(graph)
+        losses = with_penalties(graph, goal.losses, self._fed)
+        self._sums = private(lambda _: RowSums(losses, self._fed))(graph)
         self._positions = trained_positions(graph, goal, self._fed)
         self.gather = Function(graph, self._plan_gathering, backend)
         # Inlets are state through which a window's totals enter the step's plan.

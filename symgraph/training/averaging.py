@@ -282,7 +282,7 @@ class MeanLosses:
 
     def add(self, results: Mapping[str, Array], rows: int, losses: Sequence[SDVariable]) -> None:
         self._whole.add(results, rows)
-        if len(losses) == 1:
+        if "0:loss" not in results and "0:rest" not in results:  # one loss, and no penalty
             self._terms[losses[0]].add(results, rows)
             return
         by_number = defaultdict[str, dict[str, Array]](dict)

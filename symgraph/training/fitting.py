@@ -316,11 +316,13 @@ class Fitting:
 
     def _validation(self, backend: Backend) -> Function:
         from symgraph.training.averaging import loss_results, total
+        from symgraph.training.penalties import with_penalties
 
         graph, losses = self.graph, gradients.losses(self.graph)
 
         def planning(fed: Sequence[SDVariable]) -> tuple[Plan, list[str]]:
-            results = {"loss": total(losses)} | loss_results(losses, fed, False)
+            terms = with_penalties(graph, losses, fed)
+            results = {"loss": total(terms)} | loss_results(terms, fed, False)
             return make_plan(graph, fed, [*results.values()]), [*results]
 
         return self._session.function(("validation", losses), planning, backend)

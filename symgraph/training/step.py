@@ -19,6 +19,7 @@ from symgraph.ops.primitives.reductions import AllTrue
 from symgraph.ops.primitives.sources import Scalar
 from symgraph.training.averaging import loss_results, total
 from symgraph.training.groups import Groups
+from symgraph.training.penalties import require_honoured, with_penalties
 from symgraph.training.safe_ranges import safe_ranges
 from symgraph.training.update_rule import GRADIENT, WEIGHT, clipping_factor, next_values
 from symgraph.training.updaters import STEPS, TrainingConfig
@@ -75,8 +76,8 @@ class Goal(NamedTuple):
 
 def trained_positions(graph: Graph, goal: Goal, fed: Sequence[SDVariable]) -> dict[SDVariable, int]:
     """Any variable that no gradient reaches is left alone, by weight decay too."""
-    trainable = gradients.trainable(graph)
-    found = reached(graph, graph.select(goal.losses), trainable, fed).difference(fed)
+    trainable, losses = gradients.trainable(graph), graph.select(goal.losses)
+    found = reached(graph, with_penalties(graph, losses, fed), trainable, fed).difference(fed)
     if goal.variables is not None:
         found = found.intersection(goal.variables)
     positions = {variable: i for i, variable in enumerate(trainable) if variable in found}
@@ -85,11 +86,12 @@ def trained_positions(graph: Graph, goal: Goal, fed: Sequence[SDVariable]) -> di
         raise GraphError(
             f"the loss depends on no trainable variable{among}, so nothing can be fitted"
         )
+    require_honoured(graph, losses, fed, positions)
     return positions
 
 
 def local_objective(graph: Graph, goal: Goal, fed: Sequence[SDVariable]) -> Objective:
-    losses, positions = goal.losses, trained_positions(graph, goal, fed)
+    positions, losses = trained_positions(graph, goal, fed), with_penalties(graph, goal.losses, fed)
     found = gradients.gradients(graph, list(positions), losses, [1] * len(losses), leaves=fed)
     parts = loss_results(losses, fed, True) if goal.variables is None else {}  # only fit has epochs
     return Objective(positions, total(losses), found, {}, parts)

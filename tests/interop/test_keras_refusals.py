@@ -37,9 +37,9 @@ def test_one_error_lists_all_that_is_unsupported(tmp_path):
         assert part in str(caught.value)
 
 
-def test_a_regulariser_is_left_out_with_a_warning(tmp_path):
-    path = dense_model(tmp_path, kernel_regularizer={"class_name": "L2", "config": {"l2": 0.1}})
-    with pytest.warns(UserWarning, match="kernel_regularizer") as caught:
+def test_a_narrow_dtype_is_widened_with_a_warning(tmp_path):
+    path = dense_model(tmp_path, dtype="mixed_float16")
+    with pytest.warns(UserWarning, match="mixed_float16") as caught:
         sg.import_keras(path)
     assert caught[0].filename == __file__
 

@@ -124,6 +124,11 @@ def _arguments(node: Any) -> Arguments:
     return Arguments([first[0] if is_single else first], keywords)
 
 
+def is_keras_class(entry: Any) -> bool:
+    """A user's class may have the name of one of Keras's."""
+    return bool(re.match(r"(tf_)?keras(\.|$)", entry.get("module", "keras") or ""))
+
+
 def _snake_case(name: str) -> str:
     name = re.sub("(.)([A-Z][a-z]+)", r"\1_\2", name)
     return re.sub("([a-z])([A-Z])", r"\1_\2", name).lower()
@@ -179,8 +184,7 @@ class Parser:
 
     def _kind(self, entry: Any, options: dict[str, Any]) -> str:
         kind, module = entry["class_name"] + "", entry.get("module", "keras")
-        if not re.match(r"(tf_)?keras(\.|$)", module or ""):
-            # A user's class may have the name of one of Keras's.
+        if not is_keras_class(entry):
             return f"custom class {kind}"
         if kind in ("TFOpLambda", "SlicingOpLambda"):
             del options["dtype"]

@@ -13,6 +13,7 @@ from symgraph.interop.files import FilePath, require_modest
 from symgraph.interop.keras import layers  # noqa: F401
 from symgraph.interop.keras.containers import read_container, reading
 from symgraph.interop.keras.description import MODELS, Layer, Parser, Reference, leaves
+from symgraph.interop.keras.regularizers import regularize_activity, regularize_weights
 from symgraph.interop.keras.support import require_support
 from symgraph.interop.keras.table import TABLE, Call, KerasTarget, imports
 from symgraph.interop.keras.weights import fill_weights
@@ -24,16 +25,18 @@ _MOST_CALLS = 100_000
 Node = tuple[str, int]
 
 
-def import_model(path: FilePath) -> SameDiff:
+def import_model(path: FilePath, regularizers: bool, constraints: bool) -> SameDiff:
     container = read_container(Path(path))
     with reading(str(path)):
-        target = KerasTarget(container)
+        target = KerasTarget(container, regularizers, constraints)
         model = Parser(target.is_keras3).layer(container.config)
         require_support(model, target.left_out)
         if model.kind not in MODELS:
             raise ModelError(f"{path} holds a {model.kind}, which is not a model")
-        _run_model(Call(target, model, "", None, _apply), _placeholders(target, model))
+        results = _run_model(Call(target, model, "", None, _apply), _placeholders(target, model))
         fill_weights(model, container)
+        regularize_activity(target, model, results)
+        regularize_weights(target, model)
     if not model.is_trainable:
         # Keras trains nothing of a frozen outermost model, not even its thawed layers.
         weights = (weight for layer in model.walk() for weight in layer.weights.values())
@@ -80,7 +83,15 @@ def _apply(
     name = name or f"{outer.name}/{layer.name}"
     call = Call(target, layer, name, _mode(outer, keywords), _apply)
     if layer.kind in MODELS:
-        return _run_model(call, leaves(arguments or keywords["inputs"]))
+        results = _run_model(call, leaves(arguments or keywords["inputs"]))
+    else:
+        results = _run_layer(call, arguments, keywords)
+    regularize_activity(target, layer, results)
+    return results
+
+
+def _run_layer(call: Call, arguments: list[Any], keywords: dict[str, Any]) -> list[SDVariable]:
+    target, layer, name = call.target, call.layer, call.name
     entry = TABLE[layer.kind]
     given = entry.accepted(layer.options | keywords)
     with target.node(layer.kind, name):

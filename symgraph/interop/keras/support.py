@@ -43,10 +43,7 @@ def _faults(layer: Layer, left_out: dict[str, str]) -> Iterator[str]:
     parameters = TABLE[layer.kind].parameters
     given = [layer.options, *(call.keywords for call in layer.calls)]
     for option, value in (item for options in given for item in options.items()):
-        if _is_off(value) or option.endswith("_initializer"):
-            continue
-        if option.endswith(("_regularizer", "_constraint")):
-            left_out[option] = layer.path
+        if _is_off(value) or option.endswith(("_initializer", "_regularizer", "_constraint")):
             continue
         if option not in parameters:
             # A mask that is passed to a layer which has no use for one only passes through.
@@ -62,7 +59,7 @@ def _faults(layer: Layer, left_out: dict[str, str]) -> Iterator[str]:
 
 
 def require_support(model: Layer, left_out: dict[str, str]) -> None:
-    """Raises for what would change a result, and notes what belongs to the training set-up."""
+    """Raises for what would change a result, and notes what changes only its rounding."""
     faults: dict[str, list[str]] = defaultdict(list)
 
     for layer in model.walk():

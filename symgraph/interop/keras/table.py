@@ -55,8 +55,9 @@ def imports(*kinds: str, keeps_mask: bool = False) -> Callable[[Function], Funct
 
 
 class KerasTarget(ImportTarget):
-    def __init__(self, container: Container) -> None:
+    def __init__(self, container: Container, regularizers: bool, constraints: bool) -> None:
         super().__init__()
+        self.has_regularizers, self.has_constraints = regularizers, constraints
         self.is_keras3 = container.version.startswith("3")
         # Masks travel as in the release that wrote the file, since the weights were trained so.
         self.release = tuple(
@@ -67,7 +68,7 @@ class KerasTarget(ImportTarget):
         self.masks: dict[SDVariable, SDVariable] = {}
         self.call_count = 0
         self.stated_mode: bool | None = None
-        # What differs from Keras only in training or in rounding, with a layer that has it.
+        # What differs from Keras only in rounding, with a layer that has it.
         self.left_out: dict[str, str] = {}
 
 

@@ -111,7 +111,7 @@ class SharedObjective:
         graph, trained = self._graph, self._trained
         terms = [term.variable for term in self._sharding.terms]
         summed = dict(zip(self._sharding.by_row, self._sums[len(terms) :], strict=True))
-        losses = [summed[loss][0] if loss in summed else loss for loss in graph.losses]
+        losses = [summed[loss][0] if loss in summed else loss for loss in self._sharding.losses]
         loss = total(losses)
         sources = [*trained, *(term for term in terms if is_floating(term.dtype))]
         derivatives = gradients.gradients(graph, sources, [loss], [1], leaves=fed)

@@ -17,6 +17,7 @@ from symgraph.ops.primitives.sources import Scalar
 from symgraph.training.averaging import InMode
 from symgraph.training.distributed.pooling import Pooling, Term
 from symgraph.training.distributed.row_axes import RowAxes
+from symgraph.training.penalties import with_penalties
 from symgraph.transforms.stabilise.rules import stabilise
 
 _REDUCTIONS: dict[type[DynamicCustomOp], Pooling] = {
@@ -33,6 +34,7 @@ class Sharding:
     """`terms` are where the rows are summed. `by_row` are losses whose own elements are.
 
     `updates` are those of the moving statistics that a step moves, and `moments` what they read.
+    `losses` are the graph's, and its penalties.
     """
 
     def __init__(self, graph: Graph, columns: Sequence[SDVariable], fed: Sequence[SDVariable]):
@@ -40,9 +42,10 @@ class Sharding:
             if not column.ndim or isinstance(column.shape[0], int):
                 raise ShapeError(f"{column.describe()} needs a first axis of any size, for shards")
         rows = self._rows = RowAxes(graph, [column.shape[0] for column in columns])
-        self.by_row = [loss for loss in graph.losses if rows.axes(loss.shape)]
+        losses = self.losses = with_penalties(graph, graph.losses, fed)
+        self.by_row = [loss for loss in losses if rows.axes(loss.shape)]
         found: dict[SDVariable, Term] = {}
-        combined, view = set[SDVariable](), InMode(graph.losses, fed, True)
+        combined, view = set[SDVariable](), InMode(losses, fed, True)
         for op in view.ops:
             follows_sum = not combined.isdisjoint(view.inputs(op))
             if follows_sum and not rows.are_seen_by(op):
@@ -53,8 +56,8 @@ class Sharding:
                 found[op.output] = Term(op.output, op.output, _REDUCTIONS[type(op)])
             elif follows_sum or not rows.are_kept_apart(op):
                 raise _refusal(op)
-        above = InMode(graph.losses, [*fed, *found], True)
-        needed = {*map(above.resolve, graph.losses)}.union(*map(above.inputs, above.ops))
+        above = InMode(losses, [*fed, *found], True)
+        needed = {*map(above.resolve, losses)}.union(*map(above.inputs, above.ops))
         self.terms = [term for variable, term in found.items() if variable in needed]
         running = set(view.ops)
         # Outputs stand for their ops, since variables keep their identity in a pickle.

@@ -1,6 +1,6 @@
 """Dense layers, embeddings, scalings and the wrapper that repeats a layer over time."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -65,7 +65,8 @@ def masking(call: Call, x: SDVariable, mask_value: float = 0.0) -> SDVariable:
 
 
 @imports("Identity", "ActivityRegularization", keeps_mask=True)
-def identity(call: Call, x: SDVariable, l1: Literal[0] = 0, l2: Literal[0] = 0) -> SDVariable:
+def identity(call: Call, x: SDVariable, l1: float = 0.0, l2: float = 0.0) -> SDVariable:
+    """`l1` and `l2` are for `regularize_activity`."""
     return x
 
 
