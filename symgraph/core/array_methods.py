@@ -117,7 +117,12 @@ class ArrayMethods(NodeMaker):
 
     @explaining_arguments
     def argsort(
-        self, axis: int | None = -1, kind: str | None = None, *, name: str | None = None
+        self,
+        axis: int | None = -1,
+        kind: str | None = None,
+        *,
+        stable: bool | None = None,
+        name: str | None = None,
     ) -> SDVariable:
         """The positions that put the elements in order, as int64.
 
@@ -125,12 +130,33 @@ class ArrayMethods(NodeMaker):
         ----------
         axis : int or None
             The axis to sort along. None flattens the variable first.
-        kind : str, optional
+        kind, stable : optional
             NumPy's choice of algorithm. The sort is stable whichever is named.
         name : str, optional
             The result's name in the graph.
         """
-        return self._numpy(np.argsort, name, axis, kind=kind)
+        return self._numpy(np.argsort, name, axis, kind=kind, stable=stable)
+
+    @explaining_arguments
+    def searchsorted(
+        self, v: Operand, side: str = "left", *, name: str | None = None
+    ) -> SDVariable:
+        """Where values would go in this sorted vector, as int64.
+
+        Parameters
+        ----------
+        v : SDVariable or array_like
+            The values.
+        side : {"left", "right"}
+            Whether a value goes before or after the elements that equal it.
+        name : str, optional
+            The result's name in the graph.
+        """
+        return self._numpy(np.searchsorted, name, v, side)
+
+    def nonzero(self) -> tuple[SDVariable, ...]:
+        """The positions of the elements that are not zero: a vector for each axis."""
+        return cast("tuple[SDVariable, ...]", np.nonzero(cast(Any, self)))
 
     @explaining_arguments
     def dot(self, other: Operand, *, name: str | None = None) -> SDVariable:

@@ -12,7 +12,9 @@ from symgraph.core.node_maker import NodeMaker
 from symgraph.core.shapes import Axes
 
 if TYPE_CHECKING:
-    from symgraph.core.variable import SDVariable
+    from symgraph.core.variable import Operand, SDVariable
+
+_KINDS_OF_DTYPE = type, np.dtype, str
 
 
 class ReductionMethods(NodeMaker):
@@ -20,13 +22,15 @@ class ReductionMethods(NodeMaker):
 
     __slots__ = ()
 
-    def _total(
-        self, function: Any, axis: Axes, keepdims: Any, dtype: DTypeLike | None, name: str | None
+    def _reduce(
+        self, function: Any, axis: Axes, keepdims: Any, name: str | None, **options: Any
     ) -> SDVariable:
-        if dtype is None and isinstance(keepdims, type | np.dtype | str):
-            keepdims, dtype = False, keepdims
-        if dtype is not None:
-            return self._numpy(function, name, axis, dtype=dtype, keepdims=keepdims)
+        """Without options, one op. NumPy's second argument is the dtype, which no flag can be."""
+        if options.get("dtype", False) is None and isinstance(keepdims, _KINDS_OF_DTYPE):
+            keepdims, options["dtype"] = False, keepdims
+        for value in options.values():
+            if value is not None:
+                return self._numpy(function, name, axis, keepdims=keepdims, **options)
         return self._apply(f"reduce_{function.__name__}", self, axis, keepdims, name=name)
 
     @explaining_arguments
@@ -36,6 +40,8 @@ class ReductionMethods(NodeMaker):
         keepdims: bool | DTypeLike = False,
         *,
         dtype: DTypeLike | None = None,
+        initial: Operand | None = None,
+        where: Operand | None = None,
         name: str | None = None,
     ) -> SDVariable:
         """The sum.
@@ -48,10 +54,14 @@ class ReductionMethods(NodeMaker):
             Whether each reduced axis stays, with size 1. A dtype here is `dtype`, as in NumPy.
         dtype : dtype, optional
             The dtype to compute and return in.
+        initial : number, optional
+            One more element, which every result takes in.
+        where : SDVariable or array_like of bool, optional
+            Which elements count. It broadcasts.
         name : str, optional
             The result's name in the graph.
         """
-        return self._total(np.sum, axis, keepdims, dtype, name)
+        return self._reduce(np.sum, axis, keepdims, name, dtype=dtype, initial=initial, where=where)
 
     @explaining_arguments
     def mean(
@@ -60,6 +70,7 @@ class ReductionMethods(NodeMaker):
         keepdims: bool | DTypeLike = False,
         *,
         dtype: DTypeLike | None = None,
+        where: Operand | None = None,
         name: str | None = None,
     ) -> SDVariable:
         """The mean.
@@ -72,10 +83,12 @@ class ReductionMethods(NodeMaker):
             Whether each reduced axis stays, with size 1. A dtype here is `dtype`, as in NumPy.
         dtype : dtype, optional
             The dtype to compute and return in.
+        where : SDVariable or array_like of bool, optional
+            Which elements count. It broadcasts.
         name : str, optional
             The result's name in the graph.
         """
-        return self._total(np.mean, axis, keepdims, dtype, name)
+        return self._reduce(np.mean, axis, keepdims, name, dtype=dtype, where=where)
 
     @explaining_arguments
     def prod(
@@ -84,6 +97,8 @@ class ReductionMethods(NodeMaker):
         keepdims: bool | DTypeLike = False,
         *,
         dtype: DTypeLike | None = None,
+        initial: Operand | None = None,
+        where: Operand | None = None,
         name: str | None = None,
     ) -> SDVariable:
         """The product.
@@ -96,14 +111,26 @@ class ReductionMethods(NodeMaker):
             Whether each reduced axis stays, with size 1. A dtype here is `dtype`, as in NumPy.
         dtype : dtype, optional
             The dtype to compute and return in.
+        initial : number, optional
+            One more element, which every result takes in.
+        where : SDVariable or array_like of bool, optional
+            Which elements count. It broadcasts.
         name : str, optional
             The result's name in the graph.
         """
-        return self._total(np.prod, axis, keepdims, dtype, name)
+        return self._reduce(
+            np.prod, axis, keepdims, name, dtype=dtype, initial=initial, where=where
+        )
 
     @explaining_arguments
     def max(
-        self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
+        self,
+        axis: Axes = None,
+        keepdims: bool = False,
+        *,
+        initial: Operand | None = None,
+        where: Operand | None = None,
+        name: str | None = None,
     ) -> SDVariable:
         """The largest element. Ties share the gradient equally.
 
@@ -113,14 +140,24 @@ class ReductionMethods(NodeMaker):
             The axes to reduce; all of them by default.
         keepdims : bool
             Whether each reduced axis stays, with size 1.
+        initial : number, optional
+            One more element, which every result takes in.
+        where : SDVariable or array_like of bool, optional
+            Which elements count. It broadcasts, and needs `initial`.
         name : str, optional
             The result's name in the graph.
         """
-        return self._apply("reduce_max", self, axis, keepdims, name=name)
+        return self._reduce(np.max, axis, keepdims, name, initial=initial, where=where)
 
     @explaining_arguments
     def min(
-        self, axis: Axes = None, keepdims: bool = False, *, name: str | None = None
+        self,
+        axis: Axes = None,
+        keepdims: bool = False,
+        *,
+        initial: Operand | None = None,
+        where: Operand | None = None,
+        name: str | None = None,
     ) -> SDVariable:
         """The smallest element. Ties share the gradient equally.
 
@@ -130,10 +167,14 @@ class ReductionMethods(NodeMaker):
             The axes to reduce; all of them by default.
         keepdims : bool
             Whether each reduced axis stays, with size 1.
+        initial : number, optional
+            One more element, which every result takes in.
+        where : SDVariable or array_like of bool, optional
+            Which elements count. It broadcasts, and needs `initial`.
         name : str, optional
             The result's name in the graph.
         """
-        return self._apply("reduce_min", self, axis, keepdims, name=name)
+        return self._reduce(np.min, axis, keepdims, name, initial=initial, where=where)
 
     @explaining_arguments
     def var(
@@ -143,6 +184,7 @@ class ReductionMethods(NodeMaker):
         *,
         ddof: int = 0,
         keepdims: bool = False,
+        where: Operand | None = None,
         name: str | None = None,
     ) -> SDVariable:
         """The variance: the mean squared distance from the mean.
@@ -157,10 +199,14 @@ class ReductionMethods(NodeMaker):
             The divisor is the number of elements less `ddof`.
         keepdims : bool
             Whether each reduced axis stays, with size 1.
+        where : SDVariable or array_like of bool, optional
+            Which elements count. It broadcasts.
         name : str, optional
             The result's name in the graph.
         """
-        return self._numpy(np.var, name, axis, dtype=dtype, ddof=ddof, keepdims=keepdims)
+        return self._numpy(
+            np.var, name, axis, dtype=dtype, ddof=ddof, keepdims=keepdims, where=where
+        )
 
     @explaining_arguments
     def std(
@@ -170,6 +216,7 @@ class ReductionMethods(NodeMaker):
         *,
         ddof: int = 0,
         keepdims: bool = False,
+        where: Operand | None = None,
         name: str | None = None,
     ) -> SDVariable:
         """The standard deviation: the square root of `var`.
@@ -184,14 +231,23 @@ class ReductionMethods(NodeMaker):
             The divisor is the number of elements less `ddof`.
         keepdims : bool
             Whether each reduced axis stays, with size 1.
+        where : SDVariable or array_like of bool, optional
+            Which elements count. It broadcasts.
         name : str, optional
             The result's name in the graph.
         """
-        return self._numpy(np.std, name, axis, dtype=dtype, ddof=ddof, keepdims=keepdims)
+        return self._numpy(
+            np.std, name, axis, dtype=dtype, ddof=ddof, keepdims=keepdims, where=where
+        )
 
     @explaining_arguments
     def any(
-        self, axis: Axes = None, *, keepdims: bool = False, name: str | None = None
+        self,
+        axis: Axes = None,
+        *,
+        keepdims: bool = False,
+        where: Operand | None = None,
+        name: str | None = None,
     ) -> SDVariable:
         """Whether any element is not zero.
 
@@ -201,14 +257,21 @@ class ReductionMethods(NodeMaker):
             The axes to reduce; all of them by default.
         keepdims : bool
             Whether each reduced axis stays, with size 1.
+        where : SDVariable or array_like of bool, optional
+            Which elements count. It broadcasts.
         name : str, optional
             The result's name in the graph.
         """
-        return self._numpy(np.any, name, axis, keepdims=keepdims)
+        return self._numpy(np.any, name, axis, keepdims=keepdims, where=where)
 
     @explaining_arguments
     def all(
-        self, axis: Axes = None, *, keepdims: bool = False, name: str | None = None
+        self,
+        axis: Axes = None,
+        *,
+        keepdims: bool = False,
+        where: Operand | None = None,
+        name: str | None = None,
     ) -> SDVariable:
         """Whether no element is zero.
 
@@ -218,10 +281,12 @@ class ReductionMethods(NodeMaker):
             The axes to reduce; all of them by default.
         keepdims : bool
             Whether each reduced axis stays, with size 1.
+        where : SDVariable or array_like of bool, optional
+            Which elements count. It broadcasts.
         name : str, optional
             The result's name in the graph.
         """
-        return self._numpy(np.all, name, axis, keepdims=keepdims)
+        return self._numpy(np.all, name, axis, keepdims=keepdims, where=where)
 
     @explaining_arguments
     def argmax(

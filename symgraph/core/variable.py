@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import numbers
+import sys
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
@@ -239,7 +240,13 @@ class SDVariable(Operators, ReductionMethods, ArrayMethods):
         )
 
     def __array__(self, *arguments: object, **options: object) -> NoReturn:
-        raise conversion_error(self.name)
+        error = conversion_error(self.name)
+        if sys._getframe(1).f_code is np.full.__code__:
+            cure = "use np.broadcast_to(variable, shape), or run the function with sd.call"
+            error = DataTypeError(
+                f"np.full cannot fill an array with {self.name!r}: {cure}", error.line
+            )
+        raise error
 
     def __float__(self) -> NoReturn:
         raise DataTypeError(

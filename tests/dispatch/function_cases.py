@@ -87,6 +87,16 @@ np.fft.irfft(m[0, 0] * np.fft.rfft(m, norm="ortho").conj() / (np.fft.rfft(m) + (
 np.fft.irfft2(2 - np.fft.rfft2(m, (4, 6))), np.real(np.fft.fftshift(-np.fft.ifftn(m) - m)[1:])
 np.angle(np.mean(np.fft.fft2(m) + 1j, axis=0)), (m / (np.fft.fft(m) + 9)).imag
 np.where(m > 0, 0.1, 1e60) * m / 1e60
+np.polyadd(v, u), np.polysub(u, v), np.polyadd(v, 2 * s), np.polyint(v, 2)
+np.choose(i, [v, w, s, m]), np.choose(i - 1, m, mode="wrap")
+np.choose(i, [v, 2], mode="clip")
+np.extract(m > 0, m), m[np.ix_([0, 2], i)], m[np.ix_(u > 0, v > 0)], *np.dsplit(t, [1])
+np.unravel_index(i * 3, (2, 2, 3))
+np.resize(m, (2, 7)), np.resize(v, 3), np.apply_along_axis(np.sum, 0, m)
+np.apply_along_axis(lambda row, k: np.outer(row, row[:k]), 1, t, 2)
+np.logspace(s, v, 3), np.logspace(v, s, 3, False, 2, axis=1), np.geomspace(-w, -s, 5, axis=-1)
+np.array_equal(v, v + 0), np.array_equal(v, w), np.array_equal(v, m), np.fix(m * 3)
+np.array_equal(g, g), np.array_equal(g, g, True), np.angle(v), np.angle(i, deg=True)  # flat
 np.fft.fftshift(m), np.fft.ifftshift(m, 0), np.fft.irfft(m), np.fft.irfft(m, 5, 0, "ortho")
 la.slogdet(q)
 la.eigh(q)

@@ -37,6 +37,27 @@ def test_python_integers_widen_narrow_ones_where_numpy_does(function):
     np.testing.assert_array_equal(result, function(bytes_), strict=True)
 
 
+@pytest.mark.parametrize(
+    ("low", "high", "expected"),
+    [(-1, 300, [0, 50, 255]), (5, 300, [5, 50, 255]), (-1, 9, [0, 9, 9])],
+)
+def test_a_limit_beyond_an_integer_dtype_limits_nothing(low, high, expected):
+    bytes_ = sg.SameDiff().constant("u", np.uint8([0, 50, 255]))
+    np.testing.assert_array_equal(
+        np.clip(bytes_, low, high).eval(), np.uint8(expected), strict=True
+    )
+
+
+@pytest.mark.parametrize("position", [-1, 2])
+@pytest.mark.parametrize(
+    "function", [lambda i: np.choose(i, [1, 2]), lambda i: np.unravel_index(i, (1, 2))[0]]
+)
+def test_a_position_out_of_range_is_refused(function, position):
+    result = function(sg.SameDiff().placeholder("i", [1], "int64"))
+    with pytest.raises(sg.OutOfRangeError):
+        result.eval({"i": [position]})
+
+
 def test_membership_needs_a_value():
     x = sg.SameDiff().var("x", np.ones(2))
     with pytest.raises(sg.DataTypeError, match="any"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
@@ -88,6 +89,14 @@ def _at_least(function: Any, sd: SameDiff, *arrays: Any) -> Any:
     return ComplexVariable(function(z.real), function(z.imag))
 
 
+def _made(function: Any, sd: SameDiff, *arguments: Any, **options: Any) -> ComplexVariable:
+    """A function that makes real values, such as `np.zeros`, with a complex dtype."""
+    bound = inspect.signature(ENTRIES[function]).bind(sd, *arguments, **options)
+    bound.apply_defaults()
+    bound.arguments["dtype"] = part_dtype(bound.arguments["dtype"])
+    return as_complex(sd, ENTRIES[function](*bound.args, **bound.kwargs))[0]
+
+
 def _by_dtype(function: Any, sd: SameDiff, *values: Any) -> Any:
     return function(
         *(
@@ -118,5 +127,6 @@ RULES.update(
 )
 RULES.update({f: partial(_at_least, f) for f in (np.atleast_1d, np.atleast_2d, np.atleast_3d)})
 RULES.update({f: partial(_by_dtype, f) for f in (np.result_type, np.iscomplexobj, np.isrealobj)})
+RULES.update({f: partial(_made, f) for f in (np.zeros, np.ones, np.empty, np.eye, np.identity)})
 # The transforms take complex variables as they are.
 RULES.update({f: ENTRIES[f] for f in fourier.TRANSFORMS})

@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from symgraph.core import sizes
 from symgraph.core.dtypes import (
+    BOOL,
     FLOAT64,
     as_dtype,
     is_floating,
@@ -18,6 +19,7 @@ from symgraph.core.dtypes import (
 from symgraph.core.errors import InvalidArgumentError
 from symgraph.core.shapes import (
     as_integer,
+    is_static,
     normalize_axis,
 )
 from symgraph.core.variable import SDVariable
@@ -28,6 +30,7 @@ from symgraph.dispatch.functions.arguments import (
     entry,
     in_dtype,
     on_axis,
+    unsupported,
     variable,
     variables,
     with_rank,
@@ -81,6 +84,11 @@ def round_(sd: SameDiff, a: SDVariable, decimals: int = 0, out: Fixed = None) ->
     return sd.math.round(a * scale) / scale if decimals else sd.math.round(a)
 
 
+@entry(np.fix)
+def fix(sd: SameDiff, x: SDVariable, out: Fixed = None) -> Any:
+    return np.trunc(x)
+
+
 @entry(np.nan_to_num)
 def nan_to_num(
     sd: SameDiff,
@@ -120,6 +128,16 @@ def isclose(
 @entry(np.allclose)
 def allclose(sd: SameDiff, *arguments: Any, **options: Any) -> SDVariable:
     return sd.all(isclose(sd, *arguments, **options))
+
+
+@entry(np.array_equal)
+def array_equal(sd: SameDiff, a1: Any, a2: Any, equal_nan: bool = False) -> SDVariable:
+    x, y = variables(sd, a1, a2)
+    if x.shape != y.shape:
+        if x.ndim == y.ndim and not is_static(x.shape + y.shape):
+            raise unsupported("comparing shapes that a run decides", "use np.all(a == b)")
+        return sd.scalar(False, BOOL)
+    return sd.all(x.eq(y) | (x.neq(x) & y.neq(y)) if equal_nan else x.eq(y))
 
 
 @entry(np.sinc)
@@ -218,6 +236,41 @@ def linspace(
         points = sd.math.floor(points)
     points = in_dtype(points, dtype)
     return (points, span / (count - 1 if endpoint else count)) if retstep else points
+
+
+@entry(np.logspace)
+def logspace(
+    sd: SameDiff,
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: bool = True,
+    base: Any = 10.0,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
+) -> SDVariable:
+    if np.ndim(base):
+        raise unsupported("an array of bases", "raise it to the power of np.linspace")
+    return in_dtype(base ** linspace(sd, start, stop, num, endpoint, axis=axis), dtype)
+
+
+@entry(np.geomspace)
+def geomspace(
+    sd: SameDiff,
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: bool = True,
+    dtype: Fixed = None,
+    axis: int = 0,
+) -> SDVariable:
+    first, last = (cast(variable(sd, end), FLOAT64) for end in (start, stop))
+    sign = sd.math.sign(first)
+    low, high = (sd.math.log(end * sign) for end in (first, last))
+    share = along(linspace(sd, 0.0, 1.0, num, endpoint), 0, max(first.ndim, last.ndim) + 1)
+    points = sign * sd.math.exp(linspace(sd, low, high, num, endpoint))
+    points = sd.where(share.eq(0), first, sd.where(share.eq(1), last, points))  # exactly
+    return move_axis(points, 0, normalize_axis(axis, points.ndim))
 
 
 @entry(np.meshgrid)

@@ -167,6 +167,11 @@ def vsplit(sd: SameDiff, ary: SDVariable, indices_or_sections: Any) -> list[SDVa
     return split(sd, ary, indices_or_sections, 0)
 
 
+@entry(np.dsplit)
+def dsplit(sd: SameDiff, ary: SDVariable, indices_or_sections: Any) -> list[SDVariable]:
+    return split(sd, ary, indices_or_sections, 2)
+
+
 @entry(np.pad)
 def pad(
     sd: SameDiff,

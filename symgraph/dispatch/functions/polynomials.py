@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from symgraph.dispatch.functions.arguments import (
     as_arrays,
     entry,
     known,
+    with_rank,
 )
 from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.primitives.elementwise import cast
@@ -93,3 +95,23 @@ def polyfit(
         powers, y = powers * w[:, None], y * along(w, 0, y.ndim)
     scale = sd.norm2(powers, 0)  # columns of one length are far better conditioned
     return sd.linalg.lstsq(powers / scale, y) / along(scale, 0, y.ndim)
+
+
+def _aligned(combine: np.ufunc, sd: SameDiff, a1: SDVariable, a2: SDVariable) -> Any:
+    first, second = with_rank(a1, 1), with_rank(a2, 1)
+    length = sizes.maximum(first.shape[0], second.shape[0])
+    return combine(*(sd.nn.pad(x, [(length - x.shape[0], 0)]) for x in (first, second)))
+
+
+entry(np.polyadd)(partial(_aligned, np.add))
+entry(np.polysub)(partial(_aligned, np.subtract))
+
+
+@entry(np.polyint)
+def polyint(sd: SameDiff, p: SDVariable, m: int = 1, k: Fixed = None) -> SDVariable:
+    if as_integer(m, "m") < 0:
+        raise InvalidArgumentError(f"the order must be 0 or more, not {m}")
+    p = expect_shape(p, (sizes.product(p.shape),), "the coefficients")
+    for _ in range(m):
+        p = sd.nn.pad(p / (p.shape[0] - sd.range(p.shape[0], dtype=INT64)), [(0, 1)])
+    return p

@@ -10,11 +10,21 @@ from symgraph.core import sizes
 from symgraph.core.dtypes import BOOL, INT64
 from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.variable import SDVariable
-from symgraph.dispatch.functions.arguments import Fixed, choose, entry, on_axis, variable, variables
+from symgraph.dispatch.functions.arguments import (
+    Fixed,
+    choose,
+    entry,
+    on_axis,
+    variable,
+    variables,
+    with_rank,
+)
+from symgraph.dispatch.functions.shaping import broadcast_arrays
 from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.expressions import ranges
+from symgraph.ops.primitives.data_sizes import as_sizes
 from symgraph.ops.primitives.elementwise import cast
-from symgraph.ops.primitives.views import flattened, reshape, slice_axis
+from symgraph.ops.primitives.views import along, flattened, reshape, slice_axis
 
 if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
@@ -176,3 +186,44 @@ def argpartition(
     order: Fixed = None,
 ) -> SDVariable:
     return argsort(sd, a, axis)
+
+
+@entry(np.extract)
+def extract(sd: SameDiff, condition: SDVariable, arr: SDVariable) -> SDVariable:
+    return compress(sd, condition, arr)
+
+
+@entry(np.choose)
+def choose_(
+    sd: SameDiff, a: SDVariable, choices: Any, out: Fixed = None, mode: str = "raise"
+) -> SDVariable:
+    choose("mode", mode, ("raise", "wrap", "clip"))
+    a, *options = broadcast_arrays(
+        sd, cast(a, INT64) if a.dtype == BOOL else a, *variables(sd, *choices)
+    )
+    if mode == "raise":  # here a negative position does not count from the end
+        a = sd.where(a < 0, len(options), a)
+    else:
+        a = a % len(options) if mode == "wrap" else sd.math.clip_by_value(a, 0, len(options) - 1)
+    return sd.take_along_axis(sd.stack(options), a[None], 0)[0]
+
+
+@entry(np.ix_)
+def ix_(sd: SameDiff, *vectors: Any) -> tuple[SDVariable, ...]:
+    given = [variable(sd, vector) for vector in vectors]
+    if any(x.ndim != 1 for x in given):
+        raise ShapeError("each index must be a vector")
+    given = [flatnonzero(sd, x) if x.dtype == BOOL else x for x in given]
+    return tuple(with_rank(along(x, i, len(given)), len(given)) for i, x in enumerate(given))
+
+
+@entry(np.unravel_index)
+def unravel_index(
+    sd: SameDiff, indices: SDVariable, shape: Any, order: Fixed = "C"
+) -> tuple[SDVariable, ...]:
+    shape = as_sizes(shape)
+    count = sizes.product(shape)
+    # Looking the positions up refuses those that are out of range.
+    indices = cast(indices, np.promote_types(indices.dtype, INT64))
+    flat = sd.gather(sd.range(count, dtype=INT64), sd.where(indices < 0, count, indices))
+    return tuple(flat // sizes.product(shape[i + 1 :]) % size for i, size in enumerate(shape))

@@ -207,3 +207,29 @@ def sliding_window_view(
         positions = sd.range(count, dtype=INT64)[:, None] + sd.range(width, dtype=INT64)
         x = move_axis(sd.gather(x, positions, each), each + 1, -1)
     return x
+
+
+@entry(np.resize)
+def resize(sd: SameDiff, a: SDVariable, new_shape: Any) -> SDVariable:
+    shape, flat = as_sizes(new_shape), on_axis(a, None)[0]
+    if flat.shape[0] == 0:
+        return sd.broadcast_to(sd.scalar(0, a.dtype), shape)
+    return reshape(
+        sd.gather(flat, sd.range(sizes.product(shape), dtype=INT64) % flat.shape[0]), shape
+    )
+
+
+@entry(np.apply_along_axis)
+def apply_along_axis(
+    sd: SameDiff, func1d: Any, axis: int, arr: SDVariable, *arguments: Any, **options: Any
+) -> SDVariable:
+    axis = normalize_axis(axis, arr.ndim)
+    rows = move_axis(arr, axis, arr.ndim - 1)
+    others = rows.shape[:-1]
+    results: Any = sd.vmap(
+        lambda row: variable(sd, func1d(row, *arguments, **options)),
+        reshape(rows, (sizes.product(others), rows.shape[-1])),
+    )
+    results = reshape(results, (*others, *results.shape[1:]))
+    own = range(len(others), results.ndim)
+    return permute(results, [*range(axis), *own, *range(axis, len(others))])
