@@ -40,6 +40,7 @@ from symgraph.ops.composites.losses import LossReduce
 from symgraph.runtime.threads import get_threads, set_threads
 from symgraph.samediff import SameDiff
 from symgraph.transforms.autodiff import control_flow as _loop_grads  # noqa: F401  (and those of loops)
+from symgraph.transforms.autodiff import matrix_functions as _matrix_grads  # noqa: F401
 
 if TYPE_CHECKING:
     from symgraph.debug.gradient_check import check_gradients

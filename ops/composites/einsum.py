@@ -32,7 +32,7 @@ class Einsum(Composite):
         super().__init__(operands, sArgs=[equation])
 
     def decompose(self, *inputs: SDVariable) -> list[SDVariable]:
-        labels, result = _parse(self.equation, [x.ndim for x in inputs])
+        labels, result = parse_equation(self.equation, [x.ndim for x in inputs])
         dtype = np.result_type(*(x.dtype for x in inputs))
         terms = [_diagonal(cast(x, dtype), own) for x, own in zip(inputs, labels, strict=True)]
         terms = _broadcast(terms)
@@ -49,7 +49,7 @@ class Einsum(Composite):
         return [Permute.of(x, [own.index(letter) for letter in result])]
 
 
-def _parse(equation: str, ranks: list[int]) -> tuple[list[str], str]:
+def parse_equation(equation: str, ranks: list[int]) -> tuple[list[str], str]:
     """The letters of each operand and of the result, with unused letters in place of `...`."""
     left, arrow, result = equation.replace(" ", "").replace("...", "…").partition("->")
     parts = left.split(",")

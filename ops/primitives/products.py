@@ -1,6 +1,7 @@
 """Matrix products."""
 
 import math
+import string
 from collections.abc import Sequence
 
 import numpy as np
@@ -97,3 +98,16 @@ class Contract(Primitive):
         order = batch + rows + columns
         product = (a @ b).reshape([size[letter] for letter in order])
         return [product.transpose([order.index(letter) for letter in result])]
+
+
+def product_labels(op: MatMul | Contract) -> tuple[str, ...]:
+    """A letter for each axis of the two inputs and the output, as in an Einstein sum."""
+    if isinstance(op, Contract):
+        return op.labels
+    left, right = (x.ndim for x in op.inputs)
+    batch = string.ascii_letters[: max(left, right, 2) - 2][::-1]
+    return (
+        (batch + "XY")[-left:] if left > 1 else "Y",
+        (batch + "YZ")[-right:] if right > 1 else "Y",
+        batch + "X" * (left > 1) + "Z" * (right > 1),
+    )

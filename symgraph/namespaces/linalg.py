@@ -387,8 +387,9 @@ class LinearAlgebra(Namespace):
     ) -> tuple[SDVariable, ...]:
         """The eigenvalues and eigenvectors of symmetric matrices, as in `np.linalg.eigh`.
 
-        At equal eigenvalues, a loss has a gradient if it reads only the values, only the space that
-        their vectors span, or only other vectors. One that mixes those values and vectors gets NaN.
+        At equal eigenvalues, a function of the matrix such as `v * sqrt(w) @ v.T` or `log(w).sum()`
+        has derivatives of every order. A loss that reads only the space that their vectors span, or
+        only other vectors, has a gradient. One that tells those vectors apart gets NaN.
 
         Parameters
         ----------

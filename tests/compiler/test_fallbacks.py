@@ -24,7 +24,7 @@ IN_NUMPY = {
     "non_max_suppression": "f",
     "true_positions": "b",
     # LAPACK
-    **dict.fromkeys(["eigh", "expm", "pinv"], "f"),
+    **dict.fromkeys(["eigh", "divided_differences", "expm", "pinv"], "f"),
     **dict.fromkeys(["lu", "qr", "svd", "pseudo_inverse", "fourier_transform"], "f"),
 }
 

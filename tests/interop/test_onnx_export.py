@@ -27,6 +27,7 @@ REFUSED_RECORDS = """
     sd.linalg.lu sd.linalg.qr sd.linalg.svd sd.linalg.solve sd.linalg.triangular_solve
     sd.linalg.lstsq cofactors inverse_or_nan pseudo_inverse
     sd.linalg.eigh sd.linalg.expm sd.linalg.pinv sd.linalg.slogdet
+    matrix_function divided_differences
     sd.random.binomial binomial
 """
 REFUSED = set(REFUSED_RECORDS.split())

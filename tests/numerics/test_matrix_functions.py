@@ -40,7 +40,7 @@ def test_a_gradient_that_a_tie_hides_is_not_made_up(matrix):
     sd = sg.SameDiff()
     x = sd.var("x", matrix)
     w, v = sd.linalg.eigh(x)
-    slope = sd.grad(x, of=(v * sd.math.sqrt(w) @ v.T * WEIGHTS).sum())
+    slope = sd.grad(x, of=(v * (w * [1, 2, 3]) @ v.T * WEIGHTS).sum())
     assert not np.isfinite(slope.eval()).all()
 
 

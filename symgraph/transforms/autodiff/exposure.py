@@ -13,6 +13,7 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import SDVariable, VariableType
 from symgraph.ops.composites.functions import Beta, CubeRoot, Gamma, InverseErf, InverseErfc
 from symgraph.ops.composites.losses import WeightedLog, WeightedLosses
+from symgraph.ops.composites.matrix_functions import MatrixFunction
 from symgraph.ops.composites.moments import Mean
 from symgraph.ops.composites.normalization import Normalization
 from symgraph.ops.composites.rolling import Roll
@@ -51,7 +52,7 @@ _SINGULAR = (
     *(XLogY, Ndtri, BetaLn, PolygammaDifference),
     *(functions.Exp, functions.Expm1, functions.Sinh, functions.Cosh, functions.Log1p),
     *(functions.Asin, functions.Acos, functions.Acosh, functions.Atanh),
-    *(LogGamma, Polygamma, MatrixOp, Gamma, Beta, InverseErf, InverseErfc),
+    *(LogGamma, Polygamma, MatrixOp, MatrixFunction, Gamma, Beta, InverseErf, InverseErfc),
 )
 _SINGULAR_AT_ZERO: dict[type, int] = {
     functions.Sqrt: 0,

@@ -5,7 +5,6 @@ op and the masks of its cotangent inputs, by position, and returns the mask of t
 """
 
 import math
-import string
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
@@ -14,6 +13,7 @@ from symgraph.core.dtypes import FLOAT32
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.registry import register_in
 from symgraph.core.variable import SDVariable
+from symgraph.ops.composites.matrix_functions import MatrixFunction
 from symgraph.ops.composites.moments import Mean
 from symgraph.ops.composites.softmax import Softmax
 from symgraph.ops.primitives import arithmetic, linear_algebra, reductions, views
@@ -21,7 +21,7 @@ from symgraph.ops.primitives.elementwise import Cast, Where, cast
 from symgraph.ops.primitives.fourier import FourierTransform
 from symgraph.ops.primitives.indexing import AlongAxis, ScatterAlong, TakeAlong
 from symgraph.ops.primitives.modes import ByMode
-from symgraph.ops.primitives.products import Contract, MatMul
+from symgraph.ops.primitives.products import Contract, MatMul, product_labels
 from symgraph.ops.primitives.scans import CumSum, LinearRecurrence, Running
 from symgraph.ops.primitives.sources import literal_value
 from symgraph.ops.primitives.windows import Overlap, Windows
@@ -201,23 +201,11 @@ def solved(op: linear_algebra.Solve, given: Masks) -> Mask:
     return any_along(given[1], [rows], op.output.ndim)
 
 
-@mask_rule(linear_algebra.Cofactors, linear_algebra.MatrixExponential, FourierTransform)
+@mask_rule(linear_algebra.Cofactors, linear_algebra.MatrixExponential, MatrixFunction)
+@mask_rule(FourierTransform)
 def per_matrix(op: DynamicCustomOp, given: Masks) -> Mask:
     rank = op.output.ndim
     return any_along(_only(given), [rank - 2, rank - 1], rank)
-
-
-def product_labels(op: MatMul | Contract) -> tuple[str, ...]:
-    """A letter for each axis of the two inputs and the output, as in an Einstein sum."""
-    if isinstance(op, Contract):
-        return op.labels
-    left, right = (x.ndim for x in op.inputs)
-    batch = string.ascii_letters[: max(left, right, 2) - 2][::-1]
-    return (
-        (batch + "XY")[-left:] if left > 1 else "Y",
-        (batch + "YZ")[-right:] if right > 1 else "Y",
-        batch + "X" * (left > 1) + "Z" * (right > 1),
-    )
 
 
 def relabelled(mask: Mask, own: str, wanted: str) -> Mask:

@@ -15,13 +15,14 @@ from symgraph.core.op import DynamicCustomOp
 from symgraph.core.registry import Gradients
 from symgraph.core.tracing import replay, topological_order
 from symgraph.core.variable import SDVariable
+from symgraph.ops.composites.matrix_functions import MatrixFunction
 from symgraph.ops.expressions.matrices import offsets_like
 from symgraph.ops.primitives import arithmetic, linear_algebra, reductions, views
 from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where, cast, gate
 from symgraph.ops.primitives.functions import Sin
 from symgraph.ops.primitives.indexing import TakeAlong
 from symgraph.ops.primitives.logic import IsFinite
-from symgraph.ops.primitives.products import Contract, MatMul
+from symgraph.ops.primitives.products import Contract, MatMul, product_labels
 from symgraph.ops.primitives.scans import LinearRecurrence
 from symgraph.ops.primitives.sources import Arange, Scalar
 from symgraph.transforms.autodiff import masks
@@ -30,7 +31,6 @@ from symgraph.transforms.autodiff.mask_rules import (
     MASK_RULES,
     either,
     onwards,
-    product_labels,
     relabelled,
 )
 from symgraph.transforms.autodiff.masks import Mask
@@ -140,7 +140,7 @@ def _keeps_zeros(op: DynamicCustomOp, tracked: Tracked) -> bool:
         factor = op.arg(int(0 in tracked)).op
         number = factor.value if type(factor) is Scalar else math.nan
         return isinstance(number, sizes.Size) or 0 < abs(number) < math.inf
-    return not isinstance(op, (*_PRODUCTS, *_SOLVING, linear_algebra.MatrixOp))
+    return not isinstance(op, (*_PRODUCTS, *_SOLVING, linear_algebra.MatrixOp, MatrixFunction))
 
 
 def _without_unreached(

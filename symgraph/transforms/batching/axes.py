@@ -12,11 +12,10 @@ from symgraph.ops.primitives.fourier import FourierTransform
 from symgraph.ops.primitives.linear_algebra import MatrixOp, Solve
 from symgraph.ops.primitives.logic import BitCast
 from symgraph.ops.primitives.modes import ByMode
-from symgraph.ops.primitives.products import Contract, MatMul
+from symgraph.ops.primitives.products import Contract, MatMul, product_labels
 from symgraph.ops.primitives.scans import Running
 from symgraph.ops.primitives.sorting import ArgSort
 from symgraph.ops.primitives.windows import Overlap, Windows
-from symgraph.transforms.autodiff.mask_rules import product_labels
 
 _BROADCASTING = (Elementwise, views.Identity, views.BroadcastTo, CheckRange, BitCast, ByMode)
 

@@ -21,6 +21,7 @@ from symgraph.ops.composites.elementwise import ElementwiseComposite, StraightTh
 from symgraph.ops.composites.foreign_gradient import ForeignGradient
 from symgraph.ops.composites.functions import NamedFunction
 from symgraph.ops.composites.gathering import ProductOfZeros
+from symgraph.ops.composites.matrix_functions import MatrixFunction
 from symgraph.ops.composites.rolling import Roll
 from symgraph.ops.composites.softmax import LogSumExp, OverClasses
 from symgraph.ops.primitives import indexing, logic, reductions, views
@@ -29,13 +30,12 @@ from symgraph.ops.primitives.elementwise import Elementwise, cast
 from symgraph.ops.primitives.fourier import FourierTransform
 from symgraph.ops.primitives.linear_algebra import MatrixOp, Solve
 from symgraph.ops.primitives.modes import ByMode
-from symgraph.ops.primitives.products import Contract, MatMul
+from symgraph.ops.primitives.products import Contract, MatMul, product_labels
 from symgraph.ops.primitives.scans import Running
 from symgraph.ops.primitives.sorting import ArgSort, InvertPermutation
 from symgraph.ops.primitives.sources import Arange
 from symgraph.ops.primitives.views import move_axis, permute, reshape
 from symgraph.ops.primitives.windows import Overlap, Windows
-from symgraph.transforms.autodiff.mask_rules import product_labels
 from symgraph.transforms.batching.rows import Rows
 
 Outputs: TypeAlias = Sequence[SDVariable]
@@ -62,7 +62,7 @@ def _again(
 
 
 @batches(Elementwise, NamedFunction, views.Identity, CheckRange, logic.BitCast, ProductOfZeros)
-@batches(losses.WeightedLog, losses.WeightedLosses, losses.SelectingWeights)
+@batches(losses.WeightedLog, losses.WeightedLosses, losses.SelectingWeights, MatrixFunction)
 def elementwise(op: DynamicCustomOp, count: Extent, *inputs: Rows) -> Outputs:
     return _again(op, [rows.aligned(op.output.ndim) for rows in inputs])
 

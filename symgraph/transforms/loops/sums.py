@@ -9,10 +9,9 @@ from symgraph.core.program import Instruction, Numbers, Program
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import SDVariable
 from symgraph.ops.primitives.arithmetic import Add, Multiply
-from symgraph.ops.primitives.products import Contract, MatMul
+from symgraph.ops.primitives.products import Contract, MatMul, product_labels
 from symgraph.ops.primitives.reductions import Sum
 from symgraph.ops.primitives.views import Reshape, reshape
-from symgraph.transforms.autodiff.mask_rules import product_labels
 from symgraph.transforms.cost import elements
 
 

@@ -18,11 +18,18 @@ Op = TypeVar("Op", bound=DynamicCustomOp)
 class Matcher:
     """Looks at how variables are computed, and remembers which it looked into."""
 
-    def __init__(self, editor: Editor, protected: Container[int]) -> None:
+    def __init__(
+        self, editor: Editor, protected: Container[int], differentiated: Container[int]
+    ) -> None:
         self.peek = editor.producer
         """The op that computes a variable, for a rewrite whose result still reads that variable."""
         self._numbers, self._protected = editor.numbers, protected
+        self._differentiated = differentiated
         self.opened: list[SDVariable] = []
+
+    def is_differentiated(self, variable: SDVariable) -> bool:
+        """Whether a gradient is being taken through the op that has this first output."""
+        return self._numbers.get(variable) in self._differentiated
 
     def producer(self, variable: SDVariable, *kinds: type[Op]) -> Op | None:
         """The op that computes `variable`, if it is exactly of one of these classes."""
@@ -94,7 +101,7 @@ class Rewriter(Editor):
         protected: Container[int],
     ) -> None:
         super().__init__(graph, program)
-        self.only, self.matcher = only, Matcher(self, protected)
+        self.only, self.matcher = only, Matcher(self, protected, only or ())
         self.bypassed: set[int] = set()
         self.rewrites: dict[type[DynamicCustomOp], list[Rewrite]] = {}
         for rewrite, kinds, needs in rules:

@@ -40,11 +40,12 @@ from symgraph.ops.primitives.functions import (
     Sqrt,
     Tanh,
 )
+from symgraph.ops.primitives.linear_algebra import Eigh
 from symgraph.ops.primitives.products import MatMul
 from symgraph.ops.primitives.reductions import Max, OverAxes, Sum
 from symgraph.ops.primitives.sources import Arange
 from symgraph.ops.primitives.views import Reshape
-from symgraph.transforms.stabilise import norms, probabilities, rows
+from symgraph.transforms.stabilise import norms, probabilities, rows, spectral
 from symgraph.transforms.stabilise.logarithms import LogarithmSearch
 from symgraph.transforms.stabilise.matching import Matcher, Rewrite, Rewriter, Rule
 
@@ -221,6 +222,7 @@ stabilises(Multiply, MatMul, needs=[Log, Log1p, LogSoftmax, LogSumExp])(
 )
 stabilises(Sqrt, Power)(probabilities.power_of_saturated)
 stabilises(Gather, needs=[Arange])(rows.gather_within_rows)
+stabilises(*spectral.SUMS, needs=[Eigh])(spectral.function_of_matrix)
 
 
 @stabilises(BatchNorm)

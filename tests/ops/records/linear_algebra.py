@@ -78,6 +78,32 @@ def exponential(x):
     return scipy.sparse.linalg.expm_multiply(x.astype(float), np.eye(len(x)))
 
 
+def exponential_by_eigenvalues(make_op, x, *directions):
+    w, v = x.sd.linalg.eigh(x := (x + x.mT) / 2)
+    steps, order = ['["exp",[0],[],[],[],[],[]]'], len(directions)
+    results = [1] * (order + 2 if order else 1)
+    return make_op([x, w[..., None, :], v, *directions], order, steps, results)
+
+
+def symmetric_exponential(*matrices):
+    x, *directions = ((x + x.mT).astype(float) / 2 for x in matrices)
+    return scipy.linalg.expm_frechet(x, *directions)[1] if directions else each(exponential)(x)
+
+
+def derivative_of_cube(table, *directions):
+    """The terms of `(x + e1 + e2)**3` that have each direction once."""
+    x = np.diag(table[0])
+    factors = [x] * (3 - len(directions)) + list(directions)
+    total = sum(a @ b @ c for a, b, c in itertools.permutations(factors))
+    return total / (2 if len(directions) == 1 else 1)
+
+
+def table_of_cube(order):
+    w = np.array([-1.0, 2.0, 2.0])
+    rows = [w**3, 3 * w**2, 6 * w, 6 + 0 * w][: order + 2]
+    return np.array([w, *rows, *np.abs(rows[:-1])])
+
+
 RECORDS = [
     Record(
         "sd.linalg.eye",
@@ -162,6 +188,22 @@ RECORDS = [
         np.vectorize(eigh, signature="(n,n)->(n),(n,n)", excluded={"UPLO"}),
         [Sample(PIVOTED), Sample((2, 2, 2), UPLO="U")],
         [*NOT_SQUARE, Bad(sg.InvalidArgumentError, (2, 2), UPLO="both")],
+    ),
+    numeric(
+        "matrix_function",
+        symmetric_exponential,
+        [Sample(PIVOTED / 4, (3, 3)), Sample(DEFINITE / 4)],
+        call=exponential_by_eigenvalues,
+    ),
+    numeric(
+        "divided_differences",
+        derivative_of_cube,
+        [
+            Sample(table_of_cube(1), DEFINITE[1]),
+            Sample(table_of_cube(2), DEFINITE[1], PIVOTED + PIVOTED.T),
+        ],
+        [Bad(sg.ShapeError, (5, 3), (3, 3)), Bad(sg.InvalidArgumentError, (4, 3))],
+        differentiable=False,
     ),
     numeric(
         "sd.linalg.expm",

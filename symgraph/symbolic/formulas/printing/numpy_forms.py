@@ -245,6 +245,32 @@ def eigh(x: Any) -> Any:
     return np.linalg.eigh((x + x.mT) / 2)
 
 
+def divided_differences(table: Any, *directions: Any) -> Any:
+    """The rows are the points, a function, its derivatives, and then the sizes of their terms."""
+    order, (points, *rows) = len(directions), np.moveaxis(table, -2, 0)
+    noise = 2e-15 * (rows[order + 2] + abs(points * rows[1]))
+
+    def difference(at: Any) -> Any:
+        count = len(at) - 1
+        mean = sum(rows[count][..., i] for i in at) / np.prod(range(1, count + 2))
+        if not count:
+            return mean
+        gap, rise = (
+            points[..., at[-1]] - points[..., at[0]],
+            difference(at[1:]) - difference(at[:-1]),
+        )
+        is_close = abs(rise - mean * gap) * gap ** (count - 1) < noise[..., at[0]] * 2**count
+        return np.where(is_close | (gap == 0), mean, rise / np.where(gap == 0, 1, gap))
+
+    def products(left: Any, at: Any) -> Any:
+        steps = [(e[..., at[0], at[1]], left[:n] + left[n + 1 :]) for n, e in enumerate(left)]
+        return sum(first * products(rest, at[1:]) for first, rest in steps) if left else 1
+
+    paths = np.indices([points.shape[-1]] * (order + 1))
+    terms = difference(np.sort(paths, 0)) * products(directions, paths)
+    return terms.sum(tuple(range(-order, -1)))
+
+
 def expm(x: Any, *directions: Any) -> Any:
     """The exponential of `[[x, e], [0, x]]` has the derivative along `e` at its top right."""
     size = x.shape[-1]

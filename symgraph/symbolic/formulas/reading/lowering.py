@@ -39,6 +39,7 @@ from symgraph.symbolic.formulas.reading.elementwise import UNCHANGED, Elementwis
 # These composites are plain algebra, so their decompositions read better than their names.
 _SPELLED_OUT = {"reduce_loss", "batch_norm", "training_batch_norm", "layer_norm", "norm2", "einsum"}
 _SPELLED_OUT |= {"squared_error", "l2_loss", "absolute_difference", "weighted_losses"}
+_SPELLED_OUT |= {"matrix_function"}
 _KEPT_WHOLE = {"log_sum_exp", "random_bits", "roll"}
 
 
