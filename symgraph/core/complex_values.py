@@ -28,3 +28,7 @@ def is_complex(value: object, depth: int = 64) -> bool:
 def is_complex_dtype(dtype: object) -> bool:
     """As `is_complex`, where a string names a dtype and not a variable."""
     return dtype.startswith("complex") if isinstance(dtype, str) else is_complex(dtype)
+
+
+def has_complex_option(options: dict[str, object]) -> bool:
+    return any(map(is_complex, options.values())) or is_complex_dtype(options.get("dtype"))

@@ -20,7 +20,7 @@ class Operators(NodeMaker):
 
     def _arithmetic(self, op_name: str, left: Any, right: Any) -> SDVariable:
         """An op that is named after a ufunc, which stands in for it beside a complex value."""
-        if is_complex(right if left is self else left):
+        if type(left) is not type(right) and is_complex(right if left is self else left):
             return self.__array_ufunc__(getattr(np, op_name), "__call__", left, right)  # type: ignore[no-any-return]
         return self._apply(op_name, left, right)
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from symgraph.core.complex_values import is_complex, is_complex_dtype
+from symgraph.core.complex_values import has_complex_option, is_complex
 from symgraph.core.errors import SymgraphError
 from symgraph.core.graph import Graph
 from symgraph.core.mistakes import CURES, describe_variables, explain_arguments
@@ -108,7 +108,7 @@ class Namespace:
     def _call_numpy(
         self, function: Any, arguments: tuple[Any, ...], options: dict[str, Any]
     ) -> Any:
-        if is_complex([*arguments, *options.values()]) or is_complex_dtype(options.get("dtype")):
+        if any(map(is_complex, arguments)) or (options and has_complex_option(options)):
             from symgraph.dispatch.complex_numbers.calls import call
         else:
             from symgraph.dispatch.calls import call
