@@ -13,12 +13,19 @@ from symgraph.core.shapes import as_integer
 from symgraph.core.sizes import Extent, Size
 from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.gathering import Gather
-from symgraph.ops.primitives.indexing import CheckIndex, TruePositions, checked_positions
+from symgraph.ops.primitives.indexing import CheckIndex, TakeAlong, TruePositions, checked_positions
+from symgraph.ops.primitives.sources import Arange
 from symgraph.ops.primitives.views import Identity, Slice, move_axis, permute, reshape
 
 
 def subscript(x: SDVariable, key: Any) -> SDVariable:
     """A new variable that is `x[key]`."""
+    if isinstance(key, tuple) and len(key) == x.ndim == 2 and _counts_rows(key[0], x.shape[0]):
+        columns = _read(x, key[1])
+        if getattr(columns, "shape", None) == x.shape[:1] and columns.dtype != BOOL:
+            # This keeps the rows apart, so that it fuses with the ops before it.
+            return reshape(TakeAlong.of(x, reshape(columns, (x.shape[0], 1)), 1), x.shape[:1])
+        key = key[0], columns
     items = [_read(x, item) for item in (key if isinstance(key, tuple) else (key,))]
     has_arrays = any(isinstance(item, SDVariable) for item in items)
     advanced = [i for i, item in enumerate(items) if isinstance(item, SDVariable | int | Size)]
@@ -52,6 +59,15 @@ def subscript(x: SDVariable, key: Any) -> SDVariable:
     if indices:
         result = _gather(result, indices, min(indices) if are_neighbours else 0)
     return Identity.of(x) if result is x else result
+
+
+def _counts_rows(index: Any, rows: Extent) -> bool:
+    """Whether it is the first index of `x[np.arange(len(x)), labels]`."""
+    if isinstance(index, SDVariable):
+        return isinstance(index.op, Arange) and index.shape == (rows,) and index.dtype == INT64
+    if not isinstance(index, np.ndarray | range) or not isinstance(rows, int):
+        return False
+    return np.asarray(index).dtype.kind == "i" and np.array_equal(index, np.arange(rows))
 
 
 def _read(x: SDVariable, item: Any) -> Any:

@@ -263,3 +263,14 @@ def test_an_unknown_size_says_why_it_has_no_value(use):
     n = sg.SameDiff().placeholder("x", ("n",)).shape[0]
     with pytest.raises(sg.DataTypeError, match="no value until the graph runs"):
         use(n)
+
+
+def picked(x):
+    table = np.outer(x, x + 1)
+    rows = np.arange(len(x))
+    return table[rows, [2, -1, 0]] * table[rows, np.argsort(x)] + table[rows, 1] + table[rows, rows]
+
+
+@pytest.mark.parametrize("shape", [(3,), ("n",)])
+def test_an_element_of_each_row(shape):
+    check(picked, shape)

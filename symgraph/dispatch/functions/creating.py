@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from symgraph.core.dtypes import FLOAT64, as_dtype
+from symgraph.core.dtypes import FLOAT64, INT64, as_dtype
 from symgraph.core.size_formulas import SizeFormula
 from symgraph.core.sizes import Size
 from symgraph.core.variable import SDVariable
@@ -22,6 +22,7 @@ from symgraph.dispatch.functions.arguments import (
 )
 from symgraph.ops.expressions import ranges
 from symgraph.ops.primitives.data_sizes import as_sizes
+from symgraph.ops.primitives.sources import Arange
 
 if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
@@ -68,6 +69,8 @@ entry(np.ones)(partial(_filled, 1))
 def arange(
     sd: SameDiff, start: Any, stop: Any = None, step: Any = 1, dtype: DTypeLike | None = None
 ) -> SDVariable:
+    if isinstance(start, Size) and start.is_natural and (stop, step, dtype) == (None, 1, None):
+        return Arange.of(start, INT64, sd.graph)
     bounds = [0, start, step] if stop is None else [start, stop, step]
     if not any(isinstance(x, float | SizeFormula) for x in bounds):
         return ranges.arange(sd.graph, bounds, dtype)

@@ -33,6 +33,7 @@ from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.primitives.data_sizes import size_to_hold
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.views import (
+    Permute,
     broadcast_to,
     full_like,
     reshape,
@@ -90,22 +91,24 @@ def cov(
     if any(part.ndim > 2 for part in parts):
         raise ShapeError("the observations must be a vector or a matrix")
     rows = [with_rank(x, 2) if rowvar or x.ndim < 2 else x.T for x in parts]
-    x = cast(
-        rows[0] if y is None else sd.concat(rows), FLOAT64 if dtype is None else as_dtype(dtype)
-    )
+    x, axis = rows[0] if y is None else sd.concat(rows), 1
+    if isinstance(x.op, Permute) and x.op.axes == (1, 0):
+        x, axis = x.T, 0  # the observations stay in the order that they have in memory
+    x = cast(x, FLOAT64 if dtype is None else as_dtype(dtype))
     ddof = int(not bias) if ddof is None else as_integer(ddof, "ddof")
     frequency, reliability = (
-        None if w is None else cast(expect_shape(w, x.shape[1:], "the weights"), x.dtype)
+        None if w is None else cast(expect_shape(w, (x.shape[axis],), "the weights"), x.dtype)
         for w in (fweights, aweights)
     )
     given = [w for w in (frequency, reliability) if w is not None]
     weights = functools.reduce(sd.math.mul, given) if given else None
-    mean, total = average(sd, x, 1, weights, True, keepdims=True)
+    mean, total = average(sd, x, axis, weights, True, keepdims=True)
     x, total = x - mean, total[0, 0]
     lost: Any = ddof
     if reliability is not None and weights is not None:
         lost = ddof * sd.dot(reliability, weights) / total
-    result = x @ (x if weights is None else x * weights).T / sd.math.max(total - lost, 0)
+    weighted = x if weights is None else x * expand_dims(sd, weights, 1 - axis)
+    result = (x @ weighted.T if axis else x.T @ weighted) / sd.math.max(total - lost, 0)
     return reshape(result, ()) if result.shape == (1, 1) else result
 
 
