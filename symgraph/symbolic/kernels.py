@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import singledispatch
+from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from symgraph.core.control_flow import ControlFlow
 from symgraph.core.dtypes import BOOL, Array
 from symgraph.core.op import DynamicCustomOp
 from symgraph.ops.composites.random import Sampler
+from symgraph.ops.primitives.beta import PolygammaDifference
 from symgraph.ops.primitives.elementwise import Cast, Elementwise, Where
 from symgraph.ops.primitives.fourier import FourierTransform
 from symgraph.ops.primitives.functions import LogGamma, Polygamma
@@ -125,6 +126,12 @@ def _arange(op: Arange) -> Any:
 @_kernel.register
 def _cast(op: Cast, x: Array) -> Any:
     return each(elements.truncate, x) if op.arg().dtype.kind == "f" != op.dtype.kind else x
+
+
+@_kernel.register
+def _gamma_difference(op: PolygammaDifference, x: Array, step: Array) -> Any:
+    polygamma = partial(sympy.polygamma, op.order)
+    return each(lambda start, more: polygamma(start + more) - polygamma(start), x, step)
 
 
 @_kernel.register

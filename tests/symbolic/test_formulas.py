@@ -155,7 +155,7 @@ def test_a_dropout_mask_stays_whole(sd):
 
 def test_slices_of_a_named_axis_assume_that_it_is_long_enough(sd):
     x = sd.placeholder("x", ("n",))
-    assert str(x[2:] - x[:-2]) == "x[2:] - x[:n - 2]\ngiven n >= 2"
+    assert str(x[2:] - x[:-2]) == "x[2:] - x[:-2]\ngiven n >= 2"
     assert x[2:].to_latex().endswith("n \\ge 2\n\\end{aligned}")
     module = {}
     exec(x[-2::-1].to_python(), module)

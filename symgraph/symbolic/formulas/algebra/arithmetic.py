@@ -37,7 +37,7 @@ OPPOSITES = {"equal": "not_equal", "less": "greater_equal", "greater": "less_equ
 OPPOSITES |= {second: first for first, second in OPPOSITES.items()}
 _INDICATORS = {*OPPOSITES, "delta", "not", "or", "is_nan", "is_finite", "is_infinite"}
 _TOTAL = {"leaf", "size", "arange", "group", "bracket", "softmax", "sigmoid", "tanh", "relu", "abs"}
-_TOTAL |= {"sign", "sin", "cos", "maximum", "minimum", "erf", "softplus"}
+_TOTAL |= {"sign", "sin", "cos", "maximum", "minimum", "erf", "softplus", "constant", "clip"}
 _MOST_FACTORS, _MOST_SUMS, _MOST_BITS = 12, 5, 256
 
 
@@ -211,11 +211,23 @@ class Algebra:
 
     def _rule(self, factor: Factor) -> Callable[..., Polynomial | None] | None:
         atom, _, exponent = factor
+        if atom.kind == "constant":
+            return self._by_square if atom.detail.is_whole and int(exponent) else None
         if exponent != 1:
             return self._by_ratio if exponent < 0 and atom.normaliser else None
         if atom.totals:
             return self._by_total
         return {"delta": self._by_delta, "inverse": self._by_inverse}.get(atom.kind)
+
+    def _by_square(
+        self, root: Factor, others: list[Factor], sums: Mapping[int, Extent]
+    ) -> Polynomial | None:
+        """The square of the root of a whole number joins the coefficient."""
+        atom, _, exponent = root
+        if abs(int(exponent)) > _MOST_BITS:
+            return None
+        rest = self.product([(atom, (), exponent - int(exponent)), *others], sums)
+        return scaled(rest, Fraction(atom.detail.multiple) ** int(exponent))
 
     def _by_delta(
         self, delta: Factor, others: list[Factor], sums: Mapping[int, Extent]

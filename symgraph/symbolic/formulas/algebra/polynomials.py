@@ -45,9 +45,10 @@ class Normaliser(NamedTuple):
 class Atom:
     """What the algebra does not look into. Equal atoms are one object. No axis has size 1.
 
-    A `leaf` is a variable, a `size` a named size and a `delta` the identity matrix. A `group` is a
-    polynomial in brackets, which may be multiplied out; a `bracket` is one that stays. An `op` is
-    any op on whole tensors. Every other kind is a function of its arguments, index by index.
+    A `leaf` is a variable, a `size` a named size, a `constant` a number such as π, and a `delta`
+    the identity matrix. A `group` is a polynomial in brackets, which may be multiplied out; a
+    `bracket` is one that stays. An `op` is any op on whole tensors. Every other kind is a function
+    of its arguments, index by index.
     """
 
     number: int
@@ -152,7 +153,8 @@ def atoms_of(polynomial: Polynomial) -> list[Atom]:
 
 def is_total(polynomial: Polynomial) -> bool:
     return all(
-        atom.is_total and (atom.kind == "size" or (exponent > 0 and exponent.denominator == 1))
+        atom.is_total
+        and (atom.kind in ("size", "constant") or (exponent > 0 and exponent.denominator == 1))
         for monomial in polynomial
         for atom, _, exponent in monomial
     )

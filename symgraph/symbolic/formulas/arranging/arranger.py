@@ -19,6 +19,7 @@ from symgraph.symbolic.formulas.arranging.bounds import unclamped
 from symgraph.symbolic.formulas.arranging.contraction import Contraction, Part, aligned
 from symgraph.symbolic.formulas.arranging.notation import Notation
 from symgraph.symbolic.formulas.arranging.terms import PUNCTUATION, Term, reachable
+from symgraph.symbolic.formulas.reading.calls import Call
 
 _NOTATIONS = {"abs", "floor", "ceil", "where", "by_mode", "or", "not", "power", *OPPOSITES}
 _MEANINGS = {"softmax": "p", "sigmoid": "s", "relu": "h", "tanh": "h"}
@@ -65,6 +66,8 @@ class Arranger:
         is_boolean = part.term.is_boolean
         kind = "trues" if is_boolean else "ones"
         filled = terms.make(kind, size, ndim=len(shape), is_boolean=is_boolean)
+        if part.term is terms.number(-1):
+            return terms.negative(filled)
         return terms.multiply(aligned(terms, part, axes), filled)
 
     def _shortest(self, polynomial: Polynomial) -> Part:
@@ -129,6 +132,8 @@ class Arranger:
                 term = self._squeezed(symbol, variable.shape)
             case "op":
                 call = atom.detail
+                if self._is_stack(call):
+                    return Part(self._squeezed(self._stack(atom), call.shape), axes)
                 inputs = list(map(self._exact, atom.arguments, call.input_shapes))
                 if call.is_built_in and call.name in ("slice", "pad") and not terms.is_for_running:
                     call = unclamped(call, terms.least_sizes)
@@ -139,6 +144,11 @@ class Arranger:
                 term = terms.value(atom.detail)
             case "number":
                 term = terms.make("number", text=atom.detail)
+            case "constant":
+                multiple, has_pi, is_logarithm = atom.detail
+                pi = terms.make("number", text="pi") if has_pi else terms.one
+                term = terms.multiply(terms.number(multiple), pi)
+                term = terms.call("log", term) if is_logarithm else term
             case "delta":
                 term = terms.make("eye", terms.value(atom.shape[0]), ndim=2)
             case "arange":
@@ -154,6 +164,21 @@ class Arranger:
         if atom.kind in _MEANINGS:
             terms.meanings[term] = _MEANINGS[atom.kind]
         return Part(term, axes)
+
+    def _is_stack(self, call: Call) -> bool:
+        if self.terms.is_for_running or not call.is_built_in or call.name != "concat":
+            return False
+        return all(shape[dict(call.settings)["axis"]] == 1 for shape in call.input_shapes)
+
+    def _stack(self, atom: Atom) -> Term:
+        """Parts that have size 1 on the joined axis read better without that axis."""
+        terms, shape, axis = self.terms, atom.detail.shape, dict(atom.detail.settings)["axis"]
+        names = {old: old - 1 for old in range(axis + 1, len(shape))}
+        own = (*shape[:axis], *shape[axis + 1 :])
+        parts = (self._exact(self.algebra.renamed(part, names), own) for part in atom.arguments)
+        arguments = *parts, *terms.keywords(axis=axis)[:axis]
+        is_boolean = atom.detail.is_boolean
+        return terms.make("call", *arguments, text="stack", ndim=len(shape), is_boolean=is_boolean)
 
     def _function(self, atom: Atom) -> Term:
         terms, axes = self.terms, range(len(atom.shape))

@@ -4,7 +4,7 @@ from typing import Any
 
 from symgraph.core import sizes
 from symgraph.core.sizes import Size
-from symgraph.symbolic.formulas.reading.lowering import Call
+from symgraph.symbolic.formulas.reading.calls import Call
 
 
 def unclamped(call: Call, least: dict[Size, int]) -> Call:

@@ -16,7 +16,8 @@ from symgraph.symbolic.formulas.arranging.arranger import Arranger
 from symgraph.symbolic.formulas.arranging.blocks import Block, Carry, Stored
 from symgraph.symbolic.formulas.arranging.notation import Notation
 from symgraph.symbolic.formulas.arranging.terms import Term
-from symgraph.symbolic.formulas.reading.lowering import Call, Lowering
+from symgraph.symbolic.formulas.reading.calls import Call
+from symgraph.symbolic.formulas.reading.lowering import Lowering
 from symgraph.symbolic.formulas.reading.reader import Reader
 
 _FILLS = {"zeros": 0, "ones": 1}

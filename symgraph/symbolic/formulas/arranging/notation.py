@@ -9,10 +9,21 @@ from symgraph.core.graph import Graph
 from symgraph.core.sizes import LONGEST_TEXT, Extent, Size
 from symgraph.symbolic.formulas.arranging.names import FreshNames
 from symgraph.symbolic.formulas.arranging.terms import Term, Terms, reachable
-from symgraph.symbolic.formulas.reading.lowering import Call
+from symgraph.symbolic.formulas.reading.calls import Call
 
 _REDUCTIONS = {f"reduce_{name}": name for name in ("prod", "max", "min")}
 _SHORT_NAMES = {"matrix_determinant": "det", "matrix_inverse": "inv", "log_sum_exp": "logsumexp"}
+_SHORT_NAMES["signed_log_determinant"] = "slogdet"
+_ALONG_ONE_AXIS = {"roll", "concat", "cumsum", "cumprod", "logcumsumexp"}
+
+
+def _is_near_end(start: Extent, stop: Extent, size: Extent) -> bool:
+    """Whether a slice's stop reads better when it is counted from the end, as in `x[:-1]`."""
+    left = size - stop
+    if not isinstance(left, int) or left <= 0:
+        return False
+    count = stop - start
+    return not isinstance(count, int) or count > 2 * left
 
 
 class Notation(Terms):
@@ -42,6 +53,18 @@ class Notation(Terms):
                 grid = settings["starts"], settings["steps"], call.shape, call.input_shapes[0]
                 spans = self.make("list", *map(self._span, *grid))
                 return self.make("index", inputs[0], spans) if ndim else inputs[0]
+            if name == "tri":
+                sizes = map(self.value, dict.fromkeys(call.shape))
+                arguments = (*sizes, *self.keywords(**settings))
+                return self.make("call", *arguments, text=name, ndim=2, is_boolean=True)
+            if name == "pad" and not self.is_for_running:
+                inputs, settings = self._padding(call, inputs[0])
+                if not settings and not inputs[1:]:
+                    return inputs[0]
+            if name == "roll" and not self.is_for_running:
+                inputs = [*inputs, self.value(settings.pop("shift"))]
+            if name in _ALONG_ONE_AXIS and ndim == 1 and not self.is_for_running:
+                settings.pop("axis", None)
             if "axes" in settings:
                 axes = settings.pop("axes")
                 if not axes and name in ("argmax", "argmin"):
@@ -56,6 +79,20 @@ class Notation(Terms):
             return self.make(kind, *arguments, text=name, ndim=ndim, is_boolean=call.is_boolean)
         outputs, position = self.make(kind, *arguments, text=name), self.number(call.output)
         return self.make("output", outputs, position, ndim=ndim, is_boolean=call.is_boolean)
+
+    def _padding(self, call: Call, x: Term) -> tuple[list[Term], dict[str, Any]]:
+        """The arguments of a pad: NumPy's widths, unless it leaves gaps between the elements."""
+        settings, [small] = dict(call.settings), call.input_shapes
+        starts, steps = settings["starts"], settings["steps"]
+        if small == call.shape and {*steps} <= {1, -1}:
+            spans = map(self._span, starts, steps, small, small)
+            return [self.make("index", x, self.make("list", *spans))], {}
+        if {*steps} != {1}:
+            return [x], settings
+        grid = zip(starts, small, call.shape, strict=True)
+        widths = tuple((start, size - start - count) for start, count, size in grid)
+        fill = {"fill": settings["fill"]} if "fill" in settings else {}
+        return [x, self.value(widths if widths[1:] else widths[0])], fill
 
     def typed(self, term: Term, dtype: DType) -> Term:
         """The algebra knows only numbers, while NumPy has booleans and indexes with integers."""
@@ -99,6 +136,8 @@ class Notation(Terms):
             first = self.value(start - size)  # It too may be -1, where the slice is empty.
         if step < 0 and isinstance(stop, Size) and last is not blank:
             last = self.value(stop - size)  # Counted from the end, since it may be -1.
+        if step == 1 and not self.is_for_running and _is_near_end(start, stop, size):
+            last = self.value(stop - size)
         span = self.make("span", first, last)
         return span if step == 1 else self.make("span", span, self.number(step))
 

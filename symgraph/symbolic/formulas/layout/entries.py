@@ -12,7 +12,7 @@ from symgraph.symbolic.formulas.arranging.notation import Notation
 from symgraph.symbolic.formulas.arranging.terms import PUNCTUATION, Term
 from symgraph.symbolic.formulas.layout.letters import BATCH, COLUMN, Letters
 from symgraph.symbolic.formulas.layout.lines import Formula
-from symgraph.symbolic.formulas.reading.lowering import Call
+from symgraph.symbolic.formulas.reading.calls import Call
 
 ELEMENTWISE = {"add", "subtract", "negative", "multiply", "divide", "power", "sqrt", "abs"}
 ELEMENTWISE |= {"floor", "ceil", "where", "by_mode", "or", "not", *OPPOSITES}

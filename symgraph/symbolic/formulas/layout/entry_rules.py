@@ -9,7 +9,7 @@ from symgraph.ops.primitives.windows import Slide
 from symgraph.symbolic.formulas.arranging.terms import Term
 from symgraph.symbolic.formulas.layout.entries import Entries, Rule
 from symgraph.symbolic.formulas.layout.letters import BATCH, CHANNEL, KERNEL, OUTPUT, POSITION
-from symgraph.symbolic.formulas.reading.lowering import Call
+from symgraph.symbolic.formulas.reading.calls import Call
 
 T = TypeVar("T")
 Terms = Sequence[Term]
@@ -103,6 +103,11 @@ def _one_hot(entries: Entries, call: Call, inputs: Terms, indices: Terms) -> Ter
     axis = dict(call.settings).get("axis", len(indices) - 1)
     label = entries.of(inputs[0], [*indices[:axis], *indices[axis + 1 :]])
     return entries.terms.make("equal", label, indices[axis])
+
+
+def _triangle(entries: Entries, call: Call, inputs: Terms, indices: Terms) -> Term:
+    last = _affine(entries, dict(call.settings).get("k", 0), (1, indices[0]))
+    return entries.terms.make("less_equal", indices[1], last)
 
 
 class _Sliding:
@@ -232,6 +237,7 @@ RULES: dict[str, Rule] = {
     "slice": _slice,
     "pad": _pad,
     "one_hot": _one_hot,
+    "tri": _triangle,
     "gather": _gather,
     "take_along_axis": _take_along,
     "scatter_along_axis": _scatter,

@@ -8,15 +8,17 @@ from symgraph.symbolic.formulas.layout.entry_rules import RULES
 from symgraph.symbolic.formulas.layout.lines import Formula
 from symgraph.symbolic.formulas.layout.scopes import Line
 
+_MOVING = RULES.keys() - {"tri"}
+
 
 def is_beyond_numpy(term: Term) -> bool:
     """Whether the term's name and settings say less than its indices would."""
-    return term.kind == "call" and term.text in RULES.keys() - {"pad", "one_hot", "slice"}
+    return term.kind == "call" and term.text in _MOVING - {"pad", "one_hot", "slice"}
 
 
 def is_beyond_matrices(term: Term) -> bool:
     is_along_axis = term.kind in REDUCTIONS and term.ndim > 0
-    is_moved = term.kind in ("einsum", "index") or (term.kind == "call" and term.text in RULES)
+    is_moved = term.kind in ("einsum", "index") or (term.kind == "call" and term.text in _MOVING)
     return term.ndim > 2 or is_along_axis or is_moved
 
 

@@ -62,6 +62,7 @@ class Scope(ABC):
                     weight -= weights[part] - 1
                     weights[part] = 1
             is_shared = uses[term] > 1 and term.kind not in (*_SHORT, *PUNCTUATION)
+            is_shared &= term.ndim > 0 or any(child.kind != "number" for child in term.children)
             if is_shared or term.kind == "by_mode" or terms.meanings.get(term) == "x_hat":
                 defined.add(term)
                 weight = 1

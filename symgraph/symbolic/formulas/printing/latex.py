@@ -38,6 +38,7 @@ _FUNCTIONS |= {"ndtr": r"\Phi", "gamma": r"\Gamma", "beta": r"\mathrm{B}"}
 _FUNCTIONS |= {"log2": r"\log_{2}", "log10": r"\log_{10}"}
 _FUNCTIONS |= {"erfinv": r"\mathrm{erf}^{-1}", "erfcinv": r"\mathrm{erfc}^{-1}"}
 _FUNCTIONS |= {name: "\\" + name for name in ("exp", "log", "sin", "cos", "tan", "tanh", "det")}
+_LETTERS = {"sigmoid": "sigma", "ndtr": "Phi", "gamma": "Gamma"}
 _ELEMENTWISE = {"add", "subtract", "divide", "power"}
 _TRUTHS = {"or", *OPPOSITES}
 _ONE = Term("number", "1", (), 0, False)
@@ -55,7 +56,7 @@ def _number(digits: str) -> str:
     mantissa, _, exponent = digits.partition("e")
     if exponent:
         return rf"{mantissa} \times 10^{{{int(exponent)}}}".removeprefix(r"1 \times ")
-    return {"inf": r"\infty", "nan": upright("NaN")}.get(digits, digits)
+    return {"inf": r"\infty", "pi": r"\pi", "nan": upright("NaN")}.get(digits, digits)
 
 
 class LatexPrinter(Printer):
@@ -360,7 +361,7 @@ class LatexPrinter(Printer):
                 return listed
             case "tuple":
                 return f"({listed})"
-            case "call" if term.text == "sigmoid" and self._uses("sigma"):
+            case "call" if term.text in _LETTERS and self._uses(_LETTERS[term.text]):
                 pass
             case "call" if term.text in _FUNCTIONS:
                 return _FUNCTIONS[term.text] + self.brackets % listed

@@ -25,7 +25,7 @@ from symgraph.symbolic.formulas.printing.text import TextPrinter
 
 _CALLS = {
     **{name: f"special.{name}" for name in ("softmax", "log_softmax", "logsumexp", "erf", "erfc")},
-    **{name: f"np.linalg.{name}" for name in ("inv", "det", "norm", "qr")},
+    **{name: f"np.linalg.{name}" for name in ("inv", "det", "norm", "qr", "slogdet")},
     **{name: f"np.arc{name[1:]}" for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
     **{name: f"special.{name}" for name in ("xlogy", "log_ndtr", "ndtri", "betaln")},
     **{name: f"special.{name}" for name in ("gamma", "beta", "ndtr", "erfinv", "erfcinv")},
@@ -41,7 +41,6 @@ _CALLS = {
     "round": "np.rint",
     "is_in": "np.isin",
     "true_positions": "np.flatnonzero",
-    "signed_log_determinant": "np.linalg.slogdet",
 }
 _SAME_IN_NUMPY = {
     *("exp", "expm1", "log", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh", "sqrt", "abs"),

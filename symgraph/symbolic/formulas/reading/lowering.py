@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -28,34 +28,24 @@ from symgraph.symbolic.formulas.algebra.polynomials import (
     added,
     constant,
     free_sizes,
+    is_total,
     only_factor,
     scaled,
     single,
 )
 from symgraph.symbolic.formulas.reading import integers
 from symgraph.symbolic.formulas.reading.arguments import shown_arguments
+from symgraph.symbolic.formulas.reading.calls import Call
+from symgraph.symbolic.formulas.reading.constants import recognised
 from symgraph.symbolic.formulas.reading.elementwise import UNCHANGED, ElementwiseRules
+from symgraph.symbolic.formulas.reading.moves import MoveRules
 
 # These composites are plain algebra, so their decompositions read better than their names.
 _SPELLED_OUT = {"reduce_loss", "batch_norm", "training_batch_norm", "layer_norm", "norm2", "einsum"}
 _SPELLED_OUT |= {"squared_error", "l2_loss", "absolute_difference", "weighted_losses"}
 _SPELLED_OUT |= {"matrix_function"}
+_MOVES = {"slice", "pad", "concat", "roll"}
 _KEPT_WHOLE = {"log_sum_exp", "random_bits", "roll"}
-
-
-class Call(NamedTuple):
-    """What an atom of the kind `op` stands for."""
-
-    name: str
-    settings: tuple[tuple[str, Any], ...]
-    input_shapes: tuple[Shape, ...]
-    shape: Shape
-    output: int | None
-    """Which of its outputs, if it has several."""
-    is_boolean: bool
-    is_built_in: bool = True
-    dtypes: tuple[DType, ...] = ()
-    """Those of its inputs, if the formula is for running."""
 
 
 def rational(value: float) -> Fraction:
@@ -73,6 +63,7 @@ class Lowering:
         self.graph, self.algebra, self.is_for_running = graph, algebra, is_for_running
         self.equal_sizes: dict[tuple[Extent, Extent], None] = {}
         self.elementwise = ElementwiseRules(algebra, is_for_running=is_for_running)
+        self.moves = MoveRules(self)
         self.has_modes = False
         self.blocks: list[Tensor] = []
         """An output of each loop and branch, in order."""
@@ -102,11 +93,19 @@ class Lowering:
         is_leaf = kind == "leaf"
         if self.graph.variables[detail].dtype.kind == "b" if is_leaf else detail.is_boolean:
             atom.is_indicator = atom.is_total = True
+        elif (
+            not is_leaf and not self.is_for_running and detail.is_built_in and detail.name in _MOVES
+        ):
+            atom.is_total = all(map(is_total, arguments)) and "fill" not in dict(detail.settings)
         return Tensor(single(atom, axes), shape)
 
     def number(self, value: Any) -> Polynomial:
         # A coefficient past int64 prints as a float, which would round a uint64.
         is_wide = isinstance(value, int) and value >= 2**63
+        if isinstance(value, float) and not self.is_for_running and len(repr(value)) > 15:
+            may_use_pi = "pi" not in self.graph.variables
+            if known := recognised(self.algebra, value, may_use_pi=may_use_pi):
+                return known
         if math.isfinite(value) and not is_wide:
             return constant(rational(value))
         magnitude = single(self.algebra.atom("number", (), (), str(abs(value))))
@@ -135,7 +134,10 @@ class Lowering:
             if isinstance(op, Elementwise) or op.opName == "by_mode":
                 operands = [self._broadcast(x, shapes[0]) for x in exact]
                 self.has_modes |= op.opName == "by_mode"
-                polynomial = self.elementwise.lower(op, operands, [*dtypes, dtype], is_ours=is_ours)
+                polynomial = self.moves.triangle(op.opName, operands, shapes[0])
+                if polynomial is None:
+                    types = [*dtypes, dtype]
+                    polynomial = self.elementwise.lower(op, operands, types, is_ours=is_ours)
             else:
                 polynomial = self._structural(op, exact, shapes[0], is_ours)
             if polynomial is not None:
@@ -155,7 +157,7 @@ class Lowering:
             if op.is_built_in and isinstance(op, ElementwiseComposite):
                 operands = [self._broadcast(x, shapes[0]) for x in inputs]
                 return [Tensor(self.elementwise.function(op, operands), shapes[0])]
-        return self._opaque(op, inputs, shapes, *([t[0] for t in ts] for ts in (given, results)))
+        return self.opaque(op, inputs, shapes, *([t[0] for t in ts] for ts in (given, results)))
 
     def _decomposed(
         self, op: Composite, inputs: Sequence[Tensor], given: Sequence[TensorType]
@@ -180,7 +182,7 @@ class Lowering:
 
         return evaluate(program, inputs, apply, table)
 
-    def _opaque(
+    def opaque(
         self,
         op: Any,
         inputs: Sequence[Tensor],
@@ -248,6 +250,8 @@ class Lowering:
                 return None if free_sizes(x) else x
             case "slice" | "pad" if before == shape and {*op.steps} <= {1} and {*op.starts} <= {0}:
                 return x
+            case "slice" | "pad" | "roll" | "cumsum" if not self.is_for_running:
+                return self.moves.lower(op, inputs[0], shape)
             case "reduce_sum" | "reduce_mean":
                 reduce = algebra.summed if op.opName == "reduce_sum" else algebra.mean
                 return self._reduced(op, reduce(x, _over(op.axes, before)), before)
