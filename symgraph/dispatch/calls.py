@@ -7,7 +7,7 @@ import pkgutil
 import re
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import partial, singledispatch
 from types import BuiltinFunctionType, FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +35,8 @@ _KINDS_OF_FUNCTION = FunctionType, BuiltinFunctionType, *_KINDS_WITH_PROTOCOL
 
 ENTRIES[np.ndim] = lambda sd, a: variable(sd, a).ndim
 ENTRIES[np.shape] = lambda sd, a: variable(sd, a).shape
+# For a method that many objects share, the names under which it takes variables.
+LISTED_AS: dict[Any, list[str]] = {}
 _NEAREST_METHODS = {
     "at": "A variable cannot be written into: use sd.scatter_add or another scatter op.",
     "reduceat": "Use sd.segment_sum or another segment op.",
@@ -47,10 +49,31 @@ def _ufunc_of(function: Any) -> np.ufunc | None:
     return owner if isinstance(owner, np.ufunc) else None
 
 
-def _spelling(function: Any) -> str:
+def _public_module(value: Any) -> str:
+    return re.sub(r"\._.*", "", value.__module__)
+
+
+@singledispatch
+def owner_spelling(owner: Any) -> str:
+    """What a user writes before a method: the object's name in its library, or its class's."""
+    module = _public_module(type(owner))
+    members = getattr(sys.modules.get(module), "__dict__", {}).items()
+    name = next((key for key, value in members if value is owner), type(owner).__name__)
+    return f"{module}.{name}"
+
+
+@singledispatch
+def held_arguments(owner: Any) -> list[Any]:
+    """What an object adds to the arguments of its methods, as a frozen distribution does."""
+    return []
+
+
+def _spelling(function: Any, arguments: tuple[Any, ...] = ()) -> str:
     name, ufunc = function.__name__, _ufunc_of(function)
+    if arguments and any(vars(kind).get(name) is function for kind in type(arguments[0]).__mro__):
+        return f"{owner_spelling(arguments[0])}.{name}".removesuffix(".__call__")
     if ufunc is None:
-        public = re.sub(r"\._.*", "", function.__module__).replace("numpy", "np")
+        public = _public_module(function).replace("numpy", "np")
         return f"{public}.{name}".removeprefix("builtins.")
     if ufunc is not function:
         return f"{_spelling(ufunc)}.{name}"
@@ -67,7 +90,7 @@ def supported_names(*, by_protocol: bool = True) -> list[str]:
     """
     _add_scipy()
     chosen = (f for f in ENTRIES if isinstance(f, _KINDS_WITH_PROTOCOL) == by_protocol)
-    return sorted({*map(_spelling, chosen)})
+    return sorted({name for f in chosen for name in LISTED_AS.get(f, [_spelling(f)])})
 
 
 def _add_scipy() -> None:
@@ -107,7 +130,7 @@ def call(sd: SameDiff, function: Any, arguments: tuple[Any, ...], options: dict[
         return sd.graph.journal.run(_build, sd, function, arguments, options)
     except SymgraphError as error:
         given = describe_variables(sd.graph, [*arguments, *options.values()])
-        error.subject = f"{_spelling(function)}({given})"
+        error.subject = f"{_spelling(function, arguments)}({given})"
         raise
 
 
@@ -127,5 +150,5 @@ def _build(sd: SameDiff, function: Any, arguments: tuple[Any, ...], options: dic
     try:
         return entry(sd, *arguments, **options)
     except TypeError:
-        explain_arguments(entry, (sd, *arguments), options, _spelling(function))
+        explain_arguments(entry, (sd, *arguments), options, _spelling(function, arguments))
         raise

@@ -19,7 +19,7 @@ import numpy as np
 from symgraph.core.errors import DataTypeError
 from symgraph.core.size_formulas import Unknown
 from symgraph.core.variable import SDVariable
-from symgraph.dispatch.calls import call, has_entry
+from symgraph.dispatch.calls import call, has_entry, held_arguments
 from symgraph.dispatch.functions.arguments import holds_variables, variable
 from symgraph.dispatch.overwriting import Overwrites
 from symgraph.dispatch.recompiling import hooked_code, with_code
@@ -49,7 +49,7 @@ def _needs_entry(function: Any, arguments: list[Any]) -> bool:
     """Arithmetic on sizes alone is left to NumPy, so that the result is a size again."""
     if isinstance(function, np.ufunc) or function in (np.prod, np.sum):
         return holds_variables(arguments)
-    return _is_symbolic(arguments)
+    return _is_symbolic([arguments, *map(held_arguments, arguments[:1])])
 
 
 def _length(value: Any, /) -> Any:
