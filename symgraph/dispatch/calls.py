@@ -102,7 +102,8 @@ def _add_scipy() -> None:
 
 def has_entry(function: Any) -> bool:
     """Whether `call` can take the place of `function`, which may be any object."""
-    if not isinstance(function, _KINDS_OF_FUNCTION) and function is not float:
+    is_transform = type(function).__module__ == "uarray"  # SciPy does not export scipy.fft's type
+    if not (isinstance(function, _KINDS_OF_FUNCTION) or function is float or is_transform):
         return False
     key = _ufunc_of(function) or function
     if key not in ENTRIES:

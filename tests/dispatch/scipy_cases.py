@@ -30,6 +30,36 @@ linalg.svdvals(m), linalg.svd(q, compute_uv=False), *map(np.square, linalg.svd(m
 *linalg.lstsq(m.T, v)[:2], *linalg.lstsq(m.T, q)[1::2]
 linalg.lstsq(m.T, v)[2]  # flat
 linalg.block_diag(m, v, s, Q), linalg.toeplitz(v), linalg.toeplitz(u, v), linalg.circulant(v)
+distance.cdist(m, q), distance.cdist(q, q), distance.cdist(q, M, "cosine"), distance.pdist(q)
+distance.cdist(m, h, "sqeuclidean"), distance.cdist(m, q, "cityblock")
+distance.pdist(h, "chebyshev"), distance.pdist(m.T, "minkowski", p=3), distance.pdist(q, "cosine")
+distance.squareform(distance.pdist(q)), distance.squareform(q, checks=False), distance.squareform(u)
+distance.euclidean(v, w), distance.sqeuclidean(v, W), distance.cosine(v, w)
+distance.cityblock(v, w), distance.chebyshev(v, w), distance.minkowski(v, w, 1.5)
+signal.convolve(x, u), signal.convolve(u, x, "same"), signal.convolve(x, v, "same")
+signal.correlate(x, v, "same"), signal.correlate(u, x, "valid"), signal.correlate(h, m, "same")
+signal.convolve(v, x, "same", "direct"), signal.correlate(t, t[:, 1:, 2:], "valid", "direct")
+signal.convolve(i, i), signal.correlate(i, [1, -1], "same"), signal.fftconvolve(i, i)
+signal.fftconvolve(x, v, "same"), signal.fftconvolve(m, h, "valid"), signal.oaconvolve(x, u)
+signal.fftconvolve(m, v[None], axes=1), signal.fftconvolve(v[None], m, "same", -1)
+signal.convolve2d(h, q, "same", "wrap"), signal.convolve2d(m, h, "valid", fillvalue=2)
+signal.correlate2d(h, m, "same", "symm"), signal.correlate2d(m, Q, "same", fillvalue=2)
+signal.correlate2d(m, h, "valid", "wrap"), signal.convolve2d(m, q[:2], boundary="symm")
+signal.lfilter(v, [2], x), signal.lfilter([s], [s, -s * s], x), signal.lfilter(v, u + 2, h, 0)
+*signal.lfilter(U, [2, s], x, zi=u[:2]), *signal.lfilter([s], u + 2, h, 0, q[:2])
+*signal.lfilter(w, [s], m[:, :2], zi=u[None]),
+ndimage.convolve(h, m), ndimage.correlate(h, Q, mode="wrap"), ndimage.convolve(u, x, mode="mirror")
+ndimage.convolve1d(t, v, 1, mode="nearest"), ndimage.correlate1d(m, V, mode="constant", cval=2)
+ndimage.gaussian_filter(h, 1.2), ndimage.gaussian_filter(t, (0, 1), axes=(2, 1), mode="wrap")
+ndimage.gaussian_filter(m, s, radius=2), ndimage.gaussian_filter1d(x, 2, truncate=1.3)
+ndimage.laplace(h), ndimage.laplace(t, mode=["wrap", "nearest", "constant"])
+integrate.trapezoid(m, w), integrate.cumulative_trapezoid(m, dx=s, axis=0, initial=0)
+integrate.cumulative_trapezoid(m, v), integrate.cumulative_trapezoid(i)
+integrate.simpson(x), integrate.simpson(x, x=np.cumsum(x * x)), integrate.simpson(M, dx=s)
+integrate.simpson(H, x=np.cumsum(h * h, 0), axis=0), integrate.simpson(m, x=np.cumsum(W))
+integrate.simpson(v[:2]), integrate.simpson(v[:1])
+abs(fft.fft(x, 6, norm="ortho")), np.fft.irfft(fft.rfft(m, workers=2)), fft.fftshift(m)
+fft.ifft2(t).real, fft.irfft(m, 4, 0), fft.rfftn(h, (4, 3)).imag, fft.ifftshift(m, 0)
 """.strip().splitlines()
 
 # These need SciPy 1.17.
@@ -52,7 +82,24 @@ REFUSALS = [
     ("linalg.eigvalsh(q, subset_by_index=[2, 4])", "subset_by_index"),
     ("linalg.qr(q, pivoting=True)", "the option pivoting"),
     ("linalg.qr(h)", "economic"),
+    ("linalg.cholesky(c)", "square"),
     ("linalg.svd(m)", "full_matrices=False"),
     ("linalg.toeplitz(m)", "has 2 axes"),
     ("linalg.sqrtm(p)", "eigh"),
+    ("distance.cdist(m, q, 'jaccard')", "metric must be one of"),
+    ("distance.cdist(m, q, p=3)", "p needs the metric"),
+    ("distance.cdist(m, U[:, None])", "XB must have the shape"),
+    ("distance.euclidean(v, v, w)", "the option w"),
+    ("distance.squareform(v)", "4 distances"),
+    ("signal.convolve(m, M.T, 'valid')", "at least as large"),
+    ("signal.convolve(m, v)", "equally many axes"),
+    ("signal.lfilter(v, u, x, zi=v)", "zi must have the shape"),
+    ("ndimage.gaussian_filter(m, s)", "pass radius"),
+    ("ndimage.gaussian_filter(m, 1, order=1)", "the option order"),
+    ("ndimage.laplace(i)", "astype"),
+    ("integrate.simpson(x, x=v)", "x must have the shape"),
+    ("integrate.odeint(np.multiply, v, [0, 1])", "sd.scan"),
+    ("integrate.quad(np.sin, 0, s)", "fixed grid"),
+    ("interpolate.make_interp_spline(np.arange(9), x)", "np.interp"),
+    ("fft.fft(v, plan=1)", "the option plan"),
 ]

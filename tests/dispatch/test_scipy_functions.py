@@ -1,12 +1,14 @@
 """SciPy's functions under `sd.call`, against SciPy itself and against differences."""
 
+import tracemalloc
 from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import scipy
-from scipy import linalg, special
+from scipy import fft, integrate, interpolate, linalg, ndimage, signal, special
+from scipy.spatial import distance
 
 import symgraph as sg
 from symgraph.core.errors import SymgraphError
@@ -16,13 +18,17 @@ _random = np.random.default_rng(0)
 SHAPES = {"u": 3, "v": 4, "m": (3, 4), "q": (4, 4), "t": (2, 3, 4), "x": 9, "h": (6, 4)}
 ARRAYS = {
     **{name: _random.normal(size=shape) for name, shape in SHAPES.items()},
+    "c": np.ones((4, 1)),
     "s": np.array(0.7),
     "w": _random.uniform(1, 2, 4),
     # Each triangle is that of a positive definite matrix, but not of the same one.
     "p": _random.uniform(-1, 1, (4, 4)) + 4 * np.eye(4),
     "i": np.array([2, 0, 3, 2], np.int32),
 }
-MODULES = {"special": special, "linalg": linalg}
+MODULES = {
+    module.__name__.rpartition(".")[2]: module
+    for module in (distance, fft, integrate, interpolate, linalg, ndimage, signal, special)
+}
 IS_RECENT = np.lib.NumpyVersion(scipy.__version__) >= "1.17.0"
 ALL_CASES = CASES + RECENT_CASES * IS_RECENT
 
@@ -134,3 +140,67 @@ def test_nan_stands_where_scipy_has_no_number():
     assert np.isnan(sd.call(special.multigammaln, sd.scalar(0.75), 3).eval())
     residue = sd.call(linalg.lstsq, sd.constant("c", np.zeros((3, 2))), np.arange(3.0))[1]
     assert np.isnan(residue.eval())
+
+
+def test_a_run_refuses_a_valid_convolution_of_arrays_that_cross():
+    sd = sg.SameDiff()
+    x = sd.placeholder("x", ["rows", "columns"], "float64")
+    y = sd.call(signal.convolve2d, x, np.ones((3, 3)), "valid")
+    assert y.eval({"x": np.ones((2, 3))}).tolist() == [[6], [6]]
+    with pytest.raises(SymgraphError, match="at least as large"):
+        y.eval({"x": np.ones((2, 4))})
+
+
+def _kernel_sum(x, distances):
+    return np.sum(np.exp(-distances(x)))
+
+
+@pytest.mark.parametrize(
+    "squares",
+    [
+        lambda x: distance.cdist(x, x) ** 2,
+        lambda x: distance.cdist(x, x, "sqeuclidean"),
+        lambda x: distance.squareform(distance.pdist(x) ** 2),
+    ],
+)
+@pytest.mark.parametrize("features", [2, 20])
+def test_a_gaussian_kernel_is_smooth_where_points_meet(squares, features):
+    sd = sg.SameDiff()
+    x = sd.placeholder("x", ["n", features], "float64")
+    gradient = sd.grad(x, of=sd.call(_kernel_sum, x, squares))
+    # For two points it is 2 + 2 * exp(-|a - b|**2), whose second derivative at a == b is -4.
+    curvature = sd.grad(x, of=gradient[0, 0])
+    results = sd.output({"x": np.ones((2, features))}, [gradient, curvature])
+    np.testing.assert_array_equal(results[gradient.name], 0)
+    np.testing.assert_allclose(results[curvature.name][:, 0], [-4, 4])
+
+
+def test_distances_in_many_dimensions_hold_no_array_of_all_differences():
+    sd, points = sg.SameDiff(), np.random.default_rng(2).normal(size=(60, 100))
+    x = sd.placeholder("x", ["n", 100], "float64")
+    gradient = sd.grad(x, of=np.sum(sd.call(distance.cdist, x, x, "sqeuclidean") ** 2))
+    tracemalloc.start()
+    actual = gradient.eval({"x": points})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    squares = distance.cdist(points, points, "sqeuclidean")
+    np.testing.assert_allclose(actual, 8 * (squares.sum(1)[:, None] * points - squares @ points))
+    assert peak < len(points) * points.nbytes / 2
+
+
+def _likelihood(parameters, x, y):
+    kernel = parameters[0] * np.exp(-distance.squareform(distance.pdist(x / parameters[1])))
+    factor = linalg.cho_factor(kernel + np.eye(len(x)))
+    residuals = signal.lfilter([1, -0.5], [1, parameters[2]], y)
+    fit = integrate.simpson(residuals * linalg.cho_solve(factor, residuals))
+    return special.logsumexp([fit, np.sum(np.log(np.diag(factor[0])))])
+
+
+def test_a_users_function_compiles_for_every_size():
+    sd, parameters = sg.SameDiff(), np.array([1.5, 0.8, 0.3])
+    x, y = sd.placeholder("x", ["n", 2], "float64"), sd.placeholder("y", ["n"], "float64")
+    value = sd.call(_likelihood, sd.var("parameters", parameters), x, y)
+    compiled = sd.compile([value])
+    for size in (1, 2, 5, 6):
+        feeds = {"x": ARRAYS["h"][:size, :2], "y": ARRAYS["x"][:size]}
+        np.testing.assert_allclose(compiled(feeds)[value.name], _likelihood(parameters, **feeds))

@@ -106,7 +106,8 @@ def cholesky(
     overwrite_a: bool = False,
     check_finite: bool = True,
 ) -> SDVariable:
-    return linear_algebra.cholesky(sd, with_rank(a, 2), upper=not lower)
+    factor = sd.linalg.cholesky(_as_assumed(sd, with_rank(a, 2), "pos", lower))
+    return factor if lower else matrices.transposed(factor)
 
 
 @entry(linalg.cho_factor)
@@ -192,7 +193,7 @@ def eigh(
         values, vectors = sd.linalg.eigh(a, "L" if lower else "U")
     else:
         # With `b = root @ root.T`, it is the ordinary problem of `inv(root) @ a @ inv(root).T`.
-        root = sd.linalg.cholesky(_as_assumed(sd, b, "sym", lower))
+        root = sd.linalg.cholesky(_as_assumed(sd, b, "pos", lower))
         half = sd.linalg.triangular_solve(root, _as_assumed(sd, a, "sym", lower))
         values, vectors = sd.linalg.eigh(sd.linalg.triangular_solve(root, half.mT))
         vectors = solve_triangular(sd, root, vectors, "T", True)
