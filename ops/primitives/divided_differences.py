@@ -92,12 +92,15 @@ def _difference(nodes: Sequence[Array]) -> Array:
 
 def _of_all_pairs(rows: Array) -> Array:
     """The first divided differences. Most pairs are far enough apart for the plain quotient."""
-    points, (values, *_), (noise, *_) = _parts(rows)
-    rise = values[..., :, None] - values[..., None, :]
-    result: Array = rise / (points[..., :, None] - points[..., None, :])
+    points, (values, slopes, *_), (noise, *_) = _parts(rows)
+    rise, gaps = (x[..., :, None] - x[..., None, :] for x in (values, points))
+    slope = slopes[..., :, None]
+    is_straight = (rise == gaps * slope) & (slope == slopes[..., None, :])
+    result: Array = np.where(is_straight, slope, rise / gaps)
     is_far = abs(rise) * 1e-13 > noise[..., :, None] + noise[..., None, :]
-    *batch, first, second = np.nonzero(~is_far)
-    result[~is_far] = _difference([_columns(rows, *batch, at) for at in (first, second)])
+    if (is_close := ~(is_far | is_straight)).any():
+        *batch, first, second = np.nonzero(is_close)
+        result[is_close] = _difference([_columns(rows, *batch, at) for at in (first, second)])
     return result
 
 
