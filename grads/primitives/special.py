@@ -54,7 +54,8 @@ def ndtri(op: Ndtri, grad: SDVariable) -> Gradients:
 
 @gradient(BetaLn)
 def betaln(op: BetaLn, grad: SDVariable) -> Gradients:
-    a, b = op.inputs
+    # If both arguments grow with one variable, the terms of its second derivative cancel.
+    a, b = (cast(variable, FLOAT64) for variable in op.inputs)
     return [-grad * PolygammaDifference.of(a, b), -grad * PolygammaDifference.of(b, a)]
 
 

@@ -72,7 +72,8 @@ class PiecewiseLinear(Composite):
         # Measured from the far end, the last point is exact, and the first may be at -inf.
         is_from_stop = (x >= stop) | start.eq(-math.inf)
         origin, base = Where.of(is_from_stop, stop, start), Where.of(is_from_stop, second, first)
-        fraction = (x - origin) / Where.of(stop > start, stop - start, math.inf)
+        width = Where.of(stop > start, stop - start, math.inf)
+        fraction = (x - origin) / Where.of(x.neq(x), x, width)  # a NaN has no slope either
         # A value that is not finite fills the intervals beside it, but spares their other ends.
         is_plain = (IsFinite.of(first) & IsFinite.of(second)) | x.neq(x)
         filled = Where.of(x.eq(origin), base, first + second)

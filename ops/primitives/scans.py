@@ -11,6 +11,9 @@ from symgraph.core.sizes import Shape
 from symgraph.core.variable import Operand
 from symgraph.ops.primitives.base import OverAxis, Primitive, unify_shapes
 
+_MOST_SEQUENCES = 128
+"""From this many on, a step of all at once costs NumPy less than their elements cost BLAS."""
+
 
 class Running(OverAxis, Primitive):
     """Each result depends on the elements up to it on `axis`, or with `reverse` from it on."""
@@ -86,13 +89,31 @@ class LinearRecurrence(Running):
         return [unify_shapes(self, shapes[0], shapes[1], "factors and terms differ in shape")]
 
     def exec(self, *arrays: Array) -> list[Array]:
-        # Each step reads one slice of each, so those are made contiguous.
         factors, terms = map(self.in_running_order, arrays)
-        factors, running = _contiguous(factors, factors.dtype), _contiguous(terms, FLOAT64)
-        for index in range(1, len(running)):
-            running[index] += factors[index] * running[index - 1]
+        is_long = 0 < terms[:1].size < min(len(terms) // 2, _MOST_SEQUENCES)
+        running = (_each_sequence if is_long else _each_step)(factors, terms)
         result = np.moveaxis(running[:: -1 if self.reverse else 1], 0, self.axis)
         return [_contiguous(result, floating(arrays[0].dtype, arrays[1].dtype))]
+
+
+def _each_step(factors: Array, terms: Array) -> Array:
+    # Each step reads one slice of each, so those are made contiguous.
+    factors, running = _contiguous(factors, factors.dtype), _contiguous(terms, FLOAT64)
+    for index in range(1, len(running)):
+        running[index] += factors[index] * running[index - 1]
+    return running
+
+
+def _each_sequence(factors: Array, terms: Array) -> Array:
+    """A bidiagonal solve takes the same steps, where a blocked scan's products could overflow."""
+    from scipy.linalg.blas import dtbsv
+
+    running = np.moveaxis(terms, 0, -1).astype(FLOAT64, order="C")
+    band = np.ones((2, len(terms)), order="F")
+    for at in np.ndindex(terms.shape[1:]):
+        band[0] = -factors[:, *at].astype(FLOAT64, copy=False)
+        running[at] = dtbsv(1, band, running[at], trans=1, diag=1, overwrite_x=True)
+    return np.moveaxis(running, -1, 0)
 
 
 def _contiguous(array: Array, dtype: DType) -> Array:

@@ -138,3 +138,21 @@ def test_python_source_keeps_the_tails_of_a_gradient(sd, name, points):
     slope = sd.grad(x, of=getattr(sd.math, name)(x).sum())
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(function_of(slope)(np.array(points)), slope.eval(), 1e-12)
+
+
+@pytest.mark.parametrize("ratio", [1, 2])
+def test_the_curvature_of_betaln_where_both_arguments_grow(sd, run, ratio):
+    x = sd.var("x", np.float32(1e5))
+    curvature = sd.grad(x, of=sd.grad(x, of=sd.math.betaln(x, ratio * x)))
+    # By Stirling's formula, all that is not linear is -log(x) / 2 + O(1 / x).
+    np.testing.assert_allclose(run(sd, {}, [curvature])[curvature.name], 0.5e-10, 1e-4)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_the_gradient_of_logcumsumexp_over_a_few_long_sequences(sd, reverse):
+    terms = np.random.default_rng(0).normal(size=(2, 50, 3)) * 30
+    x = sd.var("x", terms)
+    slope = sd.grad(x, of=sd.math.logcumsumexp(x, 1, reverse=reverse).sum())
+    is_read = (np.tri(50).T if reverse else np.tri(50))[..., None]
+    powers = is_read * np.exp(terms)[:, None]
+    np.testing.assert_allclose(slope.eval(), (powers / powers.sum(2, keepdims=True)).sum(1), 1e-12)
