@@ -46,13 +46,25 @@ def inverse(x: Array) -> Array:
 def signed_log_determinant(x: Array) -> tuple[Array, Array]:
     if x.dtype == FLOAT64:
         return np.linalg.slogdet(x)
-
-    def signed_pivots(matrix: Array) -> Array:
-        factors, swaps = _float32_lu(matrix)
-        return np.where(swaps == np.arange(len(swaps)), 1.0, -1.0) * factors.diagonal()
-
-    pivots = _each(signed_pivots, x)
+    pivots = _each(lambda matrix: _signed_pivots(*_float32_lu(matrix)), x)
     return np.sign(pivots).prod(-1), np.log(np.abs(pivots)).sum(-1)
+
+
+def determinant_and_inverse(x: Array) -> tuple[Array, Array]:
+    """Of float64 matrices. A single large one is factorised only once."""
+    if x.ndim > 2 or len(x) <= SMALL:
+        return np.linalg.det(x), np.linalg.inv(x)
+    from scipy.linalg.lapack import dgetrf, dgetri
+
+    factors, swaps, _ = dgetrf(x.T)
+    pivots = _signed_pivots(factors, swaps)
+    inverse = _solution(*dgetri(factors, swaps, lwork=64 * len(x), overwrite_lu=True))
+    return np.sign(pivots).prod() * np.exp(np.log(np.abs(pivots)).sum()), inverse.T
+
+
+def _signed_pivots(factors: Array, swaps: Array) -> Array:
+    """Their product is the determinant."""
+    return np.where(swaps == np.arange(len(swaps)), 1.0, -1.0) * factors.diagonal()
 
 
 def solve(matrix: Array, right: Array) -> Array:
@@ -81,20 +93,6 @@ def triangular_solve(matrix: Array, right: Array, lower: bool) -> Array:
     return _each(
         lambda a, b: solve_triangular(a, b, lower=lower, check_finite=False), matrix, right
     )
-
-
-def exponential(x: Array) -> Array:
-    """SciPy's gives NaN from a norm of about 1e38, also where the result has decayed to 0."""
-    from scipy.linalg import expm
-
-    result: Array = expm(x)
-    if (has_failed := np.isnan(result).any((-2, -1))).any():
-        # If a root of the result is 0, so is the result. Squaring any other root would be a guess.
-        huge = x[has_failed]
-        halvings = np.maximum(np.frexp(abs(huge).max((-2, -1), keepdims=True))[1] - 100, 0)
-        is_left = expm(np.ldexp(huge, -halvings)).any((-2, -1), keepdims=True)
-        result[has_failed] = np.where(is_left, result[has_failed], 0)
-    return result
 
 
 def _general_solve(matrix: Array, right: Array) -> Array:

@@ -1,5 +1,6 @@
 """Factorisations, solvers and determinants of batches of matrices, from NumPy and SciPy."""
 
+import contextlib
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
@@ -13,7 +14,7 @@ from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.sizes import Extent, Shape
 from symgraph.core.variable import Operand, SDVariable
-from symgraph.ops.primitives import lapack
+from symgraph.ops.primitives import exponential, lapack
 from symgraph.ops.primitives.base import Primitive, require_same_shape
 
 _EPSILON = float(np.finfo(FLOAT64).eps)
@@ -161,6 +162,8 @@ class InverseOrNaN(MatrixOp):
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
         [x] = arrays
+        with contextlib.suppress(np.linalg.LinAlgError):
+            return [np.linalg.inv(x)]
         is_singular = np.asarray(np.linalg.slogdet(x).sign == 0)[..., None, None]
         inverse = np.linalg.inv(np.where(is_singular, np.eye(x.shape[-1]), x))
         return [np.where(is_singular, np.nan, inverse)]
@@ -204,11 +207,14 @@ class Cofactors(Directional):
 
 def _plain_cofactors(x: Array) -> Array | None:
     """The determinant times the transposed inverse, if all the numbers are of moderate size."""
-    sizes = abs(x).max((-2, -1), initial=0)
-    if not (sizes < _MODERATE).all() or not (abs(determinant := np.linalg.det(x)) > 1e-200).all():
+    if not abs(x).max(initial=0) < _MODERATE:
         return None
-    inverse = np.linalg.inv(x)
-    is_moderate = abs(inverse).max(initial=0) < _MODERATE and (abs(determinant) < 1e200).all()
+    try:
+        determinant, inverse = lapack.determinant_and_inverse(x)
+    except np.linalg.LinAlgError:
+        return None
+    is_in_range = ((abs(determinant) > 1e-200) & (abs(determinant) < 1e200)).all()
+    is_moderate = is_in_range and abs(inverse).max(initial=0) < _MODERATE
     return np.expand_dims(determinant, (-2, -1)) * inverse.mT if is_moderate else None
 
 
@@ -360,25 +366,21 @@ class MatrixExponential(Directional):
     opName = "expm"
 
     def compute(self, *arrays: Array) -> Sequence[Array]:
-        """The exponential of `[[x, e], [0, x]]` has the derivative along `e` at its top right."""
-        (x, *directions), size = arrays, arrays[0].shape[-1]
+        x, *directions = arrays
         if not x.size:
             return [x.copy()]
-        total: Any = 0
-        for count, direction in enumerate(directions):
-            # A large direction would cause needless squarings, and each of those loses accuracy.
-            power = np.frexp(abs(direction).max((-2, -1), keepdims=True))[1]
-            corner = np.kron(np.eye(2**count), np.ldexp(direction, -power))
-            x, total = np.block([[x, corner], [np.zeros_like(x), x]]), total + power
-        [whole] = _if_finite(lambda blocks: [lapack.exponential(blocks)], x)
-        return [np.ldexp(whole[..., :size, -size:], total)]
+        if x.ndim == 2 and not directions and exponential.is_mild(x):
+            from scipy.linalg import expm  # for one matrix, it has less overhead
+
+            return [expm(x)]
+        return _if_finite(lambda finite: [exponential.exponential(finite, directions)], x)
 
 
 def _if_finite(function: Callable[[Array], Sequence[Array]], x: Array) -> Sequence[Array]:
     """NaN for each matrix that is not finite, on which LAPACK's SVD may never end."""
-    is_bad = np.asarray(~np.isfinite(x).all((-2, -1)))
-    if not is_bad.any():
+    if (is_finite := np.isfinite(x)).all():
         return function(x)
+    is_bad = np.asarray(~is_finite.all((-2, -1)))
     results = function(np.where(is_bad[..., None, None], 0, x))
     for result in results:
         result[is_bad] = np.nan

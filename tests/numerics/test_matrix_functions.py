@@ -1,5 +1,6 @@
 """Eigenvalues, exponentials, pseudo-inverses and tables, at the points where they are hard."""
 
+import mpmath
 import numpy as np
 import pytest
 import scipy.linalg
@@ -67,6 +68,52 @@ def test_expm_of_large_norms_beside_a_nan():
     assert_allclose(sg.SameDiff().linalg.expm(batch).eval(), expected, atol=1e-9)
 
 
+FAST = 2.0**40
+EQUILIBRIUM = np.array([[-FAST, FAST, 0], [3 * FAST, -3 * FAST - 1, 1], [0, 0, 0]])
+STIFF = {
+    "slow mode": [[-1e30, 1, 0], [1, -1, 0], [0, 0, 0]],
+    "decaying mode": [[-1e10, 1, 0], [1, -300, 1], [0, 1, -200]],
+    "oscillation": [[-1e20, 1, 0], [1, 0, 3], [0, -3, 0]],
+    "rates": EQUILIBRIUM,
+    "kinetics": EQUILIBRIUM.T,
+    "losses": EQUILIBRIUM - np.diag([0, 5, 1]),
+    "chain": [[-1e20, 0, 0], [1e20, -1e-3, 0], [0, 1e-3, -50]],
+    "mild": WEIGHTS,
+}
+
+
+def test_expm_and_its_gradient_keep_every_entry_of_stiff_matrices():
+    sd = sg.SameDiff()
+    x = sd.var("x", np.array([*STIFF.values()]))
+    y = sd.linalg.expm(x)
+    values, slopes = y.eval(), sd.grad(x, of=(y * WEIGHTS).sum()).eval()
+    for name, matrix, value, slope in zip(STIFF, x.eval(), values, slopes, strict=True):
+        with mpmath.workdps(60):
+            blocks = mpmath.matrix(np.block([[matrix.T, WEIGHTS], [0 * matrix, matrix.T]]))
+            exact = np.array(mpmath.expm(blocks).tolist(), float)
+        assert_allclose(value, exact[:3, :3].T, 1e-12, err_msg=name)
+        assert_allclose(slope, exact[:3, 3:], 1e-11, err_msg=name)
+
+
+@pytest.mark.parametrize("time", [1e12, 1e300])
+def test_expm_of_rounded_rates_ends_in_their_stationary_distribution(time):
+    rates = abs(WEIGHTS) - np.diag(abs(WEIGHTS).sum(1))
+    [stationary] = scipy.linalg.null_space(rates.T).T
+    result = sg.SameDiff().linalg.expm(rates * time).eval()
+    assert_allclose(result, [stationary / stationary.sum()] * 3, 1e-13)
+
+
+@pytest.mark.parametrize("rank", [39, 40])
+def test_the_gradient_of_a_large_determinant(rank):
+    left, right = (scipy.linalg.qr(x)[0] for x in np.random.default_rng(2).normal(size=(2, 40, 40)))
+    values = np.linspace(0.5, 2, 40) * (np.arange(40) < rank)
+    others = np.where(np.eye(40), 1, values).prod(1) * np.linalg.det(left @ right)
+    sd = sg.SameDiff()
+    x = sd.var("x", left * values @ right)
+    slope = sd.grad(x, of=sd.linalg.matrix_determinant(x))
+    assert_allclose(slope.eval(), left * others @ right, atol=1e-12 * abs(others).max())
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_pinv_finds_the_rank_under_rounding_errors(dtype):
     a, b = WEIGHTS[:2]
@@ -100,3 +147,12 @@ def test_the_slopes_of_interp_at_its_points_and_in_its_tails():
     slopes = sd.grad([x, xp, fp], of=sd.math.interp(x, xp, fp).sum())
     expected = [[0, 2, 0.5, 0.5, 0, 0], [-2, 0, -0.5, -0.5], [2, 0, 1, 3]]
     assert [slope.eval().tolist() for slope in slopes] == expected
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_interp_has_no_slope_at_nan(count):
+    sd = sg.SameDiff()
+    x, points = sd.var("x", np.array([np.nan, 5])), np.arange(count, dtype=float)
+    slope = sd.grad(x, of=sd.math.interp(x, points, points).sum())
+    for derivative in slope, sd.grad(x, of=slope.sum()):
+        assert_allclose(derivative.eval(), [np.nan, 0])

@@ -74,7 +74,7 @@ def eigh(x, UPLO="L"):
 
 
 def exponential(x):
-    """By SciPy's Taylor series, which shares nothing with the op's rational approximation."""
+    """By SciPy's sparse routine, which shares no code with the op and never squares."""
     return scipy.sparse.linalg.expm_multiply(x.astype(float), np.eye(len(x)))
 
 
