@@ -54,18 +54,24 @@ def divergence(value, _):
     return value * mpmath.log(value) - value + 1
 
 
+def third(value, _):
+    return value / 3
+
+
 def share(value, w):
     return mpmath.exp(value) / sum(map(mpmath.exp, w))
 
 
 FORMS = {
     "scaled": (lambda w, v: v * np.sqrt(w) @ v.T * WEIGHTS, root, WEIGHTS),
-    "diagonal": (lambda w, v: v @ np.diag(np.log(w)) @ v.T * WEIGHTS, logarithm, WEIGHTS),
+    "logarithm": (lambda w, v: v * np.log(w) @ v.T * WEIGHTS, logarithm, WEIGHTS),
+    "diagonal": (lambda w, v: v @ np.diag(1 / w) @ v.T * WEIGHTS, inverse, WEIGHTS),
     "halves": (lambda w, v: v / w**0.5 @ (v.T / w[:, None] ** 0.5) * WEIGHTS, inverse, WEIGHTS),
     "einsum": (lambda w, v: np.einsum("ik,k,jk,ij", v, 1 / w, v, WEIGHTS), inverse, WEIGHTS),
     "applied": (lambda w, v: v @ (v.T @ Y * np.sqrt(w)) * Y, root, OUTER),
     "quadratic": (lambda w, v: (Y @ v) ** 2 / w, inverse, OUTER),
     "values": (lambda w, v: np.log(w), logarithm, IDENTITY),
+    "squares": (lambda w, v: w @ w / 3 - w.var() + w.mean() * (1 - w.mean()), third, IDENTITY),
     "guarded": (lambda w, v: np.where(w > 0, np.log(w), 0), logarithm, IDENTITY),
     "cancelling": (lambda w, v: v * (w * np.log(w) - w + 1) @ v.T * WEIGHTS, divergence, WEIGHTS),
     "normalised": (lambda w, v: v * (np.exp(w) / np.exp(w).sum()) @ v.T * OUTER, share, OUTER),

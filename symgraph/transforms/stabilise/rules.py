@@ -214,6 +214,7 @@ def spelled_out_log_softmax(op: Subtract, match: Matcher) -> SDVariable | None:
     return LogSoftmax.of(op.arg(0), row[1], flatten=row[2])
 
 
+stabilises(*spectral.SUMS, needs=[Eigh])(spectral.function_of_matrix)
 stabilises(Sqrt, Power)(norms.spelled_out_norm)
 stabilises(Sqrt, Power)(norms.standard_deviation)
 stabilises(Square, Multiply, Power, needs=[Norm2, Hypot, Abs, Sqrt, Power])(norms.squared_norm)
@@ -222,7 +223,6 @@ stabilises(Multiply, MatMul, needs=[Log, Log1p, LogSoftmax, LogSumExp])(
 )
 stabilises(Sqrt, Power)(probabilities.power_of_saturated)
 stabilises(Gather, needs=[Arange])(rows.gather_within_rows)
-stabilises(*spectral.SUMS, needs=[Eigh])(spectral.function_of_matrix)
 
 
 @stabilises(BatchNorm)

@@ -14,8 +14,9 @@ from symgraph.core.tracing import parameters
 from symgraph.core.variable import SDVariable
 from symgraph.ops.composites.einsum import Einsum, parse_equation
 from symgraph.ops.composites.elementwise import StraightThrough
+from symgraph.ops.composites.losses import WeightedLog
 from symgraph.ops.composites.matrix_functions import MatrixFunction, in_float64
-from symgraph.ops.composites.moments import Mean
+from symgraph.ops.composites.moments import Deviations, Mean
 from symgraph.ops.composites.softmax import LogSoftmax, LogSumExp, Softmax
 from symgraph.ops.expressions.matrices import as_row
 from symgraph.ops.expressions.scalar_functions import POSITIONWISE, encoded
@@ -101,7 +102,7 @@ class _Search:
 
     def __init__(self, match: Matcher) -> None:
         self.match, self.budget, self.unused = match, _MOST_OPS, list(string.ascii_letters)
-        self.summed, self.same = "", dict[str, str]()
+        self.summed, self.same, self.diagonals = "", dict[str, str](), 0
         self.vectors: list[Term] = []
         self.scalings: list[Scaling] = []
         self.others: list[Term] = []
@@ -168,11 +169,11 @@ class _Search:
         """Sort the factors of a term into the eigenvectors, their scalings and the others."""
         if not self._has_sum(term):
             return self.others.append(term)
-        found, scalings, others = (len(self.vectors), len(self.same)), self.scalings, self.others
+        found, scalings, others = (len(self.vectors), self.diagonals), self.scalings, self.others
         self.scalings, self.others = [*scalings], [*others]
         for factor in self._factors(term):
             self._take_apart(factor)
-        if (len(self.vectors), len(self.same)) == found:  # then it stays as it was written
+        if (len(self.vectors), self.diagonals) == found:  # then it stays as it was written
             self.scalings, self.others = [*scalings, (Multiply.of, term)], others
 
     def _factors(self, term: Term) -> list[Term]:
@@ -187,8 +188,8 @@ class _Search:
             return self._operands(op, letters)[0]
         elif type(op) in (Square, Power) and squared(op, self.match) is not None:
             return [Term.of(op.arg(), letters)] * 2
-        elif type(op) is Multiply or (type(op) is Cast and is_floating(x.dtype)):
-            return [Term.of(given, letters) for given in op.inputs]
+        elif type(op) in (Multiply, WeightedLog) or (type(op) is Cast and is_floating(x.dtype)):
+            return [Term.of(given, letters) for given in op.inputs[:2]]
         elif type(op) is Negative:
             return [Term.of(op.arg(), letters), Term(scalar_like(x, -1), "")]
         elif type(op) is Divide:
@@ -225,6 +226,7 @@ class _Search:
         if self.summed not in found:
             raise _NoMatchError
         self.same |= dict.fromkeys(found, self.summed)
+        self.diagonals += 1
 
     # The function of the eigenvalues
 
@@ -285,6 +287,11 @@ class _Search:
             total = LogSumExp.of(cast(op.arg(), FLOAT64), op.axes, keepdims=True)
             result = self._scalar(Term(op.arg(), letters)) - self._scalar(Term.of(total, letters))
             result = Exp.of(result) if type(op) is Softmax else result
+        elif type(op) is Deviations and op.axes == (letters.index(self.summed),):
+            mean = Mean.of(cast(op.arg(), FLOAT64), op.axes, keepdims=True)
+            result = self._scalar(Term(op.arg(), letters)) - self._scalar(Term.of(mean, letters))
+        elif type(op) is MatMul and op.arg().shape[-1] == 1:  # as in the gradient of `w @ w`
+            result = Multiply.of(*map(self._scalar, self._operands(op, letters)[0]))
         elif isinstance(op, POSITIONWISE) and type(op) is not StraightThrough:
             inputs = [self._scalar(Term.of(given, letters)) for given in op.inputs]
             result = op.copy(inputs).outputVariable()
