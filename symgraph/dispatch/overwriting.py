@@ -14,6 +14,7 @@ from symgraph.core.errors import UnsupportedOperationError
 from symgraph.core.graph import Graph
 from symgraph.core.origin import Line, user_line
 from symgraph.core.variable import SDVariable
+from symgraph.dispatch.complex_numbers.variable import ComplexVariable
 from symgraph.ops.primitives.views import Permute, Reshape, Slice
 
 
@@ -31,12 +32,18 @@ class Overwrites:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.builder = graph, graph.builder
         self.start = self.builder.count
-        # By the number of variables that there were before each.
-        self.writes: dict[int, tuple[SDVariable, Line]] = {}
+        # By the number of variables that there were just after each.
+        self.writes: dict[int, list[tuple[SDVariable, Line]]] = {}
 
     def note(self, target: Any) -> None:
-        if isinstance(target, SDVariable) and target.ndim and self.graph.builder is self.builder:
-            self.writes[self.builder.count] = target, user_line()
+        """`target` was the left side of an augmented assignment just now."""
+        is_array = isinstance(target, SDVariable | ComplexVariable) and target.ndim
+        if not is_array or self.graph.builder is not self.builder:
+            return
+        parts = [target]
+        if isinstance(target, ComplexVariable):  # other values may share its parts
+            target.real, target.imag = parts = [target.real.copy(), target.imag.copy()]
+        self.writes.setdefault(self.builder.count, []).extend((x, user_line()) for x in parts)
 
     def check(self, results: Iterable[Any]) -> None:
         """Raise if a result, or an op that was defined after a write, reads what it overwrote."""
@@ -53,17 +60,17 @@ class Overwrites:
                     line,
                 )
 
-        builder, pending = self.builder, None
-        made = builder.variables.values() if builder is self.graph else builder.made
-        for position, x in enumerate(islice(made, self.start, None), self.start):
-            pending = self.writes.get(position, pending)
-            inputs = x.op.inputs if x.op and not x.op.origin.is_backward else ()
-            for given in inputs:
-                read(given)
-            if pending and pending[0] in inputs:  # this op is the assignment's own
-                (target, line), pending = pending, None
+        def write(position: int) -> None:
+            for target, line in self.writes.get(position, ()):
                 whole[target] = line
                 partly.update(dict.fromkeys(_bases(target), line))
+
+        builder = self.builder
+        made = builder.variables.values() if builder is self.graph else builder.made
+        for position, x in enumerate(islice(made, self.start, None), self.start + 1):
+            for given in x.op.inputs if x.op and not x.op.origin.is_backward else ():
+                read(given)
+            write(position)
         for result in results:
-            if isinstance(result, SDVariable):
-                read(result)
+            if isinstance(result, SDVariable | ComplexVariable):
+                read(result.real)

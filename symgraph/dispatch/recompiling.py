@@ -1,7 +1,7 @@
 """Copies of Python functions in which a hook sees calls, indexing and augmented assignment.
 
 `f(x)` becomes `hook.callee(f)(x)`, `a[i]` becomes `hook.indexed(a)[i]`, and `x += y` becomes
-`x += hook.updating(x, y)`. A copy shares the original's globals and closure, so it does the same
+`x = hook.update("iadd", x, y)`. A copy shares the original's globals and closure, so it does the same
 in every other way.
 """
 
@@ -17,6 +17,12 @@ from types import CodeType, FunctionType
 
 # A syntax tree can hold only plain constants. This one is swapped for the hook after compiling.
 _HOOK = "<the hook of symgraph.dispatch.recompiling>"
+_OPERATORS = {
+    **{ast.Add: "iadd", ast.Sub: "isub", ast.Mult: "imul", ast.Div: "itruediv", ast.Pow: "ipow"},
+    **{ast.FloorDiv: "ifloordiv", ast.Mod: "imod", ast.MatMult: "imatmul"},
+    **{ast.BitAnd: "iand", ast.BitOr: "ior", ast.BitXor: "ixor"},
+    **{ast.LShift: "ilshift", ast.RShift: "irshift"},
+}
 
 
 def _through(method: str, *nodes: ast.expr) -> ast.expr:
@@ -32,21 +38,33 @@ def _is_plain(node: ast.expr) -> bool:
     return _is_plain(node.value) if isinstance(node, ast.Attribute) else isinstance(node, ast.Name)
 
 
-def _add_hooks(tree: ast.AST) -> None:
-    pending = [tree]
-    while pending:
-        node = pending.pop()
+class _Hooking(ast.NodeTransformer):
+    def generic_visit(self, node: ast.AST) -> ast.AST:
         # Annotations may be kept as text, which must read as it was written.
-        annotations = [getattr(node, field, None) for field in ("annotation", "returns")]
-        pending += (child for child in ast.iter_child_nodes(node) if child not in annotations)
-        if isinstance(node, ast.Call):
-            node.func = _through("callee", node.func)
-        elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+        kept = {key: vars(node).pop(key) for key in ("annotation", "returns") if key in vars(node)}
+        super().generic_visit(node)
+        vars(node).update(kept)
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        node.func = _through("callee", node.func)
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.ctx, ast.Load):
             node.value = _through("indexed", node.value)
-        elif isinstance(node, ast.AugAssign) and _is_plain(node.target):
-            reading = copy.copy(node.target)
-            reading.ctx = ast.Load()
-            node.value = _through("updating", reading, node.value)
+        return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
+        if not _is_plain(node.target):
+            return self.generic_visit(node)
+        reading = copy.copy(node.target)
+        reading.ctx = ast.Load()
+        operator = ast.copy_location(ast.Constant(_OPERATORS[type(node.op)]), node)
+        value = _through("update", operator, reading, self.visit(node.value))
+        return ast.copy_location(ast.Assign([node.target], value), node)
 
 
 def _inner_codes(code: CodeType) -> Iterator[CodeType]:
@@ -69,8 +87,7 @@ def _copies(source: str, file: str, flags: int, by_statement: bool) -> dict[Code
         with warnings.catch_warnings(action="ignore"):  # the first compilation gave them already
             tree = ast.parse(source)
             originals = codes(tree)
-            _add_hooks(tree)
-            return dict(zip(originals, codes(tree), strict=True))
+            return dict(zip(originals, codes(_Hooking().visit(tree)), strict=True))
     except (SyntaxError, RecursionError):
         return {}
 

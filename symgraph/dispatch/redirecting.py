@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import operator
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,6 +21,7 @@ from symgraph.core.errors import DataTypeError
 from symgraph.core.size_formulas import Unknown
 from symgraph.core.variable import SDVariable
 from symgraph.dispatch.calls import call, has_entry, held_arguments
+from symgraph.dispatch.complex_numbers.variable import ComplexVariable
 from symgraph.dispatch.functions.arguments import holds_variables, variable
 from symgraph.dispatch.overwriting import Overwrites
 from symgraph.dispatch.recompiling import hooked_code, with_code
@@ -42,7 +44,7 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def _is_symbolic(value: Any) -> bool:
-    return any(isinstance(leaf, SDVariable | Unknown) for leaf in _leaves(value))
+    return any(isinstance(leaf, SDVariable | ComplexVariable | Unknown) for leaf in _leaves(value))
 
 
 def _needs_entry(function: Any, arguments: list[Any]) -> bool:
@@ -53,7 +55,8 @@ def _needs_entry(function: Any, arguments: list[Any]) -> bool:
 
 
 def _length(value: Any, /) -> Any:
-    return value.shape[0] if isinstance(value, SDVariable) and value.ndim else len(value)
+    is_variable = isinstance(value, SDVariable | ComplexVariable)
+    return value.shape[0] if is_variable and value.ndim else len(value)
 
 
 class Redirector:
@@ -99,13 +102,15 @@ class Redirector:
         """What to index in place of `value`."""
         return _Indexed(self.sd, value) if type(value) is np.ndarray else value
 
-    def updating(self, target: Any, operand: Any) -> Any:
+    def update(self, name: str, target: Any, operand: Any) -> Any:
+        """The new value of an augmented assignment, by the name of its function in `operator`."""
+        result = getattr(operator, name)(target, operand)
         self._overwrites.note(target)
-        return operand
+        return result
 
     def _entry_or_original(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
         if _needs_entry(function, [*arguments, *options.values()]):
-            return call(self.sd, function, arguments, options)
+            return self.sd._call_numpy(function, arguments, options)
         return function(*arguments, **options)
 
     def _without_entry(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
@@ -119,8 +124,8 @@ class Redirector:
 
     def _array_method(self, method: Any, /, *arguments: Any, **options: Any) -> Any:
         if method.__name__ in ("dot", "take", "clip") and _is_symbolic(arguments):
-            return call(
-                self.sd, getattr(np, method.__name__), (method.__self__, *arguments), options
+            return self.sd._call_numpy(
+                getattr(np, method.__name__), (method.__self__, *arguments), options
             )
         return method(*arguments, **options)
 

@@ -97,7 +97,10 @@ def accumulating(x):
         cast /= 2
         total += state[0]
         history.append(state.copy())
-    return np.array(history) * total + x + flat + cast
+    wave = x + 1j * state
+    wave *= wave
+    wave += x
+    return np.array(history) * abs(wave) * total + x + flat + cast
 
 
 def check(function, shape):
@@ -186,8 +189,15 @@ def through_a_list(x):
     return {"new": parameters[0]}
 
 
+def of_a_complex_value(x):
+    wave = np.exp(1j * x)
+    kick(wave)
+    return abs(wave)
+
+
 @pytest.mark.parametrize(
-    "function", [through_a_helper, through_a_view, seen_by_a_view, through_a_list]
+    "function",
+    [through_a_helper, through_a_view, seen_by_a_view, through_a_list, of_a_complex_value],
 )
 def test_code_that_counts_on_writing_in_place_is_refused(function):
     sd = sg.SameDiff()

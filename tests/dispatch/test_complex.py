@@ -241,3 +241,16 @@ def test_a_failing_call_adds_no_node(code):
     scope = {"np": np, "x": x, "z": x * 1j}
     with unchanged(sd), pytest.raises(sg.SymgraphError):
         eval(code, scope)
+
+
+def test_sd_call_takes_complex_arrays_of_variables():
+    def chance(angles):
+        cosine, phase = np.cos(angles[0]), np.exp(1j * angles)
+        gate = np.array([[cosine, 1j * cosine], [0, phase[1]]]) + np.eye(2, dtype=complex)
+        state = np.dot([[1, 1j], [2, 0]], angles[:2]) + np.full(2, phase[0])
+        rest = np.sum(phase + np.zeros(len(phase), complex)) + np.ones(2, complex).dot(angles[:2])
+        return np.abs(gate @ np.asarray(state) + rest) ** 2
+
+    sd, angles = sg.SameDiff(), np.array([0.3, -1.2, 2.0])
+    y = sd.call(chance, sd.placeholder("angles", ["n"], "float64"))
+    np.testing.assert_allclose(y.eval({"angles": angles}), chance(angles))
