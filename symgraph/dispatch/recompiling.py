@@ -1,8 +1,8 @@
 """Copies of Python functions in which a hook sees calls, indexing and augmented assignment.
 
 `f(x)` becomes `hook.callee(f)(x)`, `a[i]` becomes `hook.indexed(a)[i]`, and `x += y` becomes
-`x = hook.update("iadd", x, y)`. A copy shares the original's globals and closure, so it does the same
-in every other way.
+`x = hook.update("iadd", x, y)`. A copy shares the original's globals and closure, so it does the
+same in every other way.
 """
 
 import __future__
@@ -18,10 +18,19 @@ from types import CodeType, FunctionType
 # A syntax tree can hold only plain constants. This one is swapped for the hook after compiling.
 _HOOK = "<the hook of symgraph.dispatch.recompiling>"
 _OPERATORS = {
-    **{ast.Add: "iadd", ast.Sub: "isub", ast.Mult: "imul", ast.Div: "itruediv", ast.Pow: "ipow"},
-    **{ast.FloorDiv: "ifloordiv", ast.Mod: "imod", ast.MatMult: "imatmul"},
-    **{ast.BitAnd: "iand", ast.BitOr: "ior", ast.BitXor: "ixor"},
-    **{ast.LShift: "ilshift", ast.RShift: "irshift"},
+    ast.Add: "iadd",
+    ast.Sub: "isub",
+    ast.Mult: "imul",
+    ast.Div: "itruediv",
+    ast.Pow: "ipow",
+    ast.FloorDiv: "ifloordiv",
+    ast.Mod: "imod",
+    ast.MatMult: "imatmul",
+    ast.BitAnd: "iand",
+    ast.BitOr: "ior",
+    ast.BitXor: "ixor",
+    ast.LShift: "ilshift",
+    ast.RShift: "irshift",
 }
 
 
@@ -41,7 +50,7 @@ def _is_plain(node: ast.expr) -> bool:
 class _Hooking(ast.NodeTransformer):
     def generic_visit(self, node: ast.AST) -> ast.AST:
         # Annotations may be kept as text, which must read as it was written.
-        kept = {key: vars(node).pop(key) for key in ("annotation", "returns") if key in vars(node)}
+        kept = {key: vars(node).pop(key) for key in vars(node).keys() & {"annotation", "returns"}}
         super().generic_visit(node)
         vars(node).update(kept)
         return node
