@@ -47,13 +47,15 @@ def _log_inverse_box_cox(sd: SameDiff, y: SDVariable, power: SDVariable) -> SDVa
 def _x_log1p_y(sd: SameDiff, x: SDVariable, y: SDVariable) -> SDVariable:
     # Only a logarithm that is not finite is replaced, so the slope by `x` stays right at 0.
     is_void = Exceptional.of(x.eq(0) & ((y <= -1) | y.eq(math.inf)))
-    return x * sd.math.log1p(sd.where(is_void, 0, y))
+    return x * sd.where(is_void, 0, sd.math.log1p(y))
 
 
 def _relative_entropy(sd: SameDiff, x: SDVariable, y: SDVariable) -> SDVariable:
-    ratio = x / sd.where(Exceptional.of(y.eq(0)), sd.where(x.eq(0), 1, abs(y)), y)
-    is_outside = sd.math.min(x, y) < 0
-    return sd.where(is_outside, math.inf, sd.math.xlogy(x, ratio))
+    # The ratio is of `x` and `y` themselves, so that stabilising finds what they were made from.
+    ratio = x / y
+    value = sd.where(Exceptional.of(x.eq(0) & y.eq(0)), 0, sd.math.xlogy(x, ratio))
+    is_outside = (sd.math.min(x, y) < 0) | Exceptional.of(ratio < 0)  # `y` may be -0.0
+    return sd.where(is_outside, math.inf, value)
 
 
 def _huber(sd: SameDiff, delta: SDVariable, r: SDVariable) -> SDVariable:

@@ -41,9 +41,11 @@ from symgraph.ops.primitives.functions import (
     Tanh,
 )
 from symgraph.ops.primitives.linear_algebra import Eigh
+from symgraph.ops.primitives.logic import IsInfinite
 from symgraph.ops.primitives.products import MatMul
 from symgraph.ops.primitives.reductions import Max, OverAxes, Sum
 from symgraph.ops.primitives.sources import Arange
+from symgraph.ops.primitives.special import XLogY
 from symgraph.ops.primitives.views import Reshape
 from symgraph.transforms.stabilise import norms, probabilities, rows, spectral
 from symgraph.transforms.stabilise.logarithms import LogarithmSearch
@@ -76,6 +78,14 @@ def stabilises(
 @stabilises(Log)
 def log_of_exponentials(op: Log, match: Matcher) -> SDVariable | None:
     return LogarithmSearch(match).stable(op.arg(), op.output.dtype)
+
+
+@stabilises(XLogY)
+def weighted_log_of_exponentials(op: XLogY, match: Matcher) -> SDVariable | None:
+    weights, y = op.inputs
+    if (logs := LogarithmSearch(match).stable(y, op.output.dtype)) is None:
+        return None
+    return gate(weights.eq(0) & IsInfinite.of(logs), 0, logs) * weights
 
 
 @stabilises(Log2, Log10)
