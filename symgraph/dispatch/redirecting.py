@@ -25,6 +25,7 @@ from symgraph.dispatch.complex_numbers.variable import ComplexVariable
 from symgraph.dispatch.functions.arguments import holds_variables, variable
 from symgraph.dispatch.overwriting import Overwrites
 from symgraph.dispatch.recompiling import hooked_code, with_code
+from symgraph.dispatch.table import NEAREST
 
 if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
@@ -51,6 +52,9 @@ def _needs_entry(function: Any, arguments: list[Any]) -> bool:
     """Arithmetic on sizes alone is left to NumPy, so that the result is a size again."""
     if isinstance(function, np.ufunc) or function in (np.prod, np.sum):
         return holds_variables(arguments)
+    has_complex = any(isinstance(argument, ComplexVariable) for argument in arguments)
+    if has_complex and function.__module__.startswith("scipy.fft"):
+        return True  # NumPy's functions take complex values by its protocol
     return _is_symbolic([arguments, *map(held_arguments, arguments[:1])])
 
 
@@ -92,6 +96,8 @@ class Redirector:
         if kind is FunctionType:
             is_scipy = _package(function) == "scipy"
             return partial(self._without_entry, function) if is_scipy else self._copy(function)
+        if isinstance(function, type) and function.__module__.startswith("scipy.interpolate"):
+            return partial(self._without_entry, function)
         if kind is type and function.__new__ is object.__new__ and _is_users(function.__init__):
             return partial(self._instance, function)
         if type(method := inspect.getattr_static(kind, "__call__", None)) is FunctionType:
@@ -118,7 +124,8 @@ class Redirector:
         try:
             return function(*arguments, **options)
         except DataTypeError:
-            if not _is_symbolic([*arguments, *options.values()]):
+            # A solver may meet the variable only in what the user's function returns.
+            if function not in NEAREST and not _is_symbolic([*arguments, *options.values()]):
                 raise
         return call(self.sd, function, arguments, options)  # this refuses it by name
 

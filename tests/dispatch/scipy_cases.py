@@ -58,8 +58,9 @@ integrate.cumulative_trapezoid(m, v), integrate.cumulative_trapezoid(i)
 integrate.simpson(x), integrate.simpson(x, x=np.cumsum(x * x)), integrate.simpson(M, dx=s)
 integrate.simpson(H, x=np.cumsum(h * h, 0), axis=0), integrate.simpson(m, x=np.cumsum(W))
 integrate.simpson(v[:2]), integrate.simpson(v[:1])
-abs(fft.fft(x, 6, norm="ortho")), np.fft.irfft(fft.rfft(m, workers=2)), fft.fftshift(m)
-fft.ifft2(t).real, fft.irfft(m, 4, 0), fft.rfftn(h, (4, 3)).imag, fft.ifftshift(m, 0)
+abs(fft.fft(x, 6, norm="ortho")), fft.irfft(fft.rfft(m, workers=2)), fft.fftshift(m)
+fft.ifft2(fft.fft2(t) * t).real, fft.ifftshift(fft.fftn(m), 0).imag
+fft.irfftn(fft.rfftn(h)), fft.irfft(m, 4, 0), fft.rfftn(h, (4, 3)).imag, fft.ifftshift(m, 0)
 """.strip().splitlines()
 
 # These need SciPy 1.17.
@@ -101,5 +102,7 @@ REFUSALS = [
     ("integrate.odeint(np.multiply, v, [0, 1])", "sd.scan"),
     ("integrate.quad(np.sin, 0, s)", "fixed grid"),
     ("interpolate.make_interp_spline(np.arange(9), x)", "np.interp"),
+    ("interpolate.interp1d(W, v)", "np.interp"),
+    ("integrate.solve_ivp(lambda t, y: v, (0, 1), W)", "sd.scan"),
     ("fft.fft(v, plan=1)", "the option plan"),
 ]
