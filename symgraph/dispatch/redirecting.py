@@ -52,9 +52,6 @@ def _needs_entry(function: Any, arguments: list[Any]) -> bool:
     """Arithmetic on sizes alone is left to NumPy, so that the result is a size again."""
     if isinstance(function, np.ufunc) or function in (np.prod, np.sum):
         return holds_variables(arguments)
-    has_complex = any(isinstance(argument, ComplexVariable) for argument in arguments)
-    if has_complex and function.__module__.startswith("scipy.fft"):
-        return True  # NumPy's functions take complex values by its protocol
     return _is_symbolic([arguments, *map(held_arguments, arguments[:1])])
 
 

@@ -110,6 +110,7 @@ np.astype(i, np.result_type(v, 1.0)), np.where(np.iscomplexobj(v), v, w)  # flat
 """.strip().splitlines()
 
 REFUSALS = [
+    ("la.cholesky(m)", "a square matrix"),
     ("np.sum(m, out=np.zeros(()))", "out"),
     ("np.max(m, where=M > 0)", "initial"),
     ("np.pad(m, 1, 'median')", "'reflect'"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -49,11 +50,15 @@ def _solve(sd: SameDiff, a: Any, b: Any) -> ComplexVariable:
     return _halves(solution, solution.ndim + axis, side)
 
 
-def _matrix_power(sd: SameDiff, a: Any, n: int) -> ComplexVariable:
+def function_of_matrix(function: Callable[[Any], Any], sd: SameDiff, a: Any) -> ComplexVariable:
+    """For a function that is a power series with real coefficients, or an inverse."""
     [z] = as_complex(sd, a)
-    side, matrix = _side(z), _as_real(sd, z)
-    power: Any = np.linalg.matrix_power(matrix, n)
-    return _halves(slice_axis(power, z.ndim - 1, 0, side), z.ndim - 2, side)
+    side = _side(z)
+    return _halves(slice_axis(function(_as_real(sd, z)), z.ndim - 1, 0, side), z.ndim - 2, side)
+
+
+def _matrix_power(sd: SameDiff, a: Any, n: int) -> ComplexVariable:
+    return function_of_matrix(partial(np.linalg.matrix_power, n=n), sd, a)
 
 
 def _vector_norm(

@@ -70,11 +70,17 @@ def det(sd: SameDiff, a: SDVariable) -> SDVariable:
     return sd.linalg.matrix_determinant(a)
 
 
+def mirrored(sd: SameDiff, a: SDVariable, *, lower: bool) -> SDVariable:
+    """The symmetric matrix that has this triangle of `a`."""
+    a = expect_shape(a, (*a.shape[:-1], matrix_shape(a)[0]), "a square matrix")
+    offsets = matrices.offsets_like(a)
+    return sd.where(offsets <= 0 if lower else offsets >= 0, a, matrices.transposed(a))
+
+
 @entry(np.linalg.cholesky)
 def cholesky(sd: SameDiff, a: SDVariable, *, upper: bool = False) -> SDVariable:
     # NumPy reads one triangle, where the op takes the mean of both.
-    is_read = matrices.offsets_like(a) >= 0 if upper else matrices.offsets_like(a) <= 0
-    factor = sd.linalg.cholesky(sd.where(is_read, a, matrices.transposed(a)))
+    factor = sd.linalg.cholesky(mirrored(sd, a, lower=not upper))
     return matrices.transposed(factor) if upper else factor
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import fft
 
 from symgraph.core.shapes import Axes
+from symgraph.dispatch.complex_numbers.parts import RULES
 from symgraph.dispatch.functions.arguments import Fixed, entry
 from symgraph.dispatch.table import ENTRIES
 
@@ -50,9 +51,14 @@ def _shift(name: str, sd: SameDiff, x: Any, axes: Axes = None) -> Any:
     return getattr(np.fft, name)(x, axes)
 
 
+def _register(name: str, define: Any) -> None:
+    """The entries of `numpy.fft` take complex values too."""
+    RULES[getattr(fft, name)] = entry(getattr(fft, name))(partial(define, name))
+
+
 for _kind in ("fft", "ifft", "rfft", "irfft"):
-    entry(getattr(fft, _kind))(partial(_on_one_axis, _kind))
-    for _name in (f"{_kind}2", f"{_kind}n"):
-        entry(getattr(fft, _name))(partial(_on_axes, _name))
-for _name in ("fftshift", "ifftshift"):
-    entry(getattr(fft, _name))(partial(_shift, _name))
+    _register(_kind, _on_one_axis)
+    _register(f"{_kind}2", _on_axes)
+    _register(f"{_kind}n", _on_axes)
+_register("fftshift", _shift)
+_register("ifftshift", _shift)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from scipy import linalg
 
 from symgraph.core import sizes
@@ -15,6 +16,8 @@ from symgraph.core.dtypes import FLOAT64, INT64, floating
 from symgraph.core.errors import InvalidArgumentError, ShapeError
 from symgraph.core.shapes import Axes, as_integer
 from symgraph.core.variable import SDVariable
+from symgraph.dispatch.complex_numbers.matrices import function_of_matrix
+from symgraph.dispatch.complex_numbers.parts import RULES
 from symgraph.dispatch.functions import linear_algebra, norms
 from symgraph.dispatch.functions.arguments import (
     Fixed,
@@ -26,7 +29,6 @@ from symgraph.dispatch.functions.arguments import (
     with_rank,
 )
 from symgraph.dispatch.table import NEAREST
-from symgraph.ops.composites.expectations import expect_shape
 from symgraph.ops.expressions import matrices
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.linear_algebra import matrix_shape
@@ -53,9 +55,7 @@ def _as_assumed(sd: SameDiff, a: SDVariable, assume_a: str | None, lower: bool) 
     if assume_a in _BANDS:
         band = _BANDS[assume_a]
         return a if band == (-1, -1) else sd.linalg.matrix_band_part(a, *band)
-    a = expect_shape(a, (*a.shape[:-1], matrix_shape(a)[0]), "a square matrix")
-    offsets = matrices.offsets_like(a)
-    return sd.where(offsets <= 0 if lower else offsets >= 0, a, matrices.transposed(a))
+    return linear_algebra.mirrored(sd, a, lower=lower)
 
 
 @entry(linalg.solve)
@@ -106,8 +106,7 @@ def cholesky(
     overwrite_a: bool = False,
     check_finite: bool = True,
 ) -> SDVariable:
-    factor = sd.linalg.cholesky(_as_assumed(sd, with_rank(a, 2), "pos", lower))
-    return factor if lower else matrices.transposed(factor)
+    return linear_algebra.cholesky(sd, with_rank(a, 2), upper=not lower)
 
 
 @entry(linalg.cho_factor)
@@ -345,4 +344,6 @@ _WAYS: list[tuple[list[Any], str]] = [
     ([linalg.solve_toeplitz], "Use solve on the matrix that toeplitz gives."),
     ([linalg.pinvh], "Use pinv."),
 ]
+RULES[linalg.expm] = lambda sd, A: function_of_matrix(sd.linalg.expm, sd, A)
+RULES.update({getattr(linalg, x): RULES[getattr(np.linalg, x)] for x in ("inv", "norm", "solve")})
 NEAREST.update({function: way for functions, way in _WAYS for function in functions})
