@@ -1,7 +1,7 @@
 """The logarithm of the beta function, and the differences that are its derivatives.
 
 Gamma functions of large arguments cancel, so their series are subtracted term by term. The
-formulas serve both back ends: they take float64 arrays or the compiler's values, with a `Toolkit`.
+formulas take float64 arrays, the compiler's values or the ONNX exporter's, with a `Toolkit`.
 """
 
 import math
@@ -51,7 +51,7 @@ def _secant(u: Any, v: Any, coefficients: Sequence[float]) -> Any:
     return slope
 
 
-def _stirling_rest(x: Any) -> Any:
+def stirling_rest(x: Any) -> Any:
     """`lgamma(x) - ((x - 1/2) log(x) - x + log(2 pi) / 2)`."""
     inverse = 1 / x
     square, total = inverse * inverse, 0.0
@@ -72,15 +72,24 @@ def log_beta(a: Any, b: Any, tools: Toolkit) -> Any:
     def by_series() -> Any:
         ratio = small / large
         growth, logarithm = tools.log1p(ratio), tools.log(large)
-        shared = _stirling_rest(large) - _stirling_rest(total) - (large - 0.5) * growth
+        shared = stirling_rest(large) - stirling_rest(total) - (large - 0.5) * growth
         one = first - small * (logarithm + growth) + (small + shared)
         both = (small - 0.5) * tools.log(ratio) - small * growth + shared - 0.5 * logarithm
-        both = both + (_stirling_rest(small) + math.log(2 * math.pi) / 2)
+        both = both + (stirling_rest(small) + math.log(2 * math.pi) / 2)
         at_infinity = tools.where(small > 0, -large, large + first)
         return tools.where(large < math.inf, tools.where(small < _LARGE, one, both), at_infinity)
 
     near = tools.replaced(first, ~is_far, lambda: first + tools.lgamma(large) - tools.lgamma(total))
     return tools.replaced(near, is_far, by_series)
+
+
+def polygamma_series(order: int) -> list[float]:
+    """That of `abs(polygamma(x))` in `1 / x`, from the linear term; or of `log(x) - digamma(x)`."""
+    factor = math.factorial(order)
+    series = [0.0] * (order - 1) + [factor / order, factor / 2] if order else [0.5]
+    for k, number in enumerate(BERNOULLI, 1):
+        series += [number * (math.factorial(2 * k + order - 1) / math.factorial(2 * k)), 0]
+    return series[:-1]
 
 
 def polygamma_difference(x: Any, step: Any, order: int, tools: Toolkit) -> Any:
@@ -93,10 +102,7 @@ def polygamma_difference(x: Any, step: Any, order: int, tools: Toolkit) -> Any:
         u, v = 1 / (x + shift), 0.5 / (half + shift / 2)
         return step * v * u * _secant(u, v, coefficients)
 
-    series = [0.0] * (order - 1) + [factor / order, factor / 2] if order else [0.5]
-    for k, number in enumerate(BERNOULLI, 1):
-        series += [number * (math.factorial(2 * k + order - 1) / math.factorial(2 * k)), 0]
-    total = fall(count, series[:-1])
+    total = fall(count, polygamma_series(order))
     for shift in reversed(range(count)):
         total = total + fall(shift, [0.0] * order + [factor])
     if not order:

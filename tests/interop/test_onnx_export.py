@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from scipy import special
 
 import symgraph as sg
 from symgraph.interop.onnx.export import exporter
@@ -19,10 +20,7 @@ REFUSED_RECORDS = """
     sd.bitwise.left_shift sd.bitwise.right_shift sd.bitwise.left_shift_cyclic
     sd.bitwise.right_shift_cyclic sd.bitwise.bits_hamming_distance sd.bitwise.bitcast
     left_shift right_shift bit_count
-    sd.math.log_ndtr inverse_mills_ratio sd.math.ndtri sd.math.i0e sd.math.i1e
-    sd.math.betaln polygamma_difference sd.math.logcumsumexp
     sd.invert_permutation sd.math.list_diff is_in sd.image.non_max_suppression
-    gamma beta erfinv erfcinv sd.math.lgamma sd.math.digamma sd.math.polygamma
     sd.linalg.matrix_determinant sd.linalg.logdet sd.linalg.matrix_inverse sd.linalg.cholesky
     sd.linalg.lu sd.linalg.qr sd.linalg.svd sd.linalg.solve sd.linalg.triangular_solve
     sd.linalg.lstsq cofactors inverse_or_nan pseudo_inverse
@@ -34,8 +32,7 @@ REFUSED = set(REFUSED_RECORDS.split())
 REFUSED_BY_DTYPE = {
     "float64": """
         sd.math.tan sd.math.asin sd.math.acos sd.math.atan sd.math.atan2 sd.math.sinh sd.math.cosh
-        sd.math.asinh sd.math.acosh sd.math.atanh sd.math.erf sd.math.erfc sd.nn.gelu
-        truncated_normal sd.random.normal_truncated ndtr
+        sd.math.asinh sd.math.acosh sd.math.atanh
     """,
     "int64": "sd.math.pow",
 }
@@ -109,6 +106,46 @@ def test_what_is_refused_only_in_a_wider_dtype(dtype, path):
             except sg.UnsupportedOperationError:
                 refused.add(record.name)
     assert refused == set(REFUSED_BY_DTYPE[dtype].split())
+
+
+SIZES = np.array([1e-310, 1e-200, 1e-9, 0.01, 0.3, 0.49, 0.51, 1.7, 4.2, 6.4, 9.5, 10.5, 26.1, 1e4])
+SIGNED = np.array([*SIZES, *-SIZES, 0, 1, -1, 2, -3, 37.3, -37.3, 1e150, -1e150, np.inf, np.nan])
+PROBABILITIES = np.array([*SIZES, 0, 0.29, 0.5, 0.5 + 1e-12, 0.71, 1 - 1e-15, 1, -1, np.nan])
+MODERATE = SIGNED[~(abs(SIGNED) < 1e-100) & ~(abs(SIGNED) > 1e100)]
+
+
+@pytest.mark.parametrize(
+    ("function", "points", "absolute"),
+    [
+        *((f, [*SIGNED, -np.inf], 0) for f in (special.erf, special.erfc, special.log_ndtr)),
+        *((f, SIGNED, 0) for f in (special.i0e, special.i1e, np.log2, np.log10)),
+        (special.ndtri, PROBABILITIES, 0),
+        # Near their zeros, these are differences of larger terms.
+        (special.gammaln, SIGNED[abs(SIGNED) != 1e-310], 1e-14),  # SciPy overflows there
+        (special.digamma, MODERATE, 1e-14),
+        (lambda x: special.betaln(x, 0.25), MODERATE[MODERATE < 100], 1e-14),
+        (np.logaddexp.accumulate, [-np.inf, -np.inf, -900, -901, 0, -50, 800, np.inf, np.nan], 0),
+    ],
+)
+def test_special_functions_hold_in_their_tails(function, points, absolute, path):
+    sd = sg.SameDiff()
+    y = function(sd.placeholder("x", (None,), "float64"))
+    with np.errstate(all="ignore"):
+        expected = function(np.array(points))
+    actual = served(sd, path, y)({"x": points})[y.name]
+    np.testing.assert_allclose(actual, expected, rtol=3e-13, atol=absolute + 1e-307)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_logarithms_of_powers_are_whole(dtype, path):
+    sd, n = sg.SameDiff(), np.arange(-22.0, 23.0)
+    outputs = (
+        np.log2(sd.placeholder("x", n.shape, dtype)),
+        np.log10(sd.placeholder("y", n.shape, dtype)),
+    )
+    feeds = {"x": (2**n).astype(dtype), "y": np.array([f"1e{k:.0f}" for k in n]).astype(dtype)}
+    for result in served(sd, path, outputs)(feeds).values():
+        np.testing.assert_array_equal(result, n)
 
 
 def test_each_listed_refusal_is_a_record():

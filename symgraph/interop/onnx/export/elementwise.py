@@ -43,7 +43,6 @@ _DIRECT: dict[type[DynamicCustomOp], str] = {
 _NO_FLOAT64 = {
     *(functions.Tan, functions.Asin, functions.Acos, functions.Atan, functions.Atan2),
     *(functions.Sinh, functions.Cosh, functions.Asinh, functions.Acosh, functions.Atanh),
-    *(functions.Erf, functions.Erfc),
 }
 # These give the same bits for int64 as for uint64, which onnxruntime lacks.
 _WRAPPING = {arithmetic.Add, arithmetic.Subtract, arithmetic.Multiply}
@@ -106,7 +105,7 @@ def _expm1(node: NodeWriter, x: OnnxValue) -> OnnxValue:
     return node("Where", node("Equal", power, 1), x, result)
 
 
-def _log1p(node: NodeWriter, x: OnnxValue) -> OnnxValue:
+def log1p(node: NodeWriter, x: OnnxValue) -> OnnxValue:
     total = node("Add", x, 1)
     plain = node("Log", total)
     small = node("Mul", plain, node("Div", x, node("Sub", total, 1)))
@@ -157,7 +156,7 @@ _FORMULAS: dict[type[DynamicCustomOp], Callable[..., OnnxValue]] = {
     # onnxruntime's own Sigmoid has no correct digits in the lower tail.
     functions.Sigmoid: lambda node, x: node("Div", 1, node("Add", node("Exp", node("Neg", x)), 1)),
     functions.Expm1: _expm1,
-    functions.Log1p: _log1p,
+    functions.Log1p: log1p,
     functions.Log2: partial(_logarithm, 2),
     functions.Log10: partial(_logarithm, 10),
     functions.Erfc: _erfc,
@@ -175,7 +174,7 @@ def _promoted(node: NodeWriter, call: Call) -> list[OnnxValue]:
     return [*map(node.cast, call.inputs, dtypes)]
 
 
-def _formula(node: NodeWriter, call: Call) -> OnnxValue:
+def formula(node: NodeWriter, call: Call) -> OnnxValue:
     if call.dtype == FLOAT64 and type(call.op) in _NO_FLOAT64:
         raise NotExportableError("onnxruntime has it only up to float32")
     inputs = _promoted(node, call)
@@ -184,7 +183,7 @@ def _formula(node: NodeWriter, call: Call) -> OnnxValue:
     return _FORMULAS[type(call.op)](node, *map(node.widened, inputs))
 
 
-ENTRIES.update(dict.fromkeys(_FORMULAS, _formula))
+ENTRIES.update(dict.fromkeys(_FORMULAS, formula))
 
 
 @exports(logic.And, logic.Or, logic.Xor, logic.Not)

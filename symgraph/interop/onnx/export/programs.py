@@ -6,7 +6,7 @@ from symgraph.core.dtypes import BOOL, INT64
 from symgraph.core.program import Instruction, Program, evaluate
 from symgraph.core.shapes import Condition
 from symgraph.core.sizes import Shape
-from symgraph.interop.onnx.export import elementwise, movement, reductions  # noqa: F401
+from symgraph.interop.onnx.export import elementwise, movement, reductions, special  # noqa: F401
 from symgraph.interop.onnx.export.nodes import (
     ENTRIES,
     Call,

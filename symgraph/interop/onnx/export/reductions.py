@@ -7,11 +7,12 @@ import numpy as np
 from symgraph.core import sizes
 from symgraph.core.dtypes import BOOL, FLOAT64, INT64
 from symgraph.core.sizes import Shape
+from symgraph.interop.onnx.export.elementwise import log1p
 from symgraph.interop.onnx.export.nodes import Call, NodeWriter, OnnxValue, exports
 from symgraph.ops.primitives import reductions
 from symgraph.ops.primitives.fourier import FourierTransform
 from symgraph.ops.primitives.products import Contract, MatMul
-from symgraph.ops.primitives.scans import CumProd, CumSum, LinearRecurrence
+from symgraph.ops.primitives.scans import CumProd, CumSum, LinearRecurrence, LogCumSumExp
 from symgraph.ops.primitives.sorting import ArgSort
 from symgraph.ops.primitives.views import inverse_permutation
 
@@ -132,7 +133,12 @@ def _running_sum(node: NodeWriter, call: Call) -> OnnxValue:
     return node("CumSum", x, axis, exclusive=int(op.exclusive), reverse=int(op.reverse))
 
 
-@exports(CumProd, LinearRecurrence)
+def _log_add_exp(node: NodeWriter, x: OnnxValue, y: OnnxValue) -> OnnxValue:
+    gap = node("Where", node("Equal", x, y), 0, node("Abs", node("Sub", x, y)))
+    return node("Add", node("Max", x, y), log1p(node, node("Exp", node("Neg", gap))))
+
+
+@exports(CumProd, LinearRecurrence, LogCumSumExp)
 def _recurrence(node: NodeWriter, call: Call) -> OnnxValue:
     op, length = call.op, call.shape[call.op.axis]
     order = [op.axis, *(axis for axis in range(len(call.shape)) if axis != op.axis)]
@@ -140,10 +146,12 @@ def _recurrence(node: NodeWriter, call: Call) -> OnnxValue:
     dtype = FLOAT64 if call.dtype.kind == "f" else INT64
     places = node.grid(length, length - 1, -1) if op.reverse else node.grid(length)
     rows = [node("Gather", node.permute(node.cast(x, dtype), order), places) for x in call.inputs]
-    start, inner = node.expand(node.constant(1, dtype), shape[1:]), node.inner()
+    is_sum = type(op) is LogCumSumExp
+    start = node.expand(node.constant(-np.inf if is_sum else 1, dtype), shape[1:])
+    inner = node.inner()
     step, is_running, before = inner.fresh(INT64), inner.fresh(BOOL), inner.fresh(dtype)
     factor, *terms = (inner("Gather", x, step) for x in rows)
-    after = inner("Mul", factor, before)
+    after = _log_add_exp(inner, factor, before) if is_sum else inner("Mul", factor, before)
     if terms:
         after = inner("Where", inner("Equal", step, 0), terms[0], inner("Add", after, terms[0]))
     kept = before if not terms and op.exclusive else after
