@@ -158,16 +158,26 @@ class Sigmoid(RealFunction):
         return np.maximum(small, x >= 0) / (1 + small)  # type: ignore[no-any-return]
 
 
-def _trigamma(x: Array) -> Array:
-    """Ten steps of the recurrence, then the asymptotic series: far quicker than SciPy's zeta."""
+def _zeta(power: int, x: Array) -> Array:
+    """Hurwitz's. SciPy adds a term for each unit below 0, so far to the left it is reflected."""
     from scipy.special import zeta
 
+    x = x.astype(FLOAT64, copy=False)
+    is_far = (x < -100) & (x > -np.inf)
+    near = np.where(is_far, x - np.floor(x), x)
+    result = np.asarray(zeta(power, near))
+    result[is_far] += (-1) ** power * (zeta(power, 1 - near[is_far]) - zeta(power, 1 - x[is_far]))
+    return result
+
+
+def _trigamma(x: Array) -> Array:
+    """Ten steps of the recurrence, then the asymptotic series: far quicker than SciPy's zeta."""
     inverse = 1 / (x + 10)
     series = np.polyval(np.array([*BERNOULLI[::-1], 1], x.dtype), inverse * inverse)
     result = np.asarray(inverse * (series + inverse / 2))
     for shift in reversed(range(10)):
         result += (1 / (x + shift)) ** 2
-    result[x < 0] = zeta(2, x[x < 0].astype(FLOAT64))
+    result[x < 0] = _zeta(2, x[x < 0])
     return result
 
 
@@ -178,14 +188,14 @@ def log_gamma(x: Array) -> Array:
 
 
 def polygamma(x: Array, order: int) -> Array:
-    from scipy.special import digamma, zeta
+    from scipy.special import digamma
 
     if order == 0:
         return np.asarray(digamma(x))
     if order == 1:
         return _trigamma(x)
     factor = (-1.0) ** (order + 1) * math.factorial(order)
-    return np.asarray(factor * zeta(order + 1, x.astype(FLOAT64, copy=False)))
+    return np.asarray(factor * _zeta(order + 1, x))
 
 
 class LogGamma(RealFunction):

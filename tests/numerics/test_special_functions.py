@@ -156,3 +156,13 @@ def test_the_gradient_of_logcumsumexp_over_a_few_long_sequences(sd, reverse):
     is_read = (np.tri(50).T if reverse else np.tri(50))[..., None]
     powers = is_read * np.exp(terms)[:, None]
     np.testing.assert_allclose(slope.eval(), (powers / powers.sum(2, keepdims=True)).sum(1), 1e-12)
+
+
+def test_polygamma_far_to_the_left(sd, run):
+    x = sd.var("x", np.array([-150.25, -1e13 - 0.25]))
+    first, second = sd.math.polygamma(1, x), sd.math.polygamma(2, x)
+    results = run(sd, {}, [first, second])
+    # The reflection formula, where the cotangent of pi * x is -1.
+    for y, order, periodic in ((first, 1, 2 * np.pi**2), (second, 2, 4 * np.pi**3)):
+        expected = periodic + (-1) ** order * special.polygamma(order, 1 - x.value)
+        np.testing.assert_allclose(results[y.name], expected, 1e-12)
