@@ -7,6 +7,7 @@ import numpy as np
 
 from symgraph.core.registry import Gradients, gradient
 from symgraph.core.variable import SDVariable
+from symgraph.ops.composites.elementwise import Exceptional
 from symgraph.ops.expressions import matrices
 from symgraph.ops.expressions.matrices import as_column, as_row, lower_part, transposed
 from symgraph.ops.primitives import linear_algebra as ops
@@ -231,4 +232,4 @@ def _is_rounding_noise(x: SDVariable, *sources: SDVariable) -> SDVariable:
     """
     magnitudes = [abs(as_row(s) if s.ndim < x.ndim else s) for s in sources]
     scale = largest(_total(magnitudes), (x.ndim - 2, x.ndim - 1))
-    return abs(x) <= scale * (16 * float(np.finfo(x.dtype).eps))
+    return Exceptional.of(abs(x) <= scale * (16 * float(np.finfo(x.dtype).eps)))

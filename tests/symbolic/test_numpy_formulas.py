@@ -121,3 +121,10 @@ def test_code_keeps_the_limits_that_the_text_leaves_out():
 def test_a_variable_named_pi_is_not_mistaken_for_the_constant():
     weights = sg.SameDiff().placeholder("pi", (3,), "float64")
     assert str(weights * np.pi) == "3.141592653589793 * pi"
+
+
+def test_the_gradient_of_eigenvectors_shows_no_test_for_ties():
+    sd = sg.SameDiff()
+    matrix, weights = (sd.var(name, ARRAYS["A"] + ARRAYS["A"].T) for name in "AW")
+    text = str(sd.grad(matrix, of=(sd.linalg.eigh(matrix)[1] * weights).sum()))
+    assert "eigh(" in text and "abs" not in text and "inf" not in text
