@@ -10,7 +10,7 @@ import functools
 import inspect
 import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
@@ -22,7 +22,7 @@ from symgraph.core.size_formulas import Unknown
 from symgraph.core.variable import SDVariable
 from symgraph.dispatch.calls import call, has_entry, held_arguments
 from symgraph.dispatch.complex_numbers.variable import ComplexVariable
-from symgraph.dispatch.functions.arguments import holds_variables, variable
+from symgraph.dispatch.functions.arguments import holds_variables, leaves, variable
 from symgraph.dispatch.overwriting import Overwrites
 from symgraph.dispatch.recompiling import hooked_code, with_code
 from symgraph.dispatch.table import NEAREST
@@ -34,18 +34,8 @@ _LIBRARIES = {"numpy", "scipy", "symgraph", *sys.stdlib_module_names}
 _TAKING_FUNCTIONS = (map, functools.reduce)
 
 
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _leaves(item)
-    elif isinstance(value, slice):
-        yield from (value.start, value.stop, value.step)
-    else:
-        yield value
-
-
 def _is_symbolic(value: Any) -> bool:
-    return any(isinstance(leaf, SDVariable | ComplexVariable | Unknown) for leaf in _leaves(value))
+    return any(isinstance(leaf, SDVariable | ComplexVariable | Unknown) for leaf in leaves(value))
 
 
 def _needs_entry(function: Any, arguments: list[Any]) -> bool:
@@ -70,7 +60,7 @@ class Redirector:
 
     def run(self, function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         result = self.callee(function)(*arguments, **options)
-        self._overwrites.check(_leaves([*result.values()] if type(result) is dict else result))
+        self._overwrites.check(leaves([*result.values()] if type(result) is dict else result))
         return result
 
     def callee(self, function: Any) -> Any:

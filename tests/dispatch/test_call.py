@@ -284,3 +284,9 @@ def picked(x):
 @pytest.mark.parametrize("shape", [(3,), ("n",)])
 def test_an_element_of_each_row(shape):
     check(picked, shape)
+
+
+def test_a_row_of_numbers_keeps_the_dtype():
+    sd = sg.SameDiff()
+    matrix = sd.call(np.array, [[sd.var("x", 2.0), 0], [0, 1]])
+    np.testing.assert_array_equal(matrix.eval(), np.float32([[2, 0], [0, 1]]), strict=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -69,17 +69,35 @@ def unsupported(what: str, way: str) -> UnsupportedOperationError:
     return UnsupportedOperationError(f"{what} is not supported on variables: {way}")
 
 
-def holds_variables(value: Any) -> bool:
+def leaves(value: Any) -> Iterator[Any]:
+    """What is in nested lists, tuples and slices."""
     if isinstance(value, list | tuple):
-        return any(map(holds_variables, value))
-    return isinstance(value, SDVariable)
+        for item in value:
+            yield from leaves(item)
+    elif isinstance(value, slice):
+        yield from (value.start, value.stop, value.step)
+    else:
+        yield value
+
+
+def holds_variables(value: Any) -> bool:
+    return any(isinstance(leaf, SDVariable) for leaf in leaves(value))
+
+
+def _stacked(sd: SameDiff, nested: list[Any] | tuple[Any, ...]) -> SDVariable:
+    """Numbers adapt to the variables of all rows, so a row such as [0, 0, 1] widens nothing."""
+    elements = iter(as_variables(sd.graph, [*leaves(nested)]))
+
+    def build(item: Any) -> SDVariable:
+        return sd.stack([*map(build, item)]) if isinstance(item, list | tuple) else next(elements)
+
+    return build(nested)
 
 
 def variables(sd: SameDiff, *values: Any) -> tuple[SDVariable, ...]:
     """Python numbers take their dtype from the others, and lists of variables are stacked."""
     stacked = [
-        sd.stack(variables(sd, *v)) if isinstance(v, list | tuple) and holds_variables(v) else v
-        for v in values
+        _stacked(sd, v) if isinstance(v, list | tuple) and holds_variables(v) else v for v in values
     ]
     return as_variables(sd.graph, stacked)
 
