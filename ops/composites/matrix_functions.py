@@ -5,13 +5,17 @@ from collections.abc import Sequence
 from symgraph.core.arguments import Argument
 from symgraph.core.composite import Composite
 from symgraph.core.dtypes import FLOAT64, is_floating
+from symgraph.core.op import DynamicCustomOp
 from symgraph.core.variable import Operand, SDVariable
 from symgraph.ops.expressions.matrices import transposed
 from symgraph.ops.expressions.scalar_functions import applied
-from symgraph.ops.primitives.arithmetic import Add, Divide, Multiply, Negative, Subtract
+from symgraph.ops.primitives.arithmetic import Add, Multiply, Negative, Subtract
 from symgraph.ops.primitives.divided_differences import DividedDifferences
 from symgraph.ops.primitives.elementwise import Where, cast
+from symgraph.ops.primitives.logic import IsFinite
 from symgraph.ops.primitives.views import Concat, broadcast_to
+
+_NUDGE = 2.0**-46  # enough to show through rounding, and too little to feel any curvature
 
 
 class MatrixFunction(Composite):
@@ -57,6 +61,7 @@ def in_float64(x: SDVariable) -> SDVariable:
 def _sizes_of_terms(values: Sequence[SDVariable], parameter_count: int) -> list[SDVariable]:
     """What each value would be if no terms cancelled. Its rounding error is in proportion."""
     sizes: dict[SDVariable, SDVariable] = {}
+    rounded: set[SDVariable] = set()
     for number, value in enumerate(values):
         op = value.op if number >= parameter_count else None
         size, inputs = abs(cast(value, FLOAT64)), op.inputs if op else ()
@@ -64,11 +69,21 @@ def _sizes_of_terms(values: Sequence[SDVariable], parameter_count: int) -> list[
             size = sizes[inputs[0]] + sizes[inputs[1]]
         elif type(op) is Multiply:
             size = sizes[inputs[0]] * sizes[inputs[1]]
-        elif type(op) is Divide:
-            size = sizes[inputs[0]] / abs(cast(inputs[1], FLOAT64))
         elif type(op) is Negative:
             size = sizes[inputs[0]]
         elif type(op) is Where:
             size = Where.of(inputs[0], sizes[inputs[1]], sizes[inputs[2]])
+        elif op and is_floating(value.dtype):
+            size = sum((_passed_on(op, x, sizes[x]) for x in inputs if x in rounded), size)
+        if inputs and is_floating(value.dtype):
+            rounded.add(value)
         sizes[value] = size
     return [sizes[value] for value in values]
+
+
+def _passed_on(op: DynamicCustomOp, x: SDVariable, size: SDVariable) -> SDVariable:
+    """What the error of one input adds to the size of the result, as that of `1 + w` to its log."""
+    nudged = x + cast(size * _NUDGE, x.dtype)
+    moved = op.copy([nudged if given is x else given for given in op.inputs]).outputVariable()
+    change = abs(cast(moved - op.output, FLOAT64)) / _NUDGE
+    return Where.of(IsFinite.of(change), change, 0)

@@ -121,8 +121,13 @@ def _along(rows: Array, pairs: Array, directions: list[Array]) -> Array:
     slopes, errors = (
         x[..., :, None] + x[..., None, :] for x in (abs(derivatives[1 : order + 1]), noise[:order])
     )
-    limit = _MOST_CANCELLATION ** (1 / (order - 1)) / _ROUNDING
-    is_close = np.broadcast_to(~(abs(gaps) * slopes > errors * limit).all(0), result.shape)
+    limit = _MOST_CANCELLATION ** (1 / (order - 1))
+    is_far = (abs(gaps) * slopes > errors * (limit / _ROUNDING)).all(0)
+    if points.size:
+        # The products round as their largest terms do, which may come from a distant point.
+        reach = np.take_along_axis(abs(gaps), abs(pairs).argmax(-1, keepdims=True), -1)
+        is_far &= abs(gaps) > limit * np.maximum(reach, reach.mT)
+    is_close = np.broadcast_to(~is_far, result.shape)
     rows = np.moveaxis(rows, 0, -2)
     rows = np.moveaxis(np.broadcast_to(rows, (*result.shape[:-2], *rows.shape[-2:])), -2, 0)
     directions = [np.broadcast_to(direction, result.shape) for direction in directions]

@@ -7,6 +7,7 @@ import mpmath
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.special
 from numpy.testing import assert_allclose
 
 import symgraph as sg
@@ -140,3 +141,26 @@ def test_the_python_formula_of_a_second_derivative_holds_at_a_tie():
     second = sd.identity(sd.grad(x, of=slope.sum()), name="second")
     exec(second.to_python(), module := {})
     assert_allclose(module["second"](MATRICES[2]), second.eval({"x": MATRICES[2]}), atol=1e-8)
+
+
+FLAT_AT_ZERO = {
+    "log2": (lambda w: np.log2(1 + w), lambda w, _: mpmath.log(1 + w, 2)),
+    "gammaln": (lambda w: scipy.special.gammaln(1 + w), lambda w, _: mpmath.loggamma(1 + w)),
+    "log_cosh": (lambda w: np.log(np.cosh(w)), lambda w, _: mpmath.log(mpmath.cosh(w))),
+    "square": (lambda w: w**2, lambda w, _: w**2),
+    "cube": (lambda w: w**3, lambda w, _: w**3),
+}
+
+
+@pytest.mark.parametrize("name", FLAT_AT_ZERO)
+def test_a_function_that_vanishes_at_the_zero_eigenvalues(name):
+    function, exact = FLAT_AT_ZERO[name]
+    sd = sg.SameDiff()
+    x = sd.placeholder("x", shape=(3, 3), dtype="float64")
+    w, v = sd.linalg.eigh(x)
+    result = (v * function(w) @ v.T * WEIGHTS).sum()
+    for order, direction in enumerate(DIRECTIONS, 1):
+        result = (sd.grad(x, of=result) * direction).sum()
+        for matrix in OUTER, np.diag([1e-17, 3e-17, 1]), np.diag([1e-8, 2e-8, 1]):
+            expected = exact_derivative(exact, WEIGHTS, matrix, order)
+            assert_allclose(result.eval({"x": matrix}), expected, 1e-11, 1e-11)
