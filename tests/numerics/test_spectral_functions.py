@@ -164,3 +164,31 @@ def test_a_function_that_vanishes_at_the_zero_eigenvalues(name):
         for matrix in OUTER, np.diag([1e-17, 3e-17, 1]), np.diag([1e-8, 2e-8, 1]):
             expected = exact_derivative(exact, WEIGHTS, matrix, order)
             assert_allclose(result.eval({"x": matrix}), expected, 1e-11, 1e-11)
+
+
+def entropy_of_shares(value, w):
+    return value / sum(w) * mpmath.log(value / sum(w))
+
+
+SPECTRAL_SUMS = {
+    "entropy": (lambda w: w * np.log(w), lambda value, _: value * mpmath.log(value)),
+    "divergence": (lambda w: w * np.log(w) - w + 1, divergence),
+    "shares": (lambda w: (p := w / w.sum(-1, keepdims=True)) * np.log(p), entropy_of_shares),
+    "softmax": (lambda w: w.sd.nn.softmax(w) * w, lambda value, w: share(value, w) * value),
+    "branches": (lambda w: np.where(w > 2, w**2, 1 / w), lambda w, _: w**2 if w > 2 else 1 / w),
+}
+
+
+@pytest.mark.parametrize("batch", [(), (2,)])
+@pytest.mark.parametrize("name", SPECTRAL_SUMS)
+def test_derivatives_of_the_tangent_of_a_spectral_sum(name, batch):
+    terms, function = SPECTRAL_SUMS[name]
+    sd, shape = sg.SameDiff(), (*batch, 3, 3)
+    x = sd.placeholder("x", shape=shape, dtype="float64")
+    first, second = (np.broadcast_to(direction, shape) for direction in DIRECTIONS[:2])
+    tangent = sd.jvp(terms(sd.linalg.eigh(x)[0]).sum(-1), x, first)
+    backward = (sd.grad(x, of=tangent.sum()) * second).sum((-2, -1))
+    for result in backward, sd.jvp(tangent, x, second):
+        for matrix in MATRICES:
+            expected = exact_derivative(function, IDENTITY, matrix, 2)
+            assert_allclose(result.eval({"x": np.broadcast_to(matrix, shape)}), expected, 1e-10)

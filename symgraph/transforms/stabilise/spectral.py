@@ -2,8 +2,10 @@
 
 However it is spelled, such a sum is `sum_k v[i, k] * f(w[k]) * v[j, k]`, times factors that lack
 `k`. So each axis gets a letter, as in an Einstein sum, and the product is taken apart along `k`.
+Where a factor adds up terms with eigenvectors in them, as a tangent does, it is multiplied out.
 """
 
+import functools
 import string
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -20,7 +22,15 @@ from symgraph.ops.composites.moments import Deviations, Mean
 from symgraph.ops.composites.softmax import LogSoftmax, LogSumExp, Softmax
 from symgraph.ops.expressions.matrices import as_row
 from symgraph.ops.expressions.scalar_functions import POSITIONWISE, encoded
-from symgraph.ops.primitives.arithmetic import Divide, Multiply, Negative, Power, Square, Subtract
+from symgraph.ops.primitives.arithmetic import (
+    Add,
+    Divide,
+    Multiply,
+    Negative,
+    Power,
+    Square,
+    Subtract,
+)
 from symgraph.ops.primitives.elementwise import Cast, Where, cast
 from symgraph.ops.primitives.functions import Exp
 from symgraph.ops.primitives.linear_algebra import Eigh
@@ -28,12 +38,23 @@ from symgraph.ops.primitives.logic import Equal
 from symgraph.ops.primitives.products import Contract, MatMul, product_labels
 from symgraph.ops.primitives.reductions import Sum
 from symgraph.ops.primitives.sources import Arange, Scalar, literal_value, scalar_like
-from symgraph.ops.primitives.views import BroadcastTo, Identity, Permute, Reshape, permute, reshape
+from symgraph.ops.primitives.views import (
+    BroadcastTo,
+    Identity,
+    Permute,
+    Reshape,
+    broadcast_to,
+    permute,
+    reshape,
+)
 from symgraph.transforms.stabilise.matching import Matcher
 from symgraph.transforms.stabilise.norms import squared
 
 SUMS = (MatMul, Contract, Einsum, Sum, Mean)
+_MOVES = (Identity, Permute, Reshape)
+_LINEAR = (*SUMS, *_MOVES, Add, Subtract, Multiply, WeightedLog, Divide, Negative, Where, Cast)
 _MOST_OPS = 200  # keeps each search short, and its recursion shallow
+_MOST_PRODUCTS = 16
 _UNIT = "1"
 """The letter of an axis of size 1."""
 
@@ -74,10 +95,25 @@ def function_of_matrix(op: DynamicCustomOp, match: Matcher) -> SDVariable | None
     for position in range(len(_summed_letters(op))):
         match.opened.clear()
         try:
-            return _Search(match).rewritten(op, position)
+            return _multiplied_out(op, position, match)
         except _NoMatchError:
             continue
     return None
+
+
+def _multiplied_out(op: DynamicCustomOp, position: int, match: Matcher) -> SDVariable:
+    """The total over all ways to take one side of each addition that holds eigenvectors."""
+    products, pending, has_vectors = [], [list[int]()], False
+    while pending:
+        if len(products) == _MOST_PRODUCTS:
+            raise _NoMatchError
+        search = _Search(match, given := pending.pop())
+        products.append(search.rewritten(op, position))
+        pending += ([*search.sides[:fork], 1] for fork in range(len(given), len(search.sides)))
+        has_vectors |= bool(search.vectors)
+    if not has_vectors:
+        raise _NoMatchError
+    return functools.reduce(Add.of, products)
 
 
 def _equation(op: Any) -> Sequence[str]:
@@ -100,7 +136,9 @@ def _summed_letters(op: DynamicCustomOp) -> list[str]:
 class _Search:
     """Takes one sum apart, or raises `_NoMatchError`."""
 
-    def __init__(self, match: Matcher) -> None:
+    def __init__(self, match: Matcher, sides: Sequence[int]) -> None:
+        self.planned, self.sides = iter(sides), list[int]()
+        """Which side to take at each addition, and which were taken. Past the plan, the first."""
         self.match, self.budget, self.unused = match, _MOST_OPS, list(string.ascii_letters)
         self.summed, self.same, self.diagonals = "", dict[str, str](), 0
         self.vectors: list[Term] = []
@@ -120,10 +158,31 @@ class _Search:
             for term in terms:
                 self._take_apart(term)
             terms = self.others
+        kept = self._renamed(output).letters
+        core = self._plain() if self.sides and not self.vectors else self._paired(kept)
+        terms = [*map(self._renamed, terms), core]
+        letters = [term.letters.replace(_UNIT, "") for term in terms]
+        operands = [reshape(x, [size for size in x.shape if size != 1]) for x, _ in terms]
+        result = Einsum.of(f"{','.join(letters)}->{kept.replace(_UNIT, '')}", *operands)
+        return reshape(result / op.count if type(op) is Mean else result, op.output.shape)
+
+    def _plain(self) -> Term:
+        """The product of the scalings, for a side of an addition that has no eigenvectors."""
+        if self.diagonals:
+            raise _NoMatchError
+        letters = "".join(dict.fromkeys("".join(term.letters for _, term in self.scalings)))
+        letters = letters.replace(_UNIT, "")
+        first = next(term.value for join, term in self.scalings if join not in _CONDITIONS)
+        product = scalar_like(first, 1)
+        for join, term in sorted(self.scalings, key=_is_condition):
+            product = join(product, term.arranged(letters))
+        return Term(product, letters)
+
+    def _paired(self, kept: str) -> Term:
         if len(self.vectors) != 2:
             raise _NoMatchError
         (vectors, first), (other, second) = map(self._renamed, self.vectors)
-        batch, rows, kept = first[:-2], first[-2] + second[-2], self._renamed(output).letters
+        batch, rows = first[:-2], first[-2] + second[-2]
         is_paired = vectors is other and second[:-2] == batch
         if (
             not is_paired
@@ -131,11 +190,7 @@ class _Search:
             or self.summed in batch + rows + kept
         ):
             raise _NoMatchError
-        terms = [*map(self._renamed, terms), self._matrix(vectors, batch, rows, kept)]
-        letters = [term.letters.replace(_UNIT, "") for term in terms]
-        operands = [reshape(x, [size for size in x.shape if size != 1]) for x, _ in terms]
-        result = Einsum.of(f"{','.join(letters)}->{kept.replace(_UNIT, '')}", *operands)
-        return reshape(result / op.count if type(op) is Mean else result, op.output.shape)
+        return self._matrix(vectors, batch, rows, kept)
 
     def _letter(self) -> str:
         if not self.unused:
@@ -169,12 +224,15 @@ class _Search:
         """Sort the factors of a term into the eigenvectors, their scalings and the others."""
         if not self._has_sum(term):
             return self.others.append(term)
-        found, scalings, others = (len(self.vectors), self.diagonals), self.scalings, self.others
+        found, scalings, others = self._progress(), self.scalings, self.others
         self.scalings, self.others = [*scalings], [*others]
         for factor in self._factors(term):
             self._take_apart(factor)
-        if (len(self.vectors), self.diagonals) == found:  # then it stays as it was written
+        if self._progress() == found:  # then it stays as it was written
             self.scalings, self.others = [*scalings, (Multiply.of, term)], others
+
+    def _progress(self) -> tuple[int, int, int]:
+        return len(self.vectors), self.diagonals, len(self.sides)
 
     def _factors(self, term: Term) -> list[Term]:
         """Those that need taking apart in turn. It notes the rest."""
@@ -204,7 +262,39 @@ class _Search:
             else:
                 self.scalings.append((_only_where, Term.of(op.arg(), letters)))
             return [Term.of(op.arg(1), letters)]
+        elif type(op) is Where and self.match.is_literal(op.arg(1), 0):
+            self.scalings.append((_except_where, Term.of(op.arg(), letters)))
+            return [Term.of(op.arg(2), letters)]
+        elif type(op) in (Add, Subtract, Where) and self._holds_vectors(x):
+            return self._one_side(op, letters)
         return []
+
+    def _one_side(self, op: DynamicCustomOp, letters: str) -> list[Term]:
+        self.sides.append(side := next(self.planned, 0))
+        x, shape = op.inputs[side - 2], op.output.shape
+        if type(op) is Where:
+            self.scalings.append((_CONDITIONS[side], Term.of(op.arg(), letters)))
+        elif type(op) is Subtract and side:
+            self.others.append(Term(scalar_like(op.output, -1), ""))
+        if not self._holds_vectors(x):
+            x = broadcast_to(cast(x, op.output.dtype), shape)
+            self.scalings.append((Multiply.of, Term.of(x, letters)))
+            return []
+        if x.shape != shape:
+            raise _NoMatchError
+        return [Term.of(x, letters)]
+
+    def _holds_vectors(self, x: SDVariable) -> bool:
+        """Whether eigenvectors are a factor of `x`, or of one of its terms."""
+        seen, pending = {x}, [x]
+        while pending and len(seen) < _MOST_OPS:
+            op = self.match.peek(x := pending.pop())
+            if type(op) is Eigh and x is op.outputs[1]:
+                return True
+            if op and type(op) in _LINEAR and x.ndim:
+                pending += (given for given in op.inputs if given not in seen)
+                seen.update(op.inputs)
+        return False
 
     def _is_diagonal(self, op: Where) -> bool:
         """Whether it is what `diagonal_matrix` builds."""
@@ -238,7 +328,7 @@ class _Search:
         self.scalars[Term(eigh.output, batch + self.summed)] = point
         scalings = [(join, self._renamed(term)) for join, term in self.scalings]
         function = scalar_like(point, 1)
-        for join, term in sorted(scalings, key=lambda scaling: scaling[0] is _only_where):
+        for join, term in sorted(scalings, key=_is_condition):
             function = join(function, self._scalar(term))
         own = dict.fromkeys("".join(term.letters for _, term in scalings))
         extra = "".join(letter for letter in own if letter not in batch + self.summed + _UNIT)
@@ -256,8 +346,9 @@ class _Search:
             inputs, 0, *encoded([point, *self.parameters.values()], [function])
         )
         for join, term in scalings:
-            if join is _only_where:  # a matrix that is left out whole may hold NaN
-                is_used = term.arranged(leading + "<" + self.summed).any(-1, keepdims=True)
+            if join in _CONDITIONS:  # a matrix that is left out whole may hold NaN
+                test = term.arranged(leading + "<" + self.summed)
+                is_used = (test if join is _only_where else ~test).any(-1, keepdims=True)
                 result = _only_where(result, is_used)
         term = Term.of(result, leading + rows)
         if not set(leading) <= set(term.letters):
@@ -303,7 +394,7 @@ class _Search:
 
 def _before_move(op: Any, letters: str) -> Term | None:
     """The input of an op that only reorders axes, or adds or drops some of size 1."""
-    if type(op) not in (Identity, Permute, Reshape):
+    if type(op) not in _MOVES:
         return None
     x = op.arg()
     if type(op) is Permute:
@@ -316,3 +407,14 @@ def _before_move(op: Any, letters: str) -> Term | None:
 
 def _only_where(x: SDVariable, condition: SDVariable) -> SDVariable:
     return Where.of(condition, x, scalar_like(x, 0))
+
+
+def _except_where(x: SDVariable, condition: SDVariable) -> SDVariable:
+    return Where.of(condition, scalar_like(x, 0), x)
+
+
+_CONDITIONS = _only_where, _except_where
+
+
+def _is_condition(scaling: Scaling) -> bool:
+    return scaling[0] in _CONDITIONS
