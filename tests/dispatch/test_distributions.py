@@ -270,3 +270,28 @@ def test_a_missing_shape_shows_the_call():
     sd = sg.SameDiff()
     with pytest.raises(TypeError, match=r"gamma\.logpdf\(x, a, loc=0, scale=1\)"):
         sd.call(stats.gamma.logpdf, sd.var("x", 0.5))
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments"),
+    [
+        (stats.poisson.logpmf, (1e6, 1e6)),
+        (stats.binom.logpmf, (3e5, 1e6, 0.3)),
+        (stats.nbinom.logpmf, (1e6, 1e6, 0.5)),
+        (stats.betabinom.logpmf, (5e5, 1e6, 1e5, 1e5)),
+        (stats.beta.logpdf, (0.25, 1e6, 3e6)),
+        (stats.gamma.logpdf, (1e6, 1e6)),
+        (stats.invgamma.logpdf, (1e-6, 1e6)),
+        (stats.chi2.logpdf, (1e6, 1e6)),
+        (stats.truncnorm.logpdf, (1000.001, 1000, 1001)),
+        (stats.truncnorm.logsf, (30.001, 30, 31)),
+        (stats.dirichlet.logpdf, ([0.25, 0.75], [1e6, 3e6])),
+        (stats.multinomial.logpmf, ([1e6, 3e6], 4e6, [0.25, 0.75])),
+    ],
+)
+def test_large_terms_do_not_cancel_in_float32(function, arguments):
+    sd, arguments = sg.SameDiff(), [np.float32(x) for x in arguments]
+    node = sd.call(function, *(sd.var(f"x{i}", x) for i, x in enumerate(arguments)))
+    assert node.dtype == "float32"
+    for found in node.eval(), *sd.compile([node])({}).values():
+        np.testing.assert_allclose(found, function(*map(np.float64, arguments)), rtol=1e-6)

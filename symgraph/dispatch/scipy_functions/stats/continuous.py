@@ -135,27 +135,34 @@ CONTINUOUS = {
         sf=lambda *given: np.exp(_truncated_above(*given)),
         logcdf=lambda *x: _log_truncated_tail(_truncated_below(*x), _truncated_above(*x)),
         logsf=lambda *x: _log_truncated_tail(_truncated_above(*x), _truncated_below(*x)),
+        cancels=True,
     ),
     "expon": Continuous(
         lambda z: -z, _HALF_LINE, **_by_survival(lambda z: -z), ppf=lambda q: -np.log1p(-q)
     ),
     "gamma": Continuous(
-        lambda z, log, a: log(a - 1) - z - gammaln(a), _HALF_LINE, takes_logarithm=True
+        lambda z, log, a: log(a - 1) - z - gammaln(a),
+        _HALF_LINE,
+        takes_logarithm=True,
+        cancels=True,
     ),
     "invgamma": Continuous(
         lambda z, log, a: -log(a + 1) - 1 / z - gammaln(a),
         _HALF_LINE,
         takes_logarithm=True,
         is_open=True,
+        cancels=True,
     ),
     "chi2": Continuous(
         lambda z, log, df: log(df / 2 - 1) - z / 2 - (gammaln(df / 2) + df / 2 * _LOG_2),
         _HALF_LINE,
         takes_logarithm=True,
+        cancels=True,
     ),
     "beta": Continuous(
         lambda z, a, b: times_log(a - 1, z) + times_log_complement(b - 1, z) - betaln(a, b),
         (0.0, 1.0),
+        cancels=True,
     ),
     "t": Continuous(_student),
     "cauchy": Continuous(

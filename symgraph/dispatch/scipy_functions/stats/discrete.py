@@ -57,18 +57,21 @@ DISCRETE = {
         lambda n, p: (0.0, n),
         lambda n, p: both(is_count(n), _is_probability(p)),
         vanishing=lambda k, n, p: n * _one_impossible_trial(k, n - k, p),
+        cancels=True,
     ),
     "poisson": Discrete(
         lambda k, mu: times_log(k, mu) - mu - gammaln(k + 1),
         _COUNTS,
         lambda mu: mu >= 0,
         vanishing=lambda k, mu: where((k == 1) & (mu == 0), mu, 0.0),
+        cancels=True,
     ),
     "nbinom": Discrete(
         lambda k, n, p: _trials(n, k, p) - (np.log(n + k) + betaln(n, k + 1)),
         _COUNTS,
         lambda n, p: both(positive(n, p), p <= 1),
         vanishing=lambda k, n, p: n * _one_impossible_trial(n, k, p),
+        cancels=True,
     ),
     "geom": Discrete(
         lambda k, p: np.log(p) + times_log_complement(k - 1, p),
@@ -84,5 +87,6 @@ DISCRETE = {
         lambda k, n, a, b: _log_choose(n, k) + betaln(k + a, n - k + b) - betaln(a, b),
         lambda n, a, b: (0.0, n),
         lambda n, a, b: both(is_count(n), positive(a, b)),
+        cancels=True,
     ),
 }

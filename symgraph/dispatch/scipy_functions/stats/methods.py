@@ -63,7 +63,7 @@ def _univariate(name: str, method: str) -> Callable[..., Any]:
                 f"{error}: the call is scipy.stats.{name}.{method}{signature}"
             ) from None
         bound.apply_defaults()
-        dtype, values = as_values(sd, *bound.args)
+        dtype, values = as_values(sd, *bound.args, in_float64=distribution.cancels)
         return in_dtype(distribution.compute(method, *values), dtype)
 
     return build

@@ -19,6 +19,7 @@ from symgraph.dispatch.functions.arguments import (
     unsupported,
     variable,
 )
+from symgraph.dispatch.functions.linear_algebra import cholesky
 from symgraph.dispatch.scipy_functions.stats.discrete import is_count
 from symgraph.dispatch.scipy_functions.stats.values import (
     LOG_ROOT_TWO_PI,
@@ -54,7 +55,7 @@ def _whitened(sd: SameDiff, deviation: Value, cov: Value, size: Any) -> tuple[Va
         cov = _shaped(sd, cov, (size,), "cov") if cov.ndim else cov
         logarithm = np.sum(np.log(cov)) if cov.ndim else size * np.log(cov)
         return deviation / np.sqrt(cov), logarithm / 2
-    factor = sd.linalg.cholesky(expect_shape(cov, (size, size), "cov"))
+    factor = cholesky(sd, expect_shape(cov, (size, size), "cov"))  # of the lower triangle
     deviation = variable(sd, deviation)
     columns = deviation[:, None] if deviation.ndim == 1 else deviation.mT
     return sd.linalg.triangular_solve(factor, columns).mT, np.sum(np.log(factor.diagonal()))
@@ -102,7 +103,7 @@ def _misses_one(shares: Value, given: Any, axis: int) -> Value:
 
 
 def _dirichlet(sd: SameDiff, x: Any, alpha: Any) -> SDVariable:
-    dtype, (shares, alpha) = as_values(sd, x, alpha)
+    dtype, (shares, alpha) = as_values(sd, x, alpha, in_float64=True)
     if alpha.ndim != 1 or shares.ndim not in (1, 2):
         raise ShapeError(
             f"alpha must be a vector, and x one or a matrix with one in each column, not "
@@ -121,7 +122,7 @@ def _dirichlet(sd: SameDiff, x: Any, alpha: Any) -> SDVariable:
 
 
 def _multinomial(sd: SameDiff, x: Any, n: Any, p: Any, *, is_logarithm: bool) -> SDVariable:
-    dtype, (x, n, shares) = as_values(sd, x, n, p)
+    dtype, (x, n, shares) = as_values(sd, x, n, p, in_float64=True)
     if not x.ndim or not shares.ndim:
         raise ShapeError(f"x and p need an axis of classes, but are {x.shape} and {shares.shape}")
     x = _shaped(sd, x, (*x.shape[:-1], shares.shape[-1]), "x")

@@ -50,6 +50,8 @@ class Univariate:
     logcdf: Formula | None = None
     logsf: Formula | None = None
     ppf: Formula | None = None
+    cancels: bool = False
+    """Whether its terms can be far larger than their sum, so that they need float64."""
 
     def _ends(self, shapes: list[Value]) -> tuple[Value, Value]:
         lower, upper = self.support(*shapes) if callable(self.support) else self.support

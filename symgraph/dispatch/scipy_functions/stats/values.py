@@ -43,7 +43,7 @@ def is_number(value: Value, number: float) -> bool:
     return is_fixed(value) and not np.ndim(value) and bool(value == number)
 
 
-def as_values(sd: SameDiff, *arguments: Any) -> tuple[DType, list[Value]]:
+def as_values(sd: SameDiff, *arguments: Any, in_float64: bool = False) -> tuple[DType, list[Value]]:
     """The floating dtype of the result, which numbers and sizes do not widen, and the values."""
     values: list[Any] = [
         variable(sd, x)
@@ -57,9 +57,10 @@ def as_values(sd: SameDiff, *arguments: Any) -> tuple[DType, list[Value]]:
         if holds_variables(given) or value.ndim
     ]
     dtype = np.result_type(*typed, FLOAT32 if any(map(is_floating, typed)) else FLOAT64)
+    working = FLOAT64 if in_float64 else dtype
     # A float64 number adapts to a variable, but would widen an array.
-    fixed = dtype if any(is_fixed(x) and x.ndim for x in values) else FLOAT64
-    return dtype, [x.astype(fixed)[()] if is_fixed(x) else cast(x, dtype) for x in values]
+    fixed = working if any(is_fixed(x) and x.ndim for x in values) else FLOAT64
+    return dtype, [x.astype(fixed)[()] if is_fixed(x) else cast(x, working) for x in values]
 
 
 def where(condition: Value, chosen: Value, other: Value) -> Value:
