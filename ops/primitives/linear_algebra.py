@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
@@ -373,7 +374,21 @@ class MatrixExponential(Directional):
             from scipy.linalg import expm  # for one matrix, it has less overhead
 
             return [expm(x)]
-        return _if_finite(lambda finite: [exponential.exponential(finite, directions)], x)
+        [result] = _if_finite(lambda finite: [exponential.exponential(finite, directions)], x)
+        if np.isinf(x).any():
+            result = _with_diagonal_limits(result, x, directions)
+        return [result]
+
+
+def _with_diagonal_limits(result: Array, x: Array, directions: Sequence[Array]) -> Array:
+    """The exponential of a diagonal matrix is that of each entry, even of an infinite one."""
+    if x.shape[-1] == 1:
+        return math.prod(directions, start=np.exp(x))
+    if directions:
+        return result
+    on_diagonal = np.eye(x.shape[-1], dtype=bool)
+    is_diagonal = ((x == 0) | on_diagonal).all((-2, -1), keepdims=True)
+    return np.where(is_diagonal, np.where(on_diagonal, np.exp(x), 0), result)
 
 
 def _if_finite(function: Callable[[Array], Sequence[Array]], x: Array) -> Sequence[Array]:

@@ -54,6 +54,10 @@ def _relative_entropy(sd: SameDiff, x: SDVariable, y: SDVariable) -> SDVariable:
     # The ratio is of `x` and `y` themselves, so that stabilising finds what they were made from.
     ratio = x / y
     value = sd.where(Exceptional.of(x.eq(0) & y.eq(0)), 0, sd.math.xlogy(x, ratio))
+    # The ratio of two positive numbers may be out of range where its logarithm is not.
+    is_extreme = (ratio < float(np.finfo(ratio.dtype).tiny)) | ratio.eq(math.inf)
+    is_extreme = Exceptional.of(is_extreme & (sd.math.min(x, y) > 0))
+    value = sd.where(is_extreme, x * (sd.math.log(x) - sd.math.log(y)), value)
     is_outside = (sd.math.min(x, y) < 0) | Exceptional.of(ratio < 0)  # `y` may be -0.0
     return sd.where(is_outside, math.inf, value)
 

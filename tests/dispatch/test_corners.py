@@ -1,7 +1,10 @@
 """NumPy's spellings at the points where a careless translation goes wrong."""
 
+import mpmath
 import numpy as np
 import pytest
+import scipy.linalg
+from scipy import special, stats
 
 import symgraph as sg
 
@@ -62,3 +65,51 @@ def test_membership_needs_a_value():
     x = sg.SameDiff().var("x", np.ones(2))
     with pytest.raises(sg.DataTypeError, match="any"):
         assert x[0] in x
+
+
+@pytest.mark.parametrize(
+    ("dtype", "pair"),
+    [
+        ("float32", (1e5, 1e-35)),
+        ("float32", (1, 1e-40)),
+        ("float32", (1e-30, 1e30)),
+        ("float64", (1e-200, 1e200)),
+        ("float64", (1e200, 1e-200)),
+    ],
+)
+def test_relative_entropy_where_the_ratio_is_out_of_range(dtype, pair):
+    sd, pair = sg.SameDiff(), np.array(pair, dtype)
+    x, y = sd.var("x", pair[0]), sd.var("y", pair[1])
+    node = special.rel_entr(x, y)
+    logarithm = float(mpmath.log(mpmath.mpf(float(pair[0])) / float(pair[1])))
+    outputs = [node, sd.grad(x, of=node)]
+    for found in [output.eval() for output in outputs], [*sd.compile(outputs)({}).values()]:
+        np.testing.assert_allclose(found, [pair[0] * logarithm, logarithm + 1], rtol=1e-6)
+
+
+def test_a_normal_reads_the_lower_triangle_of_its_covariance():
+    sd, cov, logpdf = sg.SameDiff(), np.array([[2, 9], [0.5, 1]]), stats.multivariate_normal.logpdf
+    node = sd.call(logpdf, [1, 2], [0, 0], sd.var("cov", cov))
+    np.testing.assert_allclose(node.eval(), logpdf([1, 2], [0, 0], cov))
+
+
+@pytest.mark.parametrize(
+    ("role", "weights", "message"),
+    [
+        ("fweights", [1, -1, 3], "fweights cannot be negative"),
+        ("fweights", [1, 1.5, 3], "fweights must be whole"),
+        ("aweights", [1, -0.5, 3], "aweights cannot be negative"),
+    ],
+)
+def test_cov_refuses_the_weights_that_numpy_does(role, weights, message):
+    sd = sg.SameDiff()
+    x = sd.var("x", np.array([1.0, 2, 4]))
+    for given in weights, sd.constant("weights", np.array(weights)):
+        with pytest.raises(ValueError, match=message):
+            np.cov(x, **{role: given}).eval()
+
+
+@pytest.mark.parametrize("diagonal", [[-np.inf], [np.inf], [-np.inf, 1]])
+def test_expm_of_an_infinite_diagonal(diagonal):
+    x = sg.SameDiff().var("x", np.diag(diagonal))
+    np.testing.assert_allclose(x.sd.call(scipy.linalg.expm, x).eval(), np.diag(np.exp(diagonal)))

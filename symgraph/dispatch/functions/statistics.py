@@ -14,6 +14,7 @@ from symgraph.core.dtypes import (
     FLOAT64,
     INT64,
     as_dtype,
+    is_floating,
     require_kind,
 )
 from symgraph.core.errors import ShapeError
@@ -22,6 +23,7 @@ from symgraph.core.shapes import (
     as_integer,
     normalize_axes,
 )
+from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
 from symgraph.dispatch.functions.arguments import (
     as_floating,
@@ -30,6 +32,7 @@ from symgraph.dispatch.functions.arguments import (
 )
 from symgraph.dispatch.functions.shaping import expand_dims, transpose
 from symgraph.ops.composites.expectations import expect_shape
+from symgraph.ops.primitives.bounds import checked, provided
 from symgraph.ops.primitives.data_sizes import size_to_hold
 from symgraph.ops.primitives.elementwise import cast
 from symgraph.ops.primitives.views import (
@@ -97,8 +100,8 @@ def cov(
     x = cast(x, FLOAT64 if dtype is None else as_dtype(dtype))
     ddof = int(not bias) if ddof is None else as_integer(ddof, "ddof")
     frequency, reliability = (
-        None if w is None else cast(expect_shape(w, (x.shape[axis],), "the weights"), x.dtype)
-        for w in (fweights, aweights)
+        None if w is None else cast(_observation_weights(w, x.shape[axis], role), x.dtype)
+        for w, role in ((fweights, "fweights"), (aweights, "aweights"))
     )
     given = [w for w in (frequency, reliability) if w is not None]
     weights = functools.reduce(sd.math.mul, given) if given else None
@@ -110,6 +113,14 @@ def cov(
     weighted = x if weights is None else x * expand_dims(sd, weights, 1 - axis)
     result = (x @ weighted.T if axis else x.T @ weighted) / sd.math.max(total - lost, 0)
     return reshape(result, ()) if result.shape == (1, 1) else result
+
+
+def _observation_weights(weights: SDVariable, count: Extent, role: str) -> SDVariable:
+    weights = expect_shape(weights, (count,), "the weights")
+    if role == "fweights" and is_floating(weights.dtype):
+        is_whole = weights.eq(weights.sd.math.floor(weights))
+        weights = provided(weights, checked(is_whole, "fweights must be whole numbers"))
+    return provided(weights, checked(~(weights < 0), f"{role} cannot be negative"))
 
 
 @entry(np.corrcoef)
