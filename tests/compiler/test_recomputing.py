@@ -24,3 +24,16 @@ def test_an_activation_between_two_convolutions(groups):
     expected = sd.output(feeds, outputs)
     for name, result in sd.compile(outputs)(feeds).items():
         np.testing.assert_allclose(result, expected[name], atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(2, 256, 256), ("b", "n", "n")])
+def test_a_large_value_that_a_scalar_statement_reads(shape):
+    sd, given = sg.SameDiff(), np.random.default_rng(0).normal(size=(2, 256, 256))
+    x = sd.placeholder("x", shape, "float64")
+
+    def function(x):
+        powers = np.exp(x)
+        return [powers.sum(-1), powers[0, 0, 0] * powers.sum()]
+
+    for pair in zip(sd.compile(function(x))({x: given}).values(), function(given), strict=True):
+        np.testing.assert_allclose(*pair)

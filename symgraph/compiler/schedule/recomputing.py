@@ -57,12 +57,14 @@ def _is_cheap(writer: Statement) -> bool:
 
 def _axis_in(group: FusionGroup, writer: Statement) -> int | None:
     """The axis along which the writer can share the group's tiles, without reading more memory."""
+    if group.units is None:  # its statements need not have any axis
+        return None
     buffer = writer.target.buffer
     members = group.axes.items()
     written = {statement.target.buffer for statement in group.axes}
     read = {(a.buffer, span(s, a, axis)) for s, axis in members for a in s.reads}
     is_in_step = {block for other, block in read if other is buffer} == {buffer.size}
-    if group.units is None or not is_in_step or any(a.buffer in written for a in writer.accesses):
+    if not is_in_step or any(a.buffer in written for a in writer.accesses):
         return None
     for axis, length in enumerate(writer.shape):
         moving = [a for a in writer.accesses if a.strides[axis] != 0 or a is writer.target]
