@@ -20,6 +20,7 @@ from symgraph.ops.primitives.base import Primitive, require_same_shape
 
 _EPSILON = float(np.finfo(FLOAT64).eps)
 _MODERATE = 1e8
+_HIGHEST_SAFE_POWER = 900
 _BELOW_ANY_POWER = -4096  # of two, in a float64 or in the ratio of two
 
 
@@ -202,7 +203,8 @@ class Cofactors(Directional):
             left, values, right = np.linalg.svd(x[rest])
             turned = [left.mT @ direction[rest] @ right.mT for direction in directions]
             sign = np.sign(np.linalg.det(left @ right))[:, None, None]
-            result[rest] = sign * left @ _diagonal_cofactors(values, turned) @ right
+            inner, power = _diagonal_cofactors(values, turned)
+            result[rest] = np.ldexp(sign * left @ inner @ right, power)
         return [result]
 
 
@@ -238,10 +240,16 @@ def _cofactors_by_inverse(x: Array) -> tuple[Array, Array]:
     return cofactors, (is_regular & np.isfinite(inverse)).all((-2, -1))
 
 
-def _diagonal_cofactors(values: Array, directions: list[Array]) -> Array:
-    """`Cofactors` for a batch of diagonal matrices, by Leibniz's formula, without dividing."""
+def _diagonal_cofactors(values: Array, directions: list[Array]) -> tuple[Array, Array]:
+    """`Cofactors` for a batch of diagonal matrices, by Leibniz's formula, without dividing.
+
+    Each lacks a power of two, which comes second, so that no infinity meets a zero.
+    """
     order, size = len(directions) + 1, values.shape[-1]
-    weights, result = _products_of_others(values, order), np.zeros((len(values), size, size))
+    fractions, powers = _products_of_others(values, order)
+    highest = powers.max((*range(1, order + 1),), keepdims=True, initial=0, where=fractions != 0)
+    excess = np.maximum(highest - _HIGHEST_SAFE_POWER, 0)
+    weights, result = np.ldexp(fractions, powers - excess), np.zeros((len(values), size, size))
     for columns in itertools.permutations(range(order)):
         sign = (-1) ** sum(a > b for a, b in itertools.combinations(columns, 2))
         factors: list[Any] = [weights, [order, *range(order)]]
@@ -251,21 +259,26 @@ def _diagonal_cofactors(values: Array, directions: list[Array]) -> Array:
             result += sign * np.einsum(*factors, [order, 0, columns[0]])
         else:
             result[:, range(size), range(size)] += sign * np.einsum(*factors, [order, 0])
-    return result
+    return result, excess.reshape(-1, 1, 1)
 
 
-def _products_of_others(values: Array, count: int) -> Array:
-    """For each choice of `count` positions, the product of the rest; 0 if two are the same."""
+def _products_of_others(values: Array, count: int) -> tuple[Array, Array]:
+    """For each choice of `count` positions, the product of the rest; 0 if two are the same.
+
+    It comes as a factor near 1 and a power of two, since a partial product may be out of range.
+    """
     size = values.shape[-1]
     is_free = np.ones(size, bool)
     for _ in range(count - 1):
         chosen = np.eye(size, dtype=bool)
         values = np.where(chosen, 1, values[..., None, :])
         is_free = is_free[..., :, None] & is_free[..., None, :] & ~chosen
-    ones = np.ones((*values.shape[:-1], 1))
+    running = np.log2(np.where(values == 0, 1, values)).cumsum(-1).round().astype(int)
+    powers = np.diff(running, prepend=0)
+    values, ones = np.ldexp(values, -powers), np.ones((*values.shape[:-1], 1))
     before = np.cumprod(np.concatenate([ones, values[..., :-1]], -1), -1)
     after = np.cumprod(np.concatenate([ones, values[..., :0:-1]], -1), -1)[..., ::-1]
-    return np.where(is_free, before * after, 0)
+    return np.where(is_free, before * after, 0), running[..., -1:] - powers
 
 
 class Solve(MatrixOp):

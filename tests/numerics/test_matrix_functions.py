@@ -156,3 +156,17 @@ def test_interp_has_no_slope_at_nan(count):
     slope = sd.grad(x, of=sd.math.interp(x, points, points).sum())
     for derivative in slope, sd.grad(x, of=slope.sum()):
         assert_allclose(derivative.eval(), [np.nan, 0])
+
+
+@pytest.mark.parametrize(
+    ("diagonal", "expected"),
+    [
+        ([1e200, 1e200, 0, 0], [0, 0, 0, 0]),
+        ([1e200, 1e200, 0], [0, 0, np.inf]),
+        ([1e160, 1e160, 1e-100, 0], [0, 0, 0, 1e220]),
+    ],
+)
+def test_cofactors_where_a_partial_product_overflows_beside_a_zero(diagonal, expected):
+    sd = sg.SameDiff()
+    x = sd.var("x", np.diag(diagonal))
+    assert_allclose(sd.grad(x, of=np.linalg.det(x)).eval(), np.diag(expected))

@@ -103,7 +103,7 @@ def function_of_matrix(op: DynamicCustomOp, match: Matcher) -> SDVariable | None
 
 def _multiplied_out(op: DynamicCustomOp, position: int, match: Matcher) -> SDVariable:
     """The total over all ways to take one side of each addition that holds eigenvectors."""
-    products, pending, has_vectors = [], [list[int]()], False
+    products, pending, has_vectors = list[SDVariable](), [list[int]()], False
     while pending:
         if len(products) == _MOST_PRODUCTS:
             raise _NoMatchError
