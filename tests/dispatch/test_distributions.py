@@ -295,3 +295,11 @@ def test_large_terms_do_not_cancel_in_float32(function, arguments):
     assert node.dtype == "float32"
     for found in node.eval(), *sd.compile([node])({}).values():
         np.testing.assert_allclose(found, function(*map(np.float64, arguments)), rtol=1e-6)
+
+
+def test_a_saturated_float32_probability_keeps_its_logarithms():
+    sd = sg.SameDiff()
+    z = sd.var("z", np.float32([-200, 200]))
+    node = sd.call(stats.binom.logpmf, 2, 5, special.expit(z))
+    np.testing.assert_allclose(node.eval(), np.log(10) - np.array([400, 600]), rtol=1e-6)
+    np.testing.assert_allclose(sd.grad(z, of=node.sum()).eval(), [2, -3])

@@ -8,6 +8,9 @@ import math
 from collections.abc import Callable, Collection, Container
 from functools import partial
 
+import numpy as np
+
+from symgraph.core.dtypes import is_floating
 from symgraph.core.graph import Graph
 from symgraph.core.op import DynamicCustomOp
 from symgraph.core.program import Program
@@ -28,7 +31,7 @@ from symgraph.ops.primitives.arithmetic import (
     Square,
     Subtract,
 )
-from symgraph.ops.primitives.elementwise import cast, gate
+from symgraph.ops.primitives.elementwise import Cast, cast, gate
 from symgraph.ops.primitives.functions import (
     Exp,
     Expm1,
@@ -127,8 +130,11 @@ def log_near_one(op: Log, match: Matcher) -> SDVariable | None:
 def log1p_of_exponentials(op: Log1p, match: Matcher) -> SDVariable | None:
     if (z := match.argument(op.arg(), Exp)) is not None:
         return Softplus.of(z)
-    z = match.argument(match.argument(op.arg(), Negative), Sigmoid)
-    return None if z is None else -Softplus.of(z)
+    if (negated := match.producer(op.arg(), Negative)) is None:
+        return None
+    conversion = match.producer(p := negated.arg(), Cast)
+    z = match.argument(conversion.arg() if conversion and is_floating(p.dtype) else p, Sigmoid)
+    return None if z is None else -Softplus.of(cast(z, np.result_type(z.dtype, op.output.dtype)))
 
 
 @stabilises(Subtract, needs=[Exp, Sigmoid])
