@@ -250,7 +250,7 @@ class SameDiff(ControlFlowOps, BaseOps, Fitting, defines_ops=False):
         """
         from symgraph.dispatch.redirecting import Redirector
 
-        return Redirector(self).run(function, arguments, options)
+        return Redirector(self).run(function, *arguments, **options)
 
     def _ipython_key_completions_(self) -> list[str]:
         return [variable.name for variable in self.variables]

@@ -48,3 +48,13 @@ def user_line() -> Line:
 
 
 _OURS = ("symgraph.", "contextlib", "functools", "dataclasses", "numpy.lib.mixins")
+
+
+ARRAY_CODE = object()
+"""The last constant of each function that `sd.call` compiles."""
+
+
+def is_called_by_array_code() -> bool:
+    """Whether the caller was called by code for arrays, which expects the answers of NumPy."""
+    constants = sys._getframe(2).f_code.co_consts
+    return bool(constants) and constants[-1] is ARRAY_CODE

@@ -20,7 +20,7 @@ class Unknown:
             return NotImplemented
         if method == "__call__" and not options and ufunc.nout == 1:
             with np.errstate(all="ignore"):
-                model = np.asarray(ufunc(*map(_model, inputs)))
+                model = np.asarray(ufunc(*map(model_of, inputs)))
             if model.dtype.kind == "f":
                 return SizeFormula(ufunc, inputs, model if model.ndim else 1.0)
         # Whole numbers stay sizes, through their own operators.
@@ -45,15 +45,19 @@ class Unknown:
     def _refuse(self) -> NoReturn:
         raise DataTypeError(
             f"{self} has no value until the graph runs. Ops and NumPy's ufuncs accept it, and so "
-            "do np.zeros, np.arange and `math` in a function that sd.call runs. A Python loop "
-            "needs a known size: use sd.scan"
+            "do np.zeros, np.arange and `math` in a function that sd.call runs. Python's loops and "
+            "branches need a known size: give the placeholder one, or use sd.scan and sd.if_cond"
         )
+
+    def _order(self, other: object) -> Any:
+        return self._refuse() if isinstance(other, Unknown | int | float) else NotImplemented
 
     if not TYPE_CHECKING:  # or type checkers would accept a size wherever an integer is needed
         __index__ = _refuse
+        __lt__ = __le__ = __gt__ = __ge__ = _order
 
 
-def _model(value: Any) -> Any:
+def model_of(value: Any) -> Any:
     """A value of the same shape that promotes in the same way."""
     if isinstance(value, SizeFormula):
         return value.model

@@ -17,6 +17,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from symgraph.core import polylines
+from symgraph.core.origin import is_called_by_array_code
 from symgraph.core.polylines import Polyline
 from symgraph.core.size_formulas import Unknown
 
@@ -85,6 +86,9 @@ class Size(Unknown):
     def __hash__(self) -> int:
         return self._hash
 
+    def __bool__(self) -> bool:
+        return self._refuse() if is_called_by_array_code() else True
+
     def __eq__(self, other: object) -> Any:
         if isinstance(other, str):
             return self.text == _quoted(other)
@@ -151,6 +155,9 @@ class Undecided(int):
         comparison = super().__new__(cls, truth)
         comparison.sides = size, other
         return comparison
+
+    def __bool__(self) -> bool:
+        return self.sides[0]._refuse() if is_called_by_array_code() else super().__bool__()
 
     def __repr__(self) -> str:
         return repr(bool(self))

@@ -17,7 +17,7 @@ from symgraph.core.dtypes import Array, DType, convert
 from symgraph.core.errors import DataTypeError, GraphError, ShapeError
 from symgraph.core.mistakes import CURES, conversion_error
 from symgraph.core.operators import Operators
-from symgraph.core.origin import Line, user_line, user_origin
+from symgraph.core.origin import Line, is_called_by_array_code, user_line, user_origin
 from symgraph.core.reduction_methods import ReductionMethods
 from symgraph.core.shapes import is_static
 from symgraph.core.size_formulas import SizeFormula
@@ -271,8 +271,8 @@ class SDVariable(Operators, ReductionMethods, ArrayMethods):
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise DataTypeError(
             f"{self.name!r} cannot be written into: make a new variable with "
-            "sd.scatter_update, sd.scatter_add, np.where or np.stack, "
-            "or assign a whole array to .value"
+            "sd.scatter_update, sd.scatter_add, np.where or np.stack, run the function with "
+            "sd.call, or assign a whole array to .value"
         )
 
     def __eq__(self, other: Any) -> SDVariable:  # type: ignore[override]
@@ -315,6 +315,8 @@ class _Comparison(SDVariable):
         self._node: SDVariable | None = None
 
     def __bool__(self) -> bool:
+        if is_called_by_array_code():
+            return bool(self.resolved())
         left, right = self._operands
         if isinstance(left, _Comparison) or isinstance(right, _Comparison):
             left, right = (

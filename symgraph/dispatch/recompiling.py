@@ -1,8 +1,20 @@
-"""Copies of Python functions in which a hook sees calls, indexing and augmented assignment.
+"""Copies of Python functions in which a hook sees calls, indexing, assignment and exceptions.
 
-`f(x)` becomes `hook.callee(f)(x)`, `a[i]` becomes `hook.indexed(a)[i]`, and `x += y` becomes
-`x = hook.update("iadd", x, y)`. A copy shares the original's globals and closure, so it does the
-same in every other way.
+    f(x)        hook.callee(f)(x)
+    a[i]        hook.indexed(a)[i]
+    except E:   except E: hook.caught()
+    x += y      x = hook.update("iadd", x, y)
+    a[i] = y    hook.writable(a, "")[i] = y
+    a[i] *= y   hook.writable(a, "imul")[i] += y
+
+After each of the last three, the hook may give a name a new value:
+
+    if hook.is_pending():
+        if hook.is_replaced(a):
+            a = hook.replacement(a)
+        hook.finish()
+
+A copy shares the original's globals and closure, so it does the same in every other way.
 """
 
 import __future__
@@ -15,8 +27,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType, FunctionType
 
+from symgraph.core.origin import ARRAY_CODE
+
 # A syntax tree can hold only plain constants. This one is swapped for the hook after compiling.
 _HOOK = "<the hook of symgraph.dispatch.recompiling>"
+_SCOPES = ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, ast.comprehension
 _OPERATORS = {
     ast.Add: "iadd",
     ast.Sub: "isub",
@@ -35,9 +50,33 @@ _OPERATORS = {
 
 
 def _through(method: str, *nodes: ast.expr) -> ast.expr:
-    constant = ast.copy_location(ast.Constant(_HOOK), nodes[0])
-    attribute = ast.copy_location(ast.Attribute(constant, method, ast.Load()), nodes[0])
-    return ast.copy_location(ast.Call(attribute, [*nodes], []), nodes[0])
+    call = ast.Call(ast.Attribute(ast.Constant(_HOOK), method, ast.Load()), [*nodes], [])
+    return ast.copy_location(call, nodes[0]) if nodes else call
+
+
+def _in_context(node: ast.expr, context: ast.expr_context) -> ast.expr:
+    result = copy.deepcopy(node)
+    vars(result)["ctx"] = context
+    return result
+
+
+def _own_names(node: ast.AST) -> Iterator[str]:
+    """The names that a function binds, and so may bind again without changing their scope."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.arg):
+            yield child.arg
+        elif isinstance(child, ast.Name) and isinstance(child.ctx, ast.Store):
+            yield child.id
+        elif not isinstance(child, _SCOPES):
+            yield from _own_names(child)
+
+
+def _subscripts(target: ast.expr) -> Iterator[ast.Subscript]:
+    if isinstance(target, ast.Subscript):
+        yield target
+    elif isinstance(target, ast.Tuple | ast.List):
+        for element in target.elts:
+            yield from _subscripts(element)
 
 
 def _is_plain(node: ast.expr) -> bool:
@@ -48,6 +87,17 @@ def _is_plain(node: ast.expr) -> bool:
 
 
 class _Hooking(ast.NodeTransformer):
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+
+    def visit_FunctionDef(self, node: ast.AST) -> ast.AST:
+        outer, self.names = self.names, set(_own_names(node))
+        self.generic_visit(node)
+        self.names = outer
+        return node
+
+    visit_AsyncFunctionDef = visit_ClassDef = visit_FunctionDef
+
     def generic_visit(self, node: ast.AST) -> ast.AST:
         # Annotations may be kept as text, which must read as it was written.
         kept = {key: vars(node).pop(key) for key in vars(node).keys() & {"annotation", "returns"}}
@@ -66,14 +116,44 @@ class _Hooking(ast.NodeTransformer):
             node.value = _through("indexed", node.value)
         return node
 
-    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
+        self.generic_visit(node)
+        node.body.insert(0, ast.Expr(_through("caught")))
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST | list[ast.stmt]:
+        items = [item for target in node.targets for item in _subscripts(target)]
+        return self._writing(node, items, "") if items else self.generic_visit(node)
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST | list[ast.stmt]:
+        name = _OPERATORS[type(node.op)]
+        if isinstance(node.target, ast.Subscript):
+            node.op = ast.Add()
+            return self._writing(node, [node.target], name)
         if not _is_plain(node.target):
             return self.generic_visit(node)
-        reading = copy.copy(node.target)
-        reading.ctx = ast.Load()
-        operator = ast.copy_location(ast.Constant(_OPERATORS[type(node.op)]), node)
+        reading = _in_context(node.target, ast.Load())
+        operator = ast.copy_location(ast.Constant(name), node)
         value = _through("update", operator, reading, self.visit(node.value))
-        return ast.copy_location(ast.Assign([node.target], value), node)
+        assignment = ast.Assign([node.target], value)
+        return [ast.copy_location(assignment, node), self._renaming(node, [])]
+
+    def _writing(self, node: ast.stmt, items: list[ast.Subscript], name: str) -> list[ast.stmt]:
+        renaming = self._renaming(node, [item.value for item in items])
+        self.generic_visit(node)
+        for item in items:
+            item.value = _through("writable", item.value, ast.Constant(name))
+        return [node, renaming]
+
+    def _renaming(self, node: ast.stmt, containers: list[ast.expr]) -> ast.stmt:
+        steps: list[ast.stmt] = []
+        for path in containers:
+            if path.id in self.names if isinstance(path, ast.Name) else _is_plain(path):
+                old, new = _in_context(path, ast.Load()), _in_context(path, ast.Store())
+                step = ast.Assign([new], _through("replacement", old))
+                steps.append(ast.If(_through("is_replaced", old), [step], []))
+        steps.append(ast.Expr(_through("finish")))
+        return ast.copy_location(ast.If(_through("is_pending"), steps, []), node)
 
 
 def _inner_codes(code: CodeType) -> Iterator[CodeType]:
@@ -96,7 +176,8 @@ def _copies(source: str, file: str, flags: int, by_statement: bool) -> dict[Code
         with warnings.catch_warnings(action="ignore"):  # the first compilation gave them already
             tree = ast.parse(source)
             originals = codes(tree)
-            return dict(zip(originals, codes(_Hooking().visit(tree)), strict=True))
+            hooked = ast.fix_missing_locations(_Hooking().visit(tree))
+            return dict(zip(originals, codes(hooked), strict=True))
     except (SyntaxError, RecursionError):
         return {}
 
@@ -107,7 +188,7 @@ def _with_hook(code: CodeType, hook: object) -> CodeType:
             return _with_hook(constant, hook)
         return hook if isinstance(constant, str) and constant == _HOOK else constant
 
-    return code.replace(co_consts=tuple(map(replaced, code.co_consts)))
+    return code.replace(co_consts=(*map(replaced, code.co_consts), ARRAY_CODE))
 
 
 def hooked_code(function: FunctionType, hook: object) -> CodeType | None:

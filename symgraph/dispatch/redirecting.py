@@ -8,60 +8,78 @@ from __future__ import annotations
 
 import functools
 import inspect
-import operator
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from functools import partial
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from symgraph.core.errors import DataTypeError
-from symgraph.core.size_formulas import Unknown
+from symgraph.core.errors import DataTypeError, SymgraphError, UnsupportedOperationError
 from symgraph.core.variable import SDVariable
 from symgraph.dispatch.calls import call, has_entry, held_arguments
 from symgraph.dispatch.complex_numbers.variable import ComplexVariable
 from symgraph.dispatch.functions.arguments import holds_variables, leaves, variable
-from symgraph.dispatch.overwriting import Overwrites
+from symgraph.dispatch.overwriting import Overwrites, is_symbolic
+from symgraph.dispatch.questions import ANSWERS
 from symgraph.dispatch.recompiling import hooked_code, with_code
 from symgraph.dispatch.table import NEAREST
+from symgraph.dispatch.writing import Writes
 
 if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
 
 _LIBRARIES = {"numpy", "scipy", "symgraph", *sys.stdlib_module_names}
 _TAKING_FUNCTIONS = (map, functools.reduce)
-
-
-def _is_symbolic(value: Any) -> bool:
-    return any(isinstance(leaf, SDVariable | ComplexVariable | Unknown) for leaf in leaves(value))
+_VIEWING = (np.diagonal, np.linalg.diagonal, np.broadcast_to, sliding_window_view)
 
 
 def _needs_entry(function: Any, arguments: list[Any]) -> bool:
     """Arithmetic on sizes alone is left to NumPy, so that the result is a size again."""
     if isinstance(function, np.ufunc) or function in (np.prod, np.sum):
         return holds_variables(arguments)
-    return _is_symbolic([arguments, *map(held_arguments, arguments[:1])])
+    return is_symbolic([arguments, *map(held_arguments, arguments[:1])])
 
 
-def _length(value: Any, /) -> Any:
-    is_variable = isinstance(value, SDVariable | ComplexVariable)
-    return value.shape[0] if is_variable and value.ndim else len(value)
+def _is_view(function: Any, arguments: tuple[Any, ...]) -> bool:
+    if function is np.einsum:  # it sums nothing if each index stays
+        inputs, arrow, output = str(arguments[0]).partition("->")
+        kept = set(inputs) <= set(output) | {" "} if arrow else len(set(inputs)) == len(inputs)
+        return len(arguments) == 2 and kept
+    return function in _VIEWING or (function is np.diag and np.ndim(arguments[0]) == 2)
 
 
-class Redirector:
+def _starts_threads(method: MethodType) -> bool:
+    is_pool = type(method.__self__).__name__ in ("ThreadPoolExecutor", "ThreadPool")
+    return is_pool or method.__func__ is threading.Thread.start
+
+
+class Redirector(Writes):
     """The hook of the copied functions."""
 
     def __init__(self, sd: SameDiff) -> None:
-        self.sd = sd
-        self._overwrites = Overwrites(sd.graph)
+        super().__init__(sd)
         self._codes: dict[tuple[str, CodeType], CodeType | None] = {}
 
-    def run(self, function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        result = self.callee(function)(*arguments, **options)
-        self._overwrites.check(leaves([*result.values()] if type(result) is dict else result))
+    def run(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
+        """Call a function, or the body of a loop, and check what it would have overwritten."""
+        outer = self.overwrites
+        if outer.builder is not self.sd.graph.builder:
+            self.overwrites = Overwrites(self.sd.graph)
+        try:
+            result = self.callee(function)(*arguments, **options)
+            self.overwrites.check(leaves([*result.values()] if type(result) is dict else result))
+        finally:
+            self.overwrites = outer
         return result
+
+    def caught(self) -> None:
+        """A handler that was written for NumPy's errors must not hide a refusal."""
+        if isinstance(error := sys.exception(), SymgraphError):
+            raise error
 
     def callee(self, function: Any) -> Any:
         """What to call in place of `function`."""
@@ -69,6 +87,13 @@ class Redirector:
         if kind is MethodType:
             if function.__self__ is self.sd:
                 return partial(self._passing_functions, function)
+            if function.__func__ in (SDVariable.diagonal, ComplexVariable.diagonal):
+                return partial(self._entry_or_original, np.diagonal, function.__self__)
+            if _starts_threads(function):
+                raise UnsupportedOperationError(
+                    "sd.call holds the graph's lock, so another thread would wait for it forever: "
+                    "use a plain loop"
+                )
             return MethodType(self.callee(function.__func__), function.__self__)
         if kind is partial:
             return partial(self.callee(function.func), *function.args, **function.keywords)
@@ -76,8 +101,8 @@ class Redirector:
             return partial(self._array_method, function)
         if any(function is other for other in _TAKING_FUNCTIONS):
             return partial(self._passing_functions, function)
-        if function is len:
-            return _length
+        if id(function) in ANSWERS:
+            return ANSWERS[id(function)]
         if has_entry(function):
             return partial(self._entry_or_original, function)
         if kind is FunctionType:
@@ -95,16 +120,15 @@ class Redirector:
         """What to index in place of `value`."""
         return _Indexed(self.sd, value) if type(value) is np.ndarray else value
 
-    def update(self, name: str, target: Any, operand: Any) -> Any:
-        """The new value of an augmented assignment, by the name of its function in `operator`."""
-        result = getattr(operator, name)(target, operand)
-        self._overwrites.note(target)
-        return result
-
     def _entry_or_original(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
-        if _needs_entry(function, [*arguments, *options.values()]):
-            return self.sd._call_numpy(function, arguments, options)
-        return function(*arguments, **options)
+        if function in (max, min) and len(arguments) == 1 and isinstance(arguments[0], Iterator):
+            arguments = ([*arguments[0]],)
+        if not _needs_entry(function, [*arguments, *options.values()]):
+            return function(*arguments, **options)
+        result = self.sd._call_numpy(function, arguments, options)
+        if arguments and _is_view(function, arguments):
+            self.overwrites.note_view(result, arguments[function is np.einsum])
+        return result
 
     def _without_entry(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
         """Some of SciPy's functions need no entry, as they only call NumPy's."""
@@ -112,12 +136,12 @@ class Redirector:
             return function(*arguments, **options)
         except DataTypeError:
             # A solver may meet the variable only in what the user's function returns.
-            if function not in NEAREST and not _is_symbolic([*arguments, *options.values()]):
+            if function not in NEAREST and not is_symbolic([*arguments, *options.values()]):
                 raise
         return call(self.sd, function, arguments, options)  # this refuses it by name
 
     def _array_method(self, method: Any, /, *arguments: Any, **options: Any) -> Any:
-        if method.__name__ in ("dot", "take", "clip") and _is_symbolic(arguments):
+        if method.__name__ in ("dot", "take", "clip") and is_symbolic(arguments):
             return self.sd._call_numpy(
                 getattr(np, method.__name__), (method.__self__, *arguments), options
             )
@@ -125,8 +149,10 @@ class Redirector:
 
     def _passing_functions(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
         def passed(value: Any) -> Any:
+            if function in _TAKING_FUNCTIONS:
+                return self.callee(value) if value is arguments[0] else value
             is_function = isinstance(value, FunctionType | MethodType | partial)
-            return self.callee(value) if is_function else value
+            return functools.wraps(value)(partial(self.run, value)) if is_function else value
 
         return function(*map(passed, arguments), **{k: passed(v) for k, v in options.items()})
 
@@ -169,4 +195,4 @@ class _Indexed:
         self.sd, self.array = sd, array
 
     def __getitem__(self, key: Any) -> Any:
-        return (variable(self.sd, self.array) if _is_symbolic(key) else self.array)[key]
+        return (variable(self.sd, self.array) if is_symbolic(key) else self.array)[key]

@@ -5,6 +5,7 @@ import functools
 import importlib
 import math
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -290,3 +291,82 @@ def test_a_row_of_numbers_keeps_the_dtype():
     sd = sg.SameDiff()
     matrix = sd.call(np.array, [[sd.var("x", 2.0), 0], [0, 1]])
     np.testing.assert_array_equal(matrix.eval(), np.float32([[2, 0], [0, 1]]), strict=True)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x if len(x) % 2 == 0 else -x,
+        lambda x: x if x.shape != (3,) else -x,
+        lambda x: x if len(x) in (2, 3) else -x,
+        lambda x: x if len(x) else -x,
+        lambda x: x if len(x) > 2 else -x,
+        lambda x: x if x[0] == x[1] else -x,
+        lambda x: x if x[0] in [x[1], x[2]] else -x,
+    ],
+)
+def test_a_branch_that_only_a_run_decides_is_refused(function):
+    sd = sg.SameDiff()
+    with pytest.raises(sg.DataTypeError, match="until the graph runs"):
+        sd.call(function, sd.placeholder("x", ("n",)))
+
+
+def test_a_handler_does_not_hide_a_refusal():
+    def guarded(x):
+        try:
+            return x if x[0] > 0 else -x
+        except Exception:
+            return 0.0
+
+    sd = sg.SameDiff()
+    with pytest.raises(sg.DataTypeError, match="no truth value"):
+        sd.call(guarded, sd.var("x", X))
+
+
+def test_types_are_those_of_arrays():
+    def answers(x):
+        return [
+            (np.isscalar(v), np.iterable(v), hasattr(v, "__len__"), isinstance(v, kind))
+            for v in (x, x[0], 1j * x, len(x), 1 / len(x))
+            for kind in (np.ndarray, float, int)
+        ]
+
+    sd = sg.SameDiff()
+    assert sd.call(answers, sd.placeholder("x", ("n",), "float64")) == answers(X)
+
+
+def test_pythons_functions_are_reached_through_iterators():
+    check(lambda x: max(v * v for v in x) + functools.reduce(min, map(math.sin, x)), (3,))
+
+
+def test_threads_are_refused_before_they_wait_forever():
+    def parallel(x):
+        with ThreadPoolExecutor() as pool:
+            return [*pool.map(np.sin, x)]
+
+    sd = sg.SameDiff()
+    with pytest.raises(sg.UnsupportedOperationError, match="thread"):
+        sd.call(parallel, sd.var("x", X))
+
+
+def grids(x):
+    n = len(x)
+    spectrum = np.fft.fftfreq(n, x[1]) + np.fft.fftfreq(n + 1)[1:] + np.fft.rfftfreq(n + 1, 0.5)
+    return np.tri(n, k=-1) @ x + np.tri(n, 2).sum() * spectrum
+
+
+@pytest.mark.parametrize("shape", [(3,), ("n",)])
+def test_grids_of_a_size(shape):
+    check(grids, shape)
+
+
+@pytest.mark.parametrize("shape", [(3,), ("n",)])
+@pytest.mark.parametrize("padtype", ["odd", "even", "constant", None])
+def test_filtering_both_ways(shape, padtype):
+    from scipy import signal
+
+    def smoothed(x):
+        samples = np.outer(np.concatenate([x, x**2, np.sin(x), -x]), [1, 3])
+        return signal.filtfilt([0.2, x[0]], [2, x[2], 0.3], samples, 0, padtype)
+
+    check(smoothed, shape)

@@ -13,8 +13,8 @@ from symgraph.core.mistakes import explain_arguments
 from symgraph.core.variable import SDVariable
 from symgraph.dispatch import calls
 from symgraph.dispatch.complex_numbers import elementary, functions, linear, matrices  # noqa: F401
-from symgraph.dispatch.complex_numbers.parts import RULES, as_complex
-from symgraph.dispatch.complex_numbers.variable import ComplexVariable
+from symgraph.dispatch.complex_numbers.parts import RULES, as_complex, is_imaginary
+from symgraph.dispatch.complex_numbers.variable import ComplexVariable, parts_of
 
 if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
@@ -42,10 +42,20 @@ def _build(sd: SameDiff, function: Any, arguments: tuple[Any, ...], options: dic
     if isinstance(function, np.ufunc):
         arguments = _in_dtype(sd, arguments, options.pop("dtype", None))
     try:
-        return RULES[function](sd, *arguments, **options)
+        result = RULES[function](sd, *arguments, **options)
     except TypeError:
         explain_arguments(RULES[function], (sd, *arguments), options, calls._spelling(function))
         raise
+    return _with_own_parts(result, arguments) if isinstance(function, np.ufunc) else result
+
+
+def _with_own_parts(result: Any, operands: tuple[Any, ...]) -> Any:
+    """`z + 1` is no view of `z`, but `sd.call` would take it for one if they shared a part."""
+    if not isinstance(result, ComplexVariable):
+        return result
+    shared = {id(part) for operand in operands for part in parts_of(operand)}
+    real, imag = (part.copy() if id(part) in shared else part for part in parts_of(result))
+    return ComplexVariable(real, imag, is_imaginary=is_imaginary(result))
 
 
 def _in_dtype(sd: SameDiff, operands: tuple[Any, ...], dtype: DTypeLike | None) -> tuple[Any, ...]:

@@ -165,3 +165,9 @@ class ComplexVariable(NDArrayOperatorsMixin):
     __iadd__, __isub__ = NDArrayOperatorsMixin.__add__, NDArrayOperatorsMixin.__sub__
     __imul__, __itruediv__ = NDArrayOperatorsMixin.__mul__, NDArrayOperatorsMixin.__truediv__
     __ipow__, __imatmul__ = NDArrayOperatorsMixin.__pow__, NDArrayOperatorsMixin.__matmul__
+
+
+def parts_of(value: Any) -> list[SDVariable]:
+    if isinstance(value, ComplexVariable):
+        return [value.real, value.imag]
+    return [value] if isinstance(value, SDVariable) else []

@@ -92,3 +92,24 @@ def eye(
 @entry(np.identity)
 def identity(sd: SameDiff, n: Any, dtype: DTypeLike | None = None) -> SDVariable:
     return eye(sd, n, dtype=dtype)
+
+
+@entry(np.tri)
+def tri(sd: SameDiff, N: Any, M: Any = None, k: int = 0, dtype: DTypeLike = FLOAT64) -> SDVariable:
+    return in_dtype(sd.range(N)[:, None] + k >= sd.range(N if M is None else M), dtype)
+
+
+@entry(np.diag_indices)
+def diag_indices(sd: SameDiff, n: Any, ndim: int = 2) -> tuple[SDVariable, ...]:
+    return (arange(sd, n),) * ndim
+
+
+@entry(np.fft.rfftfreq)
+def rfftfreq(sd: SameDiff, n: Any, d: Any = 1.0) -> SDVariable:
+    return in_dtype(arange(sd, n // 2 + 1), FLOAT64) / n / d  # type: ignore[no-any-return]
+
+
+@entry(np.fft.fftfreq)
+def fftfreq(sd: SameDiff, n: Any, d: Any = 1.0) -> SDVariable:
+    cycles = (arange(sd, n) + n // 2) % n - n // 2
+    return in_dtype(cycles, FLOAT64) / n / d  # type: ignore[no-any-return]

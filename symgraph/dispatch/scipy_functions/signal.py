@@ -15,7 +15,14 @@ from symgraph.core.errors import ShapeError
 from symgraph.core.shapes import Axes, normalize_axes, normalize_axis, with_size
 from symgraph.core.sizes import Extent
 from symgraph.core.variable import SDVariable
-from symgraph.dispatch.functions.arguments import choose, entry, known, with_rank
+from symgraph.dispatch.functions.arguments import (
+    Fixed,
+    as_floating,
+    choose,
+    entry,
+    known,
+    with_rank,
+)
 from symgraph.dispatch.sliding import correlated
 from symgraph.dispatch.table import ENTRIES, NEAREST
 from symgraph.ops.composites.expectations import expect_shape
@@ -192,10 +199,45 @@ def lfilter(
     return move_axis(y, -1, axis), move_axis(state, -1, axis)
 
 
+def _settled(sd: SameDiff, b: SDVariable, a: SDVariable, x: SDVariable) -> SDVariable:
+    """`lfilter` along the last axis, as if `x` had been at its first value for ever."""
+    start = x[..., :1]
+    return lfilter(sd, b, a, x - start) + start * (b.sum() / a.sum())  # type: ignore[no-any-return]
+
+
+@entry(signal.filtfilt)
+def filtfilt(
+    sd: SameDiff,
+    b: SDVariable,
+    a: SDVariable,
+    x: SDVariable,
+    axis: int = -1,
+    padtype: str | None = "odd",
+    padlen: int | None = None,
+    method: Fixed = "pad",
+    irlen: Fixed = None,
+) -> SDVariable:
+    choose("padtype", padtype, ("odd", "even", "constant", None))
+    axis = normalize_axis(axis, x.ndim)
+    x = move_axis(as_floating(x), axis, -1)
+    if padlen is None:
+        padlen = 3 * max(known(a.size, "the size of a"), known(b.size, "the size of b"))
+    edge, steps, extended = padlen if padtype else 0, x.shape[-1], x
+    if edge < 0 or (isinstance(steps, int) and steps <= edge):
+        raise ShapeError(f"x must be longer than padlen, which is {edge} and cannot be negative")
+    if edge:
+        reach = np.arange(1, edge + 1) * (padtype != "constant")
+        before, after = x[..., reach[::-1]], x[..., -1 - reach]
+        if padtype == "odd":
+            before, after = 2 * x[..., :1] - before, 2 * x[..., -1:] - after
+        extended = sd.concat([before, x, after], -1)
+    y = _settled(sd, b, a, _settled(sd, b, a, extended)[..., ::-1])[..., ::-1]
+    return move_axis(slice_axis(y, x.ndim - 1, edge, steps), -1, axis)
+
+
 NEAREST.update(
     {
         signal.sosfilt: "Use lfilter once for each section.",
-        signal.filtfilt: "Use lfilter forwards and then backwards.",
         signal.savgol_filter: "Use convolve with the kernel that savgol_coeffs gives.",
     }
 )
