@@ -303,3 +303,9 @@ def test_a_saturated_float32_probability_keeps_its_logarithms():
     node = sd.call(stats.binom.logpmf, 2, 5, special.expit(z))
     np.testing.assert_allclose(node.eval(), np.log(10) - np.array([400, 600]), rtol=1e-6)
     np.testing.assert_allclose(sd.grad(z, of=node.sum()).eval(), [2, -3])
+
+
+def test_a_list_of_float32_shares_is_on_the_simplex():
+    sd, shares = sg.SameDiff(), np.float32([0.1, 0.2, 0.7])
+    found = sd.call(stats.dirichlet.logpdf, [*sd.var("shares", shares)], [2, 3, 4]).eval()
+    np.testing.assert_allclose(found, stats.dirichlet.logpdf([0.1, 0.2, 0.7], [2, 3, 4]), rtol=1e-5)

@@ -10,12 +10,13 @@ import numpy as np
 from scipy import stats
 from scipy.special import gammaln
 
-from symgraph.core.dtypes import FLOAT64, DType, is_floating
+from symgraph.core.dtypes import FLOAT64, is_floating
 from symgraph.core.errors import ShapeError
 from symgraph.core.variable import SDVariable
 from symgraph.dispatch.functions.arguments import (
     in_dtype,
     known,
+    leaves,
     unsupported,
     variable,
 )
@@ -95,10 +96,10 @@ def _normal(
     return _squeezed(in_dtype(result, dtype))
 
 
-def _misses_one(shares: Value, given: Any, dtype: DType, axis: int) -> Value:
+def _misses_one(shares: Value, given: Any, axis: int) -> Value:
     """Whether the sum is further from 1 than rounding in the dtype that was given explains."""
-    dtype = getattr(given, "dtype", dtype)
-    epsilon = np.finfo(dtype if is_floating(dtype) else FLOAT64).eps
+    dtypes = [getattr(leaf, "dtype", FLOAT64) for leaf in leaves(given)]
+    epsilon = max(np.finfo(dtype if is_floating(dtype) else FLOAT64).eps for dtype in dtypes)
     return abs(np.sum(shares, axis=axis) - 1) > max(1e-9, 100 * float(epsilon))
 
 
@@ -116,7 +117,7 @@ def _dirichlet(sd: SameDiff, x: Any, alpha: Any) -> SDVariable:
     powers = alpha - 1 if shares.ndim == 1 else (alpha - 1)[:, None]
     constant = gammaln(np.sum(alpha)) - np.sum(gammaln(alpha))
     result = np.sum(times_log(powers, shares), axis=0) + constant
-    is_outside = either(np.any(shares < 0, axis=0), _misses_one(shares, x, dtype, 0))
+    is_outside = either(np.any(shares < 0, axis=0), _misses_one(shares, x, 0))
     result = if_valid(np.all(alpha > 0), where(is_outside, -math.inf, result))
     return _squeezed(in_dtype(result, dtype))
 
@@ -135,7 +136,7 @@ def _multinomial(sd: SameDiff, x: Any, n: Any, p: Any, *, is_logarithm: bool) ->
         rest = constant + np.sum(times_log(x, np.where(is_apart, 1, shares)), axis=-1)
         result = exponential(rest) * np.prod(np.where(is_apart, shares, 1), axis=-1)
     is_outside = either(np.any((x < 0) | (np.floor(x) < x), axis=-1), np.sum(x, axis=-1) != n)
-    is_valid = both(is_count(n), np.all(shares >= 0, axis=-1), ~_misses_one(shares, p, dtype, -1))
+    is_valid = both(is_count(n), np.all(shares >= 0, axis=-1), ~_misses_one(shares, p, -1))
     result = where(is_outside, -math.inf if is_logarithm else 0.0, result)
     return in_dtype(if_valid(is_valid, result), dtype)
 
