@@ -167,3 +167,11 @@ def test_check_gradients_names_the_worst_element(sd, factors):
     sd.set_loss_variables(wrong.of(sd.var("w", [1.0, 2.0, 3.0]), 1))
     with pytest.raises(sg.GradientCheckError, match=r"'w' at \[2\]"):
         sg.check_gradients(sd, {})
+
+
+def test_a_condition_may_be_a_composite_of_numbers():
+    sd = sg.SameDiff()
+    x = sd.var("x", [1.0, 4.0])
+    is_root = sd.gather(sd.range(4), 3 - sd.range(4)) > 1
+    y = sd.where(is_root, sd.concat([np.sqrt(x), np.log(x)], 0), 0.0).sum()
+    np.testing.assert_allclose(sd.grad(x, of=y).eval(), [0.5, 0.25])

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from symgraph.core.composite import Composite
 from symgraph.core.dtypes import BOOL, Array
 from symgraph.core.program import Instruction, evaluate
 from symgraph.core.shapes import is_static
@@ -72,7 +73,9 @@ def _is_constant(variable: SDVariable, budget: Iterator[int]) -> bool:
     """Whether it is a short formula over numbers alone."""
     op = variable.op
     shape: Any = variable.shape
-    if op is None or next(budget, None) is None or op.may_find_sizes or type(op) is ByMode:
+    if op is None or next(budget, None) is None or op.may_find_sizes:
+        return False
+    if isinstance(op, ByMode | Composite):  # neither has one kernel to run
         return False
     is_small = is_static((*shape, *op.iArgs)) and math.prod(shape) <= _MOST_ELEMENTS
     return is_small and all(_is_constant(given, budget) for given in op.inputs)
