@@ -84,7 +84,7 @@ class Size(Unknown):
         return " + ".join(parts).replace(" + -", " - ")
 
     def __hash__(self) -> int:
-        return self._hash
+        return self._refuse() if is_called_by_array_code() else self._hash
 
     def __bool__(self) -> bool:
         return self._refuse() if is_called_by_array_code() else True

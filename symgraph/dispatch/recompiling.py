@@ -2,12 +2,14 @@
 
     f(x)        hook.callee(f)(x)
     a[i]        hook.indexed(a)[i]
+    match x:    match hook.matched(x):
     except E:   except E: hook.caught()
     x += y      x = hook.update("iadd", x, y)
     a[i] = y    hook.writable(a, "")[i] = y
     a[i] *= y   hook.writable(a, "imul")[i] += y
 
-After each of the last three, the hook may give a name a new value:
+`hook.caught()` also sees an exception before a `with` or a `finally` could drop it. After each of
+the last three, and after `fill_diagonal(a, y)`, the hook may give a name a new value:
 
     if hook.is_pending():
         if hook.is_replaced(a):
@@ -32,7 +34,7 @@ from symgraph.core.origin import ARRAY_CODE
 # A syntax tree can hold only plain constants. This one is swapped for the hook after compiling.
 _HOOK = "<the hook of symgraph.dispatch.recompiling>"
 _SCOPES = ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, ast.comprehension
-_OPERATORS = {
+OPERATORS = {
     ast.Add: "iadd",
     ast.Sub: "isub",
     ast.Mult: "imul",
@@ -52,6 +54,11 @@ _OPERATORS = {
 def _through(method: str, *nodes: ast.expr) -> ast.expr:
     call = ast.Call(ast.Attribute(ast.Constant(_HOOK), method, ast.Load()), [*nodes], [])
     return ast.copy_location(call, nodes[0]) if nodes else call
+
+
+def _watched(body: list[ast.stmt]) -> ast.stmt:
+    handler = ast.ExceptHandler(None, None, [ast.Expr(_through("caught")), ast.Raise()])
+    return ast.Try(body, [handler], [], [])
 
 
 def _in_context(node: ast.expr, context: ast.expr_context) -> ast.expr:
@@ -121,12 +128,38 @@ class _Hooking(ast.NodeTransformer):
         node.body.insert(0, ast.Expr(_through("caught")))
         return node
 
+    def visit_With(self, node: ast.With) -> ast.AST:
+        self.generic_visit(node)
+        node.body = [_watched(node.body)]
+        return node
+
+    def visit_Try(self, node: ast.Try) -> ast.AST:
+        self.generic_visit(node)
+        if not node.finalbody:
+            return node
+        final, node.finalbody = node.finalbody, []
+        body = _watched([node] if node.handlers else node.body)
+        return ast.copy_location(ast.Try([body], [], [], final), node)
+
+    def visit_Match(self, node: ast.Match) -> ast.AST:
+        self.generic_visit(node)
+        node.subject = _through("matched", node.subject)
+        return node
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | list[ast.stmt]:
+        match node.value:
+            case ast.Call(ast.Attribute(attr="fill_diagonal") | ast.Name("fill_diagonal"), [a, *_]):
+                renaming = self._renaming(node, [a])
+                self.generic_visit(node)
+                return [node, renaming]
+        return self.generic_visit(node)
+
     def visit_Assign(self, node: ast.Assign) -> ast.AST | list[ast.stmt]:
         items = [item for target in node.targets for item in _subscripts(target)]
         return self._writing(node, items, "") if items else self.generic_visit(node)
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST | list[ast.stmt]:
-        name = _OPERATORS[type(node.op)]
+        name = OPERATORS[type(node.op)]
         if isinstance(node.target, ast.Subscript):
             node.op = ast.Add()
             return self._writing(node, [node.target], name)

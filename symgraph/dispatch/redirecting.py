@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
+import operator
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -16,25 +18,24 @@ from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from symgraph.core.errors import DataTypeError, SymgraphError, UnsupportedOperationError
-from symgraph.core.variable import SDVariable
 from symgraph.dispatch.calls import call, has_entry, held_arguments
-from symgraph.dispatch.complex_numbers.variable import ComplexVariable
-from symgraph.dispatch.functions.arguments import holds_variables, leaves, variable
+from symgraph.dispatch.functions.arguments import holds_variables, leaves
 from symgraph.dispatch.overwriting import Overwrites, is_symbolic
-from symgraph.dispatch.questions import ANSWERS
-from symgraph.dispatch.recompiling import hooked_code, with_code
+from symgraph.dispatch.recompiling import OPERATORS, hooked_code, with_code
+from symgraph.dispatch.substitutes import SUBSTITUTES
 from symgraph.dispatch.table import NEAREST
+from symgraph.dispatch.views import VIEWING_METHODS, viewed
 from symgraph.dispatch.writing import Writes
 
 if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
 
 _LIBRARIES = {"numpy", "scipy", "symgraph", *sys.stdlib_module_names}
-_TAKING_FUNCTIONS = (map, functools.reduce)
-_VIEWING = (np.diagonal, np.linalg.diagonal, np.broadcast_to, sliding_window_view)
+_TAKING_FUNCTIONS = (map, functools.reduce, itertools.accumulate)
+_UPDATES = {getattr(operator, name) for name in OPERATORS.values()}
+_JOINS = {id(np.r_): np.hstack, id(np.c_): np.column_stack}
 
 
 def _needs_entry(function: Any, arguments: list[Any]) -> bool:
@@ -42,14 +43,6 @@ def _needs_entry(function: Any, arguments: list[Any]) -> bool:
     if isinstance(function, np.ufunc) or function in (np.prod, np.sum):
         return holds_variables(arguments)
     return is_symbolic([arguments, *map(held_arguments, arguments[:1])])
-
-
-def _is_view(function: Any, arguments: tuple[Any, ...]) -> bool:
-    if function is np.einsum:  # it sums nothing if each index stays
-        inputs, arrow, output = str(arguments[0]).partition("->")
-        kept = set(inputs) <= set(output) | {" "} if arrow else len(set(inputs)) == len(inputs)
-        return len(arguments) == 2 and kept
-    return function in _VIEWING or (function is np.diag and np.ndim(arguments[0]) == 2)
 
 
 def _starts_threads(method: MethodType) -> bool:
@@ -63,6 +56,7 @@ class Redirector(Writes):
     def __init__(self, sd: SameDiff) -> None:
         super().__init__(sd)
         self._codes: dict[tuple[str, CodeType], CodeType | None] = {}
+        self._error: SymgraphError | None = None
 
     def run(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
         """Call a function, or the body of a loop, and check what it would have overwritten."""
@@ -71,15 +65,35 @@ class Redirector(Writes):
             self.overwrites = Overwrites(self.sd.graph)
         try:
             result = self.callee(function)(*arguments, **options)
+            if self._error:
+                raise self._error
+            self.finish()
             self.overwrites.check(leaves([*result.values()] if type(result) is dict else result))
+        except DataTypeError as error:
+            if "sd.call" in error.args[0] and not hasattr(error, "__notes__"):
+                error.add_note("This ran under sd.call, which does not reach that use.")
+            raise
         finally:
             self.overwrites = outer
         return result
 
     def caught(self) -> None:
-        """A handler that was written for NumPy's errors must not hide a refusal."""
+        """Code that was written for NumPy's errors must not hide a refusal."""
         if isinstance(error := sys.exception(), SymgraphError):
+            self._error = error
             raise error
+
+    def matched(self, subject: Any) -> Any:
+        if is_symbolic(subject):
+            raise DataTypeError("`match` cannot look into a variable or size: use isinstance")
+        return subject
+
+    def update(self, name: str, target: Any, operand: Any) -> Any:
+        method = getattr(type(target), f"__{name}__", None)
+        if not _is_users(method):
+            return super().update(name, target, operand)
+        result = self.callee(method)(target, operand)
+        return getattr(operator, name[1:])(target, operand) if result is NotImplemented else result
 
     def callee(self, function: Any) -> Any:
         """What to call in place of `function`."""
@@ -87,8 +101,8 @@ class Redirector(Writes):
         if kind is MethodType:
             if function.__self__ is self.sd:
                 return partial(self._passing_functions, function)
-            if function.__func__ in (SDVariable.diagonal, ComplexVariable.diagonal):
-                return partial(self._entry_or_original, np.diagonal, function.__self__)
+            if function.__func__ in VIEWING_METHODS:
+                return partial(self._viewing_method, function)
             if _starts_threads(function):
                 raise UnsupportedOperationError(
                     "sd.call holds the graph's lock, so another thread would wait for it forever: "
@@ -101,8 +115,12 @@ class Redirector(Writes):
             return partial(self._array_method, function)
         if any(function is other for other in _TAKING_FUNCTIONS):
             return partial(self._passing_functions, function)
-        if id(function) in ANSWERS:
-            return ANSWERS[id(function)]
+        if id(function) in SUBSTITUTES:
+            return SUBSTITUTES[id(function)]
+        if function is np.fill_diagonal:
+            return self.fill_diagonal
+        if kind is BuiltinFunctionType and function in _UPDATES:
+            return partial(self.update, function.__name__)
         if has_entry(function):
             return partial(self._entry_or_original, function)
         if kind is FunctionType:
@@ -118,17 +136,29 @@ class Redirector(Writes):
 
     def indexed(self, value: Any) -> Any:
         """What to index in place of `value`."""
-        return _Indexed(self.sd, value) if type(value) is np.ndarray else value
+        if id(value) in _JOINS:
+            return _Indexed(partial(_joined, value))
+        return _Indexed(partial(self.read, value)) if type(value) is np.ndarray else value
 
     def _entry_or_original(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
         if function in (max, min) and len(arguments) == 1 and isinstance(arguments[0], Iterator):
             arguments = ([*arguments[0]],)
         if not _needs_entry(function, [*arguments, *options.values()]):
             return function(*arguments, **options)
+        if function is np.apply_along_axis and arguments:
+            arguments = (partial(self._on_row, arguments[0]), *arguments[1:])
         result = self.sd._call_numpy(function, arguments, options)
-        if arguments and _is_view(function, arguments):
-            self.overwrites.note_view(result, arguments[function is np.einsum])
+        self.note_views(viewed(function, arguments, options, result))
         return result
+
+    def _viewing_method(self, method: MethodType, /, *arguments: Any, **options: Any) -> Any:
+        result = method(*arguments, **options)
+        self.note_views(viewed(method.__func__, (method.__self__,), options, result))
+        return result
+
+    def _on_row(self, function: Any, row: Any, /, *arguments: Any, **options: Any) -> Any:
+        """The row is a view in NumPy. Returning it too has a write into it refused."""
+        return self.run(lambda: (self.callee(function)(row, *arguments, **options), row))[0]
 
     def _without_entry(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
         """Some of SciPy's functions need no entry, as they only call NumPy's."""
@@ -150,7 +180,7 @@ class Redirector(Writes):
     def _passing_functions(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
         def passed(value: Any) -> Any:
             if function in _TAKING_FUNCTIONS:
-                return self.callee(value) if value is arguments[0] else value
+                return self.callee(value) if callable(value) else value
             is_function = isinstance(value, FunctionType | MethodType | partial)
             return functools.wraps(value)(partial(self.run, value)) if is_function else value
 
@@ -190,9 +220,17 @@ def _without_source(function: FunctionType, /, *arguments: Any, **options: Any) 
         raise
 
 
+def _joined(joiner: Any, key: Any) -> Any:
+    """`np.r_[key]` or `np.c_[key]`."""
+    parts = key if isinstance(key, tuple) else (key,)
+    if not holds_variables(parts) or any(isinstance(part, slice | str) for part in parts):
+        return joiner[key]
+    return _JOINS[id(joiner)](parts)  # type: ignore[operator]
+
+
 class _Indexed:
-    def __init__(self, sd: SameDiff, array: np.ndarray) -> None:
-        self.sd, self.array = sd, array
+    def __init__(self, read: Callable[[Any], Any]) -> None:
+        self.read = read
 
     def __getitem__(self, key: Any) -> Any:
-        return (variable(self.sd, self.array) if is_symbolic(key) else self.array)[key]
+        return self.read(key)

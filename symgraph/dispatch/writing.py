@@ -14,19 +14,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symgraph.core.errors import DataTypeError, ShapeError, UnsupportedOperationError
+from symgraph.core import sizes
+from symgraph.core.errors import (
+    DataTypeError,
+    InvalidArgumentError,
+    ShapeError,
+    UnsupportedOperationError,
+)
 from symgraph.core.variable import SDVariable
 from symgraph.dispatch.assigning import as_node, assigned
-from symgraph.dispatch.complex_numbers.variable import ComplexVariable
-from symgraph.dispatch.overwriting import Overwrites, is_symbolic
+from symgraph.dispatch.complex_numbers.variable import ComplexVariable, parts_of
+from symgraph.dispatch.overwriting import SHARED_ARRAY, Overwrites, is_symbolic
+from symgraph.ops.composites.expectations import expect_shape
 
 if TYPE_CHECKING:
     from symgraph.samediff import SameDiff
-
-_SHARED = (
-    "a variable cannot be written into an array that another name, a view or the caller also "
-    "holds: write into a copy, and return it"
-)
 
 
 def _is_array(value: Any) -> bool:
@@ -42,11 +44,14 @@ def _in_place(name: str, target: Any, operand: Any) -> Any:
     result = getattr(operator, name)(target, operand)
     if not (_is_node(target) and target.ndim):  # NumPy's scalars are replaced too
         return result
-    sizes = zip(target.shape, result.shape, strict=False)
-    if result.ndim != target.ndim or any(old == 1 and new != 1 for old, new in sizes):
+    pairs = zip(target.shape, result.shape, strict=False)
+    if result.ndim != target.ndim or any(old == 1 and new != 1 for old, new in pairs):
         raise ShapeError(f"{target.describe()} cannot take a result of shape {result.shape}")
     if not np.can_cast(result.dtype, target.dtype, "same_kind"):
         raise DataTypeError(f"{target.describe()} cannot take a result of dtype {result.dtype}")
+    if result.shape != target.shape:  # an unknown size may be 1
+        parts = [expect_shape(x, target.shape, "the updated value") for x in parts_of(result)]
+        result = ComplexVariable(*parts) if parts[1:] else parts[0]
     return result if result.dtype == target.dtype else result.astype(target.dtype)
 
 
@@ -58,6 +63,33 @@ class Writes:
         # Both are of the statement that is running. The first is by the identity of the old value.
         self._replaced: dict[int, tuple[Any, Any]] = {}
         self._arrays: list[weakref.ref[Any]] = []
+        self._viewed: list[tuple[Any, Any]] = []  # arrays, each with a variable that is its view
+
+    def read(self, array: np.ndarray, key: Any) -> Any:
+        if not is_symbolic(key):
+            return array[key]
+        whole = as_node(self.sd, array)
+        part = whole[key]
+        if parts_of(whole)[0] in self.overwrites.bases(parts_of(part)[0]):
+            self._viewed.append((array, part))
+        return part
+
+    def note_views(self, views: list[tuple[Any, Any]]) -> None:
+        self.overwrites.note_views(views)
+        self._viewed += ((base, view) for view, base in views if _is_array(base))
+
+    def fill_diagonal(self, a: Any, val: Any, wrap: bool = False) -> None:
+        if is_symbolic([a, val]) and np.ndim(a) == 2 and not wrap:
+            places = self.sd.range(sizes.minimum(*a.shape))
+            self.store(a, (places, places), val)
+        else:
+            self._changing(a)
+            np.fill_diagonal(a, val, wrap)
+
+    def _changing(self, array: Any) -> None:
+        for viewed, part in self._viewed if _is_array(array) else ():
+            if np.may_share_memory(array, viewed):
+                self.overwrites.note(part)
 
     def writable(self, container: Any, name: str) -> _Items:
         """What to assign into in place of `container`. `name` is an augmented operator's, or ""."""
@@ -68,6 +100,7 @@ class Writes:
         old = target
         if _is_array(target) and is_symbolic(operand):
             target = as_node(self.sd, target)
+        self._changing(old)
         result = _in_place(name, target, operand)
         if result is not old:
             self._retire(old)
@@ -79,17 +112,20 @@ class Writes:
             self._replaced[id(container)] = container, assigned(self.sd, current, key, value)
             self._retire(current)
         else:
+            self._changing(container)
             container[key] = value
 
     def _retire(self, old: Any) -> None:
         if not _is_array(old):
             self.overwrites.note(old)
             return
+        if not old.flags.writeable:
+            raise InvalidArgumentError("the array is read-only")
         while isinstance(old, np.ndarray):
             self._arrays.append(weakref.ref(old))
             old = old.base
         if old is not None:  # the memory is a buffer's, which anything may hold
-            raise UnsupportedOperationError(_SHARED)
+            raise UnsupportedOperationError(SHARED_ARRAY)
 
     def is_pending(self) -> bool:
         return bool(self._replaced or self._arrays)
@@ -111,7 +147,7 @@ class Writes:
         if any(array() is not None for array in arrays):
             gc.collect()
         if any(array() is not None for array in arrays):
-            raise UnsupportedOperationError(_SHARED)
+            raise UnsupportedOperationError(SHARED_ARRAY)
 
 
 class _Items:

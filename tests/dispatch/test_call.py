@@ -1,5 +1,6 @@
 """`sd.call` on unchanged array code, against that code on arrays."""
 
+import contextlib
 import dataclasses
 import functools
 import importlib
@@ -299,6 +300,7 @@ def test_a_row_of_numbers_keeps_the_dtype():
         lambda x: x if len(x) % 2 == 0 else -x,
         lambda x: x if x.shape != (3,) else -x,
         lambda x: x if len(x) in (2, 3) else -x,
+        lambda x: x if len(x) in {2, 3} else -x,
         lambda x: x if len(x) else -x,
         lambda x: x if len(x) > 2 else -x,
         lambda x: x if x[0] == x[1] else -x,
@@ -311,22 +313,60 @@ def test_a_branch_that_only_a_run_decides_is_refused(function):
         sd.call(function, sd.placeholder("x", ("n",)))
 
 
-def test_a_handler_does_not_hide_a_refusal():
-    def guarded(x):
-        try:
-            return x if x[0] > 0 else -x
-        except Exception:
-            return 0.0
+def handled(x):
+    try:
+        return x if x[0] > 0 else -x
+    except Exception:
+        return 0.0
 
+
+def suppressed(x):
+    with contextlib.suppress(Exception):
+        return x if x[0] > 0 else -x
+
+
+def dropped(x):
+    for _ in range(1):
+        try:
+            x = x if x[0] > 0 else -x
+        finally:
+            break  # noqa: B012
+    return x
+
+
+@pytest.mark.parametrize("function", [handled, suppressed, dropped])
+def test_a_refusal_cannot_be_hidden(function):
     sd = sg.SameDiff()
     with pytest.raises(sg.DataTypeError, match="no truth value"):
-        sd.call(guarded, sd.var("x", X))
+        sd.call(function, sd.var("x", X))
+
+
+def test_other_exceptions_take_their_course():
+    def steps():
+        taken = []
+        with contextlib.suppress(KeyError):
+            try:
+                raise ValueError
+            except ValueError:
+                taken.append("handler")
+                raise KeyError from None
+            finally:
+                taken.append(type("Made", (), {}).__module__)
+        return taken
+
+    assert sg.SameDiff().call(steps) == ["handler", __name__]
 
 
 def test_types_are_those_of_arrays():
     def answers(x):
         return [
-            (np.isscalar(v), np.iterable(v), hasattr(v, "__len__"), isinstance(v, kind))
+            (
+                np.isscalar(v),
+                np.iterable(v),
+                hasattr(v, "__len__"),
+                isinstance(v, kind),
+                type(v) is np.ndarray,
+            )
             for v in (x, x[0], 1j * x, len(x), 1 / len(x))
             for kind in (np.ndarray, float, int)
         ]

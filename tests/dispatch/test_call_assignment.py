@@ -1,5 +1,8 @@
 """Assignment under `sd.call` gives what it gives on arrays, or is refused."""
 
+import copy
+import operator
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -44,6 +47,11 @@ def matrices(x):
     kernel[:, 1] = x
     kernel[1:, :2] /= 1 + x[1:, None] ** 2
     kernel[..., None, 0] = x[None, :, None]
+    np.fill_diagonal(kernel, np.diag(kernel) * x)
+    kernel = kernel + np.diag([x[0], x[1], 1.0]) + np.c_[x, x, -x] * np.r_[0, x[:2]]
+    other = copy.copy(kernel)
+    other[0] = np.float64(x[1])
+    kernel = kernel * copy.deepcopy(other)
     target = np.zeros((3, 3))
     target[np.arange(3), np.argsort(x)] = 1
     target[[0, 0], [1, 1]] += x[:2]
@@ -140,11 +148,72 @@ def in_a_loop(x):
     return x.sd.scan(body, x, x)
 
 
+def from_a_loop(x):
+    state = [x * 2]
+
+    def step(carry, row):
+        state[0] += row
+        return carry, state[0]
+
+    return x.sd.scan(step, x, x)
+
+
+class Box:
+    def __init__(self, content):
+        self.content = content
+
+    def __iadd__(self, change):
+        self.content += change
+        return self
+
+
+def by_an_operator(x):
+    box = Box(x)
+    box += 1
+    return x
+
+
+def by_a_function(x):
+    _ = operator.iadd(x, 1)
+    return x
+
+
+def centred(row):
+    row += 1
+    return row
+
+
+def along_an_axis(x):
+    return np.apply_along_axis(centred, 0, x)
+
+
+def into_a_picked_row(x):
+    table = np.eye(3)
+    row = table[np.argmax(x)]
+    row += 1
+    return table
+
+
+def under_a_broadcast(x):
+    table = np.ones(3)
+    seen, _ = np.broadcast_arrays(table, x)
+    table[0] += 1
+    return seen
+
+
+def under_a_picked_row(x):
+    table = np.eye(3)
+    row = table[np.argmax(x)]
+    table[:] = 7
+    return row
+
+
 @pytest.mark.parametrize(
     "function",
     [
         *(by_a_helper, by_another_name, by_a_view, by_two_indices, of_a_global),
-        *(of_a_variable, in_a_loop),
+        *(of_a_variable, in_a_loop, from_a_loop, by_an_operator, by_a_function),
+        *(along_an_axis, into_a_picked_row, under_a_picked_row, under_a_broadcast),
     ],
 )
 def test_a_write_that_another_name_would_see_is_refused(function):
@@ -164,6 +233,12 @@ def test_a_write_that_another_name_would_see_is_refused(function):
         lambda a: np.diagonal(a),
         lambda a: a.diagonal(),
         lambda a: a.T,
+        lambda a: a[np.argmax(a.real[0])],
+        lambda a: a[:, np.argmax(a.real[0])],
+        lambda a: a.astype(a.dtype, copy=False),
+        lambda a: a.real.conj(),
+        lambda a: np.broadcast_arrays(a.real, np.ones((2, 1, 1)))[0],
+        lambda a: np.meshgrid(a.real[0], X, copy=False)[0],
         lambda a: a[1:],
         lambda a: a.real,
         lambda a: np.ravel(a),
@@ -197,3 +272,16 @@ def test_an_update_keeps_shape_and_kind(change, error):
         function(np.arange(3))
     with pytest.raises(error, match="cannot take a result"):
         sd.call(function, sd.constant("x", np.arange(3)))
+
+
+def test_an_unknown_size_does_not_grow():
+    def function(x):
+        part = x[x > 1]
+        part += x
+        return part
+
+    sd = sg.SameDiff()
+    with pytest.raises(ValueError, match="broadcast"):
+        function(X)
+    with pytest.raises(sg.ShapeError):
+        sd.call(function, sd.var("x", X)).eval()
