@@ -4,7 +4,6 @@ Each step is a JSON list of an elementwise op's name, its inputs and its argumen
 numbered: first the function's parameters, then the result of each step.
 """
 
-import json
 from collections.abc import Sequence
 
 from symgraph.core.errors import InvalidArgumentError
@@ -25,6 +24,8 @@ def encoded(
     parameters: Sequence[SDVariable], results: Sequence[SDVariable]
 ) -> tuple[list[str], list[int]]:
     """The steps between these scalars, with none repeated, and the numbers of the results."""
+    import json  # slow to import, and seldom needed
+
     numbers = {variable: number for number, variable in enumerate(parameters)}
     steps: dict[str, int] = {}
     for op in topological_order(results, parameters):
@@ -40,6 +41,8 @@ def encoded(
 
 def applied(steps: Sequence[str], arguments: Sequence[SDVariable]) -> list[SDVariable]:
     """All the numbered values, for arguments of any shapes that broadcast."""
+    import json  # slow to import, and seldom needed
+
     values = list(arguments)
     for step in steps:
         name, inputs, *lists = json.loads(step)

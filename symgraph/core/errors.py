@@ -1,6 +1,5 @@
 """Every error that symgraph raises. Each also derives from the fitting built-in."""
 
-import difflib
 import linecache
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -95,5 +94,7 @@ def about(subject: str) -> Iterator[None]:
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known names, or nothing."""
+    import difflib  # slow to import, and seldom needed
+
     close = difflib.get_close_matches(name, list(known), n=3)
     return f" Did you mean {' or '.join(map(repr, close))}?" if close else ""

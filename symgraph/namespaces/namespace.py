@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import functools
 import inspect
 import sys
@@ -82,6 +81,8 @@ class Namespace:
 
         It looks in every namespace, at NumPy's functions, and at the attributes of `owner`.
         """
+        import difflib  # slow to import, and seldom needed
+
         from symgraph.dispatch.calls import supported_names
 
         sd = self.graph.sd
