@@ -192,7 +192,7 @@ RECORDS = [
     numeric(
         "matrix_function",
         symmetric_exponential,
-        [Sample(PIVOTED / 4, (3, 3)), Sample(DEFINITE / 4)],
+        [Sample(PIVOTED / 4, (3, 3)), Sample(DEFINITE / 4), Sample(PIVOTED[:2, :2] / 4)],
         call=exponential_by_eigenvalues,
     ),
     numeric(
