@@ -95,7 +95,7 @@ class ArrayMethods(NodeMaker):
         dtype : dtype
             Bool, an integer or a float type. A float becomes an integer by rounding towards 0.
         copy : bool
-            Makes no difference, since a node is never written into.
+            The value is the same. Without a copy, `sd.call` takes an unchanged dtype for a view.
         name : str, optional
             The result's name in the graph.
         """

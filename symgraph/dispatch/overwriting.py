@@ -84,8 +84,8 @@ class Overwrites:
             if line := partly.get(x) or next(filter(None, map(whole.get, self.bases(x))), None):
                 raise UnsupportedOperationError(
                     f"this line would change {x.describe()} in place, and it or a view is read "
-                    "afterwards, "
-                    "but a variable cannot be written into: compute a new one, or change a copy",
+                    "afterwards, but a variable cannot be written into: compute a new one, or "
+                    "change a copy",
                     line,
                 )
 

@@ -11,20 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from symgraph.core.size_formulas import Unknown, model_of
-from symgraph.core.variable import SDVariable
-from symgraph.dispatch.complex_numbers.variable import ComplexVariable, parts_of
+from symgraph.core.size_formulas import model_of
+from symgraph.dispatch.complex_numbers.variable import parts_of
 
 
 def _model(value: Any) -> Any:
-    if isinstance(value, SDVariable | ComplexVariable):
+    if parts_of(value):
         return np.zeros((1,) * value.ndim, value.dtype)[()]
-    return model_of(value) if isinstance(value, Unknown) else value
+    return model_of(value)
 
 
 def _length(value: Any, /) -> Any:
-    is_variable = isinstance(value, SDVariable | ComplexVariable)
-    return value.shape[0] if is_variable and value.ndim else len(_model(value))
+    return value.shape[0] if parts_of(value) and value.ndim else len(_model(value))
 
 
 def _isinstance(value: Any, kinds: Any, /) -> bool:

@@ -21,7 +21,6 @@ from symgraph.core.errors import (
     ShapeError,
     UnsupportedOperationError,
 )
-from symgraph.core.variable import SDVariable
 from symgraph.dispatch.assigning import as_node, assigned
 from symgraph.dispatch.complex_numbers.variable import ComplexVariable, parts_of
 from symgraph.dispatch.overwriting import SHARED_ARRAY, Overwrites, is_symbolic
@@ -35,14 +34,10 @@ def _is_array(value: Any) -> bool:
     return type(value) is np.ndarray and value.dtype.kind in "biufc"
 
 
-def _is_node(value: Any) -> bool:
-    return isinstance(value, SDVariable | ComplexVariable)
-
-
 def _in_place(name: str, target: Any, operand: Any) -> Any:
     """The result of an operator such as "iadd", which keeps the shape and dtype of `target`."""
     result = getattr(operator, name)(target, operand)
-    if not (_is_node(target) and target.ndim):  # NumPy's scalars are replaced too
+    if not (parts_of(target) and target.ndim):  # NumPy's scalars are replaced too
         return result
     pairs = zip(target.shape, result.shape, strict=False)
     if result.ndim != target.ndim or any(old == 1 and new != 1 for old, new in pairs):
@@ -108,7 +103,7 @@ class Writes:
 
     def store(self, container: Any, key: Any, value: Any) -> None:
         _, current = self._replaced.get(id(container), (None, container))
-        if _is_node(current) or (_is_array(current) and is_symbolic([key, value])):
+        if parts_of(current) or (_is_array(current) and is_symbolic([key, value])):
             self._replaced[id(container)] = container, assigned(self.sd, current, key, value)
             self._retire(current)
         else:
@@ -164,7 +159,7 @@ class _Items:
         return self
 
     def __iadd__(self, operand: Any) -> Any:
-        if not (_is_node(self.container) or _is_array(self.container)):
+        if not (parts_of(self.container) or _is_array(self.container)):
             return self.writes.update(self.name, self.item, operand)
         # The item is a temporary, so only the store that follows overwrites anything.
         needs_node = _is_array(self.item) and is_symbolic(operand)

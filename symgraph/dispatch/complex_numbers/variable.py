@@ -98,7 +98,7 @@ class ComplexVariable(NDArrayOperatorsMixin):
         return result
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Any:
-        """The value in another complex `dtype`. `copy` makes no difference."""
+        """The value in another complex `dtype`. `copy` is as for a variable."""
         return self.__array_function__(np.astype, (), (self, dtype), {})
 
     def reshape(self, *shape: Any, order: str = "C") -> ComplexVariable:
